@@ -1,0 +1,66 @@
+package approval
+
+import "time"
+
+// GrantID names a stored grant.
+type GrantID string
+
+// Scope is how much a grant covers.
+type Scope string
+
+// The scopes, narrowest first.
+const (
+	// Exact covers one argv, in one folder, with one script content.
+	Exact Scope = "exact"
+	// Prefix covers commands that start with the same words.
+	Prefix Scope = "prefix"
+	// Program covers one executable with any arguments.
+	Program Scope = "program"
+	// Tool covers one of an agent's tools in one project.
+	Tool Scope = "tool"
+	// Pattern is an allowlist entry that an operator wrote.
+	Pattern Scope = "pattern"
+)
+
+// Grant is a stored permission: an allowlist entry, or what allow-always left behind.
+type Grant struct {
+	ID    GrantID `json:"id,omitempty"`
+	Agent AgentID `json:"agentId,omitempty"`
+	Scope Scope   `json:"scope"`
+
+	// Pattern is a glob for the Pattern scope, a tool's name for the Tool scope,
+	// and otherwise the resolved executable's path, taken literally.
+	Pattern    string `json:"pattern"`
+	ArgPattern string `json:"argPattern,omitempty"`
+	// Digest covers what an Exact grant pins. It is a hash because arguments hold secrets.
+	Digest string `json:"digest,omitempty"`
+	// Args are the leading arguments that a Prefix grant requires.
+	Args []string `json:"args,omitempty"`
+	// Dir is the folder or project in which the grant holds. Empty means anywhere.
+	Dir string `json:"dir,omitempty"`
+	// Summary says in plain, masked words what is covered: "npm test …".
+	Summary string `json:"summary,omitempty"`
+
+	Session   SessionKey `json:"sessionKey,omitempty"`
+	ExpiresAt time.Time  `json:"expiresAt,omitzero"`
+	CreatedAt time.Time  `json:"createdAt,omitzero"`
+	CreatedBy *Actor     `json:"createdBy,omitempty"`
+	Approval  ID         `json:"approvalId,omitempty"`
+}
+
+// Offer is one thing that allow-always can store: a grant for each part of a
+// command that policy missed. The grants have no id, agent or lifetime yet.
+type Offer struct {
+	Scope Scope `json:"scope"`
+	// Summary completes "Always covers …": "`npm test …` here".
+	Summary string  `json:"summary"`
+	Grants  []Grant `json:"grants"`
+}
+
+// GrantTerms choose among offers. The zero value is the default offer, for ever.
+type GrantTerms struct {
+	Scope Scope    `json:"scope,omitempty"`
+	For   Duration `json:"for,omitzero"`
+	// Session limits the grant to the request's session.
+	Session bool `json:"session,omitempty"`
+}

@@ -1,0 +1,148 @@
+// Package chat is the contract between core and the chat platforms. Adapters
+// translate; authorization, parsing, wording, retries and pacing are core's.
+package chat
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"approvalbot/core/approval"
+)
+
+// Adapter speaks to one account of one platform. Its methods are called concurrently.
+type Adapter interface {
+	// Traits and Access return fixed data and do no I/O.
+	Traits() Traits
+	Access() Access
+
+	// Send makes one attempt to post one message that fits Traits.MaxText. It
+	// never retries or sleeps. Its error holds no secret, and is retried unless
+	// it is a permanent *Error.
+	Send(ctx context.Context, to Address, m Message) (Ref, error)
+
+	// Login checks the credentials and permissions without posting anything and
+	// without Listen running. It returns the bot's name on the platform.
+	Login(ctx context.Context) (string, error)
+}
+
+// Editor is an Adapter that can rewrite what it sent. Without it, or after a
+// permanent error from it, core closes a card with a short reply.
+type Editor interface {
+	// Edit replaces the whole message, actions included. An edit that changes
+	// nothing succeeds.
+	Edit(ctx context.Context, ref Ref, m Message) error
+}
+
+// Listener is an Adapter that holds a connection. One replica at a time runs it.
+type Listener interface {
+	// Listen connects, calls ready, and feeds sink until ctx ends or the
+	// connection breaks. Core calls it again with backoff, slowly after a
+	// permanent *Error. Nothing that it started outlives it.
+	Listen(ctx context.Context, sink Sink, ready func()) error
+}
+
+// Webhook is an Adapter that the platform calls. Every replica serves it.
+type Webhook interface {
+	// Webhook returns the path to serve. The handler bounds and authenticates
+	// each request before it calls sink.
+	Webhook(sink Sink) (path string, handler http.Handler)
+}
+
+// Prober is an Adapter that can tell, with no visible message, that a Send would fail.
+type Prober interface {
+	Probe(ctx context.Context, to Address) error
+}
+
+// Linker is an Adapter whose account is linked from a phone.
+type Linker interface {
+	// Link calls show with each code and returns once linked. With a phone
+	// number the code is for typing; without, it is the content of a QR code.
+	Link(ctx context.Context, phone string, show func(code string)) error
+}
+
+// Traits are how a platform differs, as data.
+type Traits struct {
+	// Buttons means that Message.Actions become buttons.
+	Buttons bool
+	// Reactions is the emoji for each decision on a platform that answers by reaction.
+	Reactions map[approval.Decision]string
+	// CommandPrefix starts a typed command in instructions. Empty means "/".
+	// Core accepts "/", "//" and "!" everywhere.
+	CommandPrefix string
+	// Typed says who may type /approve.
+	Typed TypedRule
+
+	// MaxText bounds the sum of Measure over a message's blocks, plus BlockCost for each.
+	MaxText int
+	// Measure is what a text costs once escaped. It must be additive. Nil means bytes.
+	Measure func(text string) int
+
+	// PerDM, PerGroup and PerAccount pace sends and edits. A zero Rate is no limit.
+	PerDM, PerGroup, PerAccount Rate
+}
+
+// BlockCost is what core budgets for the separator or fence around each block.
+const BlockCost = 12
+
+// Rate allows Burst calls at once, and one more after each Every.
+type Rate struct {
+	Every time.Duration
+	Burst int
+}
+
+// TypedRule says who, besides approvers, may type /approve.
+type TypedRule int
+
+// The rules, strictest first.
+const (
+	// ApproversOnly admits nobody else.
+	ApproversOnly TypedRule = iota
+	// CommandersOutsideNativeDMs is Commanders, except in a DM that a native client serves.
+	CommandersOutsideNativeDMs
+	// Commanders admits those authorized for commands, in the request's own chat.
+	Commanders
+)
+
+// Access is who an account's config names. Ids are canonical, and never "*".
+type Access struct {
+	Exec, Plugin Client
+	// AllowFrom is who may use commands unless commands.allowFrom says otherwise.
+	AllowFrom []approval.UserID
+}
+
+// For returns the part of a that governs one kind.
+func (a Access) For(kind approval.Kind) Client {
+	if kind == approval.Exec {
+		return a.Exec
+	}
+	return a.Plugin
+}
+
+// Client is how an account takes one kind of request.
+type Client struct {
+	// Approvers may answer, whether or not Native is set. Empty means nobody.
+	Approvers []approval.UserID
+	// Native is where cards go with no forwarding config. It needs Approvers.
+	Native NativeTarget
+	// OwnOriginOnly limits Native to requests whose origin is this account.
+	OwnOriginOnly bool
+	Filter
+}
+
+// NativeTarget is where a native client posts. The zero value is nowhere.
+type NativeTarget string
+
+// The places for native cards.
+const (
+	ToDMs    NativeTarget = "dm"
+	ToOrigin NativeTarget = "channel"
+	ToBoth   NativeTarget = "both"
+)
+
+// Filter narrows the requests that a route takes. An empty list takes all.
+type Filter struct {
+	AgentFilter []approval.AgentID `json:"agentFilter"`
+	// SessionFilter entries match as a substring or as a regular expression.
+	SessionFilter []string `json:"sessionFilter"`
+}

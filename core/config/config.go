@@ -1,0 +1,128 @@
+// Package config reads the JSON5 config file into checked, typed values.
+package config
+
+import (
+	"regexp"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+)
+
+// Config is a loaded config file, with defaults filled in and ids made canonical.
+type Config struct {
+	// Path is the file that was read. It is empty when there was none.
+	Path      string
+	Gateway   Gateway
+	Store     Store
+	Limits    Limits
+	Audit     Audit
+	Approvals Approvals
+	Commands  Commands
+	// People maps each chat identity to the person that it belongs to.
+	People map[Identity]approval.Person
+	// Accounts are the enabled chat accounts, in the order written.
+	Accounts []Account
+	// SecretEnv names every variable that the file refers to with env:.
+	SecretEnv []string
+	// SecretFiles names every file that it refers to with file:.
+	SecretFiles []string
+	// Secrets are the resolved values, for masking.
+	Secrets []chat.Secret
+}
+
+// Gateway is where the gateway listens.
+type Gateway struct {
+	Listen string `json:"listen"`
+	// WebhookListen serves the chat webhooks alone, and takes them off Listen.
+	WebhookListen string `json:"webhookListen"`
+	// PublicURL is the address at which browsers reach Listen through a proxy.
+	PublicURL string `json:"publicUrl"`
+	Auth      struct {
+		Token chat.Secret `json:"token"`
+	} `json:"auth"`
+}
+
+// Store selects the database. With no URL it is SQLite in the state folder.
+type Store struct {
+	URL chat.Secret `json:"url"`
+}
+
+// Limits bound what requesters can make the gateway hold.
+type Limits struct {
+	MaxPendingPerAgent int `json:"maxPendingPerAgent"`
+}
+
+// Audit says how long the log and ended requests are kept. Zero is for ever.
+type Audit struct {
+	Retention approval.Duration `json:"retention"`
+}
+
+// Approvals is how long requests live, where they are forwarded and who must answer.
+type Approvals struct {
+	Timeout approval.Duration `json:"timeout"`
+	// RepeatDenialFor is how long an identical retry gets a person's denial again.
+	RepeatDenialFor approval.Duration `json:"repeatDenialFor"`
+	Exec            Forwarding        `json:"exec"`
+	Plugin          Forwarding        `json:"plugin"`
+	Rules           []Rule            `json:"rules"`
+}
+
+// Forwarding sends one kind of prompt to further chats.
+type Forwarding struct {
+	Enabled bool        `json:"enabled"`
+	Mode    ForwardMode `json:"mode"`
+	chat.Filter
+	Targets []approval.Origin `json:"targets"`
+}
+
+// ForwardMode says which chats a Forwarding reaches.
+type ForwardMode string
+
+// The modes. ToSession is the default.
+const (
+	ToSession ForwardMode = "session"
+	ToTargets ForwardMode = "targets"
+	ToBoth    ForwardMode = "both"
+)
+
+// Rule sets terms for the requests that it matches. Every matching rule applies.
+type Rule struct {
+	Name  string `json:"name"`
+	Match struct {
+		Agents []approval.AgentID `json:"agents"`
+		Kind   approval.Kind      `json:"kind"`
+		// Command matches a command, any one part of it, or a plugin request's tool or title.
+		Command *regexp.Regexp `json:"command"`
+	} `json:"match"`
+	Quorum       int  `json:"quorum"`
+	BarRequester bool `json:"barRequester"`
+	Escalate     struct {
+		After approval.Duration `json:"after"`
+		To    []approval.Person `json:"to"`
+	} `json:"escalate"`
+}
+
+// Commands is who may command the bot in chat.
+type Commands struct {
+	Owners []Identity
+	// AllowFrom replaces a channel's own allowFrom for each channel that it has a key for.
+	AllowFrom map[approval.Channel][]approval.UserID
+}
+
+// Identity is one person's id on one channel, written "channel:id".
+type Identity struct {
+	Channel approval.Channel
+	User    approval.UserID
+}
+
+// Account is one chat account and the adapter made from it.
+type Account struct {
+	chat.Account
+	Platform *chat.Platform
+	Adapter  chat.Adapter
+	// Default marks the account that serves targets which name none.
+	Default bool
+	// Connection changes when a key changes other than those that say who may
+	// answer, so that a reload can keep a running adapter and take only its Access.
+	Connection string
+}
