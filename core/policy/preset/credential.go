@@ -1,0 +1,91 @@
+package preset
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Credential reports whether a path is, by its name, a file or folder that holds secrets. Case is
+// ignored, because macOS ignores it. Give it a path relative to the project where there is one, so
+// that the folders above the project do not count.
+func Credential(name string) bool {
+	name = fold(path.Clean(name))
+	parent := ""
+	for part := range strings.SplitSeq(name, "/") {
+		if secretFolder(parent, part) {
+			return true
+		}
+		parent = part
+	}
+	dir, file := path.Split(name)
+	return secretFile(dir, file)
+}
+
+// fold maps every spelling that a case-insensitive file system takes for one name to the same text.
+func fold(name string) string {
+	for i := range len(name) {
+		if name[i] >= 0x80 {
+			return strings.ToLower(strings.ToUpper(name))
+		}
+	}
+	return strings.ToLower(name)
+}
+
+func secretFolder(parent, name string) bool {
+	switch name {
+	case ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", ".secrets", ".oci", ".openclaw":
+		return true
+	case "gcloud", "gh", "op", "rclone", "approvalbot":
+		return parent == ".config"
+	case "keyrings":
+		return parent == "share"
+	case "keychains":
+		return parent == "library"
+	}
+	return false
+}
+
+func secretFile(dir, name string) bool {
+	name = strings.TrimSuffix(name, "~")
+	ext := path.Ext(name)
+	switch ext {
+	case ".example", ".sample", ".template", ".dist", ".pub":
+		return false
+	case ".bak", ".old", ".orig", ".backup", ".swp":
+		return secretFile(dir, strings.TrimSuffix(name, ext))
+	case ".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".keytab",
+		".tfstate", ".tfvars", ".ovpn", ".secret", ".secrets", ".kubeconfig":
+		return true
+	}
+	switch name {
+	case ".envrc", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".git-credentials",
+		".dockercfg", ".s3cfg", ".boto", ".vault-token", ".dev.vars", ".claude.json", "kubeconfig",
+		".bash_history", ".zsh_history", ".psql_history", ".mysql_history":
+		return true
+	case "config.json":
+		return path.Base(dir) == ".docker"
+	case "auth.json":
+		return path.Base(dir) == ".codex"
+	case "shadow", "gshadow":
+		return path.Base(dir) == "etc"
+	}
+	if hasAnyPrefix(name, ".env.", ".env-", ".env_", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519") {
+		return true
+	}
+	// secrets.yaml holds secrets; secrets.py is a program.
+	return slices.Contains([]string{"", ".json", ".yaml", ".yml", ".toml", ".ini", ".txt", ".xml", ".csv", ".properties"}, ext) &&
+		secretStem(strings.TrimSuffix(name, ext))
+}
+
+func secretStem(stem string) bool {
+	switch stem {
+	case "credentials", ".credentials", "secret", "secrets", "oauth_creds", "application_default_credentials":
+		return true
+	}
+	return hasAnyPrefix(stem, "client_secret", "service-account", "service_account", "secrets.", "credentials.")
+}
+
+func hasAnyPrefix(s string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(s, p) })
+}
