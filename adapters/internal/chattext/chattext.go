@@ -1,0 +1,84 @@
+// Package chattext measures and reads the text of chat messages.
+package chattext
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// UTF16Len counts UTF-16 code units, as most platforms' limits do.
+func UTF16Len(text string) int {
+	n := 0
+	for _, r := range text {
+		n += utf16.RuneLen(r)
+	}
+	return n
+}
+
+// Clip shortens text to at most limit UTF-16 units, and marks the cut.
+func Clip(text string, limit int) string {
+	if UTF16Len(text) <= limit {
+		return text
+	}
+	for i, r := range text {
+		if limit -= utf16.RuneLen(r); limit < 1 {
+			return text[:i] + "…"
+		}
+	}
+	return text
+}
+
+// Unmention turns text that starts with one of the bot's mentions, in any case,
+// into a command: "@bot approve x" is "/approve x". Other text is unchanged.
+func Unmention(text string, mentions ...string) string {
+	trimmed := strings.TrimSpace(text)
+	for _, mention := range mentions {
+		if mention == "" || len(trimmed) < len(mention) || !strings.EqualFold(trimmed[:len(mention)], mention) {
+			continue
+		}
+		rest := trimmed[len(mention):]
+		last, _ := utf8.DecodeLastRuneInString(mention)
+		if command := strings.TrimLeftFunc(rest, endsMention); rest == "" || command != rest || last == '>' {
+			return AsCommand(command)
+		}
+	}
+	return text
+}
+
+func endsMention(r rune) bool { return unicode.IsSpace(r) || r == ':' || r == ',' }
+
+// AsCommand makes a command of text that is known to be addressed to the bot.
+// No text at all asks for help.
+func AsCommand(text string) string {
+	switch text = strings.TrimSpace(text); {
+	case text == "":
+		return "/help"
+	case text[0] == '/' || text[0] == '!':
+		return text
+	default:
+		return "/" + text
+	}
+}
+
+// Command is a chat command, for platforms on which commands are registered.
+type Command struct {
+	Name, Description string
+	// Arguments is a hint, and empty if the command takes none.
+	Arguments string
+}
+
+// Commands lists what core understands.
+func Commands() []Command {
+	return []Command{
+		{"approve", "Answer a request", "<id> <allow-once|allow-always|deny>"},
+		{"pending", "List the requests that are waiting", ""},
+		{"whoami", "Show the id to put in the config", ""},
+		{"help", "List the commands", ""},
+		{"diagnostics", "Send an owner the health report", ""},
+		{"export-trajectory", "Send an owner the timeline of this chat's approvals", ""},
+		{"freeze", "Stop all agents until unfrozen", "[reason]"},
+		{"unfreeze", "Let agents work again", ""},
+	}
+}
