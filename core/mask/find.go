@@ -1,0 +1,208 @@
+package mask
+
+import "strings"
+
+// finder looks once at each word of a text, and at what follows the word.
+type finder struct {
+	text  string
+	spans []span
+	// valueEnd and tokenEnd keep a stretch from being searched again for each word in it.
+	valueEnd, tokenEnd int
+	// passwordFlag is the short flag that takes a password in the last program named.
+	passwordFlag string
+}
+
+func find(text string) []span {
+	f := finder{text: text}
+	for i := 0; i < len(text); {
+		if !isWord(text[i]) {
+			i++
+			continue
+		}
+		end := skip(text, i, isWord)
+		if i >= f.tokenEnd {
+			f.token(i, end)
+		}
+		if strings.HasPrefix(text[end:], "://") {
+			f.userinfo(end + len("://"))
+		} else if i >= f.valueEnd {
+			f.keyed(i, end)
+		}
+		i = end
+	}
+	f.privateKeys()
+	return f.spans
+}
+
+// keyed finds a value that the word before it marks as secret.
+func (f *finder) keyed(start, end int) {
+	text, word := f.text, f.text[start:end]
+	if flag := passwordFlag(word); flag != "" {
+		f.passwordFlag = flag
+	}
+	next := at(text, end)
+	switch {
+	case f.passwordFlag == "-u" && (word == "-u" || word == "--user" || word == "--proxy-user"):
+		user := skip(text, end+1, func(c byte) bool { return isBlank(c) || isQuote(c) })
+		colon := skip(text, user, func(c byte) bool { return isWord(c) || c == '.' || c == '@' })
+		if at(text, colon) == ':' {
+			f.value("", colon+1, enclosingQuote(text, user))
+		}
+	case f.passwordFlag == "-p…" && strings.HasPrefix(word, "-p"):
+		f.value("", start+len("-p"), 0)
+	case next == '=' && secretName(word):
+		f.value(word, end+1, 0)
+	case isBlank(next) && (word == f.passwordFlag || word[0] == '-' && secretName(word)):
+		// The flag may take no value: another flag or a path is not one.
+		if value := skip(text, end, isBlank); !strings.ContainsRune("-/.~", rune(at(text, value))) {
+			f.value("", value, 0)
+		}
+	case isBlank(next) && word == "Bearer":
+		if value := skip(text, end, isBlank); skip(text, value, isTokenByte)-value >= minToken {
+			f.value("", value, 0)
+		}
+	case (next == ':' || next == '\\' || isQuote(next) || isBlank(next)) && secretName(word):
+		f.field(start, end)
+	}
+}
+
+// field reads the value of a header, or of a key in JSON, YAML or program text.
+func (f *finder) field(start, end int) {
+	text, name := f.text, f.text[start:end]
+	closed := skip(text, end, func(c byte) bool { return c == '\\' || isQuote(c) })
+	sign := skip(text, closed, isBlank)
+	if at(text, sign) != ':' && at(text, sign) != '=' {
+		return
+	}
+	value := skip(text, sign+1, isBlank)
+	first := skip(text, value, func(c byte) bool { return c == '\\' })
+	quoted := isQuote(at(text, first))
+	// "invalid token: expired" is prose, and "token = next()" is code.
+	if !quoted && (text[sign] == '=' || closed > end || strings.EqualFold(name, "token") || strings.EqualFold(name, "secret")) {
+		return
+	}
+	quote := enclosingQuote(text, start)
+	if quoted {
+		quote, value = text[first], first+1
+	}
+	scheme := skip(text, value, isAlpha)
+	for _, known := range [...]string{"Bearer", "Basic", "Token", "Bot", "Digest", "QQBot"} {
+		if strings.EqualFold(text[value:scheme], known) && isBlank(at(text, scheme)) {
+			value = skip(text, scheme, isBlank)
+		}
+	}
+	f.value("", value, quote)
+}
+
+func enclosingQuote(text string, start int) byte {
+	if c := at(text, start-1); isQuote(c) {
+		return c
+	}
+	return 0
+}
+
+// value records the value at start, up to the given quote or one that it opens with.
+func (f *finder) value(name string, start int, quote byte) {
+	text := f.text
+	if quote == 0 {
+		if at(text, start) == '\\' && isQuote(at(text, start+1)) {
+			start++
+		}
+		if isQuote(at(text, start)) {
+			quote = text[start]
+			start++
+		}
+	}
+	end := start
+	for end < len(text) && !endsValue(text, end, quote) {
+		end++
+	}
+	if end > start {
+		f.spans = append(f.spans, span{start: start, end: end, name: name})
+		f.valueEnd = end
+	}
+}
+
+func endsValue(text string, i int, quote byte) bool {
+	switch c, next := text[i], at(text, i+1); {
+	case c == '$':
+		return next == '(' || next == '{' || quote != '\'' && (isAlpha(next) || next == '_')
+	case c == '`' || c == '\n' || strings.HasPrefix(text[i:], "/../"):
+		return true
+	case quote != 0:
+		return c == quote
+	default:
+		return isBlank(c) || isSyntax(text, i)
+	}
+}
+
+// userinfo finds the password in the authority of a URL.
+func (f *finder) userinfo(start int) {
+	end := start
+	for end < len(f.text) && !strings.ContainsRune("/ \t\n\"'`", rune(f.text[end])) {
+		end++
+	}
+	host := strings.LastIndexByte(f.text[start:end], '@')
+	if host < 0 {
+		return
+	}
+	user, password, ok := strings.Cut(f.text[start:start+host], ":")
+	switch {
+	case ok && !strings.HasPrefix(password, "$"):
+		f.spans = append(f.spans, span{start: start + len(user) + 1, end: start + host})
+	case !ok && len(user) >= minToken && skip(user, 0, isIdent) == len(user):
+		f.spans = append(f.spans, span{start: start, end: start + host})
+	}
+}
+
+// passwordFlag returns the flag with which a program takes a password. "-p…" is attached to it.
+func passwordFlag(program string) string {
+	switch program {
+	case "curl":
+		return "-u"
+	case "mysql", "mysqldump", "mysqladmin", "mariadb":
+		return "-p…"
+	case "sshpass", "login":
+		return "-p"
+	case "redis-cli":
+		return "-a"
+	}
+	return ""
+}
+
+// secretName reports whether a variable, flag, header or field is named like a secret.
+func secretName(name string) bool {
+	if len(name) < len("pass") || strings.HasPrefix(name, "--no-") || strings.HasPrefix(name, "--ask-") {
+		return false
+	}
+	switch name[len(name)-1] | 0x20 {
+	case 'd':
+		return endsIn(name, "password", "passwd", "_pwd")
+	case 'e':
+		return endsIn(name, "passphrase", "cookie")
+	case 'h':
+		return endsIn(name, "_auth")
+	case 'l':
+		return endsIn(name, "credential")
+	case 'n':
+		return endsIn(name, "token", "authorization")
+	case 's':
+		return endsIn(name, "_pass", "-pass", "storepass", "sshpass") || name == "PASS"
+	case 't':
+		return endsIn(name, "secret", "_pat")
+	case 'y':
+		return endsIn(name, "apikey", "api-key", "api_key", "accesskey", "access-key", "access_key", "secretkey",
+			"secret-key", "secret_key", "privatekey", "private_key", "accountkey") ||
+			strings.HasSuffix(name, "_KEY") && !strings.HasSuffix(name, "PUBLIC_KEY")
+	}
+	return false
+}
+
+func endsIn(name string, suffixes ...string) bool {
+	for _, suffix := range suffixes {
+		if len(name) >= len(suffix) && strings.EqualFold(name[len(name)-len(suffix):], suffix) {
+			return true
+		}
+	}
+	return false
+}

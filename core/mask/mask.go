@@ -1,0 +1,133 @@
+// Package mask prepares untrusted text for people: it hides secrets and makes
+// invisible characters visible.
+//
+// An approver must still see what a command does. Where a secret cannot be told
+// from code, the text stays readable.
+package mask
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Hidden stands in for a secret.
+const Hidden = "***"
+
+// minKnown keeps a trivial literal, such as "1", from blanking ordinary text.
+const minKnown = 6
+
+// span is a byte range that holds a secret.
+type span struct {
+	start, end int
+	// opaque means that its form proves it a secret wherever it stands.
+	opaque bool
+	// name is the key that it is the value of.
+	name string
+}
+
+// Secrets hides the secrets that it recognises in text. Shell syntax and the
+// words that a shell would run are kept, and masking twice changes nothing.
+func Secrets(text string) string { return hide(text, find(text)) }
+
+// Env returns the value of an environment variable as it may be shown.
+func Env(name, value string) string {
+	spans := find(value)
+	if secretName(name) && value != "" {
+		spans = append(spans, span{end: len(value), opaque: true})
+	}
+	return hide(value, spans)
+}
+
+// Masker is Secrets for a program that knows some secrets by value. A nil Masker knows none.
+type Masker struct{ known []string }
+
+// New returns a Masker that also hides the given literals.
+func New(known ...string) *Masker {
+	return &Masker{known: slices.DeleteFunc(slices.Clone(known), func(s string) bool { return len(s) < minKnown })}
+}
+
+// Secrets hides the known literals and all that the function Secrets does.
+func (m *Masker) Secrets(text string) string {
+	if m == nil {
+		return Secrets(text)
+	}
+	spans := find(text)
+	for _, secret := range m.known {
+		for at := 0; ; {
+			i := strings.Index(text[at:], secret)
+			if i < 0 {
+				break
+			}
+			at += i + len(secret)
+			spans = append(spans, span{start: at - len(secret), end: at, opaque: true})
+		}
+	}
+	return hide(text, spans)
+}
+
+// Env is the function Env, and hides the known literals too.
+func (m *Masker) Env(name, value string) string { return m.Secrets(Env(name, value)) }
+
+func hide(text string, spans []span) string {
+	if len(spans) == 0 {
+		return text
+	}
+	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	code := readShell(text)
+	secret := make([]bool, len(text))
+	for _, s := range spans {
+		if !s.opaque {
+			s.end = code.dataEnd(s)
+		}
+		for i := s.start; i < s.end; i++ {
+			secret[i] = !isSyntax(text, i)
+		}
+	}
+	var out strings.Builder
+	out.Grow(len(text))
+	for i := range len(text) {
+		if !secret[i] {
+			out.WriteByte(text[i])
+		} else if i == 0 || !secret[i-1] {
+			out.WriteString(Hidden)
+		}
+	}
+	return out.String()
+}
+
+// isSyntax reports whether the byte at i is one that masking never swallows.
+func isSyntax(text string, i int) bool {
+	switch c := text[i]; c {
+	case ';', '|', '&', '<', '>', '(', ')', '`', '\'', '"', '\\':
+		return true
+	case '$':
+		return at(text, i+1) == '('
+	default:
+		return c < ' ' && c != '\t'
+	}
+}
+
+// at is text[i], or zero outside the text.
+func at(text string, i int) byte {
+	if i < 0 || i >= len(text) {
+		return 0
+	}
+	return text[i]
+}
+
+// skip returns the first index from i on whose byte is not in the class.
+func skip(text string, i int, class func(byte) bool) int {
+	for i < len(text) && class(text[i]) {
+		i++
+	}
+	return i
+}
+
+func isUpper(c byte) bool { return 'A' <= c && c <= 'Z' }
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+func isAlpha(c byte) bool { return isUpper(c) || 'a' <= c && c <= 'z' }
+func isIdent(c byte) bool { return isAlpha(c) || isDigit(c) || c == '_' }
+func isWord(c byte) bool  { return isIdent(c) || c == '-' }
+func isBlank(c byte) bool { return c == ' ' || c == '\t' }
+func isQuote(c byte) bool { return c == '"' || c == '\'' }

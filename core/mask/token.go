@@ -1,0 +1,88 @@
+package mask
+
+import "strings"
+
+// minToken is the least that must follow a prefix for a word to count as a token.
+const minToken = 16
+
+// tokenPrefixes start the tokens of well-known services. They stay visible, to say whose token it is.
+var tokenPrefixes = [...]string{
+	"sk-", "sk_live_", "sk_test_", "rk_live_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_",
+	"glpat-", "gsk_", "xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xapp-", "xai-", "AKIA", "ASIA", "AIza", "ya29.",
+	"npm_", "pypi-", "pplx-", "hf_", "hvs.", "dop_v1_", "shpat_", "syt_", "SG.", "eyJ", "GOCSPX-", "tskey-",
+}
+
+func isTokenByte(c byte) bool { return isWord(c) || c == '.' }
+func isBase64(c byte) bool    { return isAlpha(c) || isDigit(c) || c == '+' || c == '/' || c == '=' }
+
+// token finds a secret that its own form gives away, in the word at start.
+func (f *finder) token(start, end int) {
+	text, word := f.text, f.text[start:end]
+	if id := strings.TrimPrefix(word, "bot"); at(text, end) == ':' && len(id) >= 6 && skip(id, 0, isDigit) == len(id) {
+		f.opaque(end+1, skip(text, end+1, isWord), 30) // a numeric bot id and its key
+		return
+	}
+	if len(word) < minToken && at(text, end) != '.' {
+		return
+	}
+	for _, prefix := range tokenPrefixes {
+		if prefix[0] == word[0] && strings.HasPrefix(text[start:], prefix) {
+			if prefix == "eyJ" || strings.HasSuffix(prefix, ".") {
+				end = skip(text, end, isTokenByte)
+			}
+			f.opaque(start+len(prefix), end, minToken)
+			return
+		}
+	}
+	// An encoded bot id, a six-character time and a signature, joined by dots.
+	if stamp := end + 7; len(word) >= 23 && strings.ContainsRune("MNO", rune(word[0])) &&
+		at(text, end) == '.' && at(text, stamp) == '.' && skip(text, end+1, isWord) == stamp {
+		f.opaque(end+1, skip(text, stamp+1, isWord), 34)
+	}
+}
+
+// opaque records a random-looking stretch of at least the given length.
+func (f *finder) opaque(start, end, least int) {
+	f.tokenEnd = end
+	if end-start >= least && strings.ContainsAny(f.text[start:end], "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") ||
+		end-start >= 2*least {
+		f.spans = append(f.spans, span{start: start, end: end, opaque: true})
+	}
+}
+
+// privateKeys finds the body of each PEM private key. Only what looks like
+// base64 counts, so that a forged header cannot hide the commands after it.
+func (f *finder) privateKeys() {
+	text := f.text
+	for i := 0; ; {
+		header := strings.Index(text[i:], " PRIVATE KEY")
+		if header < 0 {
+			return
+		}
+		i += header + len(" PRIVATE KEY")
+		if line := text[max(0, i-40):i]; !strings.Contains(line, "-----BEGIN") {
+			continue
+		}
+		for i < len(text) && !strings.HasPrefix(text[i:], "-----END") {
+			if text[i] == '\\' {
+				i = min(i+2, len(text))
+				continue
+			}
+			end := skip(text, i, isBase64)
+			if end == i {
+				i++
+				continue
+			}
+			gap := skip(text, end, func(c byte) bool { return c <= ' ' || c == '\\' || c == 'n' || c == 'r' })
+			last := strings.HasPrefix(text[gap:], "-----END")
+			run := text[i:end]
+			if (len(run) >= minToken || last) && (run != strings.ToLower(run) || strings.HasSuffix(run, "=")) {
+				f.spans = append(f.spans, span{start: i, end: end, opaque: true})
+			}
+			i = end
+			if !last && gap > end+1 {
+				i = gap - 1
+			}
+		}
+	}
+}
