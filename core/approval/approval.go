@@ -240,6 +240,8 @@ type Record struct {
 	RedeemedAt time.Time   `json:"redeemedAt,omitzero"`
 	Result     *Result     `json:"result,omitempty"`
 
+	// Surfaces are the operator UIs that were attached when it was asked.
+	Surfaces   []Channel  `json:"surfaces,omitempty"`
 	Deliveries []Delivery `json:"deliveries"`
 }
 

@@ -1,0 +1,70 @@
+// Package audit defines the event log: its entries and the hash chain that links them.
+package audit
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"time"
+
+	"approvalbot/core/approval"
+)
+
+// Type says what happened.
+type Type string
+
+// The events.
+const (
+	Requested Type = "approval.requested"
+	Voted     Type = "approval.voted"
+	Resolved  Type = "approval.resolved"
+	Redeemed  Type = "approval.redeemed"
+	Running   Type = "run.running"
+	Finished  Type = "run.finished"
+
+	DeliverySent   Type = "delivery.sent"
+	DeliveryFailed Type = "delivery.failed"
+
+	PolicyAllowed Type = "policy.allowed"
+	PolicyDenied  Type = "policy.denied"
+	PolicyChanged Type = "policy.changed"
+	ConfigChanged Type = "config.changed"
+	GrantAdded    Type = "grant.added"
+	GrantRevoked  Type = "grant.revoked"
+
+	TokenCreated Type = "token.created"
+	TokenRevoked Type = "token.revoked"
+	Frozen       Type = "gateway.frozen"
+	Unfrozen     Type = "gateway.unfrozen"
+)
+
+// Event is one entry of the log. Its text is masked.
+type Event struct {
+	Seq      int64           `json:"seq"`
+	At       time.Time       `json:"at"`
+	Type     Type            `json:"type"`
+	Approval approval.ID     `json:"approvalId,omitempty"`
+	By       *approval.Actor `json:"by,omitempty"`
+
+	Kind  approval.Kind    `json:"kind,omitempty"`
+	Agent approval.AgentID `json:"agentId,omitempty"`
+	// Command is the command, or the title of any other action.
+	Command string `json:"command,omitempty"`
+	Cwd     string `json:"cwd,omitempty"`
+	// Rule is why policy asked, allowed or refused.
+	Rule     string             `json:"rule,omitempty"`
+	Grants   []approval.GrantID `json:"grants,omitempty"`
+	Status   approval.Status    `json:"status,omitempty"`
+	Decision approval.Decision  `json:"decision,omitempty"`
+	Reason   string             `json:"reason,omitempty"`
+
+	// Before and After hold a changed grant, token or policy.
+	Before json.RawMessage `json:"before,omitempty"`
+	After  json.RawMessage `json:"after,omitempty"`
+}
+
+// Link returns the hash of an entry with the given stored body, after the entry with hash previous.
+func Link(previous, body string) string {
+	sum := sha256.Sum256([]byte(previous + body))
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"context"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/audit"
+)
+
+// Commit is what became true, here or in another process.
+type Commit struct {
+	Changes []Change
+	// Owed are the deliveries that became due.
+	Owed []Owed
+}
+
+// Change is one event. Approval is its request, at least as new as the event, and is read-only.
+type Change struct {
+	*audit.Event
+	Approval *Approval
+}
+
+// Subscribe makes f hear of every later commit, once and in order, before the
+// writes in it return. It must not block or write.
+func (s *Store) Subscribe(f func(Commit)) { s.writer.subscriber.Store(&f) }
+
+func (w *writer) publish(c Commit) {
+	if f := w.subscriber.Load(); f != nil && len(c.Changes)+len(c.Owed) > 0 {
+		(*f)(c)
+	}
+}
+
+// poll publishes what other processes wrote.
+func (w *writer) poll(ctx context.Context) {
+	h, err := w.store.head(ctx, selectHead)
+	if err == nil {
+		err = w.catchUp(ctx, w.store.Reader, h.logSeq)
+	}
+	if err != nil {
+		w.store.log.Warn("cannot read the store", "err", err)
+	}
+}
+
+const catchUpPage = 512
+
+func (w *writer) catchUp(ctx context.Context, r Reader, logSeq int64) error {
+	for w.published < logSeq {
+		clear(w.pending)
+		through := min(logSeq, w.published+catchUpPage)
+		events, err := all(ctx, r, scanData[audit.Event],
+			"SELECT data FROM events WHERE seq > $1 AND seq <= $2 ORDER BY seq", w.published, through)
+		if err != nil {
+			return err
+		}
+		commit, err := r.reload(ctx, events)
+		if err != nil {
+			return err
+		}
+		w.published = through
+		w.publish(commit)
+	}
+	return nil
+}
+
+// reload rebuilds what another process's commits held.
+func (r Reader) reload(ctx context.Context, events []*audit.Event) (Commit, error) {
+	var commit Commit
+	loaded := map[approval.ID]*Approval{}
+	for _, event := range events {
+		a, seen := loaded[event.Approval]
+		if !seen && event.Approval != "" {
+			var err error
+			if a, err = r.Approval(ctx, event.Approval); err != nil {
+				return commit, err
+			}
+			loaded[event.Approval] = a
+			if a != nil && a.Prompted {
+				owed, err := all(ctx, r, scanOwed, "SELECT "+owedColumns+" FROM deliveries WHERE approval = $1 AND due IS NOT NULL", a.Seq)
+				if err != nil {
+					return commit, err
+				}
+				commit.Owed = append(commit.Owed, owed...)
+			}
+		}
+		commit.Changes = append(commit.Changes, Change{event, a})
+	}
+	return commit, nil
+}
+
+// Log appends an event about a, which may be nil, to the hash chain.
+func (tx *Tx) Log(ctx context.Context, event audit.Event, a *Approval) error {
+	event.Seq, event.At = tx.head.logSeq+1, tx.Now
+	if a != nil {
+		event.Approval = a.ID
+	}
+	data, err := encode(&event)
+	if err != nil {
+		return err
+	}
+	hash := audit.Link(tx.head.logHash, data)
+	if _, err := tx.exec(ctx, "INSERT INTO events (seq, at, data, hash) VALUES ($1, $2, $3, $4)",
+		event.Seq, event.At.UnixMilli(), data, hash); err != nil {
+		return err
+	}
+	tx.head.logSeq, tx.head.logHash = event.Seq, hash
+	tx.commit.Changes = append(tx.commit.Changes, Change{&event, a})
+	return nil
+}

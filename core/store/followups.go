@@ -1,0 +1,25 @@
+package store
+
+import (
+	"context"
+
+	"approvalbot/core/approval"
+)
+
+// AddFollowUp numbers f and stores it in its session.
+func (tx *Tx) AddFollowUp(ctx context.Context, f approval.FollowUp) error {
+	f.Cursor = tx.nextSeq()
+	data, err := encode(f)
+	if err == nil {
+		_, err = tx.exec(ctx, "INSERT INTO followups (seq, agent, session, at, data) VALUES ($1, $2, $3, $4, $5)",
+			f.Cursor, string(f.Agent), string(f.Session), f.At.UnixMilli(), data)
+	}
+	return err
+}
+
+// FollowUps returns a session's follow-ups after a cursor, oldest first.
+func (r Reader) FollowUps(ctx context.Context, agent approval.AgentID, session approval.SessionKey, after int64, limit int) ([]*approval.FollowUp, error) {
+	return all(ctx, r, scanData[approval.FollowUp],
+		"SELECT data FROM followups WHERE agent = $1 AND session = $2 AND seq > $3 ORDER BY seq LIMIT $4",
+		string(agent), string(session), after, limit)
+}

@@ -1,0 +1,78 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/pressly/goose/v3"
+	_ "modernc.org/sqlite" // registers the driver
+)
+
+// SQLiteFile is the database's name in the state folder.
+const SQLiteFile = "approvalbot.db"
+
+var sqlite = dialect{
+	name:     "sqlite",
+	goose:    goose.DialectSQLite3,
+	begin:    "BEGIN IMMEDIATE",
+	readHead: selectHead,
+	types:    []string{"{{key}}", "INTEGER PRIMARY KEY", "{{bytewise}}", "TEXT"},
+	poll:     time.Second,
+}
+
+// sqliteConnections bounds the page caches, and so memory: the writer and a few readers.
+const sqliteConnections = 5
+
+// OpenSQLite opens the store in the state folder, creating both if need be.
+func OpenSQLite(ctx context.Context, dir string, log *slog.Logger) (*Store, error) {
+	path, err := filepath.Abs(filepath.Join(dir, SQLiteFile))
+	if err != nil {
+		return nil, err
+	}
+	if err := createPrivate(path); err != nil {
+		return nil, fmt.Errorf("create the store: %w; choose another folder with --state-dir", err)
+	}
+	dsn := (&url.URL{Scheme: "file", Path: path}).String() + "?_txlock=immediate&_pragma=busy_timeout(10000)" +
+		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=foreign_keys(1)"
+	db, err := sql.Open("sqlite", dsn)
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(sqliteConnections)
+	db.SetMaxIdleConns(sqliteConnections)
+	s, err := open(ctx, db, sqlite, log)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	s.shared = sync.OnceValues(func() (*sql.DB, error) {
+		db, err := sql.Open("sqlite", dsn)
+		if err == nil {
+			s.onClose(db.Close)
+		}
+		return db, err
+	})
+	return s, nil
+}
+
+// createPrivate makes the file before SQLite does, which gives its journals the same mode.
+// It never opens an existing one: closing it would drop this process's locks on it.
+func createPrivate(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if os.IsExist(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
