@@ -5,7 +5,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
-	"unicode/utf8"
 )
 
 // UTF16Len counts UTF-16 code units, as most platforms' limits do.
@@ -33,14 +32,11 @@ func Clip(text string, limit int) string {
 // Unmention turns text that starts with one of the bot's mentions, in any case,
 // into a command: "@bot approve x" is "/approve x". Other text is unchanged.
 func Unmention(text string, mentions ...string) string {
-	trimmed := strings.TrimSpace(text)
 	for _, mention := range mentions {
-		if mention == "" || len(trimmed) < len(mention) || !strings.EqualFold(trimmed[:len(mention)], mention) {
-			continue
-		}
-		rest := trimmed[len(mention):]
-		last, _ := utf8.DecodeLastRuneInString(mention)
-		if command := strings.TrimLeftFunc(rest, endsMention); rest == "" || command != rest || last == '>' {
+		rest, found := cutPrefixFold(strings.TrimSpace(text), mention)
+		command := strings.TrimLeftFunc(rest, endsMention)
+		// "@botany" does not mention "@bot", but markup needs no space after it.
+		if found && mention != "" && (rest == "" || command != rest || strings.HasSuffix(mention, ">")) {
 			return AsCommand(command)
 		}
 	}
@@ -81,4 +77,21 @@ func Commands() []Command {
 		{"freeze", "Stop all agents until unfrozen", "[reason]"},
 		{"unfreeze", "Let agents work again", ""},
 	}
+}
+
+// TrimPrefixes removes spaces and then, in order and in any case, each of the
+// labels that people put before an id.
+func TrimPrefixes(id string, prefixes ...string) string {
+	id = strings.TrimSpace(id)
+	for _, prefix := range prefixes {
+		id, _ = cutPrefixFold(id, prefix)
+	}
+	return id
+}
+
+func cutPrefixFold(text, prefix string) (rest string, found bool) {
+	if len(text) < len(prefix) || !strings.EqualFold(text[:len(prefix)], prefix) {
+		return text, false
+	}
+	return text[len(prefix):], true
 }

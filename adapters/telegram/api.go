@@ -1,0 +1,91 @@
+package telegram
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	tgbotapi "github.com/go-telegram-bot-api/telegram-bot-api/v5"
+
+	"approvalbot/adapters/internal/httpapi"
+	"approvalbot/core/chat"
+)
+
+// call makes one request. A refusal comes back twice: as an error fit to return,
+// and as Telegram put it, for the few that a caller can act on.
+func (a *adapter) call(ctx context.Context, method string, params tgbotapi.Params, result any) (refusal tgbotapi.Error, err error) {
+	// The library's constructor would call getMe, and its client takes no context.
+	scope := httpapi.Scoped(ctx, a.client)
+	bot := tgbotapi.BotAPI{Token: string(a.token), Client: scope}
+	bot.SetAPIEndpoint(a.endpoint)
+
+	resp, err := bot.MakeRequest(method, params)
+	if err == nil && result != nil {
+		err = json.Unmarshal(resp.Result, result)
+	}
+	if err == nil {
+		return refusal, nil
+	}
+	if e, ok := errors.AsType[*tgbotapi.Error](err); ok && e.Code != 0 {
+		refusal, err = *e, explain(e)
+	} else if scope.Status >= http.StatusMultipleChoices {
+		err = httpapi.Failure(&httpapi.StatusError{Status: scope.Status}, scope.Status, scope.Header)
+	}
+	return refusal, httpapi.Scrub(fmt.Errorf("%s: %w", method, err), a.token)
+}
+
+func explain(e *tgbotapi.Error) error {
+	var err error = e
+	if advice := advise(e); advice != "" {
+		err = fmt.Errorf("%w (%s)", e, advice)
+	}
+	switch {
+	case e.RetryAfter > 0:
+		return chat.RetryAfter(err, httpapi.Seconds(float64(e.RetryAfter)))
+	case e.Code == http.StatusConflict: // also when the previous process's poll has not timed out
+		return err
+	default:
+		return httpapi.Failure(err, e.Code, nil)
+	}
+}
+
+func advise(e *tgbotapi.Error) string {
+	switch {
+	case e.Code == http.StatusUnauthorized, e.Code == http.StatusNotFound:
+		return "the bot token is wrong or revoked: get it from @BotFather"
+	case e.Code == http.StatusConflict:
+		return "another program reads this bot's updates: give approvalbot a bot of its own"
+	case e.Code == http.StatusForbidden, strings.Contains(e.Message, "chat not found"):
+		return "a person must open the bot's chat and press Start, and a group must have the bot as a member"
+	}
+	return ""
+}
+
+func (a *adapter) username(ctx context.Context) (string, error) {
+	var me tgbotapi.User
+	_, err := a.call(ctx, "getMe", nil, &me)
+	return me.UserName, err
+}
+
+func (a *adapter) Login(ctx context.Context) (string, error) {
+	name, err := a.username(ctx)
+	if err != nil {
+		return "", err
+	}
+	var webhook tgbotapi.WebhookInfo
+	if _, err := a.call(ctx, "getWebhookInfo", nil, &webhook); err == nil && webhook.IsSet() {
+		return "", chat.Permanent(fmt.Errorf("@%s has a webhook, which gets every answer: remove it with deleteWebhook, or give approvalbot a bot of its own", name))
+	}
+	return "@" + name, nil
+}
+
+// Probe shows "typing" for a moment, which Telegram refuses wherever it would refuse a message.
+func (a *adapter) Probe(ctx context.Context, to chat.Address) error {
+	params := destination(to)
+	params["action"] = tgbotapi.ChatTyping
+	_, err := a.call(ctx, "sendChatAction", params, nil)
+	return err
+}

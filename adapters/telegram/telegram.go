@@ -1,0 +1,171 @@
+// Package telegram is the adapter for Telegram's Bot API.
+package telegram
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/chattext"
+	"approvalbot/adapters/internal/httpapi"
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+)
+
+// Platform is Telegram.
+var Platform = &chat.Platform{
+	Name:         "telegram",
+	Title:        "Telegram",
+	ParseUser:    parseUser,
+	ParseAddress: parseAddress,
+	New:          newAdapter,
+	Onboarding: chat.Onboarding{
+		Steps: []string{
+			"Open https://t.me/BotFather, send /newbot and choose a name.",
+			"Copy the token that it answers with.",
+			"Open your new bot's chat and press Start: a bot cannot write first.",
+		},
+		Fields: []chat.Field{{Key: "botToken", Prompt: "Bot token", Secret: true}},
+	},
+}
+
+const (
+	maxText   = 4096
+	maxAnswer = 200
+	// generalTopic is a forum's first topic, which the API knows only as the group itself.
+	generalTopic = 1
+)
+
+type config struct {
+	BotToken      chat.Secret        `json:"botToken"`
+	TokenFile     string             `json:"tokenFile"`
+	APIRoot       string             `json:"apiRoot"`
+	AllowFrom     []string           `json:"allowFrom"`
+	ExecApprovals chat.ExecApprovals `json:"execApprovals"`
+}
+
+type adapter struct {
+	token    chat.Secret
+	endpoint string // a format, for the token and the method
+	client   *http.Client
+	access   chat.Access
+	log      *slog.Logger
+
+	// offset is the first update that is not stored yet. It outlives Listen so that
+	// a reconnection confirms what the last poll could not.
+	offset atomic.Int64
+}
+
+func newAdapter(s chat.Setup) (chat.Adapter, error) {
+	var c config
+	if err := s.Config.Decode(&c); err != nil {
+		return nil, err
+	}
+	a := &adapter{client: httpapi.NewClient(), log: s.Log}
+	var err error
+	if a.token, err = c.token(s.Config); err != nil {
+		return nil, err
+	}
+	root, err := httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://api.telegram.org")
+	if err != nil {
+		return nil, err
+	}
+	a.endpoint = strings.ReplaceAll(root, "%", "%%") + "/bot%s/%s"
+	if a.access, err = access.Native(s, c.ExecApprovals, parseUser); err != nil {
+		return nil, err
+	}
+	if a.access.AllowFrom, err = s.Users("allowFrom", c.AllowFrom, parseUser); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func (c config) token(in chat.Config) (chat.Secret, error) {
+	key, token := "botToken", string(c.BotToken)
+	if c.TokenFile != "" {
+		if key = "tokenFile"; token != "" {
+			return "", in.Errorf(key, "set botToken or tokenFile, not both")
+		}
+		data, err := os.ReadFile(c.TokenFile)
+		if err != nil {
+			return "", in.Errorf(key, "%v", err)
+		}
+		token = string(data)
+	}
+	token = strings.TrimSpace(strings.TrimPrefix(token, "\ufeff"))
+	// The token becomes part of a URL's path.
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("/?#%", r) }) {
+		return "", in.Errorf(key, "needs the token from @BotFather, which looks like 123456:ABC-DEF")
+	}
+	return chat.Secret(token), nil
+}
+
+func (a *adapter) Traits() chat.Traits {
+	return chat.Traits{
+		Buttons:    true,
+		Typed:      chat.ApproversOnly,
+		MaxText:    maxText,
+		Measure:    chattext.UTF16Len,
+		PerDM:      chat.Rate{Every: time.Second, Burst: 20},
+		PerGroup:   chat.Rate{Every: time.Minute / 20, Burst: 20},
+		PerAccount: chat.Rate{Every: time.Second / 30, Burst: 30},
+	}
+}
+
+func (a *adapter) Access() chat.Access { return a.access }
+
+func (a *adapter) Close() error {
+	a.client.CloseIdleConnections()
+	return nil
+}
+
+func parseID(text string) (int64, bool) {
+	id, err := strconv.ParseInt(chattext.TrimPrefixes(text, "telegram:", "tg:", "user:", "group:"), 10, 64)
+	return id, err == nil && id != 0 && !strings.Contains(text, "+") // "+1555…" is a phone number
+}
+
+func parseUser(text string) (approval.UserID, error) {
+	id, ok := parseID(text)
+	if !ok || id < 0 {
+		return "", fmt.Errorf("%q is not a Telegram user id: write the number, such as 123456789, that the bot answers /whoami with", text)
+	}
+	return userID(id), nil
+}
+
+func parseAddress(to, thread string) (chat.Address, error) {
+	chatID, topic, named := strings.Cut(to, ":topic:")
+	if named && thread != "" && thread != topic {
+		return chat.Address{}, fmt.Errorf("%q and threadId %q name different topics", to, thread)
+	} else if named {
+		thread = topic
+	}
+	id, ok := parseID(chatID)
+	if !ok {
+		return chat.Address{}, fmt.Errorf("%q is not a Telegram chat id: write a user's number, such as 123456789, or a group's, such as -1001234567890", to)
+	}
+	topicID, err := strconv.ParseUint(thread, 10, 31)
+	if err != nil && thread != "" {
+		return chat.Address{}, fmt.Errorf("%q is not a Telegram topic id: write its number, such as 77", thread)
+	}
+	return address(id, int64(topicID)), nil
+}
+
+func userID(id int64) approval.UserID { return approval.UserID(strconv.FormatInt(id, 10)) }
+
+// address relies on a private chat's id being its user's, and on groups' being negative.
+func address(chatID, topicID int64) chat.Address {
+	a := chat.Address{User: userID(chatID)}
+	if chatID < 0 {
+		a = chat.Address{Room: chat.RoomID(a.User)}
+	}
+	if topicID > 0 && (topicID != generalTopic || chatID > 0) {
+		a.Thread = chat.ThreadID(strconv.FormatInt(topicID, 10))
+	}
+	return a
+}
