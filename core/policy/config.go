@@ -1,0 +1,158 @@
+package policy
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"approvalbot/core/approval"
+)
+
+// ExecConfig is tools.exec. A zero or nil field is unset; an empty list is set.
+type ExecConfig struct {
+	Security        Security `json:"security,omitempty"`
+	Ask             AskMode  `json:"ask,omitempty"`
+	AskFallback     Security `json:"askFallback,omitempty"`
+	AutoAllowSkills *bool    `json:"autoAllowSkills,omitempty"`
+
+	Allowlist []Entry `json:"allowlist,omitzero"`
+	Denylist  []Entry `json:"denylist,omitzero"`
+
+	SafeBins           []string           `json:"safeBins,omitzero"`
+	SafeBinProfiles    map[string]Profile `json:"safeBinProfiles,omitzero"`
+	SafeBinTrustedDirs []TrustedDir       `json:"safeBinTrustedDirs,omitzero"`
+
+	StrictInlineEval *bool          `json:"strictInlineEval,omitempty"`
+	RawShell         RawShell       `json:"rawShell,omitempty"`
+	UnboundRuntime   UnboundRuntime `json:"unboundRuntime,omitempty"`
+	AllowAlwaysScope AlwaysScope    `json:"allowAlwaysScope,omitempty"`
+
+	Preset      Preset    `json:"preset,omitempty"`
+	HarmlessEnv []EnvName `json:"harmlessEnv,omitzero"`
+	// WritableDirs may take redirected output. A relative one is inside the project.
+	WritableDirs []string `json:"writableDirs,omitzero"`
+	// OfferGrant is the lifetime of the prefix grant that a card suggests. "0s" suggests none.
+	OfferGrant *approval.Duration `json:"offerGrant,omitempty"`
+}
+
+// Entry is a line of the allowlist or the denylist.
+type Entry struct {
+	Pattern    Glob   `json:"pattern"`
+	ArgPattern Regexp `json:"argPattern,omitzero"`
+}
+
+// Profile says which arguments a safe bin may have. The zero value allows none.
+type Profile struct {
+	MinPositional     int      `json:"minPositional,omitempty"`
+	MaxPositional     int      `json:"maxPositional,omitempty"`
+	AllowedValueFlags []string `json:"allowedValueFlags,omitempty"`
+	DeniedFlags       []string `json:"deniedFlags,omitempty"`
+}
+
+// Merge lays an agent's settings over c. A key that the agent sets replaces the global one, except that
+// profiles are replaced one by one and the denylist only grows.
+func (c ExecConfig) Merge(agent ExecConfig) ExecConfig {
+	profiles := map[string]Profile{}
+	maps.Copy(profiles, c.SafeBinProfiles)
+	maps.Copy(profiles, agent.SafeBinProfiles)
+	return ExecConfig{
+		Security:           cmp.Or(agent.Security, c.Security),
+		Ask:                cmp.Or(agent.Ask, c.Ask),
+		AskFallback:        cmp.Or(agent.AskFallback, c.AskFallback),
+		AutoAllowSkills:    cmp.Or(agent.AutoAllowSkills, c.AutoAllowSkills),
+		Allowlist:          listOr(agent.Allowlist, c.Allowlist),
+		Denylist:           slices.Concat(c.Denylist, agent.Denylist),
+		SafeBins:           listOr(agent.SafeBins, c.SafeBins),
+		SafeBinProfiles:    profiles,
+		SafeBinTrustedDirs: listOr(agent.SafeBinTrustedDirs, c.SafeBinTrustedDirs),
+		StrictInlineEval:   cmp.Or(agent.StrictInlineEval, c.StrictInlineEval),
+		RawShell:           cmp.Or(agent.RawShell, c.RawShell),
+		UnboundRuntime:     cmp.Or(agent.UnboundRuntime, c.UnboundRuntime),
+		AllowAlwaysScope:   cmp.Or(agent.AllowAlwaysScope, c.AllowAlwaysScope),
+		Preset:             cmp.Or(agent.Preset, c.Preset),
+		HarmlessEnv:        listOr(agent.HarmlessEnv, c.HarmlessEnv),
+		WritableDirs:       listOr(agent.WritableDirs, c.WritableDirs),
+		OfferGrant:         cmp.Or(agent.OfferGrant, c.OfferGrant),
+	}
+}
+
+func listOr[T any](list, unset []T) []T {
+	if list == nil {
+		return unset
+	}
+	return list
+}
+
+// Modes returns the keys that the approvals document can set too.
+func (c ExecConfig) Modes() Modes {
+	return Modes{Security: c.Security, Ask: c.Ask, AskFallback: c.AskFallback, AutoAllowSkills: c.AutoAllowSkills}
+}
+
+// Modes are the switches that both the config and the stored approvals document can set.
+type Modes struct {
+	Security        Security `json:"security,omitempty"`
+	Ask             AskMode  `json:"ask,omitempty"`
+	AskFallback     Security `json:"askFallback,omitempty"`
+	AutoAllowSkills *bool    `json:"autoAllowSkills,omitempty"`
+}
+
+// Merge lays an agent's modes over the defaults of the same document.
+func (m Modes) Merge(agent Modes) Modes {
+	return Modes{
+		Security:        cmp.Or(agent.Security, m.Security),
+		Ask:             cmp.Or(agent.Ask, m.Ask),
+		AskFallback:     cmp.Or(agent.AskFallback, m.AskFallback),
+		AutoAllowSkills: cmp.Or(agent.AutoAllowSkills, m.AutoAllowSkills),
+	}
+}
+
+// Stricter takes each mode from whichever side sets it, and the stricter where both do.
+func (m Modes) Stricter(other Modes) Modes {
+	skills := cmp.Or(m.AutoAllowSkills, other.AutoAllowSkills)
+	if other.AutoAllowSkills != nil && !*other.AutoAllowSkills {
+		skills = other.AutoAllowSkills
+	}
+	return Modes{
+		Security:        stricter(securities, m.Security, other.Security),
+		Ask:             stricter(askModes, m.Ask, other.Ask),
+		AskFallback:     stricter(securities, m.AskFallback, other.AskFallback),
+		AutoAllowSkills: skills,
+	}
+}
+
+// Effective fills what is unset with the defaults.
+func (m Modes) Effective() Modes {
+	return Modes{Security: SecurityAllowlist, Ask: AskOnMiss, AskFallback: SecurityDeny, AutoAllowSkills: new(bool)}.Merge(m)
+}
+
+func stricter[T ~string](strictestFirst []T, a, b T) T {
+	if a == "" || b != "" && slices.Index(strictestFirst, b) < slices.Index(strictestFirst, a) {
+		return b
+	}
+	return a
+}
+
+// PluginConfig is tools.plugin.
+type PluginConfig struct {
+	// Rules apply whatever their order: of those that match, the strictest wins.
+	Rules []ToolRule `json:"rules,omitzero"`
+}
+
+// ToolRule decides an agent's tool calls by the tool's name and the paths that it is given.
+type ToolRule struct {
+	// Tool matches the tool's name. Unset, it matches every tool.
+	Tool Glob `json:"tool,omitzero"`
+	// Path is absolute, starts with ~/, or is relative to the project. Unset, it matches every call.
+	Path Glob `json:"path,omitzero"`
+	// Action is deny when it is unset.
+	Action Outcome `json:"action"`
+}
+
+// Merge lays an agent's rules over c. They replace the global ones, except those that deny.
+func (c PluginConfig) Merge(agent PluginConfig) PluginConfig {
+	if agent.Rules == nil {
+		return c
+	}
+	denials := slices.DeleteFunc(slices.Clone(c.Rules), func(r ToolRule) bool { return r.Action != Deny })
+	return PluginConfig{Rules: append(denials, agent.Rules...)}
+}

@@ -1,0 +1,147 @@
+package policy
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxScriptBytes = 64 << 20
+	maxListed      = 20_000
+)
+
+// OS is the Host for this machine. It remembers nothing, so no answer is stale.
+type OS struct{ Machine Machine }
+
+// NewOS describes this machine to a command that would inherit the environment that getenv reads.
+// The protected paths are the bot's config file, state folder and the like.
+func NewOS(getenv func(string) string, protected ...string) OS {
+	m := Machine{Path: getenv("PATH"), Home: getenv("HOME"), CDPath: getenv("CDPATH") != ""}
+	if self, err := os.Executable(); err == nil {
+		m.Self = slices.Max(spellings([]string{self})[1:])
+	}
+	m.Protected = spellings(protected)
+	return OS{m}
+}
+
+// spellings gives each path twice: as it was written, and with its links followed.
+func spellings(paths []string) []string {
+	var out []string
+	for _, p := range paths {
+		abs, err := filepath.Abs(p)
+		if p == "" || err != nil {
+			continue
+		}
+		out = append(out, abs, abs)
+	}
+	return out
+}
+
+// Describe implements Host.
+func (o OS) Describe() Machine { return o.Machine }
+
+// Lstat implements Host.
+func (OS) Lstat(path string) (File, error) {
+	var st unix.Stat_t
+	switch err := unix.Lstat(path, &st); err { //nolint:errorlint // a bare errno
+	case nil:
+	case unix.ENOENT, unix.ENOTDIR, unix.ENAMETOOLONG, unix.EACCES:
+		// What this user cannot reach, the command cannot either.
+		return File{}, nil
+	default:
+		return File{}, err
+	}
+	var file File
+	switch st.Mode & unix.S_IFMT {
+	case unix.S_IFLNK:
+		target, err := os.Readlink(path)
+		return File{Kind: Link, Target: target}, err
+	case unix.S_IFDIR:
+		file = File{Kind: Folder, Stamp: Stamp{Inode: st.Ino}}
+	case unix.S_IFREG:
+		file = File{Kind: Regular, Stamp: Stamp{Inode: st.Ino, Size: st.Size, Changed: st.Ctim.Nano()}}
+	default:
+		return File{Kind: Special}, nil
+	}
+	const everyone = 0o111
+	file.Exec = st.Mode&everyone == everyone || st.Mode&everyone != 0 && unix.Access(path, unix.X_OK) == nil
+	if !file.Exec {
+		file.Stamp = Stamp{}
+	}
+	return file, nil
+}
+
+// List implements Host.
+func (OS) List(dir string) ([]DirEntry, error) {
+	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	entries, err := f.ReadDir(maxListed + 1)
+	if err != nil && err != io.EOF {
+		return nil, err
+	}
+	if len(entries) > maxListed {
+		return nil, errors.New("the folder has too many entries")
+	}
+	list := make([]DirEntry, len(entries))
+	for i, entry := range entries {
+		list[i] = DirEntry{Name: entry.Name(), Kind: Special}
+		switch entry.Type() {
+		case 0:
+			list[i].Kind = Regular
+		case fs.ModeDir:
+			list[i].Kind = Folder
+		case fs.ModeSymlink:
+			list[i].Kind = Link
+		}
+	}
+	slices.SortFunc(list, func(a, b DirEntry) int { return strings.Compare(a.Name, b.Name) })
+	return list, nil
+}
+
+// Digest implements Host.
+func (OS) Digest(path string) (string, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0) // a pipe put in its place must not block
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	head := make([]byte, 8)
+	n, err := f.ReadAt(head, 0)
+	if err != nil && err != io.EOF {
+		return "", err
+	}
+	if compiled(head[:n]) {
+		return "", nil
+	}
+	hash := sha256.New()
+	size, err := io.CopyBuffer(hash, io.LimitReader(f, maxScriptBytes+1), make([]byte, 4096))
+	if size > maxScriptBytes {
+		return "", errors.New("the file is larger than 64 MiB")
+	}
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// compiled recognises the start of an ELF or Mach-O file.
+func compiled(head []byte) bool {
+	for _, magic := range []string{"\x7fELF\x02\x01\x01", "\x7fELF\x01\x01\x01", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe\x00\x00\x00"} {
+		if bytes.HasPrefix(head, []byte(magic)) {
+			return true
+		}
+	}
+	return false
+}
