@@ -124,6 +124,20 @@ type Origin struct {
 	Thread  Word      `json:"threadId,omitempty"`
 }
 
+func (o Origin) String() string {
+	s := string(o.Channel)
+	if o.Account != "" && o.Account != DefaultAccount {
+		s += "/" + string(o.Account)
+	}
+	if o.To != "" {
+		s += ":" + string(o.To)
+	}
+	if o.Thread != "" {
+		s += " thread " + string(o.Thread)
+	}
+	return s
+}
+
 // Actor is whoever did something: a chat user, or a token on an operator surface.
 type Actor struct {
 	Channel Channel   `json:"channel"`
