@@ -1,0 +1,148 @@
+// Package msteams connects to Microsoft Teams through the Bot Framework.
+package msteams
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/bearer"
+	"approvalbot/adapters/internal/callback"
+	"approvalbot/adapters/internal/httpapi"
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+)
+
+const (
+	botFramework = "https://api.botframework.com"
+	// threadMark joins a channel's id to that of a thread's first post.
+	threadMark = ";messageid="
+)
+
+// Platform is Microsoft Teams.
+var Platform = &chat.Platform{
+	Name: "msteams", Title: "Microsoft Teams",
+	ParseUser: parseUser, ParseAddress: parseAddress, New: newAdapter,
+	Onboarding: chat.Onboarding{
+		Steps: []string{
+			"In the Azure portal create a single-tenant Azure Bot, give it a client secret, and add the Microsoft Teams channel.",
+			"Set its messaging endpoint to https://<your host>/api/messages, and point that public address at the gateway.",
+			"In the Teams Developer Portal create an app with that bot, and install it for each approver.",
+		},
+		Fields: []chat.Field{
+			{Key: "appPassword", Prompt: "Client secret (its value, not its id)", Secret: true},
+			{Key: "appId", Prompt: "Microsoft App ID"},
+			{Key: "tenantId", Prompt: "Tenant ID"},
+		},
+		ApproverKeys: []string{"allowFrom"},
+	},
+}
+
+type config struct {
+	AppID       string      `json:"appId"`
+	AppPassword chat.Secret `json:"appPassword"`
+	TenantID    string      `json:"tenantId"`
+	AllowFrom   []string    `json:"allowFrom"`
+	DefaultTo   string      `json:"defaultTo"`
+	Webhook     struct {
+		Path string `json:"path"`
+		Port int    `json:"port"`
+	} `json:"webhook"`
+	ServiceURL string `json:"serviceUrl"`
+	TokenURL   string `json:"tokenUrl"`
+	OpenIDURL  string `json:"openIdUrl"`
+}
+
+func newAdapter(s chat.Setup) (chat.Adapter, error) {
+	var c config
+	if err := s.Config.Decode(&c); err != nil {
+		return nil, err
+	}
+	a := &adapter{http: httpapi.NewClient(), log: s.Log, storage: s.Storage}
+	var ok bool
+	if a.appID, ok = guid(c.AppID); !ok {
+		return nil, s.Config.Errorf("appId", "must be the bot's Microsoft App ID, a GUID")
+	}
+	if a.tenant, ok = guid(c.TenantID); !ok {
+		return nil, s.Config.Errorf("tenantId", "must be the directory's tenant ID, a GUID and not a domain")
+	}
+	if c.AppPassword == "" {
+		return nil, s.Config.Errorf("appPassword", "is required: the value of the bot's client secret")
+	}
+	if c.Webhook.Port != 0 {
+		s.Log.Warn("webhook.port has no effect; gateway.webhookListen sets the address of every webhook")
+	}
+
+	grant := clientcredentials.Config{
+		ClientID: a.appID, ClientSecret: string(c.AppPassword),
+		Scopes: []string{botFramework + "/.default"}, AuthStyle: oauth2.AuthStyleInParams,
+	}
+	a.verifier = &bearer.Verifier{Client: a.http, Discover: true, Issuers: []string{botFramework}, Audience: a.appID}
+	var err error
+	if grant.TokenURL, err = httpapi.Endpoint(s.Config, "tokenUrl", c.TokenURL, "https://login.microsoftonline.com/"+a.tenant+"/oauth2/v2.0/token"); err != nil {
+		return nil, err
+	}
+	if a.verifier.URL, err = httpapi.Endpoint(s.Config, "openIdUrl", c.OpenIDURL, "https://login.botframework.com/v1/.well-known/openidconfiguration"); err != nil {
+		return nil, err
+	}
+	if a.service, err = httpapi.Endpoint(s.Config, "serviceUrl", c.ServiceURL, "https://smba.trafficmanager.net/teams/"); err != nil {
+		return nil, err
+	}
+	if a.path, err = callback.Path(s, "webhook.path", c.Webhook.Path, "/api/messages"); err != nil {
+		return nil, err
+	}
+	a.api = bearer.NewClient(a.http, bearer.Grant(a.http, grant.TokenSource, "check appId, tenantId and appPassword, which expires"), c.AppPassword)
+
+	allowFrom, err := s.Users("allowFrom", c.AllowFrom, parseUser)
+	if err != nil {
+		return nil, err
+	}
+	if a.access, err = access.OwnOrigins(s, allowFrom, c.DefaultTo, parseAddress); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+var (
+	guidForm         = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`) })
+	conversationForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(19|a):[\w.@+/=:-]+$`) })
+)
+
+func guid(s string) (string, bool) {
+	s = strings.ToLower(strings.TrimSpace(s))
+	return s, guidForm().MatchString(s)
+}
+
+func bare(id string) string { return strings.TrimPrefix(strings.TrimSpace(id), "msteams:") }
+
+func parseUser(id string) (approval.UserID, error) {
+	user, ok := guid(strings.TrimPrefix(bare(id), "user:"))
+	if !ok {
+		return "", fmt.Errorf("%q is not a Teams user; write their Entra object id, a GUID, which /whoami shows", id)
+	}
+	return approval.UserID(user), nil
+}
+
+func parseAddress(to, thread string) (chat.Address, error) {
+	if user, err := parseUser(to); err == nil {
+		return chat.Address{User: user}, nil
+	}
+	id, err := url.PathUnescape(strings.TrimPrefix(bare(to), "conversation:")) // as it is in a channel's link
+	room, root, _ := strings.Cut(id, threadMark)
+	if err != nil || !conversationForm().MatchString(room) {
+		return chat.Address{}, fmt.Errorf("%q is not a Teams target; write user:<object id> or conversation:19:<id>@thread.tacv2", to)
+	}
+	if thread = strings.TrimSpace(thread); thread == "" {
+		thread = root
+	}
+	if strings.Trim(thread, "0123456789") != "" {
+		return chat.Address{}, fmt.Errorf("%q is not a Teams thread; write the number of its first post", thread)
+	}
+	return chat.Address{Room: chat.RoomID(room), Thread: chat.ThreadID(thread)}, nil
+}

@@ -1,0 +1,150 @@
+package msteams
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"html"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"approvalbot/adapters/internal/bearer"
+	"approvalbot/adapters/internal/callback"
+	"approvalbot/adapters/internal/chattext"
+	"approvalbot/core/chat"
+)
+
+type activity struct {
+	Type, Name, ID, ReplyToID string
+	Timestamp                 time.Time
+	ChannelID, ServiceURL     string
+	From                      struct{ ID, Name, AADObjectID, Role string }
+	Recipient                 identified
+	Conversation              struct{ ID, ConversationType, TenantID string }
+	ChannelData               struct{ Tenant identified }
+
+	Text     string
+	Entities []struct {
+		Type, Text string
+		Mentioned  identified
+	}
+	// Value's form depends on Type and Name.
+	Value json.RawMessage
+}
+
+// invokeAnswer is shown to the person who pressed, and to nobody else.
+type invokeAnswer struct {
+	StatusCode int    `json:"statusCode"`
+	Type       string `json:"type"`
+	Value      string `json:"value"`
+}
+
+func (a *adapter) Webhook(sink chat.Sink) (string, http.Handler) {
+	return a.path, callback.Handler(a.log, func(r *http.Request, body []byte) (any, error) {
+		act, err := a.authenticate(r, body)
+		if err != nil {
+			return nil, err
+		}
+		event, ok := act.event()
+		if err := a.rememberPlace(r.Context(), act, event); err != nil || !ok {
+			return nil, err
+		}
+		reply, err := sink(r.Context(), event)
+		if err != nil || !event.Inline {
+			return nil, err
+		}
+		return invokeAnswer{http.StatusOK, "application/vnd.microsoft.activity.message", reply.Message.Text()}, nil
+	})
+}
+
+func (a *adapter) authenticate(r *http.Request, body []byte) (*activity, error) {
+	var claims struct{ ServiceURL string } // matches both spellings, serviceurl and serviceUrl
+	signer, err := a.verifier.Verify(r.Context(), bearer.FromHeader(r), &claims)
+	if err != nil {
+		return nil, err
+	}
+	var act activity
+	if err := callback.Decode(body, &act); err != nil {
+		return nil, err
+	}
+	var key struct{ Endorsements []string }
+	switch tenant := cmp.Or(act.ChannelData.Tenant.ID, act.Conversation.TenantID); {
+	case act.ChannelID != string(Platform.Name): // on Direct Line a client says who it is
+		err = fmt.Errorf("the activity is from the channel %q, not Teams", act.ChannelID)
+	case json.Unmarshal(signer, &key) != nil || !slices.Contains(key.Endorsements, act.ChannelID):
+		err = errors.New("the token's key is not endorsed for Teams")
+	case act.ServiceURL == "" || act.ServiceURL != claims.ServiceURL: // our own token would be sent there
+		err = fmt.Errorf("the token does not vouch for the service URL %q", act.ServiceURL)
+	case !strings.EqualFold(tenant, a.tenant):
+		err = fmt.Errorf("the activity is from the tenant %q, which is not tenantId", tenant)
+	default:
+		return &act, callback.Fresh(act.Timestamp)
+	}
+	return nil, callback.Refuse(http.StatusForbidden, err)
+}
+
+// rememberPlace keeps how to reach the conversation of any activity, such as the app's installation.
+func (a *adapter) rememberPlace(ctx context.Context, act *activity, event chat.Event) error {
+	if event.In == (chat.Address{}) {
+		return nil
+	}
+	if err := a.remember(ctx, serviceKey(act.Conversation.ID), act.ServiceURL); err != nil || !event.In.Direct() {
+		return err
+	}
+	return a.remember(ctx, dmOf+string(event.In.User), act.Conversation.ID)
+}
+
+// event reports whether a person typed or pressed something. Even if not, it sets In where it can.
+func (act *activity) event() (chat.Event, bool) {
+	user, err := parseUser(act.From.AADObjectID)
+	if err != nil || act.From.Role == "bot" || strings.HasPrefix(act.From.ID, "28:") || !conversationForm().MatchString(strings.Split(act.Conversation.ID, threadMark)[0]) {
+		return chat.Event{}, false
+	}
+	event := chat.Event{
+		ID:   act.Conversation.ID + " " + act.ID, // an activity's id is unique only in its conversation
+		From: chat.Sender{ID: user, Name: act.From.Name}, In: chat.Address{User: user},
+	}
+	var token chat.Token
+	switch {
+	case act.Type == "invoke" && act.Name == "adaptiveCard/action":
+		var value struct {
+			Action  action
+			Trigger string
+		}
+		if json.Unmarshal(act.Value, &value) == nil && value.Trigger != "automatic" { // a refresh, which nobody pressed
+			token, event.Inline = value.Action.Data.Token, true
+		}
+	case act.Type == "message" && act.Text != "":
+		event.Input = chat.Text{Body: act.typed()}
+	case act.Type == "message": // Action.Submit
+		var data actionData
+		if json.Unmarshal(act.Value, &data) == nil {
+			token = data.Token
+		}
+	}
+	conversation := act.Conversation.ID
+	if token != "" {
+		event.Input = chat.Press{Token: token, On: refTo(conversation, act.ReplyToID)}
+		conversation = strings.TrimSuffix(conversation, threadMark+act.ReplyToID)
+	}
+	if act.Conversation.ConversationType != "personal" {
+		if event.In, err = parseAddress(conversation, ""); err != nil {
+			return chat.Event{}, false
+		}
+	}
+	return event, event.Input != nil && act.ID != ""
+}
+
+func (act *activity) typed() string {
+	var mentions []string
+	for _, e := range act.Entities {
+		if e.Type == "mention" && e.Mentioned == act.Recipient {
+			mentions = append(mentions, html.UnescapeString(e.Text))
+		}
+	}
+	return chattext.Unmention(strings.ReplaceAll(html.UnescapeString(act.Text), "\u00a0", " "), mentions...)
+}

@@ -1,0 +1,119 @@
+package qqbot
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"time"
+
+	"approvalbot/adapters/internal/chattext"
+	"approvalbot/core/chat"
+)
+
+// ackTimeout is about as long as the app shows a press as pending.
+const ackTimeout = 5 * time.Second
+
+// payload is a message or a press.
+type payload struct {
+	ID    string
+	Group string `json:"group_openid"`
+
+	Content string
+	Author  struct {
+		User     string `json:"user_openid"`
+		Member   string `json:"member_openid"`
+		Username string
+		Bot      bool
+	}
+	Mentions []struct {
+		ID    string
+		IsYou bool `json:"is_you"`
+	}
+
+	User   string `json:"user_openid"`
+	Member string `json:"group_member_openid"`
+	Data   struct {
+		Resolved struct {
+			Token chat.Token `json:"button_data"`
+		}
+	}
+}
+
+func (a *adapter) dispatch(ctx context.Context, f frame, sink chat.Sink) error {
+	event, answer, ok := f.event()
+	if !ok {
+		return nil
+	}
+	a.cues.add(event.In, answer)
+	reply, err := sink(ctx, event)
+	if err == nil && event.Inline {
+		a.acknowledge(ctx, event.ID, reply.Outcome)
+	}
+	return err
+}
+
+func (f frame) event() (event chat.Event, answer cue, ok bool) {
+	var p payload
+	if json.Unmarshal(f.Data, &p) != nil || p.ID == "" || p.Author.Bot {
+		return chat.Event{}, cue{}, false
+	}
+	event, answer = chat.Event{ID: p.ID, From: chat.Sender{Name: p.Author.Username}}, cue{MessageID: p.ID}
+	var sender string
+	switch {
+	case f.Type == "C2C_MESSAGE_CREATE" && p.Content != "":
+		sender, event.Input = p.Author.User, chat.Text{Body: p.Content}
+	case f.Type == "GROUP_AT_MESSAGE_CREATE" && p.Group != "":
+		sender, event.Input = p.Author.Member, p.said(true)
+	case f.Type == "GROUP_MESSAGE_CREATE" && p.Group != "": // in a group that lets the bot read everything
+		sender, event.Input = p.Author.Member, p.said(false)
+	case f.Type == "INTERACTION_CREATE" && p.Data.Resolved.Token != "":
+		sender, event.Input = cmp.Or(p.Member, p.User), chat.Press{Token: p.Data.Resolved.Token}
+		event.Inline, answer = true, cue{EventID: f.ID}
+	}
+	var err error
+	if event.From.ID, err = parseUser(sender); err != nil {
+		return chat.Event{}, cue{}, false
+	}
+	if event.In.User = event.From.ID; p.Group != "" {
+		event.In, err = parseAddress(groupPrefix+p.Group, "")
+	}
+	return event, answer, err == nil
+}
+
+// said reads a group message. QQ leaves the bot's mention in some and takes it out of others.
+func (p *payload) said(mentioned bool) chat.Text {
+	var tags []string
+	for _, m := range p.Mentions {
+		if m.IsYou {
+			tags = append(tags, "<@"+m.ID+">", "<@!"+m.ID+">")
+		}
+	}
+	body := chattext.Unmention(p.Content, tags...)
+	if mentioned || len(tags) > 0 {
+		body = chattext.AsCommand(body)
+	}
+	return chat.Text{Body: body}
+}
+
+// acknowledge picks the notice that QQ shows the person who pressed. It takes no text.
+func (a *adapter) acknowledge(ctx context.Context, id string, outcome chat.Outcome) {
+	var ack struct {
+		Code int `json:"code"`
+	}
+	switch outcome {
+	case chat.Done:
+	case chat.TooLate:
+		ack.Code = 3 // repeated
+	case chat.Refused:
+		ack.Code = 4 // not permitted
+	default:
+		ack.Code = 1 // failed
+	}
+	ctx, cancel := context.WithTimeout(ctx, ackTimeout)
+	defer cancel()
+	if err := a.call(ctx, http.MethodPut, "/interactions/"+url.PathEscape(id), ack, nil); err != nil {
+		a.log.Warn("a button press was taken but not acknowledged", "error", err)
+	}
+}

@@ -1,0 +1,104 @@
+// Package qqbot connects to QQ as an official bot, in DMs and groups.
+package qqbot
+
+import (
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/bearer"
+	"approvalbot/adapters/internal/httpapi"
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+)
+
+const (
+	groupPrefix = "group:"
+	// nobody is the entry by which an OpenClaw config fills an allowFrom that names no one.
+	nobody = "openclaw:approval-disabled"
+)
+
+// Platform is QQ.
+var Platform = &chat.Platform{
+	Name: "qqbot", Title: "QQ",
+	ParseUser: parseUser, ParseAddress: parseAddress, New: newAdapter,
+	Onboarding: chat.Onboarding{
+		Steps: []string{
+			"Create a bot at https://q.qq.com, and leave its callback URL empty.",
+			"Copy its AppID and AppSecret. If the console has an IP allowlist, add this machine's public address.",
+			"Add the bot as a friend in QQ, and let it send you messages.",
+		},
+		Fields: []chat.Field{
+			{Key: "clientSecret", Prompt: "AppSecret", Secret: true},
+			{Key: "appId", Prompt: "AppID"},
+		},
+	},
+}
+
+type config struct {
+	AppID         string             `json:"appId"`
+	ClientSecret  chat.Secret        `json:"clientSecret"`
+	AllowFrom     []string           `json:"allowFrom"`
+	ExecApprovals chat.ExecApprovals `json:"execApprovals"`
+	APIRoot       string             `json:"apiRoot"`
+}
+
+func newAdapter(s chat.Setup) (chat.Adapter, error) {
+	var c config
+	if err := s.Config.Decode(&c); err != nil {
+		return nil, err
+	}
+	if c.AppID == "" {
+		return nil, s.Config.Errorf("appId", "is required: the bot's AppID from https://q.qq.com")
+	}
+	if c.ClientSecret == "" {
+		return nil, s.Config.Errorf("clientSecret", "is required: the bot's AppSecret from https://q.qq.com")
+	}
+	a := &adapter{http: httpapi.NewClient(), log: s.Log, storage: s.Storage, appID: c.AppID, secret: c.ClientSecret, cues: newCues()}
+	a.api = bearer.NewClient(a.http, a.fetchToken, c.ClientSecret)
+	var err error
+	if a.root, err = httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://api.bot.qq.com"); err != nil {
+		return nil, err
+	}
+	allowFrom, err := s.Users("allowFrom", slices.DeleteFunc(c.AllowFrom, func(id string) bool { return id == nobody }), parseUser)
+	if err != nil {
+		return nil, err
+	}
+	if a.access, err = access.Native(s, c.ExecApprovals, parseUser, allowFrom); err != nil {
+		return nil, err
+	}
+	a.access.AllowFrom = allowFrom
+	return a, nil
+}
+
+func bare(id string) string { return strings.TrimPrefix(strings.TrimSpace(id), "qqbot:") }
+
+// openID reads the 32 hexadecimal digits by which QQ names a person or group to one bot.
+func openID(id string) (string, bool) {
+	raw, err := hex.DecodeString(id)
+	return strings.ToUpper(id), err == nil && len(raw) == 16
+}
+
+func parseUser(id string) (approval.UserID, error) {
+	user, ok := openID(strings.TrimPrefix(bare(id), "c2c:"))
+	if !ok {
+		return "", fmt.Errorf("%q is not an OpenID, which has 32 hexadecimal digits and is not a QQ number; /whoami shows it", id)
+	}
+	return approval.UserID(user), nil
+}
+
+func parseAddress(to, thread string) (chat.Address, error) {
+	if thread != "" {
+		return chat.Address{}, fmt.Errorf("QQ has no threads; remove the thread id %q", thread)
+	}
+	if id, isGroup := strings.CutPrefix(bare(to), groupPrefix); isGroup {
+		if group, ok := openID(id); ok {
+			return chat.Address{Room: chat.RoomID(groupPrefix + group)}, nil
+		}
+	} else if user, err := parseUser(to); err == nil {
+		return chat.Address{User: user}, nil
+	}
+	return chat.Address{}, fmt.Errorf("%q is not a QQ target; write c2c:<OpenID> or group:<OpenID> (guild channels are not served)", to)
+}
