@@ -89,6 +89,7 @@ func (f *finder) field(start, end int) {
 	for _, known := range [...]string{"Bearer", "Basic", "Token", "Bot", "Digest", "QQBot"} {
 		if strings.EqualFold(text[value:scheme], known) && isBlank(at(text, scheme)) {
 			value = skip(text, scheme, isBlank)
+			break
 		}
 	}
 	f.value("", value, quote)
