@@ -28,6 +28,24 @@ type Config struct {
 	SecretFiles []string
 	// Secrets are the resolved values, for masking.
 	Secrets []chat.Secret
+	// Warnings name settings that load but cannot work as written.
+	Warnings []string
+}
+
+// Account returns the enabled account with the given id, or a channel's default
+// account for no id. It returns nil if there is none.
+func (c *Config) Account(channel approval.Channel, id approval.AccountID) *Account {
+	var fallback *Account
+	for i := range c.Accounts {
+		switch a := &c.Accounts[i]; {
+		case a.Channel != channel:
+		case a.ID == id:
+			return a
+		case a.Default && (id == "" || id == approval.DefaultAccount):
+			fallback = a
+		}
+	}
+	return fallback
 }
 
 // Gateway is where the gateway listens.
@@ -114,6 +132,8 @@ type Identity struct {
 	Channel approval.Channel
 	User    approval.UserID
 }
+
+func (i Identity) String() string { return string(i.Channel) + ":" + string(i.User) }
 
 // Account is one chat account and the adapter made from it.
 type Account struct {

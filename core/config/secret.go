@@ -1,0 +1,140 @@
+package config
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"approvalbot/core/chat"
+	"approvalbot/core/config/json5"
+)
+
+// fileKeySuffix ends the keys, such as tokenFile, whose value is the path of a secret.
+const fileKeySuffix = "File"
+
+// secretRef is the long way to write "env:NAME" or "file:PATH".
+type secretRef struct {
+	Source string `json:"source"`
+	// Provider is accepted so that an OpenClaw reference loads. It selects nothing.
+	Provider string `json:"provider"`
+	ID       string `json:"id"`
+}
+
+// reference returns where a value says that a secret is kept: "env" or "file", and a name.
+func reference(v *json5.Value) (source, id string, ok bool) {
+	source, id, ok = strings.Cut(v.Text, ":")
+	if s, i := v.Get("source"), v.Get("id"); s != nil && i != nil {
+		source, id, ok = s.Text, i.Text, true
+	}
+	return source, strings.TrimSpace(id), ok && (source == "env" || source == "file")
+}
+
+// noteReference lists a reference, even one in a disabled account: commands must not inherit it.
+func noteReference(n node) error {
+	switch source, id, ok := reference(n.value); {
+	case ok && source == "env":
+		n.cfg.SecretEnv = appendNew(n.cfg.SecretEnv, id)
+	case ok:
+		n.cfg.SecretFiles = appendNew(n.cfg.SecretFiles, n.file(id))
+	case strings.HasSuffix(n.key, fileKeySuffix) && n.value.Kind == json5.String && n.value.Text != "":
+		n.cfg.SecretFiles = appendNew(n.cfg.SecretFiles, n.file(n.value.Text))
+	}
+	return nil
+}
+
+func appendNew[T comparable](list []T, item T) []T {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+func (n node) secret(into *chat.Secret) error {
+	source, id, indirect := reference(n.value)
+	switch n.value.Kind {
+	case json5.String, json5.Number:
+	case json5.Object:
+		if err := n.Decode(new(secretRef)); err != nil {
+			return err
+		}
+		if !indirect {
+			return n.errorf(`a secret reference needs an id and a source of "env" or "file"`)
+		}
+	default:
+		return n.mismatch(json5.String)
+	}
+	value := n.value.Text
+	switch {
+	case !indirect:
+		if strings.HasPrefix(value, "${") && strings.HasSuffix(value, "}") {
+			return n.errorf(`${…} is not expanded; write "env:NAME"`)
+		}
+	case n.env.PolicyOnly:
+		return nil
+	case source == "env":
+		if value = strings.TrimSpace(n.env.Getenv(id)); value == "" {
+			if !json5.IsBareKey(id) {
+				return n.errorf("what follows env: must be the name of a variable, not its value")
+			}
+			return n.errorf("the environment variable %s is not set; export it before starting", id)
+		}
+	default:
+		data, err := readFile(n.file(id))
+		if err == nil {
+			value, err = toText(data)
+		}
+		if err != nil {
+			return n.errorf("cannot read %s: %v", n.file(id), err)
+		}
+		if value = strings.TrimSpace(value); value == "" {
+			return n.errorf("the file %s is empty", n.file(id))
+		}
+	}
+	if *into = chat.Secret(value); value != "" {
+		n.resolved = append(n.resolved, value)
+		n.cfg.Secrets = appendNew(n.cfg.Secrets, *into)
+	}
+	return nil
+}
+
+// file makes a path in the config absolute.
+func (l *loader) file(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(l.dir, path)
+}
+
+// readFile reads a small file. Its error leaves out the path.
+func readFile(path string) ([]byte, error) {
+	var data []byte
+	f, err := os.Open(path)
+	if err == nil {
+		defer f.Close()
+		data, err = io.ReadAll(io.LimitReader(f, json5.MaxSize+1))
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, pathErr.Err
+	}
+	if len(data) > json5.MaxSize {
+		return nil, json5.ErrTooLarge
+	}
+	return data, err
+}
+
+func toText(data []byte) (string, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return string(text), err
+}
