@@ -52,6 +52,7 @@ type Stage interface {
 	SetGateway(baseURL string)
 	AwaitListener(testing.TB)
 	Disconnect()
+	Unplug() (restore func())
 
 	Messages() []Message
 	Message(id string) (Message, bool)
@@ -97,18 +98,19 @@ type Core struct {
 	ctx    context.Context
 	tasks  sync.WaitGroup
 
-	mu       sync.Mutex
-	watchers map[*watcher]struct{}
-	messages []Message
-	index    map[string]int // into messages, by id
-	changes  []int          // into messages, in the order of posts and edits
-	acts     int
-	receipts map[string]*Receipt
-	faults   []Fault
-	attempts int
-	heals    int
-	gateway  string
-	links    map[*context.CancelFunc]struct{}
+	mu        sync.Mutex
+	watchers  map[*watcher]struct{}
+	messages  []Message
+	index     map[string]int // into messages, by id
+	changes   []int          // into messages, in the order of posts and edits
+	acts      int
+	receipts  map[string]*Receipt
+	faults    []Fault
+	attempts  int
+	heals     int
+	gateway   string
+	unplugged bool
+	links     map[*context.CancelFunc]struct{}
 }
 
 // NewCore returns the core of the fake that wire belongs to. It ends with the test.
@@ -156,7 +158,13 @@ func (c *Core) Gateway() string {
 func (c *Core) Attach(parent context.Context) (ctx context.Context, detach func()) {
 	ctx, cancel := context.WithCancel(parent)
 	stop := context.AfterFunc(c.ctx, cancel)
-	c.change(func() { c.links[&cancel] = struct{}{} })
+	c.change(func() {
+		if c.unplugged {
+			cancel()
+		} else {
+			c.links[&cancel] = struct{}{}
+		}
+	})
 	return ctx, func() {
 		stop()
 		cancel()
@@ -178,6 +186,13 @@ func (c *Core) Disconnect() {
 		}
 		clear(c.links)
 	})
+}
+
+// Unplug is Disconnect, and breaks each new connection too until restore is called.
+func (c *Core) Unplug() (restore func()) {
+	c.change(func() { c.unplugged = true })
+	c.Disconnect()
+	return func() { c.change(func() { c.unplugged = false }) }
 }
 
 // A watcher's condition runs under the lock after each change, so that a change

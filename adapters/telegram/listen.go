@@ -82,10 +82,6 @@ func (l *listener) poll(ctx context.Context, seconds int) error {
 	if _, err := l.call(ctx, "getUpdates", params, &batch); err != nil {
 		return err
 	}
-	// Telegram has forgotten what we confirmed, and after a quiet week it may
-	// number updates from a lower id.
-	l.offset.Store(0)
-
 	ids, failures := make([]int64, len(batch)), make([]error, len(batch))
 	var handlers sync.WaitGroup
 	for i, raw := range batch {
@@ -97,11 +93,14 @@ func (l *listener) poll(ctx context.Context, seconds int) error {
 		}
 	}
 	handlers.Wait()
+	// The old offset is no floor: after a quiet week Telegram numbers updates afresh.
+	var next int64
 	for i, id := range ids {
 		if failures[i] != nil {
 			return fmt.Errorf("storing update %d: %w", id, failures[i])
 		}
-		l.offset.Store(max(l.offset.Load(), id+1))
+		next = max(next, id+1)
+		l.offset.Store(next)
 	}
 	return nil
 }
