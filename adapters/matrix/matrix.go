@@ -1,0 +1,200 @@
+// Package matrix connects to a Matrix homeserver as an ordinary client.
+// End-to-end encryption needs the goolm build tag.
+package matrix
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"unicode"
+
+	"golang.org/x/sync/semaphore"
+	"maunium.net/go/mautrix/id"
+
+	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/httpapi"
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+)
+
+// Platform is Matrix.
+var Platform = &chat.Platform{
+	Name:         "matrix",
+	Title:        "Matrix",
+	ParseUser:    parseUser,
+	ParseAddress: parseAddress,
+	New:          newAdapter,
+	Onboarding: chat.Onboarding{
+		Steps: []string{
+			"Register an account for the bot on your homeserver, with any Matrix client.",
+			"The bot will invite you to a direct chat with its first prompt: accept the invitation.",
+			"For encrypted rooms, add encryption: true to channels.matrix afterwards.",
+		},
+		Fields: []chat.Field{
+			{Key: "password", Prompt: "The bot account's password", Secret: true},
+			{Key: "userId", Prompt: "The bot's id, such as @approvals:example.org"},
+			{Key: "homeserver", Prompt: "The homeserver's URL, such as https://matrix.example.org"},
+		},
+		ApproverKeys: []string{"dm.allowFrom"},
+	},
+}
+
+var errNoEncryption = errors.New("this build has no Matrix encryption; build it with -tags goolm")
+
+type config struct {
+	Homeserver        string      `json:"homeserver"`
+	AccessToken       chat.Secret `json:"accessToken"`
+	UserID            string      `json:"userId"`
+	Password          chat.Secret `json:"password"`
+	DeviceName        string      `json:"deviceName"`
+	Encryption        bool        `json:"encryption"`
+	RecoveryKey       chat.Secret `json:"recoveryKey"`
+	AutoJoin          joinPolicy  `json:"autoJoin"`
+	AutoJoinAllowlist []string    `json:"autoJoinAllowlist"`
+	DM                struct {
+		AllowFrom []string `json:"allowFrom"`
+	} `json:"dm"`
+	ExecApprovals chat.ExecApprovals `json:"execApprovals"`
+}
+
+type adapter struct {
+	config  config
+	access  chat.Access
+	trusted []approval.UserID // everyone whom the config names
+	storage chat.Storage
+	log     *slog.Logger
+	http    *http.Client
+
+	session  atomic.Pointer[session]
+	opening  *semaphore.Weighted
+	creating *semaphore.Weighted // held while a direct room is made
+}
+
+func newAdapter(s chat.Setup) (chat.Adapter, error) {
+	var c config
+	if err := s.Config.Decode(&c); err != nil {
+		return nil, err
+	}
+	if err := c.validate(s.Config); err != nil {
+		return nil, err
+	}
+	allowFrom, err := s.Users("dm.allowFrom", c.DM.AllowFrom, parseUser)
+	if err != nil {
+		return nil, err
+	}
+	who, err := access.Native(s, c.ExecApprovals, parseUser, allowFrom)
+	if err != nil {
+		return nil, err
+	}
+	who.Plugin.Approvers, who.AllowFrom = allowFrom, allowFrom
+	return &adapter{
+		config: c, access: who, trusted: slices.Concat(who.Exec.Approvers, allowFrom, s.Owners),
+		storage: s.Storage, log: s.Log, http: httpapi.NewClient(),
+		opening: semaphore.NewWeighted(1), creating: semaphore.NewWeighted(1),
+	}, nil
+}
+
+func (c *config) validate(file chat.Config) error {
+	u, err := url.Parse(c.Homeserver)
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" ||
+		u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		return file.Errorf("homeserver", `must be the homeserver's URL, such as "https://matrix.example.org"`)
+	}
+	c.Homeserver = strings.TrimRight(c.Homeserver, "/")
+	c.DeviceName = cmp.Or(c.DeviceName, "approvalbot")
+	if c.UserID != "" {
+		user, err := parseUser(c.UserID)
+		if err != nil {
+			return file.Errorf("userId", "%v", err)
+		}
+		c.UserID = string(user)
+	}
+	switch {
+	case c.AccessToken == "" && c.Password == "":
+		return file.Errorf("accessToken", "is missing; give an accessToken, or a userId and a password")
+	case c.AccessToken == "" && c.UserID == "":
+		return file.Errorf("userId", "is needed to log in with a password")
+	case c.Encryption && !canEncrypt:
+		return file.Errorf("encryption", "%v", errNoEncryption)
+	case c.RecoveryKey != "" && !c.Encryption:
+		return file.Errorf("recoveryKey", "needs encryption: true")
+	}
+	for _, room := range c.AutoJoinAllowlist {
+		if room != "*" && !hasSigil(room, '!') && !hasSigil(room, '#') {
+			return file.Errorf("autoJoinAllowlist", "%q is not a room; write !id:example.org or #alias:example.org", room)
+		}
+	}
+	return nil
+}
+
+func (a *adapter) Access() chat.Access { return a.access }
+
+func (*adapter) Traits() chat.Traits {
+	return chat.Traits{
+		Reactions: reactions(),
+		// Clients keep a leading slash for their own commands.
+		CommandPrefix: "!",
+		Typed:         chat.CommandersOutsideNativeDMs,
+		MaxText:       maxText,
+		Measure:       measure,
+	}
+}
+
+func reactions() map[approval.Decision]string {
+	return map[approval.Decision]string{approval.AllowOnce: "✅", approval.AllowAlways: "♾️", approval.Deny: "❌"}
+}
+
+func (a *adapter) Close() error {
+	a.session.Swap(nil).close()
+	a.http.CloseIdleConnections()
+	return nil
+}
+
+// maxID is the protocol's bound on user, room and event ids.
+const maxID = 255
+
+func hasSigil(s string, sigil byte) bool {
+	return len(s) > 1 && len(s) <= maxID && s[0] == sigil &&
+		!strings.ContainsFunc(s, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+}
+
+func bare(s string) string { return strings.TrimPrefix(strings.TrimSpace(s), "matrix:") }
+
+// parseUser keeps the case: ids that differ in it can be different people.
+func parseUser(s string) (approval.UserID, error) {
+	user := strings.TrimPrefix(bare(s), "user:")
+	if name, server, _ := strings.Cut(user, ":"); !hasSigil(user, '@') || name == "@" || server == "" {
+		return "", fmt.Errorf("%q is not a Matrix user id; write it in full, like @name:example.org", s)
+	}
+	return approval.UserID(user), nil
+}
+
+func parseAddress(to, thread string) (chat.Address, error) {
+	if thread = strings.TrimSpace(thread); thread != "" && !hasSigil(thread, '$') {
+		return chat.Address{}, fmt.Errorf("%q is not a Matrix thread; give the id of its first event, which starts with $", thread)
+	}
+	if room := strings.TrimPrefix(bare(to), "room:"); hasSigil(room, '!') {
+		return chat.Address{Room: chat.RoomID(room), Thread: chat.ThreadID(thread)}, nil
+	}
+	user, err := parseUser(to)
+	if err != nil {
+		return chat.Address{}, fmt.Errorf("%q is not a Matrix address; write @name:example.org, "+
+			"or room:!id:example.org with the room's internal id, not an alias", to)
+	}
+	return chat.Address{User: user, Thread: chat.ThreadID(thread)}, nil
+}
+
+func makeRef(room id.RoomID, event id.EventID) chat.Ref {
+	return chat.Ref(string(room) + " " + string(event))
+}
+
+func parseRef(ref chat.Ref) (id.RoomID, id.EventID, bool) {
+	room, event, ok := strings.Cut(string(ref), " ")
+	return id.RoomID(room), id.EventID(event), ok
+}

@@ -1,0 +1,161 @@
+package matrix
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"html"
+	"strings"
+	"time"
+
+	"maunium.net/go/mautrix/event"
+	"maunium.net/go/mautrix/id"
+
+	"approvalbot/adapters/internal/chattext"
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+)
+
+// Across servers a key can arrive after its message.
+const (
+	keyPatience = 2 * time.Minute
+	maxLocked   = 100
+)
+
+// lockedEvent is an encrypted event that waits for its key.
+type lockedEvent struct {
+	event *event.Event
+	seen  time.Time
+}
+
+func (l *listener) retryLocked(ctx context.Context) error {
+	locked := l.locked
+	l.locked = nil
+	for _, e := range locked {
+		if err := l.receive(ctx, e.event, e.seen); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *listener) receive(ctx context.Context, evt *event.Event, seen time.Time) error {
+	if evt.Sender == l.client.UserID || evt.StateKey != nil || evt.Unsigned.RedactedBecause != nil {
+		return nil
+	}
+	if evt.Type.Type == event.EventEncrypted.Type {
+		if evt = l.unlock(ctx, evt, seen); evt == nil {
+			return ctx.Err()
+		}
+	}
+	input, thread, err := translate(evt, l.client.UserID)
+	if err != nil {
+		l.warn("dropped a malformed event", evt.RoomID, err)
+	}
+	if input == nil {
+		return nil
+	}
+
+	peer, err := l.peer(ctx, evt.RoomID)
+	if err != nil {
+		return err
+	}
+	in := chat.Address{Room: chat.RoomID(evt.RoomID), Thread: chat.ThreadID(thread)}
+	if peer == evt.Sender {
+		in.User, in.Room = approval.UserID(peer), ""
+		// Someone may have several direct chats with the bot: answer in the one that they use.
+		if err := l.adopt(ctx, evt.RoomID, peer); err != nil {
+			return err
+		}
+	}
+	_, err = l.sink(ctx, chat.Event{ID: string(evt.ID), From: chat.Sender{ID: approval.UserID(evt.Sender)}, In: in, Input: input})
+	return err
+}
+
+// unlock returns nil for an event that cannot be read, now or ever.
+func (l *listener) unlock(ctx context.Context, evt *event.Event, seen time.Time) *event.Event {
+	if l.cipher == nil {
+		l.warn("dropped an encrypted message", evt.RoomID, whyNoCipher())
+		return nil
+	}
+	opened, err := l.cipher.decrypt(ctx, evt)
+	switch {
+	case err == nil:
+		return opened
+	case errors.Is(err, errKeyPending) && time.Since(seen) < keyPatience && len(l.locked) < maxLocked:
+		l.locked = append(l.locked, lockedEvent{evt, seen})
+	default:
+		l.warn("dropped a message that could not be decrypted", evt.RoomID, err)
+	}
+	return nil
+}
+
+// peer returns the user whose direct chat a room is. A third member makes it a group.
+func (l *listener) peer(ctx context.Context, roomID id.RoomID) (id.UserID, error) {
+	if peer, known := l.peers[roomID]; known {
+		return peer, nil
+	}
+	stored, err := l.storage.Get(ctx, l.key(peerOf, string(roomID)))
+	if err != nil || len(stored) == 0 {
+		return "", err
+	}
+	peer := id.UserID(stored)
+	r, err := l.readDirect(ctx, roomID, peer)
+	if err != nil {
+		return "", err
+	}
+	if r.id == "" {
+		peer = ""
+	}
+	l.peers[roomID] = peer
+	return peer, nil
+}
+
+// incoming is the part of a message or reaction that matters.
+type incoming struct {
+	MsgType   event.MessageType `json:"msgtype"`
+	Body      string            `json:"body"`
+	HTML      string            `json:"formatted_body"`
+	RelatesTo event.RelatesTo   `json:"m.relates_to"`
+}
+
+// translate returns no input for an event that decides nothing.
+func translate(evt *event.Event, bot id.UserID) (input chat.Input, thread id.EventID, err error) {
+	isReaction := evt.Type.Type == event.EventReaction.Type
+	if !isReaction && evt.Type.Type != event.EventMessage.Type {
+		return nil, "", nil
+	}
+	if !hasSigil(string(evt.Sender), '@') || evt.ID == "" {
+		return nil, "", errors.New("it has no sender or no id")
+	}
+	var c incoming
+	if err := json.Unmarshal(evt.Content.VeryRaw, &c); err != nil {
+		return nil, "", err
+	}
+	rel := &c.RelatesTo
+	switch {
+	case isReaction && rel.GetAnnotationID() != "" && rel.Key != "":
+		return chat.Reaction{On: makeRef(evt.RoomID, rel.EventID), Emoji: rel.Key}, "", nil
+	case isReaction, c.MsgType != event.MsgText, c.Body == "", rel.Type == event.RelReplace:
+		// Bots mark what they say as m.notice.
+		return nil, "", nil
+	}
+	if rel.GetReplyTo() != "" {
+		c.Body, c.HTML = event.TrimReplyFallbackText(c.Body), event.TrimReplyFallbackHTML(c.HTML)
+	}
+	return chat.Text{Body: chattext.Unmention(c.Body, string(bot), c.pill(bot))}, rel.GetThreadParent(), nil
+}
+
+// pill returns the name under which a message starts by mentioning the bot, if it does.
+func (c *incoming) pill(bot id.UserID) string {
+	link, ok := strings.CutPrefix(c.HTML, `<a href="`)
+	if !ok {
+		return ""
+	}
+	target, rest, _ := strings.Cut(link, `">`)
+	name, _, _ := strings.Cut(rest, "</a>")
+	if uri, err := id.ParseMatrixURIOrMatrixToURL(target); err != nil || uri.UserID() != bot {
+		return ""
+	}
+	return html.UnescapeString(name)
+}

@@ -1,0 +1,142 @@
+package matrix
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"maunium.net/go/mautrix"
+	"maunium.net/go/mautrix/event"
+	"maunium.net/go/mautrix/id"
+
+	"approvalbot/core/chat"
+)
+
+// seedTimeout bounds how long the bot's own reactions hold up a message that is already posted.
+const seedTimeout = 5 * time.Second
+
+func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ref chat.Ref, err error) {
+	err = a.do(ctx, func(s *session) (err error) {
+		var r room
+		if to.Direct() {
+			r, err = s.direct(ctx, id.UserID(to.User))
+		} else {
+			r, err = s.readGroup(ctx, id.RoomID(to.Room))
+		}
+		if err != nil {
+			return err
+		}
+		c := render(m)
+		c.RelatesTo = relation(r.id, id.EventID(to.Thread), m.ReplyTo)
+		sent, err := s.post(ctx, r, m.Key, c)
+		if err != nil {
+			return err
+		}
+		ref = makeRef(r.id, sent)
+		if err := s.seed(ctx, r.id, sent, m); err != nil {
+			s.warn("could not offer the reactions; people can still add them", r.id, err)
+		}
+		return nil
+	})
+	return ref, err
+}
+
+func relation(roomID id.RoomID, thread id.EventID, replyTo chat.Ref) *event.RelatesTo {
+	var rel *event.RelatesTo
+	if in, card, ok := parseRef(replyTo); ok && in == roomID {
+		rel = new(event.RelatesTo).SetReplyTo(card)
+	}
+	switch {
+	case thread == "":
+		return rel
+	case rel == nil:
+		rel = new(event.RelatesTo)
+	}
+	return rel.SetThread(thread, thread)
+}
+
+func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error {
+	roomID, original, ok := parseRef(ref)
+	if !ok {
+		return chat.Permanent(fmt.Errorf("%q does not name a Matrix message", ref))
+	}
+	return a.do(ctx, func(s *session) error {
+		r, err := s.readGroup(ctx, roomID)
+		if err != nil {
+			return err
+		}
+		if _, err := s.post(ctx, r, m.Key, renderEdit(original, m)); err != nil {
+			return err
+		}
+		if len(m.Actions) == 0 {
+			if err := s.unseed(ctx, roomID, original); err != nil {
+				s.warn("could not take the reactions off a closed card", roomID, err)
+			}
+		}
+		return nil
+	})
+}
+
+// post uses key as the transaction id, by which the homeserver drops a repeat.
+func (s *session) post(ctx context.Context, r room, key string, c *content) (id.EventID, error) {
+	if err := s.writable(r); err != nil {
+		return "", err
+	}
+	kind, payload := event.EventMessage, any(c)
+	if r.encrypted {
+		encrypted, err := s.cipher.encrypt(ctx, r, c)
+		if err != nil {
+			return "", fmt.Errorf("encrypting for %s: %w", r.id, err)
+		}
+		kind, payload = event.EventEncrypted, encrypted
+	}
+	sent, err := s.client.SendMessageEvent(ctx, r.id, kind, payload, mautrix.ReqSendEvent{TransactionID: key})
+	if err != nil {
+		return "", explain(err, r.id)
+	}
+	if sent == nil || sent.EventID == "" {
+		return "", errors.New("the homeserver's answer names no event")
+	}
+	return sent.EventID, nil
+}
+
+// seed puts each offered decision's emoji on a card, so that answering is one tap.
+func (s *session) seed(ctx context.Context, roomID id.RoomID, card id.EventID, m chat.Message) error {
+	ctx, cancel := context.WithTimeout(ctx, seedTimeout)
+	defer cancel()
+	unused := reactions()
+	for _, action := range m.Actions {
+		emoji, ok := unused[action.Decision]
+		if !ok {
+			continue
+		}
+		delete(unused, action.Decision)
+		var reaction event.ReactionEventContent
+		reaction.RelatesTo.SetAnnotation(card, emoji)
+		txn := mautrix.ReqSendEvent{TransactionID: string(action.Decision) + string(card)}
+		if _, err := s.client.SendMessageEvent(ctx, roomID, event.EventReaction, &reaction, txn); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) unseed(ctx context.Context, roomID id.RoomID, card id.EventID) error {
+	ctx, cancel := context.WithTimeout(ctx, seedTimeout)
+	defer cancel()
+	related, err := s.client.GetRelations(ctx, roomID, card, &mautrix.ReqGetRelations{
+		RelationType: event.RelAnnotation, Dir: mautrix.DirectionBackward, Limit: pageSize,
+	})
+	if err != nil || related == nil {
+		return err
+	}
+	for _, reaction := range related.Chunk {
+		if reaction != nil && reaction.Sender == s.client.UserID {
+			if _, err := s.client.RedactEvent(ctx, roomID, reaction.ID); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,193 @@
+package matrix
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"maunium.net/go/mautrix"
+	"maunium.net/go/mautrix/event"
+	"maunium.net/go/mautrix/id"
+
+	"approvalbot/core/chat"
+)
+
+const (
+	longPoll = 30 * time.Second
+	pageSize = 100
+	// maxPages bounds how far one room is read back after downtime.
+	maxPages = 50
+	// joinGrace is how long before the bot joined a message may have been written
+	// to it: clients send the invitation and the first message together.
+	joinGrace = time.Minute
+)
+
+// listener is the state of one Listen.
+type listener struct {
+	*session
+	sink    chat.Sink
+	invites map[id.RoomID]*invitation
+	peers   map[id.RoomID]id.UserID // empty for a room that is no direct chat
+	locked  []lockedEvent
+}
+
+func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) error {
+	return a.do(ctx, func(s *session) error {
+		l := &listener{session: s, sink: sink, invites: map[id.RoomID]*invitation{}, peers: map[id.RoomID]id.UserID{}}
+		return l.run(ctx, ready)
+	})
+}
+
+// run has its own loop because mautrix's saves the token before it handles the batch.
+func (l *listener) run(ctx context.Context, ready func()) error {
+	key := l.key(syncToken, "")
+	stored, err := l.storage.Get(ctx, key)
+	if err != nil {
+		return err
+	}
+	since, wait := string(stored), time.Duration(0)
+	for {
+		batch, err := l.sync(ctx, since, wait, pageSize)
+		if errors.Is(err, mautrix.MInvalidParam) {
+			return errors.Join(fmt.Errorf("the homeserver no longer knows the stored sync token: %v", err.Error()), l.pin(ctx))
+		} else if err != nil {
+			return err
+		}
+		if wait == 0 {
+			ready()
+			wait = longPoll
+		}
+		if err := l.take(ctx, batch, since); err != nil {
+			return err
+		}
+		since = batch.NextBatch
+		// A restart must read a message again that still waits for its key.
+		if since != string(stored) && len(l.locked) == 0 {
+			stored = []byte(since)
+			if err := l.storage.Put(ctx, key, stored); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (s *session) sync(ctx context.Context, since string, wait time.Duration, limit int) (*mautrix.RespSync, error) {
+	const none = `{"not_types":["*"]}`
+	filter := fmt.Sprintf(`{"presence":%[1]s,"account_data":%[1]s,"room":{"ephemeral":%[1]s,"account_data":%[1]s,`+
+		`"state":{"lazy_load_members":true},"timeline":{"limit":%d}}}`, none, limit)
+	batch, err := s.client.FullSyncRequest(ctx, mautrix.ReqSync{Since: since, Timeout: int(wait.Milliseconds()), FilterID: filter})
+	if err != nil {
+		return nil, err
+	}
+	if batch == nil || batch.NextBatch == "" {
+		return nil, errors.New("the homeserver's sync has no next_batch")
+	}
+	if s.cipher != nil {
+		s.cipher.absorb(ctx, batch)
+	}
+	return batch, nil
+}
+
+// skipHistory fixes the point from which events count before the account's first
+// message is sent, so that no answer to it can be taken for history.
+func (s *session) skipHistory(ctx context.Context) error {
+	if token, err := s.storage.Get(ctx, s.key(syncToken, "")); err != nil || len(token) > 0 {
+		return err
+	}
+	return s.pin(ctx)
+}
+
+func (s *session) pin(ctx context.Context) error {
+	batch, err := s.sync(ctx, "", 0, 1)
+	if err != nil {
+		return err
+	}
+	waiting := map[id.RoomID]*invitation{}
+	s.noteInvitations(waiting, batch)
+	s.accept(ctx, waiting)
+	return s.storage.Put(ctx, s.key(syncToken, ""), []byte(batch.NextBatch))
+}
+
+// take returns nil once all that matters in a batch is stored.
+func (l *listener) take(ctx context.Context, batch *mautrix.RespSync, since string) error {
+	if err := l.retryLocked(ctx); err != nil {
+		return err
+	}
+	for _, roomID := range slices.Sorted(maps.Keys(batch.Rooms.Join)) {
+		joined := batch.Rooms.Join[roomID]
+		if joined == nil {
+			continue
+		}
+		events, err := l.timeline(ctx, roomID, joined.Timeline, since)
+		if err != nil {
+			return err
+		}
+		if joined.Timeline.Limited || slices.ContainsFunc(events, isMember) {
+			delete(l.peers, roomID)
+		}
+		fresh, _ := afterArrival(events, l.client.UserID)
+		for _, evt := range fresh {
+			evt.RoomID = roomID
+			if err := l.receive(ctx, evt, time.Now()); err != nil {
+				return err
+			}
+		}
+	}
+	l.noteInvitations(l.invites, batch)
+	l.accept(ctx, l.invites)
+	return ctx.Err()
+}
+
+// timeline fills the gap that a sync leaves when much has happened since the last.
+func (l *listener) timeline(ctx context.Context, roomID id.RoomID, t mautrix.SyncTimeline, since string) ([]*event.Event, error) {
+	isNil := func(evt *event.Event) bool { return evt == nil }
+	events, from := slices.DeleteFunc(t.Events, isNil), t.PrevBatch
+	for pages := 0; t.Limited && from != ""; pages++ {
+		if _, arrived := afterArrival(events, l.client.UserID); arrived {
+			break
+		}
+		if pages == maxPages {
+			l.warn("skipped older events", roomID, fmt.Errorf("more than %d came while the bot was away", len(events)))
+			break
+		}
+		page, err := l.client.Messages(ctx, roomID, from, since, mautrix.DirectionBackward, nil, pageSize)
+		if l.isPermanent(err) {
+			l.warn("skipped older events", roomID, err)
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if page == nil || len(page.Chunk) == 0 {
+			break
+		}
+		slices.Reverse(page.Chunk)
+		events, from = append(slices.DeleteFunc(page.Chunk, isNil), events...), page.End
+	}
+	return events, nil
+}
+
+func isMember(evt *event.Event) bool {
+	return evt.Type.Type == event.StateMember.Type && evt.StateKey != nil
+}
+
+// afterArrival drops the history that a homeserver sends with a room just joined,
+// and reports whether the bot did just join.
+func afterArrival(events []*event.Event, bot id.UserID) (fresh []*event.Event, arrived bool) {
+	aboutBot := func(evt *event.Event) bool { return isMember(evt) && *evt.StateKey == string(bot) }
+	for i, evt := range slices.Backward(events) {
+		if !aboutBot(evt) || membership(&evt.Content) != event.MembershipJoin ||
+			membership(evt.Unsigned.PrevContent) == event.MembershipJoin {
+			continue
+		}
+		for j := i - 1; j >= 0 && evt.Timestamp-events[j].Timestamp <= joinGrace.Milliseconds(); j-- {
+			if aboutBot(events[j]) && membership(&events[j].Content) == event.MembershipInvite {
+				return events[j+1:], true
+			}
+		}
+		return events[i+1:], true
+	}
+	return events, false
+}

@@ -1,0 +1,201 @@
+// Package signal connects to Signal through the HTTP daemon of signal-cli.
+package signal
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"approvalbot/adapters/internal/httpapi"
+	"approvalbot/adapters/internal/phone"
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+)
+
+const (
+	exampleURL = "http://127.0.0.1:8080"
+	daemon     = "signal-cli daemon --http 127.0.0.1:8080 --receive-mode on-connection"
+
+	uuidPrefix  = "uuid:"
+	groupPrefix = "group:"
+
+	// maxText is in bytes. Past it, signal-cli moves the text to an attachment.
+	maxText = 2000
+)
+
+// Platform is Signal.
+var Platform = &chat.Platform{
+	Name:         "signal",
+	Title:        "Signal",
+	ParseUser:    parseUser,
+	ParseAddress: parseAddress,
+	New:          newAdapter,
+	Onboarding: chat.Onboarding{
+		Steps: []string{
+			"Install signal-cli, and register a number for the bot or link yours with: signal-cli link -n approvalbot",
+			"Keep this running: " + daemon,
+			"Signal is prompted through approvals.exec and approvals.plugin: add your number as a target of each.",
+		},
+		Fields: []chat.Field{
+			{Key: "account", Prompt: "The bot's number, such as +15551234567"},
+			{Key: "transport.url", Prompt: "The daemon's URL, such as " + exampleURL},
+		},
+		ApproverKeys: []string{"allowFrom"},
+	},
+}
+
+type config struct {
+	Account     string `json:"account"`
+	AccountUUID string `json:"accountUuid"`
+	Transport   struct {
+		Kind       string `json:"kind"`
+		URL        string `json:"url"`
+		SocketPath string `json:"socketPath"`
+		CLIPath    string `json:"cliPath"`
+	} `json:"transport"`
+	AllowFrom []string `json:"allowFrom"`
+	DefaultTo string   `json:"defaultTo"`
+}
+
+type adapter struct {
+	root    string
+	self    person
+	access  chat.Access
+	named   []approval.UserID // everyone whom the config names
+	storage chat.Storage
+	log     *slog.Logger
+	http    *http.Client
+}
+
+func newAdapter(s chat.Setup) (chat.Adapter, error) {
+	var c config
+	if err := s.Config.Decode(&c); err != nil {
+		return nil, err
+	}
+	a := &adapter{storage: s.Storage, log: s.Log}
+	var ok bool
+	if a.self.number, ok = phone.Parse(c.Account); !ok {
+		return nil, s.Config.Errorf("account", `must be the bot's number with its country code, such as "+15551234567"`)
+	}
+	if a.self.uuid, ok = parseUUID(c.AccountUUID); !ok && c.AccountUUID != "" {
+		return nil, s.Config.Errorf("accountUuid", "%q is not a UUID", c.AccountUUID)
+	}
+	var err error
+	if a.root, err = c.root(s.Config); err != nil {
+		return nil, err
+	}
+	if a.access, err = c.access(s); err != nil {
+		return nil, err
+	}
+	a.named, a.http = slices.Concat(a.access.Exec.Approvers, s.Owners), httpapi.NewClient()
+	return a, nil
+}
+
+func (c *config) root(file chat.Config) (string, error) {
+	var key string
+	switch t := c.Transport; {
+	case t.Kind != "" && t.Kind != "external-native":
+		key = "transport.kind"
+	case t.SocketPath != "":
+		key = "transport.socketPath"
+	case t.CLIPath != "":
+		key = "transport.cliPath"
+	case t.URL == "":
+		key = "transport.url"
+	default:
+		return httpapi.Root(file, "transport.url", t.URL, exampleURL)
+	}
+	return "", file.Errorf(key, "the bot needs a signal-cli that already serves HTTP: run `%s` and write transport: { url: %q }", daemon, exampleURL)
+}
+
+func (c *config) access(s chat.Setup) (chat.Access, error) {
+	allowFrom, err := s.Users("allowFrom", c.AllowFrom, parseUser)
+	if err != nil {
+		return chat.Access{}, err
+	}
+	client := chat.Client{Approvers: allowFrom}
+	if to := strings.TrimSpace(c.DefaultTo); to != "" && to != "*" {
+		address, err := parseAddress(to, "")
+		if err != nil {
+			return chat.Access{}, s.Config.Errorf("defaultTo", "%v", err)
+		}
+		if address.Direct() && !slices.Contains(allowFrom, address.User) {
+			client.Approvers = append(slices.Clip(allowFrom), address.User)
+		}
+	}
+	return chat.Access{Exec: client, Plugin: client, AllowFrom: allowFrom}, nil
+}
+
+func (a *adapter) Access() chat.Access { return a.access }
+
+func (*adapter) Traits() chat.Traits {
+	return chat.Traits{
+		Reactions: phone.Reactions(),
+		Typed:     chat.Commanders,
+		MaxText:   maxText,
+		// Signal publishes no limit, and answers a flood with a captcha.
+		PerAccount: chat.Rate{Every: time.Second, Burst: 20},
+	}
+}
+
+func (a *adapter) Close() error {
+	a.http.CloseIdleConnections()
+	return nil
+}
+
+// person holds the canonical forms of someone's two ids. Either may be unknown.
+type person struct{ number, uuid approval.UserID }
+
+func newPerson(number, uuid string) (p person) {
+	p.number, _ = phone.Parse(number)
+	p.uuid, _ = parseUUID(uuid)
+	return p
+}
+
+func (p person) is(other person) bool {
+	return (p.uuid != "" && p.uuid == other.uuid) || (p.number != "" && p.number == other.number)
+}
+
+func bare(s string) string { return strings.TrimPrefix(strings.TrimSpace(s), "signal:") }
+
+func parseUUID(s string) (approval.UserID, bool) {
+	uuid := strings.TrimPrefix(strings.ToLower(s), uuidPrefix)
+	raw, err := hex.DecodeString(strings.ReplaceAll(uuid, "-", ""))
+	if err != nil || len(raw) != 16 {
+		return "", false
+	}
+	return approval.UserID(fmt.Sprintf("%s%x-%x-%x-%x-%x", uuidPrefix, raw[:4], raw[4:6], raw[6:8], raw[8:10], raw[10:])), true
+}
+
+func parseUser(s string) (approval.UserID, error) {
+	if uuid, ok := parseUUID(bare(s)); ok {
+		return uuid, nil
+	}
+	if number, ok := phone.Parse(bare(s)); ok {
+		return number, nil
+	}
+	return "", fmt.Errorf(`%q is not a Signal id; write a number with its country code, like "+15551234567", or "uuid:<id>"`, s)
+}
+
+func parseAddress(to, thread string) (chat.Address, error) {
+	if thread != "" {
+		return chat.Address{}, fmt.Errorf("there are no threads on Signal; leave out threadId %q", thread)
+	}
+	if group, ok := strings.CutPrefix(bare(to), groupPrefix); ok {
+		raw, err := base64.StdEncoding.DecodeString(group)
+		if err != nil || len(raw) == 0 {
+			return chat.Address{}, fmt.Errorf("%q is not a Signal group; write group:<id> with the id that `signal-cli listGroups` prints", to)
+		}
+		return chat.Address{Room: chat.RoomID(groupPrefix + base64.StdEncoding.EncodeToString(raw))}, nil
+	}
+	user, err := parseUser(to)
+	if err != nil {
+		return chat.Address{}, fmt.Errorf(`%w, or "group:<id>"`, err)
+	}
+	return chat.Address{User: user}, nil
+}

@@ -1,0 +1,57 @@
+//go:build !nowhatsapp
+
+package whatsapp
+
+import (
+	"strings"
+
+	"go.mau.fi/whatsmeow/proto/waE2E"
+
+	"approvalbot/adapters/internal/chattext"
+	"approvalbot/core/chat"
+)
+
+const (
+	maxText   = 4000
+	fence     = "```"
+	zeroWidth = "\u200b"
+)
+
+// render attaches no mention and no preview, so none appears. WhatsApp has no
+// escapes, so any block that it would restyle goes in a fence, where it does not.
+func render(m chat.Message) *waE2E.Message {
+	texts := make([]string, len(m.Blocks))
+	for i, block := range m.Blocks {
+		texts[i] = block.Text
+		if block.Text != "" && (block.Code || hasMarkup(block.Text)) {
+			texts[i] = fenced(block.Text)
+		}
+	}
+	return &waE2E.Message{Conversation: new(strings.Join(texts, "\n"))}
+}
+
+func hasMarkup(text string) bool {
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(line, "> ") || strings.HasPrefix(line, "- ") {
+			return true
+		}
+	}
+	return strings.ContainsAny(text, "*_~`")
+}
+
+// fenced keeps backticks from touching each other or the fence.
+func fenced(text string) string {
+	var b strings.Builder
+	b.WriteString(fence)
+	last := '`'
+	for _, r := range text + "`" {
+		if r == '`' && last == '`' {
+			b.WriteString(zeroWidth)
+		}
+		b.WriteRune(r)
+		last = r
+	}
+	return b.String() + fence[1:]
+}
+
+func measure(text string) int { return chattext.UTF16Len(text) + strings.Count(text, "`") }
