@@ -1,0 +1,63 @@
+// Command bot is the approval gateway and its clients.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"approvalbot/core/mask"
+)
+
+func main() { os.Exit(execute(os.Args[1:])) }
+
+func execute(args []string) int {
+	root := rootCommand()
+	root.SetArgs(args)
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := cmd.ValidateRequiredFlags(); err != nil {
+			return err
+		}
+		err := cmd.ValidateFlagGroups()
+		started = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(context.Background())
+	if err != nil && !started {
+		err = usage("%v\nSee '%s --help'.", err, cmd.CommandPath())
+	}
+	if err != nil && err.Error() != "" {
+		fmt.Fprintln(os.Stderr, "bot:", mask.Visible(err.Error()))
+	}
+	return exitStatus(err)
+}
+
+func rootCommand() *cobra.Command {
+	a := &app{}
+	root := &cobra.Command{
+		Use:   "bot",
+		Short: "Ask a person before an agent or a script acts",
+		Example: `  bot serve                 # start the gateway
+  bot run -- make deploy    # runs once policy or a person allows it
+  bot init                  # connect a chat app`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&a.configFlag, "config", "", "config `file` (default $APPROVALBOT_CONFIG, else approvalbot/config.json5 in your config folder)")
+	root.PersistentFlags().StringVar(&a.stateFlag, "state-dir", "", "state `folder` (default $APPROVALBOT_STATE_DIR, else ~/.local/state/approvalbot)")
+
+	add := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	add("Asking",
+		a.versionCommand(),
+	)
+	return root
+}

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// version is set by the Makefile.
+var version string
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}
+	out := withOutput(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		build := struct {
+			Version  string `json:"version"`
+			Go       string `json:"go"`
+			Platform string `json:"platform"`
+		}{buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+		return out.line(build, "approvalbot %s (%s, %s)", build.Version, build.Go, build.Platform)
+	}
+	return cmd
+}

@@ -1,0 +1,164 @@
+// Package client calls a gateway from Go. It takes no policy from anywhere else,
+// so nothing is allowed while the gateway is unreachable.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"approvalbot/core/fault"
+	"approvalbot/core/paths"
+	"approvalbot/core/socket"
+	"approvalbot/core/wire"
+)
+
+// The variables that say where the gateway is and who is calling.
+const (
+	URLEnv           = "APPROVALBOT_URL"
+	TokenEnv         = "APPROVALBOT_TOKEN"
+	OperatorTokenEnv = "APPROVALBOT_OPERATOR_TOKEN"
+)
+
+// Client is safe for concurrent use. A refusal by the gateway is a *fault.Error.
+type Client struct {
+	http  *http.Client
+	base  string
+	token string
+	// where names the gateway in errors.
+	where string
+}
+
+// New returns a client of the gateway at an http or https URL.
+func New(address, token string) (*Client, error) {
+	u, err := url.Parse(strings.TrimSpace(address))
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil {
+		return nil, fmt.Errorf("the gateway's address must look like http://127.0.0.1:18790; check %s", URLEnv)
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
+	return newClient(transport, strings.TrimRight(u.String(), "/"), token, u.String()), nil
+}
+
+// Local returns a client of the socket in a state folder. With no token it can ask, wait and list.
+func Local(stateDir, token string) *Client {
+	return newClient(socket.NewTransport(stateDir), "http://socket", token, socket.Path(stateDir))
+}
+
+func newClient(transport http.RoundTripper, base, token, where string) *Client {
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{http: &http.Client{Transport: transport, CheckRedirect: stay}, base: base, token: strings.TrimSpace(token), where: where}
+}
+
+// FromEnv returns a client of APPROVALBOT_URL if that is set, and otherwise of
+// the socket in stateDir, which may be empty for the default folder.
+func FromEnv(stateDir, token string) (*Client, error) {
+	if address := os.Getenv(URLEnv); address != "" {
+		return New(address, token)
+	}
+	dir, err := paths.StateDir(stateDir)
+	if err != nil {
+		return nil, err
+	}
+	return Local(dir, token), nil
+}
+
+// Close releases the idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// UnreachableError says that the gateway gave no answer, so a call may or may not have taken effect.
+type UnreachableError struct {
+	Where string
+	Err   error
+}
+
+func (e *UnreachableError) Error() string {
+	return fmt.Sprintf("the gateway at %s is unreachable (%v); start it with `bot serve`, or set %s", e.Where, e.Err, URLEnv)
+}
+
+func (e *UnreachableError) Unwrap() error { return e.Err }
+
+// Unreachable reports whether err is an *UnreachableError.
+func Unreachable(err error) bool {
+	_, ok := errors.AsType[*UnreachableError](err)
+	return ok
+}
+
+// answerWithin is how long the gateway may take beyond what it was asked to wait.
+const answerWithin = 15 * time.Second
+
+// call is one request to the API.
+type call struct {
+	method, path string
+	body         any
+	// key makes a repeat of the call harmless.
+	key  string
+	wait time.Duration
+}
+
+func do[T any](ctx context.Context, c *Client, call call) (answer T, err error) {
+	bounded, cancel := context.WithTimeout(ctx, call.wait+answerWithin)
+	defer cancel()
+	body, err := c.open(bounded, call)
+	if err == nil {
+		defer body.Close()
+		if err = json.NewDecoder(body).Decode(&answer); err != nil {
+			err = &UnreachableError{c.where, fmt.Errorf("unreadable answer: %w", err)}
+		}
+		_, _ = io.Copy(io.Discard, body) // so that the connection is reused
+	}
+	if err != nil && ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	return answer, err
+}
+
+// open makes the call and returns the body of a successful answer.
+func (c *Client) open(ctx context.Context, call call) (io.ReadCloser, error) {
+	var body bytes.Buffer
+	if call.body != nil {
+		encoder := json.NewEncoder(&body)
+		encoder.SetEscapeHTML(false) // & < > would take six bytes each of the limit
+		if err := encoder.Encode(call.body); err != nil {
+			return nil, err
+		}
+		if body.Len() > wire.MaxRequestBytes {
+			return nil, fault.New(fault.TooLarge, "the request is larger than 1 MiB; put the long part in a file")
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, call.method, c.base+call.path, &body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	if call.key != "" {
+		request.Header.Set("Idempotency-Key", call.key)
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, &UnreachableError{c.where, errors.Unwrap(err)}
+	}
+	if response.StatusCode < http.StatusMultipleChoices {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	var failure wire.Failure
+	if json.NewDecoder(io.LimitReader(response.Body, wire.MaxRequestBytes)).Decode(&failure) != nil || failure.Error == nil {
+		return nil, &UnreachableError{c.where, fmt.Errorf("something else answered: %s", response.Status)}
+	}
+	if failure.Error.Code == fault.Unavailable {
+		return nil, &UnreachableError{c.where, failure.Error}
+	}
+	return nil, failure.Error
+}

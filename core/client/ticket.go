@@ -1,0 +1,168 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+	"approvalbot/core/policy"
+	"approvalbot/core/wire"
+)
+
+const (
+	// restartPatience is how long a call that may have taken effect is repeated.
+	restartPatience = 30 * time.Second
+	// withdrawPatience is how long a requester that has given up tries to say so.
+	withdrawPatience = 3 * time.Second
+	// expiryGrace lets the gateway, not this clock, say that a request has expired.
+	expiryGrace    = 2 * time.Second
+	longPoll       = 30 * time.Second
+	reconnectEvery = 200 * time.Millisecond
+)
+
+// Ticket is something that was put to the gateway. Nothing may run before Await returns nil.
+type Ticket struct {
+	// Ruling is policy's answer. Its Approval is the latest record, or nil if nobody was asked.
+	wire.Ruling
+	client *Client
+	// claim tells this process's redemption from any other.
+	claim string
+}
+
+// Ask asks a person.
+func (c *Client) Ask(ctx context.Context, ask wire.Ask) (*Ticket, error) {
+	record, err := submit[*approval.Record](ctx, c, "/v1/approvals", ask)
+	return c.ticket(wire.Ruling{Verdict: policy.Verdict{Outcome: policy.Ask}, Approval: record}, err)
+}
+
+// Exec puts a command to policy, which may ask a person.
+func (c *Client) Exec(ctx context.Context, exec wire.Exec) (*Ticket, error) {
+	exec.DryRun = false
+	return c.ticket(submit[wire.Ruling](ctx, c, "/v1/exec", exec))
+}
+
+// Tool puts an agent's tool call to policy, which may ask a person.
+func (c *Client) Tool(ctx context.Context, tool wire.Tool) (*Ticket, error) {
+	return c.ticket(submit[wire.Ruling](ctx, c, "/v1/tools", tool))
+}
+
+func (c *Client) ticket(ruling wire.Ruling, err error) (*Ticket, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &Ticket{Ruling: ruling, client: c, claim: rand.Text()}, nil
+}
+
+// submit fails at once if the gateway is down, and repeats a call whose answer was lost.
+func submit[T any](ctx context.Context, c *Client, path string, body any) (T, error) {
+	request := call{method: http.MethodPost, path: path, body: body, key: rand.Text()}
+	// A call that is cut short could leave a card that nobody can withdraw, so it gets a moment to finish.
+	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(withdrawPatience, cancel) })()
+	try := func() (T, error) { return do[T](finishing, c, request) }
+
+	answer, err := try()
+	if op, ok := errors.AsType[*net.OpError](err); !Unreachable(err) || (ok && op.Op == "dial") {
+		return answer, err
+	}
+	return persist(ctx, time.Now().Add(restartPatience), try)
+}
+
+// persist repeats try while the gateway is unreachable, until the deadline.
+func persist[T any](ctx context.Context, deadline time.Time, try func() (T, error)) (T, error) {
+	for {
+		answer, err := try()
+		if !Unreachable(err) || time.Now().After(deadline) {
+			return answer, err
+		}
+		if err := chat.Pause(ctx, reconnectEvery); err != nil {
+			return answer, err
+		}
+	}
+}
+
+// ErrAnsweredAtTerminal, as the cause of a context's end, makes Await close the card with those words.
+var ErrAnsweredAtTerminal = errors.New("answered at the terminal")
+
+// Await returns nil once the action is allowed and its allowance is redeemed. It
+// waits through restarts of the gateway, and withdraws the request if ctx ends.
+// A no from policy, a person or the clock is a *Refusal.
+func (t *Ticket) Await(ctx context.Context) error {
+	if t.Approval == nil {
+		if t.Outcome != policy.Allow {
+			return &Refusal{Reason: t.Reason}
+		}
+		return ctx.Err()
+	}
+	for t.Approval.Status == approval.Pending {
+		record, err := persist(ctx, t.Approval.ExpiresAt.Add(expiryGrace), func() (*approval.Record, error) {
+			return t.client.Get(ctx, t.Approval.ID, longPoll)
+		})
+		if ctx.Err() != nil {
+			return errors.Join(ctx.Err(), t.withdraw(ctx))
+		}
+		if err != nil {
+			return err
+		}
+		t.Approval = record
+	}
+	if t.Approval.Status != approval.Allowed {
+		return &Refusal{Approval: t.Approval}
+	}
+	return t.redeem(ctx)
+}
+
+func (t *Ticket) withdraw(ended context.Context) error {
+	cause := approval.Withdrawn
+	if errors.Is(context.Cause(ended), ErrAnsweredAtTerminal) {
+		cause = approval.AtTerminal
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ended), withdrawPatience)
+	defer cancel()
+	_, err := t.client.Cancel(ctx, t.Approval.ID, cause)
+	return err
+}
+
+func (t *Ticket) redeem(ctx context.Context) error {
+	var redeem wire.Redeem
+	if t.Binding != nil {
+		redeem.Binding = t.Binding.Digest()
+	}
+	deadline := time.Now().Add(max(restartPatience, time.Until(t.Approval.ExpiresAt)))
+	outcome, err := persist(ctx, deadline, func() (wire.Outcome, error) {
+		return do[wire.Outcome](ctx, t.client, call{method: http.MethodPost, path: approvalPath(t.Approval.ID) + "/redeem", body: redeem, key: t.claim})
+	})
+	if err != nil {
+		return err
+	}
+	if outcome.Approval == nil || outcome.Approval.RedeemedAt.IsZero() {
+		return errors.New("the gateway did not confirm the redemption")
+	}
+	t.Approval = outcome.Approval
+	return nil
+}
+
+// Refusal says that something may not run.
+type Refusal struct {
+	// Approval is the request that ended without an allow. It is nil when policy refused, with Reason.
+	Approval *approval.Record
+	Reason   string
+}
+
+// Unanswered reports whether the request expired or reached nobody, as opposed to being denied.
+func (r *Refusal) Unanswered() bool {
+	return r.Approval != nil && r.Approval.Status != approval.Denied
+}
+
+func (r *Refusal) Error() string {
+	if r.Approval == nil {
+		return "Denied by policy: " + r.Reason
+	}
+	return string(r.Approval.Status) + ": " + r.Approval.Reason
+}
