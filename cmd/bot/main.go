@@ -57,6 +57,8 @@ func rootCommand() *cobra.Command {
 		}
 	}
 	add("Asking",
+		a.runCommand(),
+		a.askCommand(),
 		a.versionCommand(),
 	)
 	return root

@@ -1,0 +1,98 @@
+// Package job takes a command through the gate: it asks, waits, runs what was
+// approved and tells the gateway how that went.
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/client"
+	"approvalbot/core/fault"
+	"approvalbot/core/mask"
+	"approvalbot/core/policy"
+	"approvalbot/core/runner"
+	"approvalbot/core/wire"
+)
+
+// The statuses of an allowed command that was not launched. The last two are a shell's.
+const (
+	statusChanged   = 77
+	statusCannotRun = 126
+	statusNotFound  = 127
+)
+
+// Job is a command that was put to the gateway. Run it only after Await has returned nil.
+type Job struct {
+	*client.Ticket
+	gateway *client.Client
+}
+
+// Describe returns the request with the facts that the gateway needs from this machine.
+func Describe(request wire.Exec, host policy.Host) (wire.Exec, error) {
+	if err := request.Command.Validate(); err != nil {
+		return request, fault.New(fault.Invalid, "%v", err)
+	}
+	request.Facts = policy.Survey(request.Command, host)
+	return request, nil
+}
+
+// Submit puts a command to policy, which may ask a person.
+func Submit(ctx context.Context, gateway *client.Client, host policy.Host, request wire.Exec) (*Job, error) {
+	request.Command.Launcher = policy.ByBot
+	request, err := Describe(request, host)
+	if err != nil {
+		return nil, err
+	}
+	ticket, err := gateway.Exec(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &Job{ticket, gateway}, nil
+}
+
+// Run runs what was approved. If nothing ran, the result's Error says why.
+func (j *Job) Run(ctx context.Context, o runner.Options) approval.Result {
+	if j.Binding == nil {
+		return approval.Result{ExitCode: statusChanged, Error: "the gateway did not say what may run"}
+	}
+	o.Unset = j.SecretEnv
+	status, err := runner.Run(ctx, j.Binding, o)
+	if err == nil {
+		return approval.Result{ExitCode: status}
+	}
+	result := approval.Result{ExitCode: statusCannotRun, Error: mask.Secrets(err.Error())}
+	if _, changed := errors.AsType[*policy.ChangedError](err); changed {
+		result.ExitCode = statusChanged
+	} else if errors.Is(err, fs.ErrNotExist) {
+		result.ExitCode = statusNotFound
+	}
+	return result
+}
+
+// Report stores how the run ended, if the gateway keeps a record of it.
+func (j *Job) Report(ctx context.Context, result approval.Result) error {
+	if j.Approval == nil {
+		return nil
+	}
+	if err := j.gateway.Report(ctx, j.Approval.ID, wire.Progress{Result: result}); err != nil {
+		return fmt.Errorf("the result was not recorded: %w", err)
+	}
+	return nil
+}
+
+// Folder returns the absolute path of a working folder. An empty name is the current one.
+func Folder(name string) (string, error) {
+	path, err := filepath.Abs(name)
+	if err != nil {
+		return "", fault.New(fault.Invalid, "the current folder is gone (%v); change to one that exists", err)
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return "", fault.New(fault.Invalid, "%s is not a folder; name one that exists as the working folder", path)
+	}
+	return path, nil
+}

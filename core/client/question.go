@@ -1,0 +1,22 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/wire"
+)
+
+// Question is Ask for a plugin request that can only be allowed once or denied.
+func (c *Client) Question(ctx context.Context, caller wire.Caller, subject approval.Subject, options wire.Options) (*Ticket, error) {
+	subject.Kind = approval.Plugin
+	subject.Agent, subject.Session, subject.Host, subject.Origin = caller.Agent, caller.Session, caller.Host, caller.Origin
+	options.AllowedDecisions = []approval.Decision{approval.AllowOnce, approval.Deny}
+	return c.Ask(ctx, wire.Ask{Subject: subject, Options: options})
+}
+
+// Millis is d for Options.TimeoutMs, rounded up so that a short time never means the default.
+func Millis(d approval.Duration) int64 {
+	return (time.Duration(d) + time.Millisecond - 1).Milliseconds()
+}
