@@ -18,6 +18,9 @@ type Config struct {
 	Audit     Audit
 	Approvals Approvals
 	Commands  Commands
+	Tools     Tools
+	Skills    Skills
+	Agents    Agents
 	// People maps each chat identity to the person that it belongs to.
 	People map[Identity]approval.Person
 	// Accounts are the enabled chat accounts, in the order written.

@@ -48,6 +48,9 @@ type document struct {
 	Limits    *Limits    `json:"limits"`
 	Audit     *Audit     `json:"audit"`
 	Approvals *Approvals `json:"approvals"`
+	Tools     *Tools     `json:"tools"`
+	Skills    *Skills    `json:"skills"`
+	Agents    *Agents    `json:"agents"`
 	Commands  struct {
 		Owners    []node `json:"ownerAllowFrom"`
 		AllowFrom node   `json:"allowFrom"`
@@ -114,17 +117,20 @@ func Parse(name string, data []byte, env Env) (*Config, error) {
 
 func (l *loader) load(root node) error {
 	c := l.cfg
-	doc := document{Gateway: &c.Gateway, Store: &c.Store, Limits: &c.Limits, Audit: &c.Audit, Approvals: &c.Approvals}
+	doc := document{
+		Gateway: &c.Gateway, Store: &c.Store, Limits: &c.Limits, Audit: &c.Audit,
+		Approvals: &c.Approvals, Tools: &c.Tools, Skills: &c.Skills, Agents: &c.Agents,
+	}
 	steps := []func(node) error{
 		func(n node) error { return n.walk(refuseRepeats) },
 		func(n node) error { return n.walk(noteReference) },
 		func(n node) error { return n.Decode(&doc) },
-		l.checkGateway,
+		l.checkGateway, l.checkTools, l.checkRules,
 	}
 	if !l.env.PolicyOnly {
 		steps = append(steps, l.readCommands, l.readPeople, l.readChannels, l.checkForwarding, l.checkBackups)
 	}
-	for _, step := range append(steps, l.checkRules) {
+	for _, step := range steps {
 		if err := step(root); err != nil {
 			return err
 		}

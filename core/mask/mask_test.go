@@ -90,12 +90,12 @@ func TestKnownLiteralsAreHiddenWherever(t *testing.T) {
 }
 
 func TestInvisibleCharactersBecomeEscapes(t *testing.T) {
-	const text = "é日本🙂\n\r\t\x1b[2K\u202e\u200b\u00a0\u3164\ufe0f\U000e0041\xff\ufffd"
+	const text = "é日本♾️\n\r\t\x1b[2K\u202e\u200b\u00a0\u3164\ufe0f\U000e0041\xff\ufffd"
 	const tail = `\r\t\x1B[2K\u{202E}\u{200B}\u{00A0}\u{3164}\u{FE0F}\u{E0041}\xFF` + "\ufffd"
-	if got := mask.Visible(text); got != "é日本🙂\n"+tail {
+	if got := mask.Visible(text); got != "é日本♾️\n"+tail {
 		t.Errorf("Visible = %q", got)
 	}
-	if got := mask.Line(text); got != `é日本🙂\n`+tail {
+	if got := mask.Line(text); got != `é日本♾️\n`+tail {
 		t.Errorf("Line = %q", got)
 	}
 }

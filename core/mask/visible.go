@@ -23,7 +23,7 @@ func escape(text string, keepNewlines bool) string {
 			continue
 		}
 		r, size := utf8.DecodeRuneInString(text[i:])
-		if size > 1 && !unseen(r) {
+		if size > 1 && (!unseen(r) || colorsSymbol(text[:i], r)) {
 			i += size
 			continue
 		}
@@ -55,4 +55,10 @@ func unseen(r rune) bool {
 	const brailleBlank = 0x2800
 	return !unicode.IsPrint(r) || r == brailleBlank ||
 		unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+}
+
+// colorsSymbol reports whether r only asks for the symbol before it to be drawn as an emoji.
+func colorsSymbol(before string, r rune) bool {
+	symbol, size := utf8.DecodeLastRuneInString(before)
+	return r == '\ufe0f' && size > 1 && unicode.Is(unicode.So, symbol) && !unseen(symbol)
 }

@@ -1,0 +1,172 @@
+package card
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/mask"
+)
+
+const (
+	ellipsis = "…"
+	// maxName bounds the names that requesters and chat users choose.
+	maxName = 40
+)
+
+// Outcome says in one line how a request ended, by whom and when, or how far it has got.
+func Outcome(rec *approval.Record) string {
+	text := ending(rec)
+	if rec.Status == approval.Allowed && rec.Granted != nil {
+		if offer, ok := rec.Offer(rec.Granted.Scope); ok {
+			text += "; covers " + mask.Line(offer.Summary)
+		}
+	}
+	return text + comment(rec)
+}
+
+// ending is the part of Outcome that gives nothing of the request away.
+func ending(rec *approval.Record) string {
+	if rec.Status == approval.Pending {
+		return cmp.Or(progress(rec), "Waiting for an answer") + " until " + clock(rec.ExpiresAt, rec)
+	}
+	when, by := " at "+clock(rec.ResolvedAt, rec), ""
+	if rec.Status == approval.Allowed && len(rec.Votes) > 1 {
+		by = " by " + voters(rec)
+	} else if rec.ResolvedBy != nil {
+		by = " by " + Who(*rec.ResolvedBy)
+	}
+	switch rec.Cause {
+	case approval.AtTerminal:
+		return "Closed" + when + ": answered at the terminal"
+	case approval.Withdrawn:
+		return "Withdrawn by the requester" + when
+	case approval.ByPolicy:
+		return verdict(rec) + " by policy" + when
+	case approval.NoRoute:
+		return verdict(rec) + " by askFallback" + when + ": there was nobody to ask" + aside(rec.Problem)
+	case approval.Undeliverable:
+		return verdict(rec) + when + ": the prompt could not be delivered" + aside(rec.Problem)
+	case approval.Repeated:
+		return verdict(rec) + when + ": the same request was just denied" + by
+	case approval.Frozen:
+		return verdict(rec) + when + ": approvals are frozen" + by
+	}
+	if rec.Status == approval.Expired {
+		return verdict(rec) + when + " with no decision"
+	}
+	return verdict(rec) + by + when
+}
+
+func verdict(rec *approval.Record) string {
+	switch {
+	case rec.Status == approval.Denied:
+		return "Denied"
+	case rec.Status == approval.Expired:
+		return "The request expired"
+	case rec.Status != approval.Allowed:
+		return "Cancelled"
+	case rec.Decision == approval.AllowAlways:
+		return "Allowed" + cmp.Or(lifetime(rec.Granted), " always")
+	case rec.Cause == approval.ByPolicy || rec.Cause == approval.NoRoute:
+		return "Allowed"
+	}
+	return "Allowed once"
+}
+
+func aside(text string) string {
+	if text == "" {
+		return ""
+	}
+	return " (" + mask.Line(text) + ")"
+}
+
+func comment(rec *approval.Record) string {
+	if rec.Comment() == "" {
+		return ""
+	}
+	return ". Reason: " + mask.Line(rec.Comment())
+}
+
+// progress counts the votes of a request that needs several, and is otherwise empty.
+func progress(rec *approval.Record) string {
+	if rec.Terms == nil || rec.Terms.Quorum < 2 {
+		return ""
+	}
+	text := fmt.Sprintf("%d of %d approvals", len(rec.Votes), rec.Terms.Quorum)
+	if len(rec.Votes) > 0 {
+		text += " (" + voters(rec) + ")"
+	}
+	return text + "; waiting for " + strconv.Itoa(max(1, rec.Terms.Quorum-len(rec.Votes))) + " more"
+}
+
+func voters(rec *approval.Record) string {
+	names := make([]string, len(rec.Votes))
+	for i, vote := range rec.Votes {
+		names[i] = Who(vote.By)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Who names an actor: "Ana (telegram:42)". The id is always there, since anyone can take any name.
+func Who(a approval.Actor) string {
+	id := mask.Line(strings.Trim(string(a.Channel)+":"+string(a.User), ":"))
+	if name := cmp.Or(string(a.Person), a.Name); name != "" && name != string(a.User) {
+		return shorten(mask.Line(name), maxName) + " (" + id + ")"
+	}
+	return id
+}
+
+// clock gives the date too when it is not the day of the request.
+func clock(t time.Time, rec *approval.Record) string {
+	const day = 24 * time.Hour
+	if t.Truncate(day).Equal(rec.CreatedAt.Truncate(day)) {
+		return t.UTC().Format("15:04 UTC")
+	}
+	return t.UTC().Format("15:04 UTC on 2 Jan")
+}
+
+// lifetime is " for 1 hour in this session", or empty for a grant with no limit.
+func lifetime(terms *approval.GrantTerms) (text string) {
+	if terms != nil && terms.For != 0 {
+		text = " for " + spoken(time.Duration(terms.For))
+	}
+	if terms != nil && terms.Session {
+		text += " in this session"
+	}
+	return text
+}
+
+// spoken writes a length of time in the largest unit that measures it exactly.
+func spoken(d time.Duration) string {
+	unit, name := time.Second, "second"
+	switch {
+	case d < time.Second:
+		return d.String()
+	case d%(24*time.Hour) == 0:
+		unit, name = 24*time.Hour, "day"
+	case d%time.Hour == 0:
+		unit, name = time.Hour, "hour"
+	case d%time.Minute == 0:
+		unit, name = time.Minute, "minute"
+	}
+	if d/unit != 1 {
+		name += "s"
+	}
+	return strconv.FormatInt(int64(d/unit), 10) + " " + name
+}
+
+// shorten cuts text to at most limit characters, and marks the cut.
+func shorten(text string, limit int) string {
+	count, last := 0, 0
+	for i := range text {
+		if count == limit {
+			return text[:last] + ellipsis
+		}
+		count, last = count+1, i
+	}
+	return text
+}
