@@ -7,19 +7,22 @@ import (
 )
 
 // Credential reports whether a path is, by its name, a file or folder that holds secrets. Case is
-// ignored, because macOS ignores it. Give it a path relative to the project where there is one, so
-// that the folders above the project do not count.
+// ignored, because macOS ignores it. The path may be relative or absolute.
 func Credential(name string) bool {
 	name = fold(path.Clean(name))
+	return credentialFolder(name) || secretFile(path.Split(name))
+}
+
+// credentialFolder reports whether everything below a folder is a credential.
+func credentialFolder(name string) bool {
 	parent := ""
-	for part := range strings.SplitSeq(name, "/") {
+	for part := range strings.SplitSeq(fold(name), "/") {
 		if secretFolder(parent, part) {
 			return true
 		}
 		parent = part
 	}
-	dir, file := path.Split(name)
-	return secretFile(dir, file)
+	return false
 }
 
 // fold maps every spelling that a case-insensitive file system takes for one name to the same text.
@@ -34,10 +37,12 @@ func fold(name string) string {
 
 func secretFolder(parent, name string) bool {
 	switch name {
-	case ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", ".secrets", ".oci", ".openclaw":
+	case ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", ".secrets", ".oci":
 		return true
 	case "gcloud", "gh", "op", "rclone", "approvalbot":
 		return parent == ".config"
+	case "credentials":
+		return parent == ".openclaw"
 	case "keyrings":
 		return parent == "share"
 	case "keychains":
@@ -60,7 +65,7 @@ func secretFile(dir, name string) bool {
 	}
 	switch name {
 	case ".envrc", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".git-credentials",
-		".dockercfg", ".s3cfg", ".boto", ".vault-token", ".dev.vars", ".claude.json", "kubeconfig",
+		".dockercfg", ".s3cfg", ".boto", ".vault-token", ".dev.vars", ".claude.json", "openclaw.json", "kubeconfig",
 		".bash_history", ".zsh_history", ".psql_history", ".mysql_history":
 		return true
 	case "config.json":
@@ -75,7 +80,7 @@ func secretFile(dir, name string) bool {
 	}
 	// secrets.yaml holds secrets; secrets.py is a program.
 	return slices.Contains([]string{"", ".json", ".yaml", ".yml", ".toml", ".ini", ".txt", ".xml", ".csv", ".properties"}, ext) &&
-		secretStem(strings.TrimSuffix(name, ext))
+		(secretStem(strings.TrimSuffix(name, ext)) || path.Base(dir) == "secrets" || path.Base(dir) == ".env")
 }
 
 func secretStem(stem string) bool {

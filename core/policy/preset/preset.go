@@ -2,8 +2,203 @@
 // whether a call only reads, and what; Confine tells whether that stays inside the project.
 package preset
 
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"approvalbot/core/policy/argv"
+)
+
 // Arg is one argument: literal text, or a pattern that the shell will expand.
 type Arg struct {
-	Text string // with quotes removed; in a Glob, a backslash marks each character that was quoted
+	Text string // with quotes removed; in a Glob, a backslash may mark a character that was quoted
 	Glob bool
 }
+
+// Access is how much of a path a program sees.
+type Access uint8
+
+// The kinds of access.
+const (
+	Nothing Access = iota // not a path: as a glob it must match no file, or the arguments would shift
+	Names                 // names and metadata, at any depth, following no link below the path
+	Content               // the file's bytes
+	Tree                  // the bytes of every file below the path
+	filter                // a file that jq runs
+)
+
+// Read is one path that a call reads, relative to the folder that it runs in.
+type Read struct {
+	Arg    int // the argument that names it; -1 when it is the program's default
+	Path   string
+	Glob   bool
+	Access Access
+}
+
+// Use is everything that a call reads.
+type Use struct {
+	Reads []Read
+
+	search search  // which files a Tree read opens
+	git    *gitUse // set when the call reads a repository
+}
+
+// Refusal says why a call needs a person.
+type Refusal struct {
+	Arg    int // the argument at fault; -1 for the call as a whole
+	Reason string
+}
+
+// A profile describes the read-only forms of one program. Flags are separated by spaces. Those that
+// are missing are refused, and so are abbreviations, so a profile never depends on the program's version.
+type profile struct {
+	names    string // the programs that share the profile, separated by commas
+	bools    string
+	values   string
+	optional string // the value must be attached; also for flags that take one in GNU and none in BSD
+	numbers  bool   // -20 is a flag
+	access   Access // what is read of each operand
+	here     bool   // with no operand, the working folder is read
+	// grammar replaces "every operand is a path". It runs after the flags have been accepted.
+	grammar func(*call) *Refusal
+	// parse replaces flag scanning too, for a program that does not follow getopt.
+	parse func(*call) *Refusal
+
+	accept, refuse []string // argument lists; a test holds the profile to them
+
+	spec argv.Spec
+}
+
+var profiles = sync.OnceValue(func() map[string]*profile {
+	return index(slices.Concat(fileProfiles(), searchProfiles(), scriptProfiles(), []profile{findProfile(), gitProfile()}))
+})
+
+func index(list []profile) map[string]*profile {
+	byName := make(map[string]*profile, len(list))
+	for i := range list {
+		p := &list[i]
+		p.spec = argv.Spec{
+			Bool: strings.Fields(p.bools), Value: strings.Fields(p.values), Optional: strings.Fields(p.optional),
+			Numbers: p.numbers, Exact: true,
+		}
+		for name := range strings.SplitSeq(p.names, ",") {
+			byName[name] = p
+		}
+	}
+	return byName
+}
+
+// Knows reports whether the preset has a profile for the program.
+func Knows(name string) bool { return profiles()[name] != nil }
+
+// Check reports what a call reads, or why it may do more than read. args excludes the program's name.
+// It touches no file: the call is safe only once Confine has accepted the Use as well.
+func Check(name string, args []Arg) (Use, *Refusal) {
+	p := profiles()[name]
+	if p == nil {
+		return Use{}, &Refusal{-1, name + " is not one of the preset's programs"}
+	}
+	c := &call{args: args, texts: make([]string, len(args))}
+	for i, a := range args {
+		if c.texts[i] = a.Text; a.Glob {
+			c.texts[i] = unescape(a.Text)
+		}
+	}
+	if r := c.run(p, 0); r != nil {
+		return Use{}, r
+	}
+	c.pinGlobs()
+	return c.use, nil
+}
+
+// A call is an argument list on its way to becoming a Use.
+type call struct {
+	args     []Arg
+	texts    []string
+	profile  *profile
+	flags    []argv.Token
+	operands []argv.Token
+	dashes   int // how many operands precede "--"; -1 without one
+	use      Use
+}
+
+// run applies a profile to the arguments from start on.
+func (c *call) run(p *profile, start int) *Refusal {
+	c.profile, c.dashes = p, -1
+	if p.parse != nil {
+		return p.parse(c)
+	}
+	n := len(c.args) - start
+	tokens := make([]argv.Token, 2*n)
+	c.flags, c.operands = tokens[:0:n], tokens[n:n]
+	sc := p.spec.Scan(c.texts[start:])
+	for sc.Next() {
+		t := sc.Token
+		t.Index += start
+		if t.Flag != "" {
+			c.flags = append(c.flags, t)
+			continue
+		}
+		if sc.Ended && c.dashes < 0 {
+			c.dashes = len(c.operands)
+		}
+		c.operands = append(c.operands, t)
+	}
+	if sc.Err != nil {
+		return &Refusal{sc.Err.Index + start, sc.Err.Error()}
+	}
+	if p.grammar != nil {
+		return p.grammar(c)
+	}
+	c.files(c.operands, p.access)
+	return nil
+}
+
+// files records operands as paths.
+func (c *call) files(operands []argv.Token, access Access) {
+	for _, t := range operands {
+		c.read(t.Index, access)
+	}
+	if len(operands) == 0 && (c.profile.here || access == Tree) {
+		c.use.Reads = append(c.use.Reads, Read{Arg: -1, Path: ".", Access: access})
+	}
+	// BSD programs take everything after the first operand for a file: head a -n /etc/passwd.
+	for _, t := range c.flags {
+		if c.late(t) && c.detached(t) && !c.args[t.Index].Glob {
+			c.read(t.Index, min(access, Content))
+		}
+	}
+}
+
+func (c *call) read(i int, access Access) {
+	c.use.Reads = append(c.use.Reads, Read{Arg: i, Path: c.args[i].Text, Glob: c.args[i].Glob, Access: access})
+}
+
+// pinGlobs makes sure that every glob that is not a list of paths stays one argument.
+func (c *call) pinGlobs() {
+	paths := make([]bool, len(c.args))
+	for _, r := range c.use.Reads {
+		if r.Arg >= 0 && r.Access != filter {
+			paths[r.Arg] = true
+		}
+	}
+	for i, a := range c.args {
+		if a.Glob && !paths[i] {
+			c.read(i, Nothing)
+		}
+	}
+}
+
+// late reports whether a flag follows an operand.
+func (c *call) late(t argv.Token) bool { return len(c.operands) > 0 && t.Index > c.operands[0].Index }
+
+// detached reports whether a flag's value is an argument of its own.
+func (c *call) detached(t argv.Token) bool { return t.Value == c.texts[t.Index] }
+
+func (c *call) has(flags ...string) bool {
+	return slices.ContainsFunc(c.flags, func(t argv.Token) bool { return slices.Contains(flags, t.Flag) })
+}
+
+// afterFirst returns the operands that follow the pattern or script.
+func (c *call) afterFirst() []argv.Token { return c.operands[min(1, len(c.operands)):] }

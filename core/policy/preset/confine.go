@@ -1,0 +1,260 @@
+package preset
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Past these limits a call asks.
+const (
+	maxEntries   = 50_000 // paths looked at for one call
+	maxLinks     = 40
+	maxTextBytes = 1 << 20 // an ignore file, a git config or a jq filter
+)
+
+var errTooMany = errors.New("there are too many files to check for credentials; name a narrower folder")
+
+// Site is where a call runs. Its paths are absolute and hold no links.
+type Site struct {
+	Root      string   // the project
+	Dir       string   // the folder that the call runs in
+	Protected []string // files and folders that are never read, even inside the project
+	// Getenv reads the environment that the program inherits.
+	Getenv func(string) string
+}
+
+// Root returns the folder that reading is confined to: the repository, else the working folder, else
+// nothing. A folder that holds the user's home or the system's own files is no project.
+func Root(repository, cwd, home string) string {
+	for _, root := range []string{repository, cwd} {
+		switch {
+		case root == "", within(fold(root), fold(home)), credentialFolder(root):
+		case root == "/", root == "/etc", root == "/private/etc", within("/proc", root), within("/sys", root), root == "/dev":
+		case home != "" && (root == home+"/.config" || root == home+"/.local" || root == home+"/Library"):
+		default:
+			return root
+		}
+	}
+	return ""
+}
+
+// within reports whether name is dir or lies below it.
+func within(dir, name string) bool {
+	rest, ok := strings.CutPrefix(name, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// Confine refuses a Use that reaches outside the project or into a credential, as the files are now.
+func Confine(fsys FS, site Site, use Use) *Refusal {
+	c := confiner{FS: fsys, Site: site, search: use.search}
+	if use.git != nil {
+		dir, err := c.admit(use.git.dir.Path)
+		if err != nil {
+			return &Refusal{use.git.dir.Arg, err.Error()}
+		}
+		c.Dir = dir
+	}
+	for _, r := range use.Reads {
+		if err := c.read(r); err != nil {
+			return &Refusal{r.Arg, err.Error()}
+		}
+	}
+	if use.git != nil {
+		if err := c.repository(use.git); err != nil {
+			return &Refusal{-1, err.Error()}
+		}
+	}
+	return nil
+}
+
+type confiner struct {
+	FS
+	Site
+	search search
+	seen   int             // paths looked at so far
+	walked map[string]bool // folders reached through links
+}
+
+func (c *confiner) read(r Read) error {
+	if !r.Glob {
+		return c.file(r.Path, r.Access)
+	}
+	matches, err := c.expand(r.Path)
+	if err != nil {
+		return err
+	}
+	for _, match := range matches {
+		if r.Access == Nothing {
+			return fmt.Errorf("the shell would replace this pattern with file names such as %s; quote it", match)
+		}
+		if match[0] == '-' || match[0] == '+' {
+			return fmt.Errorf("the pattern matches %s, which would be taken for a flag", match)
+		}
+		if err := c.file(match, r.Access); err != nil {
+			return err
+		}
+	}
+	if r.Access == Nothing {
+		return nil
+	}
+	// A pattern that matches nothing is passed on as it is.
+	return c.file(unescape(r.Path), r.Access)
+}
+
+func (c *confiner) file(name string, access Access) error {
+	if (access == Content || access == Tree) && (name == "/dev/null" || name == "/dev/stdin") {
+		return nil
+	}
+	target, err := c.admit(name)
+	switch {
+	case err != nil || access <= Names:
+		return err
+	case access == Tree:
+		return c.tree(target)
+	case access == filter:
+		text, err := c.text(target)
+		if err == nil && (name == "-" || !jqIsClosed(text)) {
+			err = fmt.Errorf("the jq filter in %s %s", name, jqOpen)
+		}
+		return err
+	}
+	return c.content(target)
+}
+
+// admit resolves a path that the call names, and refuses it unless it is the project's to show.
+func (c *confiner) admit(name string) (string, error) {
+	if c.Root == "" {
+		return "", errors.New("the working folder is not a project: it holds the user's home, credentials or system files")
+	}
+	target, err := c.resolve(c.Dir, name)
+	switch {
+	case err != nil:
+		return "", err
+	case !within(c.Root, target):
+		return "", fmt.Errorf("%s leads outside the project", name)
+	case c.protects(target):
+		return "", fmt.Errorf("%s belongs to the approval gateway", name)
+	case c.credential(target) || !strings.HasSuffix(target, name) && Credential(name):
+		return "", fmt.Errorf("%s may hold credentials", name)
+	}
+	return target, nil
+}
+
+// credential lets a folder keep a name such as secrets: its files are judged one by one.
+func (c *confiner) credential(target string) bool {
+	if !Credential(target) {
+		return false
+	}
+	mode, _, _ := c.Type(target)
+	return !mode.IsDir() || credentialFolder(target)
+}
+
+func (c *confiner) protects(target string) bool {
+	return slices.ContainsFunc(c.Protected, func(p string) bool { return within(fold(p), fold(target)) })
+}
+
+// content refuses the one credential that its name does not give away: a git config with a token in it.
+func (c *confiner) content(target string) error {
+	if name := fold(target); !strings.HasPrefix(path.Base(name), "config") || !strings.Contains(name, ".git/") {
+		return nil
+	}
+	text, err := c.text(target)
+	if err == nil && holdsToken(text) {
+		err = fmt.Errorf("%s holds a password or a token", c.show(target))
+	}
+	return err
+}
+
+// resolve follows links and ".." one step at a time, as the kernel does.
+func (c *confiner) resolve(dir, name string) (string, error) {
+	links, missing := 0, false
+	for fresh := true; name != ""; {
+		if fresh && name[0] == '/' {
+			dir = "/"
+		}
+		var part string
+		part, name, _ = strings.Cut(name, "/")
+		if fresh = false; part == "" || part == "." {
+			continue
+		}
+		if part == ".." {
+			dir, missing = path.Dir(dir), false
+			continue
+		}
+		next := join(dir, part)
+		if missing || within(next, c.Dir) {
+			dir = next
+			continue
+		}
+		if err := c.spend(1); err != nil {
+			return "", err
+		}
+		if dir == "/proc" {
+			return "", errors.New("paths in /proc differ from one process to the next")
+		}
+		mode, exists, err := c.Type(next)
+		if err != nil {
+			return "", fmt.Errorf("cannot look at %s: %w", c.show(next), err)
+		}
+		if mode != fs.ModeSymlink {
+			dir, missing = next, !exists
+			continue
+		}
+		target, err := c.Readlink(next)
+		if links++; err != nil || links > maxLinks {
+			return "", fmt.Errorf("cannot follow the link %s", c.show(next))
+		}
+		name, fresh = target+"/"+name, true
+	}
+	return dir, nil
+}
+
+func join(dir, name string) string { return strings.TrimSuffix(dir, "/") + "/" + name }
+
+// show shortens a path for a reason.
+func (c *confiner) show(target string) string { return strings.TrimPrefix(target, c.Dir+"/") }
+
+func (c *confiner) spend(n int) error {
+	if c.seen += n; c.seen > maxEntries {
+		return errTooMany
+	}
+	return nil
+}
+
+// list returns a folder's entries in order, and none for anything that is not a folder.
+func (c *confiner) list(dir string) ([]fs.DirEntry, error) {
+	if mode, _, err := c.Type(dir); err != nil || !mode.IsDir() {
+		return nil, err
+	}
+	entries, err := c.ReadDir(dir, maxEntries-c.seen+1)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return entries, c.spend(len(entries))
+}
+
+// text reads a small file; one that is not there is empty.
+func (c *confiner) text(name string) (string, error) {
+	data, err := c.bytes(name, maxTextBytes)
+	return string(data), err
+}
+
+func (c *confiner) bytes(name string, limit int64) ([]byte, error) {
+	mode, exists, err := c.Type(name)
+	if err != nil || !exists || mode.IsDir() {
+		return nil, err
+	}
+	if mode == fs.ModeIrregular {
+		return nil, fmt.Errorf("%s is not a plain file", c.show(name))
+	}
+	data, err := c.ReadFile(name, limit+1)
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s is too large to check", c.show(name))
+	}
+	return data, err
+}

@@ -1,0 +1,222 @@
+package preset
+
+import (
+	"bytes"
+	"crypto/sha1"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A repo is a work tree and the folders in which git keeps it.
+type repo struct {
+	tree, gitDir, commonDir string
+}
+
+// repository refuses a git call whose repository could make it launch a program or print a credential.
+func (c *confiner) repository(git *gitUse) error {
+	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE"} {
+		if c.Getenv(name) != "" {
+			return fmt.Errorf("%s points git at another repository", name)
+		}
+	}
+	tree, err := c.discover()
+	if err != nil {
+		return err
+	}
+	for _, r := range slices.Concat(git.objects, git.paths) {
+		// Given a path outside the work tree, git diff compares plain files and folders.
+		if git.compares && (tree == "" || path.IsAbs(r.Path) || strings.Contains(r.Path, "..")) {
+			r.Access = Tree
+			if err := c.read(r); err != nil {
+				return err
+			}
+		}
+	}
+	if tree == "" {
+		return nil
+	}
+	return c.workTree(tree, git)
+}
+
+// discover finds the work tree that git would use, if there is one.
+func (c *confiner) discover() (string, error) {
+	for dir := c.Dir; ; dir = path.Dir(dir) {
+		switch {
+		case c.exists(join(dir, ".git")):
+			if !within(c.Root, dir) {
+				return "", fmt.Errorf("git would read the repository in %s, outside the project", dir)
+			}
+			return dir, nil
+		case c.exists(join(dir, "HEAD")) && (c.exists(join(dir, "objects")) || c.exists(join(dir, "commondir"))):
+			// A clone can bring one along, config and all.
+			return "", fmt.Errorf("%s looks like a bare repository, whose config could launch programs", dir)
+		case dir == "/":
+			return "", nil
+		}
+	}
+}
+
+// exists counts a path that cannot be looked at as there.
+func (c *confiner) exists(name string) bool {
+	_, exists, err := c.Type(name)
+	return exists || err != nil
+}
+
+func (c *confiner) workTree(tree string, git *gitUse) error {
+	r, err := c.open(tree)
+	if err != nil {
+		return err
+	}
+	hashSize, err := c.settings(r, git)
+	if err != nil {
+		return err
+	}
+	data, err := c.bytes(join(r.gitDir, "index"), maxIndexBytes)
+	if err != nil || len(data) == 0 {
+		return err
+	}
+	return readIndex(data, hashSize, func(e indexEntry) error {
+		name := join(tree, e.name)
+		switch {
+		case e.submodule && c.exists(join(name, ".git")):
+			// git status and git diff run git in each submodule, under that one's config.
+			if err := c.spend(maxEntries / 200); err != nil {
+				return err
+			}
+			return c.workTree(name, &gitUse{})
+		case (git.contents || len(git.objects) > 0) && (Credential(name) || c.protects(name)) && c.mayPrint(git, name, e):
+			return fmt.Errorf("the repository tracks %s, which may hold credentials; name the paths to show after --", c.show(name))
+		}
+		return nil
+	})
+}
+
+// mayPrint reports whether a call's paths leave room for a tracked file.
+func (c *confiner) mayPrint(git *gitUse, name string, e indexEntry) bool {
+	paths := slices.Clone(git.paths)
+	for _, object := range git.objects {
+		if id, _, _ := strings.Cut(fold(object.Path), "^"); len(id) >= 4 && strings.HasPrefix(e.id(), id) {
+			return true
+		}
+		if strings.Contains(object.Path, ":") && (git.contents || strings.HasSuffix(object.Path, ":"+e.name)) {
+			return true // paths are relative to the tree that it names
+		}
+		if _, exists, _ := c.Type(join(c.Dir, object.Path)); exists && !git.separated {
+			paths = append(paths, object)
+		}
+	}
+	if !git.contents || git.unstaged && c.unchanged(name, e) {
+		return false
+	}
+	return len(paths) == 0 || slices.ContainsFunc(paths, func(r Read) bool {
+		if strings.ContainsAny(r.Path, `*?[\`) {
+			// The pattern may match the file, or a folder above it.
+			return strings.Contains(fold(name)+"/", literalSuffix(r.Path)+"/") || path.Clean(r.Path) != r.Path
+		}
+		return path.IsAbs(r.Path) || within(fold(path.Join(c.Dir, r.Path)), fold(name))
+	})
+}
+
+// unchanged reports whether a file is byte for byte what the index has.
+func (c *confiner) unchanged(name string, e indexEntry) bool {
+	text, err := c.text(name)
+	id := sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(text), text))
+	return err == nil && bytes.Equal(id[:], e.hash)
+}
+
+// open finds a work tree's git folders. They must be complete, or git would look further up, and they
+// must point back at the work tree, or a .git file could open any repository on the machine.
+func (c *confiner) open(tree string) (repo, error) {
+	dotGit := join(tree, ".git")
+	r := repo{tree: tree, gitDir: dotGit}
+	mode, _, err := c.Type(dotGit)
+	if err == nil && !mode.IsDir() {
+		r.gitDir, err = c.pointer(dotGit, "gitdir: ")
+	}
+	if err != nil {
+		return r, err
+	}
+	if r.commonDir, err = c.pointer(join(r.gitDir, "commondir"), ""); err != nil {
+		return r, err
+	}
+	back, err := c.pointer(join(r.gitDir, "gitdir"), "")
+	if err != nil {
+		return r, err
+	}
+	linked := back == dotGit && path.Dir(r.gitDir) == r.commonDir+"/worktrees"
+	owned := r.commonDir == r.gitDir && (within(c.Root, r.gitDir) || c.claims(r))
+	head, err := c.text(join(r.gitDir, "HEAD"))
+	objects, _, _ := c.Type(join(r.commonDir, "objects"))
+	refs, _, _ := c.Type(join(r.commonDir, "refs"))
+	if err != nil || !linked && !owned || !validHead(head) || objects != fs.ModeDir || refs != fs.ModeDir {
+		return r, fmt.Errorf("%s is not this folder's own, complete repository", dotGit)
+	}
+	return r, nil
+}
+
+// pointer resolves a file that holds a path. A file that is not there points at its own folder.
+func (c *confiner) pointer(file, prefix string) (string, error) {
+	text, err := c.text(file)
+	if err != nil {
+		return "", err
+	}
+	return c.resolve(path.Dir(file), strings.TrimRight(strings.TrimPrefix(text, prefix), "\r\n"))
+}
+
+func validHead(head string) bool {
+	return strings.HasPrefix(head, "ref: refs/") || len(head) >= 40 && strings.Trim(head[:40], digits+"abcdef") == ""
+}
+
+// claims reports whether a git folder names the work tree as its own, as a submodule's does.
+func (c *confiner) claims(r repo) bool {
+	text, _ := c.text(join(r.gitDir, "config"))
+	settings, _ := parseConfig(text)
+	return slices.ContainsFunc(settings, func(s setting) bool { return s.key == "core.worktree" && c.namesTree(r, s.value) })
+}
+
+func (c *confiner) namesTree(r repo, value string) bool {
+	target, err := c.resolve(r.gitDir, value)
+	return err == nil && target == r.tree
+}
+
+// settings checks the repository's own config, and returns the length of its object ids. The user's
+// global config is the user's choice.
+func (c *confiner) settings(r repo, git *gitUse) (int, error) {
+	hashSize, hooks := 20, []string{join(r.commonDir, "hooks")}
+	for _, file := range []string{join(r.commonDir, "config"), join(r.gitDir, "config.worktree")} {
+		text, err := c.text(file)
+		if err != nil {
+			return 0, err
+		}
+		if git.remotes && holdsToken(text) {
+			return 0, errors.New("the repository's config holds a password or a token")
+		}
+		settings, ok := parseConfig(text)
+		if !ok {
+			return 0, fmt.Errorf("%s is not understood", c.show(file))
+		}
+		for _, s := range settings {
+			switch {
+			case s.key == "extensions.objectformat" && s.value == "sha256":
+				hashSize = 32
+			case s.key == "core.hookspath" && path.IsAbs(s.value):
+				hooks = append(hooks, s.value)
+			case s.key == "core.hookspath" && !strings.HasPrefix(s.value, "~"):
+				hooks = append(hooks, join(r.tree, s.value))
+			case s.key == "core.worktree" && c.namesTree(r, s.value):
+			case s.risky():
+				return 0, fmt.Errorf("the repository sets %s, which can make git launch a program or read elsewhere", s.key)
+			}
+		}
+	}
+	for _, dir := range hooks {
+		if hook := join(dir, "post-index-change"); c.exists(hook) {
+			return 0, fmt.Errorf("git may run the hook %s", c.show(hook))
+		}
+	}
+	return hashSize, nil
+}

@@ -1,0 +1,185 @@
+package preset
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+)
+
+// tree refuses a search that could open a credential below target, or leave the project by a link.
+func (c *confiner) tree(target string) error {
+	if mode, _, err := c.Type(target); err != nil {
+		return err
+	} else if !mode.IsDir() {
+		return c.content(target)
+	}
+	s := &c.search
+	// Options that come from the environment can widen a search in ways that we do not see.
+	if s.ripgrep && c.Getenv("RIPGREP_CONFIG_PATH") != "" ||
+		!s.ripgrep && (c.Getenv("POSIXLY_CORRECT") != "" || c.Getenv("GREP_OPTIONS") != "") {
+		*s = search{follow: true}
+	}
+	var rules ignores
+	if s.ripgrep {
+		var err error
+		if rules, err = c.ignoresAbove(target); err != nil {
+			return err
+		}
+	}
+	return c.walk(target, rules)
+}
+
+func (c *confiner) walk(dir string, rules ignores) error {
+	entries, err := c.list(dir)
+	if err != nil {
+		return err
+	}
+	if c.search.ripgrep {
+		rules, err = c.addIgnores(rules, dir, func(name string) bool {
+			return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink {
+			err = c.link(dir, entry.Name(), rules)
+		} else if c.search.opens(entry.Name(), entry.IsDir(), rules) {
+			err = c.visit(join(dir, entry.Name()), entry.IsDir(), rules)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *confiner) visit(target string, isDir bool, rules ignores) error {
+	switch {
+	case c.protects(target):
+		return fmt.Errorf("the search would read %s, which belongs to the approval gateway", c.show(target))
+	case isDir && secretFolder(fold(path.Base(path.Dir(target))), fold(path.Base(target))), !isDir && secretFile(path.Split(fold(target))):
+		return fmt.Errorf("the search would read %s, which may hold credentials; exclude it or name a narrower folder", c.show(target))
+	case isDir:
+		return c.walk(target, rules)
+	}
+	return c.content(target)
+}
+
+func (c *confiner) link(dir, name string, rules ignores) error {
+	if !c.search.follow {
+		return nil
+	}
+	target, err := c.resolve(dir, name)
+	if err != nil {
+		return err
+	}
+	mode, _, err := c.Type(target)
+	if err != nil || !c.search.opens(name, mode.IsDir(), rules) {
+		return err
+	}
+	if _, err := c.admit(c.show(join(dir, name))); err != nil {
+		return fmt.Errorf("the search may follow a link: %w", err)
+	}
+	if c.walked[target] {
+		return nil
+	}
+	if c.walked == nil {
+		c.walked = map[string]bool{}
+	}
+	c.walked[target] = true
+	// A folder is walked once whichever link leads to it, so no rule of this path may hide anything.
+	return c.visit(target, mode.IsDir(), ignores{negated: suffixes{""}})
+}
+
+// opens reports whether the search may open an entry.
+func (s *search) opens(name string, isDir bool, rules ignores) bool {
+	included := s.include.mayMatch(name)
+	switch {
+	case isDir && surelyMatch(s.skipDirs, name), !isDir && surelyMatch(s.skipFiles, name):
+		return false
+	case included:
+		return true
+	case !isDir && (len(s.include) > 0 || len(s.types) > 0 && !s.types.mayMatch(name)):
+		return false
+	case !s.ripgrep || rules.negated.mayMatch(name):
+		return true
+	case !s.ignored && (surelyMatch(rules.anywhere, name) || surelyMatch(rules.here, name)):
+		return false
+	case !s.ignored && isDir && (surelyMatch(rules.dirsAnywhere, name) || surelyMatch(rules.dirsHere, name)):
+		return false
+	}
+	return name[0] != '.' || s.hidden || !isDir && len(s.types) > 0
+}
+
+// ignores are the lines of ripgrep's ignore files that are simple enough to rely on.
+type ignores struct {
+	inRepository           bool // .gitignore counts only there
+	anywhere, dirsAnywhere []string
+	here, dirsHere         []string // anchored to the folder at hand
+	negated                suffixes // these bring a file back, even a hidden one
+}
+
+// ignoresAbove gathers the rules of the folders that hold dir.
+func (c *confiner) ignoresAbove(dir string) (ignores, error) {
+	if dir == "/" {
+		return ignores{}, nil
+	}
+	parent := path.Dir(dir)
+	rules, err := c.ignoresAbove(parent)
+	if err != nil {
+		return rules, err
+	}
+	return c.addIgnores(rules, parent, func(name string) bool {
+		_, exists, _ := c.Type(join(parent, name))
+		return exists
+	})
+}
+
+func (c *confiner) addIgnores(rules ignores, dir string, has func(name string) bool) (ignores, error) {
+	rules.here, rules.dirsHere = nil, nil
+	if has(".git") {
+		rules = ignores{inRepository: true, negated: rules.negated}
+	}
+	for _, name := range []string{".gitignore", ".ignore", ".rgignore", ".git/info/exclude"} {
+		if first, _, _ := strings.Cut(name, "/"); !has(first) {
+			continue
+		}
+		text, err := c.text(join(dir, name))
+		if err != nil {
+			return rules, err
+		}
+		// ripgrep stops reading at a line that is not UTF-8.
+		rules.add(text, name == ".gitignore" && rules.inRepository && strings.ToValidUTF8(text, "") == text)
+	}
+	return rules, nil
+}
+
+func (r *ignores) add(text string, binding bool) {
+	r.anywhere, r.dirsAnywhere, r.negated = slices.Clip(r.anywhere), slices.Clip(r.dirsAnywhere), slices.Clip(r.negated)
+	for line := range strings.Lines(text) {
+		line = strings.TrimRight(line, " \r\n")
+		if glob, negated := strings.CutPrefix(strings.TrimPrefix(line, "\ufeff"), "!"); negated {
+			r.negated = append(r.negated, literalSuffix(glob))
+			continue
+		}
+		if !binding || line == "" || line[0] == '#' {
+			continue
+		}
+		glob, anchored := strings.CutPrefix(line, "/")
+		glob, dirOnly := strings.CutSuffix(strings.TrimPrefix(glob, "**/"), "/")
+		switch {
+		case anchored && dirOnly:
+			r.dirsHere = append(r.dirsHere, glob)
+		case anchored:
+			r.here = append(r.here, glob)
+		case dirOnly:
+			r.dirsAnywhere = append(r.dirsAnywhere, glob)
+		default:
+			r.anywhere = append(r.anywhere, glob)
+		}
+	}
+}
