@@ -31,8 +31,8 @@ func (a *adapter) call(ctx context.Context, method string, params tgbotapi.Param
 	}
 	if e, ok := errors.AsType[*tgbotapi.Error](err); ok && e.Code != 0 {
 		refusal, err = *e, explain(e)
-	} else if scope.Status >= http.StatusMultipleChoices {
-		err = httpapi.Failure(&httpapi.StatusError{Status: scope.Status}, scope.Status, scope.Header)
+	} else if scope.Failed() {
+		err = scope.Failure()
 	}
 	return refusal, httpapi.Scrub(fmt.Errorf("%s: %w", method, err), a.token)
 }

@@ -144,3 +144,18 @@ func (s *Scope) Do(req *http.Request) (*http.Response, error) {
 	resp.Body = Bounded(resp.Body)
 	return resp, nil
 }
+
+// Client wraps s for a library that wants an *http.Client.
+func (s *Scope) Client() *http.Client {
+	return &http.Client{Transport: roundTripper(s.Do), CheckRedirect: s.client.CheckRedirect}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// Failed reports whether there was an answer, and it was not 2xx.
+func (s *Scope) Failed() bool { return s.Status >= http.StatusMultipleChoices }
+
+// Failure is the classed error for a failed answer whose body the library could not read.
+func (s *Scope) Failure() error { return Failure(&StatusError{Status: s.Status}, s.Status, s.Header) }

@@ -61,7 +61,7 @@ func Scrub(err error, secrets ...chat.Secret) error {
 		return nil
 	}
 	text := err.Error()
-	if e, ok := errors.AsType[*url.Error](err); ok {
+	for e, ok := errors.AsType[*url.Error](err); ok; e, ok = errors.AsType[*url.Error](e.Err) {
 		text = strings.ReplaceAll(text, e.Error(), e.Err.Error())
 	}
 	for _, secret := range secrets {

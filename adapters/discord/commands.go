@@ -1,0 +1,100 @@
+package discord
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bwmarrin/discordgo"
+
+	"approvalbot/adapters/internal/chattext"
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+)
+
+// invocation is an application command as somebody used it.
+type invocation struct {
+	Name    string `json:"name"`
+	Options []struct {
+		Name  string `json:"name"`
+		Value string `json:"value"`
+	} `json:"options"`
+}
+
+// text is the command as it would be typed. Options arrive in the order that they were filled in.
+func (c invocation) text() string {
+	var id, decision, rest string
+	for _, option := range c.Options {
+		switch option.Name {
+		case "id":
+			id = " " + option.Value
+		case "decision":
+			decision = " " + option.Value
+		default:
+			rest += " " + option.Value
+		}
+	}
+	return strings.TrimSpace("/" + c.Name + id + decision + rest)
+}
+
+func definition(c chattext.Command) discordgo.ApplicationCommand {
+	const text = discordgo.ApplicationCommandOptionString
+	command := discordgo.ApplicationCommand{Name: c.Name, Description: c.Description}
+	if c.Name == "approve" {
+		decision := &discordgo.ApplicationCommandOption{Type: text, Name: "decision", Description: "Your answer", Required: true}
+		for _, d := range approval.Decisions {
+			decision.Choices = append(decision.Choices, &discordgo.ApplicationCommandOptionChoice{Name: d.Label(), Value: d})
+		}
+		command.Options = append(command.Options,
+			&discordgo.ApplicationCommandOption{Type: text, Name: "id", Description: "The id on the card", Required: true}, decision)
+	}
+	if c.Arguments != "" {
+		command.Options = append(command.Options, &discordgo.ApplicationCommandOption{Type: text, Name: "reason", Description: "Why"})
+	}
+	return command
+}
+
+// registerCommands adds the missing ones singly, since the bulk call would delete
+// the application's others. Buttons and typed commands work without them.
+func (a *adapter) registerCommands(ctx context.Context, applicationID string) {
+	if a.registered.Load() {
+		return
+	}
+	path := "applications/" + applicationID + "/commands"
+	var existing []discordgo.ApplicationCommand
+	// If this fails we register them all, which changes nothing for those that exist.
+	_, _ = a.call(ctx, request{method: http.MethodGet, path: path, result: &existing})
+	for _, c := range chattext.Commands() {
+		want := definition(c)
+		if slices.ContainsFunc(existing, func(have discordgo.ApplicationCommand) bool {
+			return have.Name == want.Name && have.Description == want.Description && len(have.Options) == len(want.Options)
+		}) {
+			continue
+		}
+		if err := a.callPatiently(ctx, request{method: http.MethodPost, path: path, body: want}); err != nil {
+			if ctx.Err() == nil {
+				a.log.Warn("could not register the slash commands: mention the bot instead", "command", c.Name, "error", err)
+			}
+			return
+		}
+	}
+	a.registered.Store(true)
+}
+
+// callPatiently sits out rate limits, which a handful of registrations reaches.
+func (a *adapter) callPatiently(ctx context.Context, r request) error {
+	for {
+		_, err := a.call(ctx, r)
+		_, wait := chat.Classify(err)
+		if wait == 0 {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(wait):
+		}
+	}
+}

@@ -1,0 +1,173 @@
+package discord
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/bwmarrin/discordgo"
+
+	"approvalbot/adapters/internal/chattext"
+	"approvalbot/adapters/internal/inline"
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+)
+
+// incoming holds what we use of a message or an interaction. The library's types
+// fail on any component newer than they are.
+type incoming struct {
+	ID        string          `json:"id"`
+	Type      int             `json:"type"`
+	ChannelID string          `json:"channel_id"`
+	GuildID   string          `json:"guild_id"`
+	Author    *discordgo.User `json:"author"`
+	User      *discordgo.User `json:"user"`
+	Member    *struct {
+		User *discordgo.User `json:"user"`
+	} `json:"member"`
+
+	Content   string `json:"content"`
+	WebhookID string `json:"webhook_id"`
+
+	ApplicationID string      `json:"application_id"`
+	Token         chat.Secret `json:"token"`
+	Message       *identified `json:"message"`
+	Data          struct {
+		CustomID chat.Token `json:"custom_id"`
+		invocation
+	} `json:"data"`
+}
+
+func (l *listener) dispatch(event discordgo.Event) {
+	if event.Sequence > 0 {
+		l.session.sequence.Store(event.Sequence)
+	}
+	var err error
+	switch event.Type {
+	case "READY":
+		if err = l.begin(event.RawData); err != nil {
+			break
+		}
+		fallthrough
+	case "RESUMED":
+		l.live.Store(true)
+		l.register()
+		l.ready()
+	case "MESSAGE_CREATE":
+		err = l.receive(event.RawData, l.message)
+	case "INTERACTION_CREATE":
+		err = l.receive(event.RawData, l.interaction)
+	}
+	if err != nil {
+		l.log.Warn("dropped a malformed event", "type", event.Type, "error", err)
+	}
+}
+
+func (l *listener) begin(data json.RawMessage) error {
+	var ready struct {
+		SessionID   string     `json:"session_id"`
+		ResumeURL   string     `json:"resume_gateway_url"`
+		User        identified `json:"user"`
+		Application identified `json:"application"`
+	}
+	if err := json.Unmarshal(data, &ready); err != nil {
+		return err
+	}
+	s := &l.session
+	s.id, s.url, s.botID = ready.SessionID, ready.ResumeURL, ready.User.ID
+	s.applicationID = cmp.Or(l.applicationID, ready.Application.ID, ready.User.ID)
+	return nil
+}
+
+// receive hands on what a person did, with all of the event but its Input.
+func (l *listener) receive(data json.RawMessage, handle func(incoming, chat.Event)) error {
+	var in incoming
+	if err := json.Unmarshal(data, &in); err != nil {
+		return err
+	}
+	user := cmp.Or(in.Author, in.User)
+	if user == nil && in.Member != nil {
+		user = in.Member.User
+	}
+	switch {
+	case user == nil || !isID(user.ID) || in.ID == "":
+		return errors.New("it names no sender or has no id")
+	case user.Bot || user.System || in.WebhookID != "":
+		return nil
+	}
+	event := chat.Event{ID: in.ID, From: chat.Sender{ID: approval.UserID(user.ID), Name: cmp.Or(user.GlobalName, user.Username)}}
+	if event.In.User = event.From.ID; in.GuildID != "" || in.Member != nil {
+		if !isID(in.ChannelID) {
+			return errors.New("it names no channel")
+		}
+		event.In = chat.Address{Room: chat.RoomID(in.ChannelID)}
+	}
+	handle(in, event)
+	return nil
+}
+
+func (l *listener) message(in incoming, event chat.Event) {
+	// In a server, the content is empty unless it mentions the bot.
+	kind := discordgo.MessageType(in.Type)
+	if in.Content == "" || kind != discordgo.MessageTypeDefault && kind != discordgo.MessageTypeReply {
+		return
+	}
+	event.Input = chat.Text{Body: chattext.Unmention(in.Content, "<@"+l.session.botID+">", "<@!"+l.session.botID+">")}
+	l.tasks.Go(func() {
+		if _, err := l.sink(l.ctx, event); err != nil {
+			l.log.Error("could not store a message", "event", event.ID, "error", err)
+		}
+	})
+}
+
+func (l *listener) interaction(in incoming, event chat.Event) {
+	switch discordgo.InteractionType(in.Type) {
+	case discordgo.InteractionMessageComponent:
+		press := chat.Press{Token: in.Data.CustomID}
+		if in.Message != nil {
+			press.On = makeRef(in.ChannelID, in.Message.ID)
+		}
+		event.Input = press
+	case discordgo.InteractionApplicationCommand:
+		event.Input = chat.Text{Body: in.Data.text()}
+	default:
+		return
+	}
+	event.Inline = true
+	l.tasks.Go(func() { l.answer(in, event) })
+}
+
+// answer replies to the person alone. The card itself is core's to edit.
+func (l *listener) answer(in incoming, event chat.Event) {
+	send := func(method, path string, body any) {
+		if _, err := l.call(l.ctx, request{method: method, path: path, body: body, secret: in.Token}); err != nil && l.ctx.Err() == nil {
+			l.log.Warn("could not answer an interaction", "error", err)
+		}
+	}
+	respond := func(kind discordgo.InteractionResponseType, data any) {
+		send(http.MethodPost, "interactions/"+in.ID+"/"+string(in.Token)+"/callback", struct {
+			Type discordgo.InteractionResponseType `json:"type"`
+			Data any                               `json:"data,omitempty"`
+		}{kind, data})
+	}
+	reply, held := inline.Ask(l.ctx, l.log, l.sink, event, func() {
+		respond(discordgo.InteractionResponseDeferredChannelMessageWithSource, struct {
+			Flags discordgo.MessageFlags `json:"flags"`
+		}{discordgo.MessageFlagsEphemeral})
+	})
+
+	body := render(reply)
+	_, pressed := event.Input.(chat.Press)
+	if body.Content == "" && pressed && !held {
+		respond(discordgo.InteractionResponseDeferredMessageUpdate, nil)
+		return
+	}
+	body.Content = cmp.Or(body.Content, "Nothing to report.") // Discord shows a failure unless it gets some text
+	if held {
+		send(http.MethodPatch, "webhooks/"+in.ApplicationID+"/"+string(in.Token)+"/messages/@original", body)
+		return
+	}
+	body.Flags |= discordgo.MessageFlagsEphemeral
+	respond(discordgo.InteractionResponseChannelMessageWithSource, body)
+}

@@ -1,0 +1,130 @@
+package discord
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/bwmarrin/discordgo"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+)
+
+// outgoing is a message as sends, edits and answers take it. The library's types have no nonce.
+type outgoing struct {
+	Content         string                           `json:"content"`
+	Components      []discordgo.MessageComponent     `json:"components"`
+	AllowedMentions discordgo.MessageAllowedMentions `json:"allowed_mentions"`
+	Flags           discordgo.MessageFlags           `json:"flags"`
+	Nonce           string                           `json:"nonce,omitempty"`
+	EnforceNonce    bool                             `json:"enforce_nonce,omitempty"`
+	ReplyTo         *reference                       `json:"message_reference,omitempty"`
+}
+
+type reference struct {
+	MessageID       string `json:"message_id"`
+	FailIfNotExists bool   `json:"fail_if_not_exists"`
+}
+
+type identified struct {
+	ID string `json:"id"`
+}
+
+func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (chat.Ref, error) {
+	channel, err := a.channel(ctx, to)
+	if err != nil {
+		return "", err
+	}
+	body := render(m)
+	body.Nonce, body.EnforceNonce = m.Key, m.Key != ""
+	if in, message, ok := splitRef(m.ReplyTo); ok && in == channel {
+		body.ReplyTo = &reference{MessageID: message}
+	}
+	var sent identified
+	if _, err := a.call(ctx, request{method: http.MethodPost, path: "channels/" + channel + "/messages", body: body, result: &sent}); err != nil {
+		return "", err
+	}
+	return makeRef(channel, sent.ID), nil
+}
+
+// Edit goes through the channel, since an interaction's token dies after 15 minutes.
+func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error {
+	channel, message, ok := splitRef(ref)
+	if !ok {
+		return chat.Permanent(fmt.Errorf("%q is not a Discord message", ref))
+	}
+	path := "channels/" + channel + "/messages/" + message
+	if a.cleanup && len(m.Actions) == 0 {
+		var in discordgo.Channel
+		if _, err := a.call(ctx, request{method: http.MethodGet, path: "channels/" + channel, result: &in}); err != nil {
+			return err
+		}
+		if in.Type == discordgo.ChannelTypeDM {
+			return a.remove(ctx, path)
+		}
+	}
+	_, err := a.call(ctx, request{method: http.MethodPatch, path: path, body: render(m)})
+	return err
+}
+
+func (a *adapter) remove(ctx context.Context, path string) error {
+	code, err := a.call(ctx, request{method: http.MethodDelete, path: path})
+	if code == discordgo.ErrCodeUnknownMessage {
+		return nil
+	}
+	return err
+}
+
+// channel opens a direct chat once: Discord rations those calls.
+func (a *adapter) channel(ctx context.Context, to chat.Address) (string, error) {
+	if !to.Direct() {
+		return string(to.Room), nil
+	}
+	if id, ok := a.dmChannels.Load(to.User); ok {
+		return id.(string), nil
+	}
+	body := struct {
+		Recipient approval.UserID `json:"recipient_id"`
+	}{to.User}
+	var opened identified
+	if _, err := a.call(ctx, request{method: http.MethodPost, path: "users/@me/channels", body: body, result: &opened}); err != nil {
+		return "", fmt.Errorf("opening a direct chat: %w", err)
+	}
+	a.dmChannels.Store(to.User, opened.ID)
+	return opened.ID, nil
+}
+
+func makeRef(channel, message string) chat.Ref { return chat.Ref(channel + "/" + message) }
+
+func splitRef(ref chat.Ref) (channel, message string, ok bool) { return strings.Cut(string(ref), "/") }
+
+func render(m chat.Message) outgoing {
+	// Both lists are empty and not nil: null would leave the buttons, and allow mentions.
+	out := outgoing{
+		Content:         content(m.Blocks),
+		Components:      []discordgo.MessageComponent{},
+		AllowedMentions: discordgo.MessageAllowedMentions{Parse: []discordgo.AllowedMentionType{}},
+		Flags:           discordgo.MessageFlagsSuppressEmbeds,
+	}
+	var row discordgo.ActionsRow
+	for _, action := range m.Actions {
+		row.Components = append(row.Components, discordgo.Button{Label: action.Label, CustomID: string(action.Token), Style: style(action.Decision)})
+	}
+	if len(row.Components) > 0 {
+		out.Components = append(out.Components, row)
+	}
+	return out
+}
+
+func style(d approval.Decision) discordgo.ButtonStyle {
+	switch d {
+	case approval.AllowOnce:
+		return discordgo.SuccessButton
+	case approval.Deny:
+		return discordgo.DangerButton
+	default:
+		return discordgo.SecondaryButton
+	}
+}
