@@ -1,16 +1,13 @@
 package adaptertest
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"testing"
 
-	"github.com/titanous/json5"
-
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
+	"approvalbot/core/config"
 )
 
 // Load makes an adapter from the JSON5 of channels.<name>. Owners are ids on that platform.
@@ -29,27 +26,18 @@ func MustLoad(tb testing.TB, platform *chat.Platform, channel string, owners ...
 }
 
 func load(platform *chat.Platform, channel string, owners []approval.UserID, storage chat.Storage, log *slog.Logger) (chat.Adapter, error) {
-	return platform.New(chat.Setup{
-		Account: chat.Account{Channel: platform.Name, ID: approval.DefaultAccount},
-		Config:  section(channel), Owners: owners, Storage: storage, Log: log,
+	identities := make([]string, len(owners))
+	for i, owner := range owners {
+		identities[i] = string(platform.Name) + ":" + string(owner)
+	}
+	file := fmt.Sprintf("{commands: {ownerAllowFrom: %s}, channels: {%s: %s}}", List(identities), platform.Name, channel)
+	loaded, err := config.Parse("config.json5", []byte(file), config.Env{
+		Platforms: []*chat.Platform{platform},
+		Storage:   func(chat.Account) chat.Storage { return storage },
+		Log:       log,
 	})
-}
-
-type section string
-
-func (s section) Decode(into any) error {
-	var tree Object
-	if err := json5.Unmarshal([]byte(s), &tree); err != nil {
-		return err
+	if err != nil {
+		return nil, err
 	}
-	if block, ok := tree["execApprovals"].(Object); ok && block["enabled"] != nil {
-		block["enabled"] = fmt.Sprint(block["enabled"])
-	}
-	decoder := json.NewDecoder(bytes.NewReader(JSON(tree)))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(into)
-}
-
-func (section) Errorf(key, format string, args ...any) error {
-	return fmt.Errorf("%s: %w", key, fmt.Errorf(format, args...))
+	return loaded.Accounts[0].Adapter, nil
 }
