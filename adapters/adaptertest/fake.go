@@ -23,6 +23,12 @@ type Fake interface {
 	Stage
 }
 
+// InProcess is a Fake that no config can point at. Only adapters of the Platform
+// that it returns reach it.
+type InProcess interface {
+	Platform() *chat.Platform
+}
+
 // Wire is the part of a Fake that knows its platform.
 type Wire interface {
 	// Config is the JSON5 object for channels.<name> that points at the fake and

@@ -70,6 +70,13 @@ func (c *Core) Seed(id, emoji string) (Message, bool) {
 	return c.update(id, func(m *Message) { m.Reactions = append(slices.Clip(m.Reactions), emoji) })
 }
 
+// Unseed is for a fake to record that the bot took its reaction back.
+func (c *Core) Unseed(id, emoji string) {
+	c.update(id, func(m *Message) {
+		m.Reactions = slices.DeleteFunc(slices.Clone(m.Reactions), func(e string) bool { return e == emoji })
+	})
+}
+
 func (c *Core) update(id string, mutate func(*Message)) (m Message, found bool) {
 	c.change(func() {
 		var n int

@@ -43,6 +43,9 @@ type Rig struct {
 // NewRig makes an adapter from the JSON5 of a channel that points at fake. It does not listen yet.
 func NewRig(tb testing.TB, platform *chat.Platform, fake Fake, config string) *Rig {
 	tb.Helper()
+	if f, ok := fake.(InProcess); ok {
+		platform = f.Platform()
+	}
 	r := &Rig{
 		tb: tb, platform: platform, fake: fake, config: config, storage: NewStorage(tb),
 		events: make(chan chat.Event, 1024), drops: make(chan error), stop: func() {},

@@ -1,6 +1,7 @@
 package matrix
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func (l *listener) run(ctx context.Context, ready func()) error {
 	for {
 		batch, err := l.sync(ctx, since, wait, pageSize)
 		if errors.Is(err, mautrix.MInvalidParam) {
-			return errors.Join(fmt.Errorf("the homeserver no longer knows the stored sync token: %v", err.Error()), l.pin(ctx))
+			return cmp.Or(l.pin(ctx), errors.New("the homeserver no longer knows the stored sync token; starting afresh"))
 		} else if err != nil {
 			return err
 		}

@@ -20,9 +20,8 @@ import (
 const (
 	// maxSilence is four of the daemon's keep-alives.
 	maxSilence = time.Minute
-	// The wait before an event is offered again doubles from firstHold to lastHold.
-	firstHold = 50 * time.Millisecond
-	lastHold  = time.Minute
+	// maxOffers is how often an event is offered to the sink: for about two minutes.
+	maxOffers = 40
 )
 
 var errSilent = errors.New("signal-cli's event stream fell silent")
@@ -36,6 +35,10 @@ type listener struct {
 }
 
 func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) error {
+	// The stream opens even for an account that Signal no longer accepts.
+	if _, err := a.Login(ctx); err != nil {
+		return err
+	}
 	streamCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(maxSilence, func() { cancel(errSilent) })
@@ -91,18 +94,12 @@ func (l *listener) deliver(ctx context.Context, data []byte) {
 	if in == nil {
 		return
 	}
-	for wait := firstHold; ; wait *= 2 {
-		if err = l.offer(ctx, in); err == nil {
-			return
+	for failures := range maxOffers {
+		if err = l.offer(ctx, in); err == nil || chat.Pause(ctx, chat.Backoff(failures)) != nil {
+			break
 		}
-		if wait > lastHold {
-			l.log.Error("dropped an event that could not be stored", "error", err)
-			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait):
-		}
+	}
+	if err != nil {
+		l.log.Error("dropped an event that could not be stored", "error", err)
 	}
 }

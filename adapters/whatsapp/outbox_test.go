@@ -1,0 +1,53 @@
+//go:build !nowhatsapp
+
+package whatsapp
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.mau.fi/whatsmeow/types"
+
+	"approvalbot/adapters/adaptertest"
+	"approvalbot/core/chat"
+)
+
+func TestEditWindowRunsFromTheFirstAttempt(t *testing.T) {
+	storage := adaptertest.NewStorage(t)
+	synctest.Test(t, func(t *testing.T) {
+		a := &adapter{outbox: outbox{storage: storage}}
+		note := func(id string) {
+			if err := a.outbox.note(t.Context(), id, types.NewJID("1", types.DefaultUserServer)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		note("FIRST-AA")
+		time.Sleep(13 * time.Minute)
+		note("FIRST-AA")
+		if _, found, err := a.outbox.find(t.Context(), "FIRST-AA"); !found || err != nil {
+			t.Errorf("inside the window: found %t, %v", found, err)
+		}
+		time.Sleep(2 * time.Minute)
+		adaptertest.CheckPermanent(t, a.Edit(t.Context(), "FIRST-AA", chat.Message{}), "14 minutes")
+
+		note("LATER-AA")
+		if stored, _ := storage.Get(t.Context(), bucketKey("LATER-AA")); strings.Contains(string(stored), "FIRST") {
+			t.Errorf("an old message is still stored: %s", stored)
+		}
+	})
+}
+
+func FuzzFenceHolds(f *testing.F) {
+	f.Add("`a``` b`")
+	f.Fuzz(func(t *testing.T, text string) {
+		text = strings.ToValidUTF8(text, "?")
+		got := fenced(text)
+		inner := got[len(fence) : len(got)-len(fence)]
+		visible := func(s string) string { return strings.ReplaceAll(s, zeroWidth, "") }
+		if strings.Contains("`"+inner+"`", "``") || visible(inner) != visible(text) {
+			t.Errorf("%q became %q", text, got)
+		}
+	})
+}
