@@ -19,9 +19,10 @@ import (
 	"approvalbot/core/wire"
 )
 
-// The statuses of an allowed command that was not launched. The last two are a shell's.
+// The statuses of an allowed command that has none of its own. The last two are a shell's.
 const (
-	statusChanged   = 77
+	statusLost      = 75
+	statusRefused   = 77
 	statusCannotRun = 126
 	statusNotFound  = 127
 )
@@ -58,7 +59,7 @@ func Submit(ctx context.Context, gateway *client.Client, host policy.Host, reque
 // Run runs what was approved. If nothing ran, the result's Error says why.
 func (j *Job) Run(ctx context.Context, o runner.Options) approval.Result {
 	if j.Binding == nil {
-		return approval.Result{ExitCode: statusChanged, Error: "the gateway did not say what may run"}
+		return approval.Result{ExitCode: statusRefused, Error: "the gateway did not say what may run"}
 	}
 	o.Unset = j.SecretEnv
 	status, err := runner.Run(ctx, j.Binding, o)
@@ -67,7 +68,7 @@ func (j *Job) Run(ctx context.Context, o runner.Options) approval.Result {
 	}
 	result := approval.Result{ExitCode: statusCannotRun, Error: mask.Secrets(err.Error())}
 	if _, changed := errors.AsType[*policy.ChangedError](err); changed {
-		result.ExitCode = statusChanged
+		result.ExitCode = statusRefused
 	} else if errors.Is(err, fs.ErrNotExist) {
 		result.ExitCode = statusNotFound
 	}

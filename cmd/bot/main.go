@@ -59,6 +59,8 @@ func rootCommand() *cobra.Command {
 	add("Asking",
 		a.runCommand(),
 		a.askCommand(),
+		a.waitCommand(),
+		a.followUpsCommand(),
 		a.versionCommand(),
 	)
 	return root

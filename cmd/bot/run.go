@@ -27,15 +27,16 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run a command once policy or a person allows it",
 		Long: `Put a command to the gateway, wait for a person if policy asks, then run exactly
 what was approved. Input, output and signals pass through. Ctrl-C withdraws the request.
+With --detach it prints the id at once and carries on in the background; see bot wait.
 
 Exit status: the command's own, or 77 denied, 75 expired or not delivered,
 69 gateway unreachable, 64 bad usage.`,
 		Example: `  bot run -- make deploy
   bot run --timeout 8h --env STAGE=prod -- ./migrate.sh
   bot run --shell 'git diff main | grep TODO'
-  bot run --channel telegram --to -100123 --thread 7 -- make test`,
+  bot run --detach --session build --channel telegram --to -100123 --thread 7 -- make test`,
 	}
-	asker, place := withAsker(cmd), withPlace(cmd)
+	asker, place, detach := withAsker(cmd), withPlace(cmd), withDetach(cmd)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // flags after the program are the program's
 	text := flags.String("shell", "", "shell `text` to run, in place of a program and its arguments")
@@ -52,6 +53,14 @@ Exit status: the command's own, or 77 denied, 75 expired or not delivered,
 			return err
 		}
 		request.Command.Text, request.Command.Argv = *text, argv
+		if detach.on {
+			return a.runDetached(cmd, request, detach)
+		}
+		for _, name := range detachFlags {
+			if cmd.Flags().Changed(name) {
+				return usage("--%s needs --detach", name)
+			}
+		}
 		return a.runHere(cmd, request)
 	}
 	return cmd

@@ -64,7 +64,7 @@ func awaitAloud(ctx context.Context, ticket *client.Ticket, w io.Writer) error {
 	}
 	announce(w, record)
 	stop := func() {}
-	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+	if isTerminal(w) {
 		stop = countDown(w, time.Now().Add(lifetime(record)))
 	}
 	err := ticket.Await(ctx)
@@ -104,4 +104,9 @@ func countDown(w io.Writer, end time.Time) (stop func()) {
 		}
 	}()
 	return func() { close(quit); <-done }
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
 }

@@ -70,7 +70,7 @@ func (c *Client) Cancel(ctx context.Context, id approval.ID, cause approval.Caus
 
 // Report tells the gateway how an allowed run is going, and outlasts a restart.
 func (c *Client) Report(ctx context.Context, id approval.ID, progress wire.Progress) error {
-	_, err := persist(ctx, time.Now().Add(restartPatience), func() (wire.Outcome, error) {
+	_, err := Persist(ctx, time.Now().Add(restartPatience), func() (wire.Outcome, error) {
 		return do[wire.Outcome](ctx, c, call{method: http.MethodPost, path: approvalPath(id) + "/result", body: progress})
 	})
 	return err

@@ -71,11 +71,11 @@ func submit[T any](ctx context.Context, c *Client, path string, body any) (T, er
 	if op, ok := errors.AsType[*net.OpError](err); !Unreachable(err) || (ok && op.Op == "dial") {
 		return answer, err
 	}
-	return persist(ctx, time.Now().Add(restartPatience), try)
+	return Persist(ctx, time.Now().Add(restartPatience), try)
 }
 
-// persist repeats try while the gateway is unreachable, until the deadline.
-func persist[T any](ctx context.Context, deadline time.Time, try func() (T, error)) (T, error) {
+// Persist repeats try while the gateway is unreachable, until the deadline.
+func Persist[T any](ctx context.Context, deadline time.Time, try func() (T, error)) (T, error) {
 	for {
 		answer, err := try()
 		if !Unreachable(err) || time.Now().After(deadline) {
@@ -101,7 +101,7 @@ func (t *Ticket) Await(ctx context.Context) error {
 		return ctx.Err()
 	}
 	for t.Approval.Status == approval.Pending {
-		record, err := persist(ctx, t.Approval.ExpiresAt.Add(expiryGrace), func() (*approval.Record, error) {
+		record, err := Persist(ctx, t.Approval.ExpiresAt.Add(expiryGrace), func() (*approval.Record, error) {
 			return t.client.Get(ctx, t.Approval.ID, longPoll)
 		})
 		if ctx.Err() != nil {
@@ -135,7 +135,7 @@ func (t *Ticket) redeem(ctx context.Context) error {
 		redeem.Binding = t.Binding.Digest()
 	}
 	deadline := time.Now().Add(max(restartPatience, time.Until(t.Approval.ExpiresAt)))
-	outcome, err := persist(ctx, deadline, func() (wire.Outcome, error) {
+	outcome, err := Persist(ctx, deadline, func() (wire.Outcome, error) {
 		return do[wire.Outcome](ctx, t.client, call{method: http.MethodPost, path: approvalPath(t.Approval.ID) + "/redeem", body: redeem, key: t.claim})
 	})
 	if err != nil {

@@ -1,0 +1,104 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/client"
+	"approvalbot/core/mask"
+	"approvalbot/core/policy"
+	"approvalbot/core/runner"
+	"approvalbot/core/wire"
+)
+
+// DefaultNotifyAfter is how long a background run goes on before it is announced as running.
+const DefaultNotifyAfter = 10 * time.Second
+
+const (
+	// outagePatience is how long a result is held, or waited for, while the gateway is away.
+	outagePatience = time.Hour
+	// partingPatience replaces it once the process has been told to stop.
+	partingPatience = 3 * time.Second
+)
+
+// Background is a job that nobody watches: its output goes into its record.
+type Background struct {
+	job    *Job
+	marker *marker
+}
+
+// Background takes charge of a job that was submitted with Options.Async. The caller must then call Finish.
+func (j *Job) Background() (*Background, error) {
+	if j.Approval == nil && j.Outcome == policy.Deny {
+		return nil, &client.Refusal{Reason: j.Reason}
+	}
+	if j.Approval == nil {
+		return nil, errors.New("the gateway gave the run no id")
+	}
+	if status := j.Approval.Status; status != approval.Pending && status != approval.Allowed {
+		return nil, &client.Refusal{Approval: j.Approval}
+	}
+	return &Background{j, newMarker(j.Approval.ID)}, nil
+}
+
+// Finish waits for the answer, runs the command and reports how it ended. The
+// end of ctx withdraws a pending request and stops a running command.
+func (b *Background) Finish(ctx context.Context, notifyAfter time.Duration) {
+	defer b.marker.release()
+	var result approval.Result
+	if err := b.job.Await(ctx); err == nil {
+		result = b.run(ctx, notifyAfter)
+	} else if _, refused := errors.AsType[*client.Refusal](err); refused {
+		b.marker.remove()
+		return
+	} else {
+		result = approval.Result{ExitCode: statusRefused, Error: "the command was not launched: " + err.Error()}
+	}
+	b.marker.save(result)
+	if b.job.Approval.Status != approval.Allowed && ctx.Err() != nil {
+		b.marker.remove() // withdrawn, so there is nothing to report
+		return
+	}
+
+	reporting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(partingPatience, cancel) })()
+	_, err := client.Persist(reporting, time.Now().Add(outagePatience), func() (struct{}, error) {
+		return struct{}{}, b.job.Report(reporting, result)
+	})
+	if err == nil {
+		b.marker.remove()
+	}
+}
+
+func (b *Background) run(ctx context.Context, notifyAfter time.Duration) approval.Result {
+	running, stop := context.WithCancel(ctx)
+	announced := make(chan struct{})
+	go func() {
+		defer close(announced)
+		select {
+		case <-time.After(notifyAfter):
+			// The result follows whether or not this arrives.
+			_ = b.job.gateway.Report(running, b.job.Approval.ID, wire.Progress{Running: true})
+		case <-running.Done():
+		}
+	}()
+	var output tail
+	result := b.job.Run(ctx, runner.Options{Stdout: &output, Stderr: &output, Environ: os.Environ()})
+	stop()
+	<-announced
+	result.Output = output.text(mask.New(secretValues(b.job.SecretEnv)...))
+	return result
+}
+
+// secretValues are the secrets that this process knows, which a command may still find in a file.
+func secretValues(names []string) []string {
+	values := []string{os.Getenv(client.TokenEnv), os.Getenv(client.OperatorTokenEnv)}
+	for _, name := range names {
+		values = append(values, os.Getenv(name))
+	}
+	return values
+}

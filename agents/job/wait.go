@@ -1,0 +1,86 @@
+package job
+
+import (
+	"context"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/client"
+	"approvalbot/core/wire"
+)
+
+const (
+	// contactPatience covers a restart that is under way when a wait begins.
+	contactPatience = 3 * time.Second
+	// claimPatience is how long an allowed run may go unclaimed while the gateway is up.
+	claimPatience = 15 * time.Second
+	// lookEvery is how often a waiter checks that the job is still alive.
+	lookEvery = time.Second
+)
+
+// Wait returns a request once it has ended and, for an allowed background run,
+// once it has a Result. A run that nobody is left to finish gets a Result whose
+// Error says so. With an error, the record is the last one seen, or nil.
+func Wait(ctx context.Context, gateway *client.Client, id approval.ID) (*approval.Record, error) {
+	record, err := client.Persist(ctx, time.Now().Add(contactPatience), func() (*approval.Record, error) {
+		return gateway.Get(ctx, id, 0)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for unclaimed := time.Duration(0); !settled(record); {
+		if dead := abandoned(record.ID); dead != nil {
+			return bury(ctx, gateway, record, dead)
+		}
+		if record.Status == approval.Allowed && record.RedeemedAt.IsZero() {
+			if unclaimed += lookEvery; unclaimed > claimPatience {
+				record.Result = &approval.Result{ExitCode: statusLost, Error: "it was allowed, but its requester has not come back to run it; ask again"}
+				break
+			}
+		}
+		get := gateway.Get
+		if record.Async {
+			get = gateway.GetRun
+		}
+		next, err := client.Persist(ctx, time.Now().Add(outagePatience), func() (*approval.Record, error) {
+			return get(ctx, record.ID, lookEvery)
+		})
+		if err != nil {
+			return record, err
+		}
+		record = next
+	}
+	return record, nil
+}
+
+// settled reports whether there is nothing more to wait for. Only a background run promises a result.
+func settled(r *approval.Record) bool {
+	owesResult := r.Status == approval.Allowed && r.Kind == approval.Exec && r.Async && r.Result == nil
+	return r.Status != approval.Pending && !owesResult
+}
+
+// bury does what a dead job left undone: it withdraws the request, or reports the result.
+func bury(ctx context.Context, gateway *client.Client, last *approval.Record, dead *marker) (*approval.Record, error) {
+	defer dead.release()
+	// This changes only a pending request, and returns the record as the job left it.
+	outcome, err := gateway.Cancel(ctx, last.ID, approval.Withdrawn)
+	if err != nil {
+		return last, err
+	}
+	record := outcome.Approval
+	if !settled(record) {
+		result, ok := dead.saved()
+		if !ok {
+			result = approval.Result{ExitCode: statusLost, Error: "the background process was killed before it ran the command; ask again"}
+			if !record.RedeemedAt.IsZero() {
+				result.Error = "the background process was killed while the command ran, so how it ended is unknown"
+			}
+		}
+		record.Result = &result
+		if gateway.Report(ctx, record.ID, wire.Progress{Result: result}) != nil {
+			return record, nil //nolint:nilerr // the marker keeps the result for the next waiter
+		}
+	}
+	dead.remove()
+	return record, nil
+}

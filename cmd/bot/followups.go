@@ -1,0 +1,91 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/client"
+	"approvalbot/core/mask"
+	"approvalbot/core/wire"
+)
+
+const (
+	followPoll = 30 * time.Second
+	// followPatience is how long --follow waits for a gateway that has gone away.
+	followPatience = time.Hour
+)
+
+func (a *app) followUpsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "followups --session KEY",
+		Short: "Print what became of a session's requests",
+		Long: `Print a session's follow-ups, oldest first: which commands are running, which
+finished and which did not run. Each starts with its cursor; pass the last one
+that you saw to --cursor to get only newer ones. --json prints one object a line.`,
+		Example: `  bot followups --session build
+  bot followups --session build --cursor 42 --follow --json`,
+		Args: cobra.NoArgs,
+	}
+	out := withOutput(cmd)
+	var query wire.FollowUpQuery
+	withAgent(cmd, &query.Agent)
+	withSession(cmd, &query.Session)
+	cmd.Flags().Int64Var(&query.After, "cursor", 0, "print only follow-ups after this `number`")
+	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing new ones, through restarts of the gateway")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if query.Session == "" {
+			return usage("name the session, as in: bot followups --session build")
+		}
+		gateway, err := a.reader()
+		if err != nil {
+			return err
+		}
+		for patience := time.Duration(0); ; {
+			page, err := client.Persist(cmd.Context(), time.Now().Add(patience), func() ([]*approval.FollowUp, error) {
+				return gateway.FollowUps(cmd.Context(), query)
+			})
+			if err != nil || (len(page) == 0 && !*follow) {
+				return err
+			}
+			for _, followUp := range page {
+				if err := printFollowUp(cmd.OutOrStdout(), followUp, out.json); err != nil {
+					return err
+				}
+				query.After = followUp.Cursor
+			}
+			if *follow {
+				patience, query.Wait = followPatience, followPoll
+			}
+		}
+	}
+	return cmd
+}
+
+func printFollowUp(w io.Writer, f *approval.FollowUp, asJSON bool) error {
+	if asJSON {
+		return jsonLines(w).Encode(f)
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "%d  %s  %s\n", f.Cursor, f.At.Local().Format(time.DateTime), mask.Line(f.Text))
+	if f.Result != nil {
+		for line := range strings.Lines(f.Result.Output) {
+			fmt.Fprintf(&text, "    %s\n", mask.Line(strings.TrimRight(line, "\r\n")))
+		}
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+// jsonLines writes each value on a line of its own, unbuffered.
+func jsonLines(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
