@@ -1,0 +1,191 @@
+// Package slack is the adapter for Slack, over Socket Mode or signed HTTP.
+package slack
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/chattext"
+	"approvalbot/adapters/internal/httpapi"
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+)
+
+// Platform is Slack.
+var Platform = &chat.Platform{
+	Name:         "slack",
+	Title:        "Slack",
+	ParseUser:    parseUser,
+	ParseAddress: parseAddress,
+	New:          newAdapter,
+	Onboarding: chat.Onboarding{
+		Steps: []string{
+			"At https://api.slack.com/apps, create an app from a manifest and paste approvalbot's configs/slack-manifest.json.",
+			"Under Install App, install it and copy the bot token (xoxb-…).",
+			"Under Basic Information, generate an app-level token (xapp-…) with the scope connections:write.",
+		},
+		Fields: []chat.Field{
+			{Key: "botToken", Prompt: "Bot token (xoxb-…)", Secret: true},
+			{Key: "appToken", Prompt: "App-level token (xapp-…)", Secret: true},
+		},
+		ApproverKeys: []string{"allowFrom"},
+	},
+}
+
+type config struct {
+	BotToken      chat.Secret        `json:"botToken"`
+	AppToken      chat.Secret        `json:"appToken"`
+	Mode          string             `json:"mode"`
+	SigningSecret chat.Secret        `json:"signingSecret"`
+	WebhookPath   string             `json:"webhookPath"`
+	APIRoot       string             `json:"apiRoot"`
+	AllowFrom     []string           `json:"allowFrom"`
+	DefaultTo     string             `json:"defaultTo"`
+	ExecApprovals chat.ExecApprovals `json:"execApprovals"`
+}
+
+// account is what both modes share.
+type account struct {
+	botToken, appToken chat.Secret
+
+	root   string
+	client *http.Client
+	access chat.Access
+	log    *slog.Logger
+
+	dmChannels sync.Map // channel ids, by approval.UserID
+	botID      atomic.Pointer[string]
+}
+
+func newAdapter(s chat.Setup) (chat.Adapter, error) {
+	var c config
+	if err := s.Config.Decode(&c); err != nil {
+		return nil, err
+	}
+	if c.BotToken == "" || strings.HasPrefix(string(c.BotToken), "xapp-") {
+		return nil, s.Config.Errorf("botToken", "needs the token that starts with xoxb-, from the app's Install App page")
+	}
+	a := &account{botToken: c.BotToken, appToken: c.AppToken, client: httpapi.NewClient(), log: s.Log}
+	var err error
+	if a.root, err = httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://slack.com"); err != nil {
+		return nil, err
+	}
+	if a.access, err = c.access(s); err != nil {
+		return nil, err
+	}
+	switch c.Mode {
+	case "", "socket":
+		if c.AppToken == "" || strings.HasPrefix(string(c.AppToken), "xoxb-") {
+			return nil, s.Config.Errorf("appToken", `Socket Mode needs the token that starts with xapp-, from the app's Basic Information page; or set mode to "http"`)
+		}
+		return socketAdapter{a}, nil
+	case "http":
+		return c.webhook(s, a)
+	default:
+		return nil, s.Config.Errorf("mode", `%q is not "socket" or "http"`, c.Mode)
+	}
+}
+
+func (c config) webhook(s chat.Setup, a *account) (chat.Adapter, error) {
+	if c.SigningSecret == "" {
+		return nil, s.Config.Errorf("signingSecret", "HTTP mode needs the signing secret from the app's Basic Information page")
+	}
+	at := c.WebhookPath
+	if at == "" {
+		if at = "/slack/events"; s.Account.ID != approval.DefaultAccount {
+			at += "/" + string(s.Account.ID)
+		}
+	}
+	if at == "/" || !path.IsAbs(at) || path.Clean(at) != at || strings.ContainsAny(at, " \t{}?#%") {
+		return nil, s.Config.Errorf("webhookPath", `must be a plain path, such as "/slack/events"`)
+	}
+	return httpAdapter{a, c.SigningSecret, at}, nil
+}
+
+// access gives plugin requests their own approvers, and a native card only for
+// those that come from Slack.
+func (c config) access(s chat.Setup) (chat.Access, error) {
+	who, err := access.Native(s, c.ExecApprovals, parseUser)
+	if err != nil {
+		return who, err
+	}
+	if who.AllowFrom, err = s.Users("allowFrom", c.AllowFrom, parseUser); err != nil {
+		return who, err
+	}
+	approvers := slices.Clone(who.AllowFrom)
+	if c.DefaultTo != "" {
+		to, err := parseAddress(c.DefaultTo, "")
+		if err != nil {
+			return who, s.Config.Errorf("defaultTo", "%v", err)
+		}
+		if to.Direct() && !slices.Contains(approvers, to.User) {
+			approvers = append(approvers, to.User)
+		}
+	}
+	who.Plugin = c.ExecApprovals.Client(approvers)
+	who.Plugin.OwnOriginOnly = true
+	return who, nil
+}
+
+func (a *account) Traits() chat.Traits {
+	return chat.Traits{
+		Buttons:  true,
+		Typed:    chat.CommandersOutsideNativeDMs,
+		MaxText:  maxText,
+		Measure:  func(text string) int { return len(escape(text)) },
+		PerDM:    chat.Rate{Every: time.Second, Burst: 10},
+		PerGroup: chat.Rate{Every: time.Second, Burst: 10},
+	}
+}
+
+func (a *account) Access() chat.Access { return a.access }
+
+func (a *account) Close() error {
+	a.client.CloseIdleConnections()
+	return nil
+}
+
+// parseID reads an id that starts with one of the given letters. It takes lower
+// case only with a digit, so that a name such as "will" is no id.
+func parseID(text, initials string, labels ...string) (string, bool) {
+	written, _, _ := strings.Cut(strings.TrimSuffix(chattext.TrimPrefixes(text, labels...), ">"), "|")
+	id := strings.ToUpper(written)
+	return id, len(id) > 1 && strings.Contains(initials, id[:1]) &&
+		strings.Trim(id, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") == "" &&
+		(id == written || strings.ContainsAny(id, "0123456789"))
+}
+
+func parseUser(text string) (approval.UserID, error) {
+	id, ok := parseID(text, "UW", "slack:", "user:", "<@")
+	if !ok {
+		return "", fmt.Errorf("%q is not a Slack member id: write the one, such as U012AB3CD, that the bot answers /whoami with", text)
+	}
+	return approval.UserID(id), nil
+}
+
+func parseAddress(to, thread string) (chat.Address, error) {
+	// A timestamp that went through a JSON number has lost its trailing zeros.
+	seconds, fraction, dotted := strings.Cut(thread, ".")
+	if thread != "" {
+		if !dotted || seconds == "" || len(fraction) > 6 || strings.Trim(seconds+fraction, "0123456789") != "" {
+			return chat.Address{}, fmt.Errorf("%q is not a Slack thread: write its first message's ts, such as \"1712345678.123456\"", thread)
+		}
+		thread += strings.Repeat("0", 6-len(fraction))
+	}
+	if user, err := parseUser(to); err == nil {
+		return chat.Address{User: user, Thread: chat.ThreadID(thread)}, nil
+	}
+	room, ok := parseID(to, "CGD", "slack:", "channel:", "<#")
+	if !ok {
+		return chat.Address{}, fmt.Errorf("%q is not a Slack target: write a member id, such as U012AB3CD, or a channel id, such as C012AB3CD", to)
+	}
+	return chat.Address{Room: chat.RoomID(room), Thread: chat.ThreadID(thread)}, nil
+}
