@@ -42,6 +42,7 @@ type config struct {
 	ApplicationID string      `json:"applicationId"`
 	APIRoot       string      `json:"apiRoot"`
 	AllowFrom     []string    `json:"allowFrom"`
+	DefaultTo     string      `json:"defaultTo"` // names no approver here
 	ExecApprovals struct {
 		chat.ExecApprovals
 		CleanupAfterResolve bool `json:"cleanupAfterResolve"`

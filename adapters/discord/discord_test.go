@@ -30,8 +30,8 @@ func start(t *testing.T) (*discordtest.Fake, *adaptertest.Rig) {
 
 func TestApproversElseOwnersAnswerBothKinds(t *testing.T) {
 	for keys, want := range map[string]chat.Client{
-		``:                 {Approvers: users{"9"}, Native: chat.ToDMs},
-		`allowFrom: ["5"]`: {Approvers: users{"9"}, Native: chat.ToDMs},
+		``:                                      {Approvers: users{"9"}, Native: chat.ToDMs},
+		`allowFrom: ["5"], defaultTo: "user:6"`: {Approvers: users{"9"}, Native: chat.ToDMs},
 		`execApprovals: {approvers: [123456789012345679, "user:2", "<@!3>"], target: "channel"}`: {Approvers: users{"123456789012345679", "2", "3"}, Native: chat.ToOrigin},
 		`execApprovals: {approvers: ["1"], enabled: false}`:                                      {Approvers: users{"1"}},
 	} {

@@ -2,6 +2,7 @@ package discord
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -141,7 +142,9 @@ func (l *listener) interaction(in incoming, event chat.Event) {
 // answer replies to the person alone. The card itself is core's to edit.
 func (l *listener) answer(in incoming, event chat.Event) {
 	send := func(method, path string, body any) {
-		if _, err := l.call(l.ctx, request{method: method, path: path, body: body, secret: in.Token}); err != nil && l.ctx.Err() == nil {
+		ctx, cancel := context.WithTimeout(l.ctx, inline.AnswerTimeout)
+		defer cancel()
+		if _, err := l.call(ctx, request{method: method, path: path, body: body, secret: in.Token}); err != nil && l.ctx.Err() == nil {
 			l.log.Warn("could not answer an interaction", "error", err)
 		}
 	}

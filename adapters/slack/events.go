@@ -112,8 +112,10 @@ func (a *account) answer(ctx context.Context, sink chat.Sink, p payload, event c
 	if reply.Text() == "" {
 		return
 	}
-	err := a.call(ctx, func(api *slack.Client) error {
-		_, err := api.PostEphemeralContext(ctx, p.channel(), string(event.From.ID), render(reply, event.In.Thread)...)
+	bounded, cancel := context.WithTimeout(ctx, inline.AnswerTimeout)
+	defer cancel()
+	err := a.call(bounded, func(api *slack.Client) error {
+		_, err := api.PostEphemeralContext(bounded, p.channel(), string(event.From.ID), render(reply, event.In.Thread)...)
 		return err
 	})
 	if err != nil && ctx.Err() == nil {

@@ -13,6 +13,7 @@ import (
 	tgbotapi "github.com/go-telegram-bot-api/telegram-bot-api/v5"
 
 	"approvalbot/adapters/internal/chattext"
+	"approvalbot/adapters/internal/inline"
 	"approvalbot/core/chat"
 )
 
@@ -127,10 +128,12 @@ func (l *listener) handle(ctx context.Context, raw json.RawMessage) (id int64, e
 
 // answer stops the button's spinner. The decision stands whether or not it arrives.
 func (l *listener) answer(ctx context.Context, callbackID string, reply chat.Reply) {
+	bounded, cancel := context.WithTimeout(ctx, inline.AnswerTimeout)
+	defer cancel()
 	params := tgbotapi.Params{"callback_query_id": callbackID}
 	params.AddNonEmpty("text", chattext.Clip(reply.Message.Text(), maxAnswer))
 	params.AddBool("show_alert", reply.Outcome != chat.Done && reply.Outcome != chat.Ignored)
-	if _, err := l.call(ctx, "answerCallbackQuery", params, nil); err != nil && ctx.Err() == nil {
+	if _, err := l.call(bounded, "answerCallbackQuery", params, nil); err != nil && ctx.Err() == nil {
 		l.log.Warn("could not answer a button press", "error", err)
 	}
 }

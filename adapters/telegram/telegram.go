@@ -47,6 +47,7 @@ type config struct {
 	TokenFile     string             `json:"tokenFile"`
 	APIRoot       string             `json:"apiRoot"`
 	AllowFrom     []string           `json:"allowFrom"`
+	DefaultTo     string             `json:"defaultTo"` // names no approver here
 	ExecApprovals chat.ExecApprovals `json:"execApprovals"`
 }
 

@@ -36,8 +36,8 @@ func start(t *testing.T) (*telegramtest.Fake, *adaptertest.Rig) {
 
 func TestApproversElseOwnersAnswerBothKinds(t *testing.T) {
 	for keys, want := range map[string]chat.Client{
-		``:                 {Approvers: users{"9"}, Native: chat.ToDMs},
-		`allowFrom: ["5"]`: {Approvers: users{"9"}, Native: chat.ToDMs},
+		``:                                      {Approvers: users{"9"}, Native: chat.ToDMs},
+		`allowFrom: ["5"], defaultTo: "user:6"`: {Approvers: users{"9"}, Native: chat.ToDMs},
 		`execApprovals: {approvers: ["1", "tg:2", "001"], target: "both"}`: {Approvers: users{"1", "2"}, Native: chat.ToBoth},
 		`execApprovals: {approvers: ["1"], enabled: false}`:                {Approvers: users{"1"}},
 	} {

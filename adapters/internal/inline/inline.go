@@ -1,5 +1,4 @@
-// Package inline serves platforms that deliver a press or a command once, and
-// want it acknowledged within three seconds.
+// Package inline helps adapters answer a press or a command in time.
 package inline
 
 import (
@@ -10,12 +9,18 @@ import (
 	"approvalbot/core/chat"
 )
 
-// holdAfter leaves a second for the acknowledgement to travel.
-const holdAfter = 2 * time.Second
+const (
+	// holdAfter leaves a second for the acknowledgement to travel.
+	holdAfter = 2 * time.Second
+	// AnswerTimeout bounds showing a reply. Listen waits for those, so one that
+	// hangs would put off a reconnection.
+	AnswerTimeout = 10 * time.Second
+)
 
-// Ask hands event to sink. If that is slow it calls hold meanwhile, to acknowledge
+// Ask hands sink an event that the platform delivers once and wants acknowledged
+// within three seconds. If sink is slow it calls hold meanwhile, to acknowledge
 // without an answer, and reports so. A sink error becomes a reply that asks the
-// person to try again, since the platform will not.
+// person to try again.
 func Ask(ctx context.Context, log *slog.Logger, sink chat.Sink, event chat.Event, hold func()) (reply chat.Message, held bool) {
 	holdDone := make(chan struct{})
 	timer := time.AfterFunc(holdAfter, func() {

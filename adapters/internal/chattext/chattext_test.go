@@ -1,0 +1,40 @@
+package chattext
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"pgregory.net/rapid"
+)
+
+func TestOnlyALeadingMentionMakesACommand(t *testing.T) {
+	for text, want := range map[string]string{
+		"@bot approve x":    "/approve x",
+		" @BOT: /approve x": "/approve x",
+		"@bot,\u00a0!help":  "!help",
+		"<@1>pending":       "/pending",
+		"@bot":              "/help",
+		"@botany approve x": "@botany approve x",
+		"ask @bot approve":  "ask @bot approve",
+		" approve x ":       " approve x ",
+	} {
+		if got := Unmention(text, "", "@bot", "<@1>"); got != want {
+			t.Errorf("Unmention(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestClipKeepsAllThatFits(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text, limit := rapid.StringOf(rapid.RuneFrom([]rune("aé😀"))).Draw(t, "text"), rapid.IntRange(1, 12).Draw(t, "limit")
+		if want := len(utf16.Encode([]rune(text))); UTF16Len(text) != want {
+			t.Fatalf("UTF16Len = %d, want %d", UTF16Len(text), want)
+		}
+		got := Clip(text, limit)
+		kept, cut := strings.CutSuffix(got, "…")
+		if n := UTF16Len(got); n > limit || cut && n < limit-1 || cut != (UTF16Len(text) > limit) || !strings.HasPrefix(text, kept) {
+			t.Fatalf("Clip = %q", got)
+		}
+	})
+}
