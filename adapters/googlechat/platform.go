@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/oauth2/jwt"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"approvalbot/adapters/internal/access"
 	"approvalbot/adapters/internal/bearer"
@@ -118,6 +120,7 @@ func (c *config) grant(file chat.Config) (*jwt.Config, error) {
 		Key      string `json:"private_key"`
 		TokenURL string `json:"token_uri"`
 	}
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what fails here is no JSON either
 	if json.Unmarshal(data, &account) != nil || account.Email == "" || account.TokenURL == "" || !isPrivateKey(account.Key) {
 		return nil, file.Errorf(key, "is not a service account's JSON key as Google issues it, with client_email, private_key and token_uri; download a new one")
 	}

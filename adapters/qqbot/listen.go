@@ -27,8 +27,9 @@ const (
 	opInvalidSession = 9
 	opHello          = 10
 
-	intents    = 1<<25 | 1<<26 // DMs and groups; button presses
-	sessionKey = "session"
+	intents        = 1<<25 | 1<<26 // DMs and groups; button presses
+	sessionKey     = "session"
+	heartbeatGrace = 2 * time.Second
 )
 
 type frame struct {
@@ -65,7 +66,7 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 	if err == nil {
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error { return l.beat(ctx, interval) })
-		group.Go(func() error { return l.receive(ctx, 2*interval, sink, ready) })
+		group.Go(func() error { return l.receive(ctx, 2*interval+heartbeatGrace, sink, ready) })
 		err = group.Wait()
 	}
 	if ctx.Err() != nil {
