@@ -165,7 +165,7 @@ func (c *olmCipher) decrypt(ctx context.Context, evt *event.Event) (*event.Event
 }
 
 func (c *olmCipher) absorb(ctx context.Context, batch *mautrix.RespSync) {
-	batch.ToDevice.Events = slices.DeleteFunc(batch.ToDevice.Events, func(evt *event.Event) bool { return evt == nil })
+	batch.ToDevice.Events = slices.DeleteFunc(batch.ToDevice.Events, isNil)
 	c.machine.ProcessSyncResponse(ctx, batch, "")
 	if len(batch.DeviceLists.Changed) > 0 {
 		c.audiences.Clear()

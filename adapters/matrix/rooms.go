@@ -15,9 +15,8 @@ import (
 
 // The kinds of stored value.
 const (
-	syncToken = "sync" // where the next sync starts
-	directOf  = "dm"   // by user: the room in which to write to them
-	peerOf    = "peer" // by room: the user whose direct chat it was made as
+	directOf = "dm"   // by user: the room in which to write to them
+	peerOf   = "peer" // by room: the user whose direct chat it was made as
 )
 
 // room is a room's state. It is read from the homeserver for each message, so

@@ -44,14 +44,13 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 
 // run has its own loop because mautrix's saves the token before it handles the batch.
 func (l *listener) run(ctx context.Context, ready func()) error {
-	key := l.key(syncToken, "")
-	stored, err := l.storage.Get(ctx, key)
+	at, err := l.loadCursor(ctx)
 	if err != nil {
 		return err
 	}
-	since, wait := string(stored), time.Duration(0)
+	saved, wait := at.Token, time.Duration(0)
 	for {
-		batch, err := l.sync(ctx, since, wait, pageSize)
+		batch, err := l.sync(ctx, at.Token, wait, pageSize)
 		if errors.Is(err, mautrix.MInvalidParam) {
 			return cmp.Or(l.pin(ctx), errors.New("the homeserver no longer knows the stored sync token; starting afresh"))
 		} else if err != nil {
@@ -61,16 +60,16 @@ func (l *listener) run(ctx context.Context, ready func()) error {
 			ready()
 			wait = longPoll
 		}
-		if err := l.take(ctx, batch, since); err != nil {
+		if err := l.take(ctx, batch, at); err != nil {
 			return err
 		}
-		since = batch.NextBatch
+		at.advance(batch)
 		// A restart must read a message again that still waits for its key.
-		if since != string(stored) && len(l.locked) == 0 {
-			stored = []byte(since)
-			if err := l.storage.Put(ctx, key, stored); err != nil {
+		if at.Token != saved && len(l.locked) == 0 {
+			if err := l.saveCursor(ctx, at); err != nil {
 				return err
 			}
+			saved = at.Token
 		}
 	}
 }
@@ -86,6 +85,10 @@ func (s *session) sync(ctx context.Context, since string, wait time.Duration, li
 	if batch == nil || batch.NextBatch == "" {
 		return nil, errors.New("the homeserver's sync has no next_batch")
 	}
+	maps.DeleteFunc(batch.Rooms.Join, func(_ id.RoomID, joined *mautrix.SyncJoinedRoom) bool { return joined == nil })
+	for _, joined := range batch.Rooms.Join {
+		joined.Timeline.Events = slices.DeleteFunc(joined.Timeline.Events, isNil)
+	}
 	if s.cipher != nil {
 		s.cipher.absorb(ctx, batch)
 	}
@@ -95,7 +98,7 @@ func (s *session) sync(ctx context.Context, since string, wait time.Duration, li
 // skipHistory fixes the point from which events count before the account's first
 // message is sent, so that no answer to it can be taken for history.
 func (s *session) skipHistory(ctx context.Context) error {
-	if token, err := s.storage.Get(ctx, s.key(syncToken, "")); err != nil || len(token) > 0 {
+	if at, err := s.loadCursor(ctx); err != nil || at.Token != "" {
 		return err
 	}
 	return s.pin(ctx)
@@ -109,20 +112,19 @@ func (s *session) pin(ctx context.Context) error {
 	waiting := map[id.RoomID]*invitation{}
 	s.noteInvitations(waiting, batch)
 	s.accept(ctx, waiting)
-	return s.storage.Put(ctx, s.key(syncToken, ""), []byte(batch.NextBatch))
+	at := newCursor()
+	at.advance(batch)
+	return s.saveCursor(ctx, at)
 }
 
 // take returns nil once all that matters in a batch is stored.
-func (l *listener) take(ctx context.Context, batch *mautrix.RespSync, since string) error {
+func (l *listener) take(ctx context.Context, batch *mautrix.RespSync, at *cursor) error {
 	if err := l.retryLocked(ctx); err != nil {
 		return err
 	}
 	for _, roomID := range slices.Sorted(maps.Keys(batch.Rooms.Join)) {
 		joined := batch.Rooms.Join[roomID]
-		if joined == nil {
-			continue
-		}
-		events, err := l.timeline(ctx, roomID, joined.Timeline, since)
+		events, err := l.timeline(ctx, roomID, joined.Timeline, at)
 		if err != nil {
 			return err
 		}
@@ -143,18 +145,20 @@ func (l *listener) take(ctx context.Context, batch *mautrix.RespSync, since stri
 }
 
 // timeline fills the gap that a sync leaves when much has happened since the last.
-func (l *listener) timeline(ctx context.Context, roomID id.RoomID, t mautrix.SyncTimeline, since string) ([]*event.Event, error) {
-	isNil := func(evt *event.Event) bool { return evt == nil }
-	events, from := slices.DeleteFunc(t.Events, isNil), t.PrevBatch
-	for pages := 0; t.Limited && from != ""; pages++ {
-		if _, arrived := afterArrival(events, l.client.UserID); arrived {
+func (l *listener) timeline(ctx context.Context, roomID id.RoomID, t mautrix.SyncTimeline, at *cursor) ([]*event.Event, error) {
+	events, from := t.Events, t.PrevBatch
+	for pages := 0; t.Limited; pages++ {
+		if i := slices.IndexFunc(events, func(evt *event.Event) bool { return evt.ID == at.Last[roomID] }); i >= 0 {
+			return events[i+1:], nil
+		}
+		if _, arrived := afterArrival(events, l.client.UserID); arrived || from == "" {
 			break
 		}
 		if pages == maxPages {
 			l.warn("skipped older events", roomID, fmt.Errorf("more than %d came while the bot was away", len(events)))
 			break
 		}
-		page, err := l.client.Messages(ctx, roomID, from, since, mautrix.DirectionBackward, nil, pageSize)
+		page, err := l.client.Messages(ctx, roomID, from, at.Token, mautrix.DirectionBackward, nil, pageSize)
 		if l.isPermanent(err) {
 			l.warn("skipped older events", roomID, err)
 			break
@@ -169,6 +173,8 @@ func (l *listener) timeline(ctx context.Context, roomID id.RoomID, t mautrix.Syn
 	}
 	return events, nil
 }
+
+func isNil(evt *event.Event) bool { return evt == nil }
 
 func isMember(evt *event.Event) bool {
 	return evt.Type.Type == event.StateMember.Type && evt.StateKey != nil

@@ -70,8 +70,8 @@ func (e *rpcError) classed() error {
 	switch {
 	case e.Code == invalidParams:
 		return chat.Permanent(fmt.Errorf("%w; check that account is a number that the daemon serves", err))
-	// A revoked device surfaces only as the name of a Java exception.
-	case strings.Contains(e.Message, "AuthorizationFailedException"):
+	// A revoked device has no code of its own.
+	case strings.Contains(e.Message, "Authorization failed"), strings.Contains(e.Message, "AuthorizationFailed"):
 		return chat.Permanent(fmt.Errorf("%w; register or link signal-cli again", err))
 	case slices.Contains([]int{userError, untrustedKey, captchaRejected, invalidRequest, unknownMethod}, e.Code):
 		return chat.Permanent(err)

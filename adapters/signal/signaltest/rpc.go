@@ -75,7 +75,7 @@ func (f *Fake) run(r *http.Request, method string, p params) (any, *failure) {
 	case p.Account != Account:
 		return nil, &failure{Code: -32602, Message: "Specified account does not exist"}
 	case f.Failing(adaptertest.Revoked, chat.Address{}):
-		return nil, &failure{Code: -3, Message: "[401] Authorization failed! (AuthorizationFailedException)"}
+		return nil, &failure{Code: -3, Message: "[401] Authorization failed!"}
 	case method == "send":
 		return f.send(r, p)
 	case method == "listDevices":
