@@ -236,6 +236,10 @@ func TestATokenInTheGitConfigIsACredential(t *testing.T) {
 	p.git("init -q", "remote add a ssh://git@example.com/a")
 	lines := []string{"git remote -v", "git config remote.b.url", "git config --local -l", "cat .git/config", "grep -r x"}
 	p.allows(lines...)
+	p.env["HOME"] = p.root + "/../outside"
+	p.write("../outside/.gitconfig=[url \"https://word@example.com/\"]\ninsteadOf = ssh://git@example.com/")
+	p.asks("token", "git remote -v")
+	delete(p.env, "HOME")
 	p.git("remote add b https://user:word@example.com/b")
 	p.asks("token", lines...)
 	p.allows("git status", "git config user.name")

@@ -1,6 +1,7 @@
 package preset
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -25,7 +26,7 @@ type OS struct{}
 // Type implements FS.
 func (OS) Type(path string) (fs.FileMode, bool, error) {
 	var st unix.Stat_t
-	switch err := unix.Lstat(path, &st); err { //nolint:errorlint // a bare errno
+	switch err := unix.Lstat(path, &st); err {
 	case nil:
 	case unix.ENOENT, unix.ENOTDIR:
 		return 0, false, nil
@@ -54,7 +55,7 @@ func (OS) ReadDir(path string, limit int) ([]fs.DirEntry, error) {
 	}
 	defer f.Close()
 	entries, err := f.ReadDir(limit)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return nil, nil
 	}
 	return entries, err

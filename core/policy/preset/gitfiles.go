@@ -38,6 +38,9 @@ func parseConfig(text string) (settings []setting, ok bool) {
 	return settings, true
 }
 
+// literal reports whether git takes a path in a config as it stands.
+func literal(value string) bool { return !strings.ContainsAny(value, `"\#;~%:`) }
+
 // risky reports whether a setting can make a reading subcommand launch a program or read another file.
 func (s setting) risky() bool {
 	switch s.key {

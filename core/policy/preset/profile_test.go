@@ -20,7 +20,8 @@ func checkLine(line string) (Use, *Refusal) {
 }
 
 func TestProfilesKeepToTheirExamples(t *testing.T) {
-	for prefix, table := range map[string]map[string]*profile{"": profiles(), "git ": gitProfiles()} {
+	for i, table := range []map[string]*profile{profiles(), gitProfiles()} {
+		prefix := []string{"", "git "}[i]
 		for name, p := range table {
 			if len(p.accept) == 0 || len(p.refuse) == 0 {
 				t.Errorf("%s%s lacks examples", prefix, name)

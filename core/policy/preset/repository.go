@@ -2,6 +2,7 @@ package preset
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha1"
 	"errors"
 	"fmt"
@@ -21,6 +22,15 @@ func (c *confiner) repository(git *gitUse) error {
 	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE"} {
 		if c.Getenv(name) != "" {
 			return fmt.Errorf("%s points git at another repository", name)
+		}
+	}
+	if git.remotes {
+		// url.<base>.insteadOf writes a token from the user's config into every address.
+		home := c.Getenv("HOME")
+		for _, file := range []string{home + "/.gitconfig", cmp.Or(c.Getenv("XDG_CONFIG_HOME"), home+"/.config") + "/git/config"} {
+			if text, _ := c.text(file); holdsToken(text) {
+				return errors.New("the user's git config holds a password or a token")
+			}
 		}
 	}
 	tree, err := c.discover()
@@ -180,7 +190,7 @@ func (c *confiner) claims(r repo) bool {
 
 func (c *confiner) namesTree(r repo, value string) bool {
 	target, err := c.resolve(r.gitDir, value)
-	return err == nil && target == r.tree
+	return err == nil && literal(value) && target == r.tree
 }
 
 // settings checks the repository's own config, and returns the length of its object ids. The user's
@@ -203,9 +213,9 @@ func (c *confiner) settings(r repo, git *gitUse) (int, error) {
 			switch {
 			case s.key == "extensions.objectformat" && s.value == "sha256":
 				hashSize = 32
-			case s.key == "core.hookspath" && path.IsAbs(s.value):
+			case s.key == "core.hookspath" && literal(s.value) && path.IsAbs(s.value):
 				hooks = append(hooks, s.value)
-			case s.key == "core.hookspath" && !strings.HasPrefix(s.value, "~"):
+			case s.key == "core.hookspath" && literal(s.value):
 				hooks = append(hooks, join(r.tree, s.value))
 			case s.key == "core.worktree" && c.namesTree(r, s.value):
 			case s.risky():
