@@ -49,19 +49,18 @@ func (j *Job) Background() (*Background, error) {
 func (b *Background) Finish(ctx context.Context, notifyAfter time.Duration) {
 	defer b.marker.release()
 	var result approval.Result
-	if err := b.job.Await(ctx); err == nil {
+	switch err := b.job.Await(ctx); {
+	case err == nil:
 		result = b.run(ctx, notifyAfter)
-	} else if _, refused := errors.AsType[*client.Refusal](err); refused {
+	case b.job.Approval.Status == approval.Allowed:
+		result = approval.Result{ExitCode: statusRefused, Error: "the command was not launched: " + err.Error()}
+	case client.Unreachable(err):
+		return // the marker tells a waiter to withdraw the request
+	default:
 		b.marker.remove()
 		return
-	} else {
-		result = approval.Result{ExitCode: statusRefused, Error: "the command was not launched: " + err.Error()}
 	}
 	b.marker.save(result)
-	if b.job.Approval.Status != approval.Allowed && ctx.Err() != nil {
-		b.marker.remove() // withdrawn, so there is nothing to report
-		return
-	}
 
 	reporting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()

@@ -62,12 +62,18 @@ func settled(r *approval.Record) bool {
 // bury does what a dead job left undone: it withdraws the request, or reports the result.
 func bury(ctx context.Context, gateway *client.Client, last *approval.Record, dead *marker) (*approval.Record, error) {
 	defer dead.release()
-	// This changes only a pending request, and returns the record as the job left it.
-	outcome, err := gateway.Cancel(ctx, last.ID, approval.Withdrawn)
+	// The job may have ended in good order since the last look.
+	record, err := client.Persist(ctx, time.Now().Add(outagePatience), func() (*approval.Record, error) {
+		record, err := gateway.Get(ctx, last.ID, 0)
+		if err != nil || record.Status != approval.Pending {
+			return record, err
+		}
+		outcome, err := gateway.Cancel(ctx, last.ID, approval.Withdrawn)
+		return outcome.Approval, err
+	})
 	if err != nil {
 		return last, err
 	}
-	record := outcome.Approval
 	if !settled(record) {
 		result, ok := dead.saved()
 		if !ok {

@@ -63,5 +63,8 @@ func rootCommand() *cobra.Command {
 		a.followUpsCommand(),
 		a.versionCommand(),
 	)
+	add("Agents",
+		a.mcpCommand(),
+	)
 	return root
 }

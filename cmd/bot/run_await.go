@@ -48,7 +48,7 @@ func untilSignal(parent context.Context, signals <-chan os.Signal) (ctx context.
 		if !ok {
 			return err
 		}
-		cause := errors.New("interrupted; nothing was allowed to run")
+		cause := errors.New("interrupted; what was still waiting will not run")
 		if lost, ok := errors.AsType[*client.UnreachableError](err); ok {
 			cause = fmt.Errorf("%w, but the request could not be withdrawn: %w", cause, lost)
 		}

@@ -2,9 +2,11 @@ package client
 
 import (
 	"context"
+	"net/http"
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy"
 	"approvalbot/core/wire"
 )
 
@@ -19,4 +21,11 @@ func (c *Client) Question(ctx context.Context, caller wire.Caller, subject appro
 // Millis is d for Options.TimeoutMs, rounded up so that a short time never means the default.
 func Millis(d approval.Duration) int64 {
 	return (time.Duration(d) + time.Millisecond - 1).Milliseconds()
+}
+
+// SecretEnv is Ruling.SecretEnv, for a requester that launches a program before it has anything to ask.
+func (c *Client) SecretEnv(ctx context.Context, caller wire.Caller, cwd string) ([]string, error) {
+	probe := wire.Exec{Caller: caller, Command: policy.Command{Argv: []string{"true"}, Cwd: cwd}, DryRun: true}
+	ruling, err := do[wire.Ruling](ctx, c, call{method: http.MethodPost, path: "/v1/exec", body: probe})
+	return ruling.SecretEnv, err
 }

@@ -1,0 +1,122 @@
+package mcpgate
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"approvalbot/core/policy"
+)
+
+// maxPath is the longest string that can name a file.
+const maxPath = 4096
+
+// arguments is a tool call's input as a person and as policy need it.
+type arguments struct {
+	// text is indented JSON with needless escapes undone, so that they hide nothing.
+	// Order, repeated keys and the digits of numbers are kept.
+	text bytes.Buffer
+	// paths are the strings that seem to name files.
+	paths []string
+
+	in   *json.Decoder
+	out  *json.Encoder
+	home string
+}
+
+func readArguments(data json.RawMessage, home string) (*arguments, error) {
+	a := &arguments{in: json.NewDecoder(bytes.NewReader(data)), home: home}
+	a.in.UseNumber()
+	a.out = json.NewEncoder(&a.text)
+	a.out.SetEscapeHTML(false)
+	if err := a.value("", 0); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return a, nil
+}
+
+// value copies the next value, which stands under key.
+func (a *arguments) value(key string, depth int) error {
+	token, err := a.in.Token()
+	if err != nil {
+		return err
+	}
+	open, nested := token.(json.Delim)
+	if !nested {
+		if text, ok := token.(string); ok {
+			a.notePath(key, text)
+		}
+		return a.scalar(token)
+	}
+	if depth == policy.MaxNesting {
+		return fmt.Errorf("the arguments are nested more than %d levels deep", policy.MaxNesting)
+	}
+	a.text.WriteString(open.String())
+	separator := ""
+	for ; a.in.More(); separator = "," {
+		a.text.WriteString(separator + "\n" + strings.Repeat("  ", depth+1))
+		if open == '{' {
+			name, err := a.in.Token()
+			if err = errors.Join(err, a.scalar(name)); err != nil {
+				return err
+			}
+			key, _ = name.(string)
+			a.text.WriteString(": ")
+		}
+		if err := a.value(key, depth+1); err != nil {
+			return err
+		}
+	}
+	if separator != "" {
+		a.text.WriteString("\n" + strings.Repeat("  ", depth))
+	}
+	closing, err := a.in.Token()
+	fmt.Fprint(&a.text, closing)
+	return err
+}
+
+func (a *arguments) scalar(token json.Token) error {
+	if err := a.out.Encode(token); err != nil {
+		return err
+	}
+	a.text.Truncate(a.text.Len() - len("\n"))
+	return nil
+}
+
+// notePath errs towards seeing a path, which can only make policy stricter about credentials and the bot's files.
+func (a *arguments) notePath(key, text string) {
+	if text == "" || len(text) > maxPath {
+		return
+	}
+	if strings.HasPrefix(strings.ToLower(text), "file:") {
+		if u, err := url.Parse(text); err == nil && u.Path != "" {
+			a.paths = append(a.paths, u.Path)
+			return
+		}
+	}
+	inHome := text == "~" || strings.HasPrefix(text, "~/")
+	looksLikeOne := (inHome || filepath.IsAbs(text)) && !strings.ContainsFunc(text, unicode.IsSpace)
+	if !looksLikeOne && !namesPath(key) {
+		return
+	}
+	if inHome {
+		text = a.home + text[1:]
+	}
+	a.paths = append(a.paths, text)
+}
+
+func namesPath(key string) bool {
+	key = strings.TrimSuffix(fold(key), "s")
+	for _, ending := range []string{"path", "file", "filename", "dir", "directory", "directorie", "folder", "cwd", "source", "src", "destination", "dest", "dst", "target"} {
+		if strings.HasSuffix(key, ending) {
+			return true
+		}
+	}
+	return false
+}
