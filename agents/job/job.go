@@ -33,22 +33,13 @@ type Job struct {
 	gateway *client.Client
 }
 
-// Describe returns the request with the facts that the gateway needs from this machine.
-func Describe(request wire.Exec, host policy.Host) (wire.Exec, error) {
-	if err := request.Command.Validate(); err != nil {
-		return request, fault.New(fault.Invalid, "%v", err)
-	}
-	request.Facts = policy.Survey(request.Command, host)
-	return request, nil
-}
-
 // Submit puts a command to policy, which may ask a person.
 func Submit(ctx context.Context, gateway *client.Client, host policy.Host, request wire.Exec) (*Job, error) {
 	request.Command.Launcher = policy.ByBot
-	request, err := Describe(request, host)
-	if err != nil {
-		return nil, err
+	if err := request.Command.Validate(); err != nil {
+		return nil, fault.New(fault.Invalid, "%v", err)
 	}
+	request.Facts = policy.Survey(request.Command, host)
 	ticket, err := gateway.Exec(ctx, request)
 	if err != nil {
 		return nil, err
@@ -86,8 +77,11 @@ func (j *Job) Report(ctx context.Context, result approval.Result) error {
 	return nil
 }
 
-// Folder returns the absolute path of a working folder. An empty name is the current one.
-func Folder(name string) (string, error) {
+// Folder returns the absolute path of a working folder whose name may be relative to base, or empty.
+func Folder(base, name string) (string, error) {
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(base, name)
+	}
 	path, err := filepath.Abs(name)
 	if err != nil {
 		return "", fault.New(fault.Invalid, "the current folder is gone (%v); change to one that exists", err)

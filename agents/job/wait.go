@@ -19,8 +19,8 @@ const (
 )
 
 // Wait returns a request once it has ended and, for an allowed background run,
-// once it has a Result. A run that nobody is left to finish gets a Result whose
-// Error says so. With an error, the record is the last one seen, or nil.
+// once it has a Result. A run that nobody is left to finish gets a Result that
+// says so. With an error, the record is the last one seen, or nil.
 func Wait(ctx context.Context, gateway *client.Client, id approval.ID) (*approval.Record, error) {
 	record, err := client.Persist(ctx, time.Now().Add(contactPatience), func() (*approval.Record, error) {
 		return gateway.Get(ctx, id, 0)
@@ -79,7 +79,8 @@ func bury(ctx context.Context, gateway *client.Client, last *approval.Record, de
 		if !ok {
 			result = approval.Result{ExitCode: statusLost, Error: "the background process was killed before it ran the command; ask again"}
 			if !record.RedeemedAt.IsZero() {
-				result.Error = "the background process was killed while the command ran, so how it ended is unknown"
+				// An Error would say that nothing ran.
+				result.Error, result.Output = "", "bot: the background process was killed, so what became of the command is unknown\n"
 			}
 		}
 		record.Result = &result

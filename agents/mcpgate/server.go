@@ -5,7 +5,6 @@ package mcpgate
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -118,10 +117,7 @@ func (s *server) start(call context.Context, work func(context.Context)) (keep f
 }
 
 func (s *server) run(ctx context.Context, in runInput) (*approval.Record, error) {
-	if !filepath.IsAbs(in.Cwd) {
-		in.Cwd = filepath.Join(s.Cwd, in.Cwd)
-	}
-	cwd, err := job.Folder(in.Cwd)
+	cwd, err := job.Folder(s.Cwd, in.Cwd)
 	if err != nil {
 		return nil, err
 	}

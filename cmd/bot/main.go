@@ -66,5 +66,11 @@ func rootCommand() *cobra.Command {
 	add("Agents",
 		a.mcpCommand(),
 	)
+	add("Policy",
+		a.checkCommand(),
+		a.allowlistCommand(),
+		a.grantsCommand(),
+		a.securityCommand(),
+	)
 	return root
 }

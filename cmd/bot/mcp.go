@@ -67,7 +67,7 @@ func (a *app) mcpRequester(asker *asker) (r mcpgate.Requester, err error) {
 	if r.Caller, r.Options, err = asker.resolve(); err != nil {
 		return r, err
 	}
-	if r.Cwd, err = job.Folder(""); err != nil {
+	if r.Cwd, err = job.Folder(".", ""); err != nil {
 		return r, err
 	}
 	r.Host = a.host()

@@ -116,7 +116,7 @@ func withPlace(cmd *cobra.Command) *place {
 
 // command returns a command that lacks only its text or arguments.
 func (p *place) command() (policy.Command, error) {
-	cwd, err := job.Folder(p.cwd)
+	cwd, err := job.Folder(".", p.cwd)
 	if err != nil {
 		return policy.Command{}, err
 	}

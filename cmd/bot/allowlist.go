@@ -1,0 +1,145 @@
+package main
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/fault"
+	"approvalbot/core/mask"
+)
+
+func (a *app) allowlistCommand() *cobra.Command {
+	return group("allowlist", "Manage the stored commands that need no approval",
+		a.allowlistAddCommand(),
+		a.allowlistRemoveCommand(),
+		a.listGrantsCommand("List the stored entries, and what Allow always has stored", func(approval.Grant) bool { return true }),
+		a.allowlistExportCommand(),
+		a.allowlistImportCommand(),
+		a.allowlistSuggestCommand(),
+	)
+}
+
+func (a *app) allowlistAddCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "add [flags] {PATTERN | --scope prefix -- PROGRAM ARG... | --scope program PROGRAM}",
+		Short: "Let a program run without asking",
+		Long: `Store an allowlist entry. PATTERN is a glob on the executable's resolved path,
+or a bare name, which matches only a lookup through PATH.`,
+		Example: `  bot allowlist add /usr/bin/uptime
+  bot allowlist add --agent '*' git --arg-pattern '^(status|diff)( |$)'
+  bot allowlist add --scope prefix --dir . --for 8h -- npm test`,
+		Args: cobra.MinimumNArgs(1),
+	}
+	out := withOutput(cmd)
+	var grant approval.Grant
+	var lifetime approval.Duration
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&grant.Agent), "agent", string(approval.DefaultAgent), "agent `id`, or '*' for every agent")
+	flags.StringVar(&grant.ArgPattern, "arg-pattern", "", "a `regexp` that the space-joined arguments must match")
+	flags.StringVar((*string)(&grant.Scope), "scope", string(approval.Pattern), "pattern, prefix (a program and its first arguments) or program")
+	flags.StringVar(&grant.Dir, "dir", "", "only in this project `folder`")
+	flags.StringVar((*string)(&grant.Session), "session", "", "only in the session with this `key`")
+	flags.Var(&lifetime, "for", "only for this long (default: until it is removed)")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if grant.Agent == "" || (lifetime == 0 && cmd.Flags().Changed("for")) {
+			return usage("--agent cannot be empty, nor --for zero; leave a flag out to get its default")
+		}
+		if err := completeGrant(&grant, args); err != nil {
+			return err
+		}
+		if lifetime > 0 {
+			grant.ExpiresAt = time.Now().Add(time.Duration(lifetime))
+		}
+		gateway, err := a.operator()
+		if err != nil {
+			return err
+		}
+		if grant, err = gateway.AddGrant(cmd.Context(), grant); err != nil {
+			return err
+		}
+		return out.line(grant, "Stored %s: %s", grant.ID, mask.Line("agent "+string(grant.Agent)+" may run "+covers(grant)))
+	}
+	return cmd
+}
+
+// completeGrant fills in the program and its arguments, with paths as policy sees them.
+func completeGrant(grant *approval.Grant, args []string) (err error) {
+	grant.Pattern, grant.Args = args[0], args[1:]
+	switch grant.Scope {
+	case approval.Pattern, approval.Program:
+		if len(grant.Args) > 0 {
+			return usage("give one pattern or program, in quotes if it has a *; to fix its first arguments, use --scope prefix -- PROGRAM ARG")
+		}
+	case approval.Prefix:
+		if len(grant.Args) == 0 {
+			return usage("a prefix needs a program and an argument, as in: --scope prefix -- npm test")
+		}
+	default:
+		return usage("--scope is pattern, prefix or program")
+	}
+	if grant.Scope == approval.Pattern && strings.ContainsAny(grant.Pattern, " \t") && !strings.Contains(grant.Pattern, "/") {
+		return usage("a pattern names a program, not a command line; use: bot allowlist add --scope prefix -- %s", grant.Pattern)
+	}
+	if grant.Scope != approval.Pattern && grant.ArgPattern != "" {
+		return usage("--arg-pattern goes only with --scope pattern")
+	}
+	// An absolute path is kept as it is, since it may be another machine's.
+	if grant.Scope != approval.Pattern && !filepath.IsAbs(grant.Pattern) {
+		if grant.Pattern, err = exec.LookPath(grant.Pattern); err == nil {
+			grant.Pattern, err = realPath(grant.Pattern)
+		}
+	}
+	if err == nil && grant.Dir != "" && !filepath.IsAbs(grant.Dir) {
+		grant.Dir, err = realPath(grant.Dir)
+	}
+	if err != nil {
+		return usage("%v; give an absolute path", err)
+	}
+	return nil
+}
+
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+func (a *app) allowlistRemoveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "remove {ID | PATTERN}",
+		Short:   "Remove an entry by its id, or all of an agent's entries with a pattern",
+		Example: "  bot allowlist remove /usr/bin/uptime\n  bot allowlist remove --agent '*' git",
+		Args:    cobra.ExactArgs(1),
+	}
+	out := withOutput(cmd)
+	agent := cmd.Flags().String("agent", string(approval.DefaultAgent), "the agent `id` whose pattern it is, or '*'")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		gateway, err := a.operator()
+		if err != nil {
+			return err
+		}
+		grants, err := gateway.Grants(cmd.Context())
+		if err != nil {
+			return err
+		}
+		var ids []approval.GrantID
+		for _, g := range grants {
+			if string(g.ID) == args[0] || (g.Pattern == args[0] && string(g.Agent) == *agent) {
+				ids = append(ids, g.ID)
+			}
+		}
+		if len(ids) == 0 {
+			return fault.New(fault.NotFound, "agent %s has no stored entry %q; see `bot allowlist list`, and tools.exec.allowlist in the config", *agent, args[0])
+		}
+		return revokeGrants(cmd, gateway, out, ids)
+	}
+	return cmd
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"approvalbot/core/allowlist"
+	"approvalbot/core/mask"
+)
+
+// maxDocumentFile leaves room for the usage notes that an import drops before the gateway's own limit applies.
+const maxDocumentFile = 16 << 20
+
+func (a *app) allowlistExportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "export",
+		Short:   "Print the stored entries and modes as an exec-approvals.json",
+		Example: "  bot allowlist export > exec-approvals.json",
+		Args:    cobra.NoArgs,
+	}
+	cmd.Flags().Bool("json", true, "print JSON, as it always does")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		gateway, err := a.operator()
+		if err != nil {
+			return err
+		}
+		stored, err := gateway.Policy(cmd.Context())
+		if err != nil {
+			return err
+		}
+		grants, err := gateway.Grants(cmd.Context())
+		if err != nil {
+			return err
+		}
+		leftOut := len(grants)
+		for _, agent := range stored.File.Agents {
+			leftOut -= len(agent.Allowlist)
+		}
+		if leftOut > 0 {
+			fmt.Fprintf(cmd.ErrOrStderr(), "bot: grants left out, since this format cannot say their limits: %d; see `bot allowlist list`\n", leftOut)
+		}
+		return (&output{cmd: cmd, json: true}).print(stored.File, nil)
+	}
+	return cmd
+}
+
+func (a *app) allowlistImportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import [FILE]",
+		Short: "Add the entries and modes of an exec-approvals.json",
+		Long: `Merge an exec-approvals.json, ours or OpenClaw's, into the stored allowlist, and
+say what was left out. With no FILE, or -, it reads stdin.`,
+		Example: "  bot allowlist import ~/.openclaw/exec-approvals.json",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	out := withOutput(cmd)
+	replace := cmd.Flags().Bool("replace", false, "also remove the stored entries and modes that the file lacks")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		gateway, err := a.operator()
+		if err != nil {
+			return err
+		}
+		name, data, err := readDocumentFile(cmd.InOrStdin(), args)
+		if err != nil {
+			return &exitError{exitUsage, err}
+		}
+		file, leftOut, err := allowlist.Read(name, data)
+		if err != nil {
+			return &exitError{exitConfig, fmt.Errorf("%w\nNothing was imported", err)}
+		}
+		before, err := gateway.Policy(cmd.Context())
+		if err != nil {
+			return err
+		}
+		next := before
+		if next.File = file; !*replace {
+			next.File = allowlist.Merge(before.File, file)
+		}
+		after, err := gateway.SetPolicy(cmd.Context(), next)
+		if err != nil {
+			return err
+		}
+		report := struct {
+			allowlist.Change
+			LeftOut []string `json:"leftOut,omitempty"`
+		}{allowlist.Compare(before.File, after.File), leftOut}
+		return out.print(report, func(w io.Writer) {
+			fmt.Fprintf(w, "Entries added: %d, removed: %d.\n", report.Added, report.Removed)
+			for _, line := range report.Modes {
+				fmt.Fprintln(w, "Set", mask.Line(line))
+			}
+			for _, line := range leftOut {
+				fmt.Fprintln(w, "Left out", mask.Line(line))
+			}
+		})
+	}
+	return cmd
+}
+
+func readDocumentFile(in io.Reader, args []string) (name string, data []byte, err error) {
+	if name = "stdin"; len(args) == 1 && args[0] != "-" {
+		file, err := os.Open(args[0])
+		if err != nil {
+			return "", nil, err
+		}
+		defer file.Close()
+		name, in = args[0], file
+	}
+	if data, err = io.ReadAll(io.LimitReader(in, maxDocumentFile+1)); len(data) > maxDocumentFile {
+		err = fmt.Errorf("%s is larger than %d MiB; import it in parts", name, maxDocumentFile>>20)
+	}
+	return name, data, err
+}

@@ -1,0 +1,198 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/client"
+	"approvalbot/core/config"
+	"approvalbot/core/fault"
+	"approvalbot/core/mask"
+	"approvalbot/core/paths"
+	"approvalbot/core/policy"
+	"approvalbot/core/wire"
+)
+
+// checked is a verdict as bot check prints it. It leaves out the binding, which is not masked.
+type checked struct {
+	Verdict policy.Outcome `json:"verdict"`
+	Reason  string         `json:"reason"`
+	// Span is the byte range of the command that is at fault.
+	Span     *approval.Span     `json:"span,omitempty"`
+	Warnings []string           `json:"warnings,omitempty"`
+	Grants   []approval.GrantID `json:"grants,omitempty"`
+	// Always says what Allow always would cover.
+	Always string `json:"always,omitempty"`
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check [flags] {TEXT | --batch}",
+		Short: "Say what policy makes of a command, running nothing",
+		Long: `Print the verdict on a shell command (allow, ask or deny) and why. It asks the gateway
+if there is one, and otherwise uses the config alone. It exits 0 whatever the verdict.
+
+--batch reads {"command":…} lines, each with an optional "cwd", and writes one
+{"verdict":…,"reason":…} line for each. A line that cannot be read is denied.`,
+		Example: `  bot check 'git diff | tee out'
+  echo '{"command":"ls -l"}' | bot check --batch`,
+	}
+	out, place := withOutput(cmd), withPlace(cmd)
+	c := &checker{app: a, notices: cmd.ErrOrStderr()}
+	withAgent(cmd, &c.caller.Agent)
+	withSession(cmd, &c.caller.Session)
+	batch := cmd.Flags().Bool("batch", false, "check the JSON lines on stdin")
+	hook := cmd.Flags().Bool("hook", false, "judge as for an agent's hook, and not for bot run")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 1 || *batch == (len(args) == 1) {
+			return usage("give one command in quotes, as in: bot check 'ls -l', or --batch alone")
+		}
+		command, err := place.command()
+		if err != nil {
+			return err
+		}
+		if command.Launcher = policy.ByBot; *hook {
+			command.Launcher = policy.ByAgent
+		}
+		if err := c.open(cmd.Context(), command.Cwd); err != nil {
+			return err
+		}
+		if *batch {
+			return c.batch(cmd.Context(), command, cmd.InOrStdin(), cmd.OutOrStdout())
+		}
+		command.Text = args[0]
+		result, err := c.check(cmd.Context(), command)
+		if err != nil {
+			return err
+		}
+		return out.print(result, func(w io.Writer) { explain(w, command.Text, result) })
+	}
+	return cmd
+}
+
+// checker judges commands by the gateway's rules, or by the config's where there is no gateway.
+type checker struct {
+	app     *app
+	caller  wire.Caller
+	notices io.Writer
+	judge   func(context.Context, policy.Command) (policy.Verdict, error)
+}
+
+// open chooses once whose rules apply, so that one batch never mixes the two.
+func (c *checker) open(ctx context.Context, cwd string) error {
+	gateway, err := c.app.reader()
+	if err != nil {
+		return err
+	}
+	host := c.app.host()
+	c.judge = func(ctx context.Context, command policy.Command) (policy.Verdict, error) {
+		return gateway.Check(ctx, wire.Exec{Caller: c.caller, Command: command, Facts: policy.Survey(command, host)})
+	}
+	_, err = gateway.SecretEnv(ctx, c.caller, cwd)
+	if !client.Unreachable(err) {
+		return err
+	}
+	cfg, err := c.app.policyConfig()
+	if err != nil {
+		return err
+	}
+	rules, err := offlineRules(cfg, cmp.Or(c.caller.Agent, approval.DefaultAgent))
+	if err != nil {
+		return &exitError{exitConfig, err}
+	}
+	fmt.Fprintf(c.notices, "bot: no gateway answered, so this uses the config alone (%s), without stored entries or grants\n", mask.Line(cmp.Or(cfg.Path, "the defaults")))
+	c.judge = func(_ context.Context, command policy.Command) (policy.Verdict, error) {
+		return rules.Judge(policy.Query{Command: command, Asker: policy.Asker{Session: c.caller.Session, Now: time.Now()}}, host), nil
+	}
+	return nil
+}
+
+func offlineRules(cfg *config.Config, agent approval.AgentID) (*policy.Rules, error) {
+	tools := cfg.ToolsFor(agent)
+	return policy.Compile(policy.Setup{Agent: agent, Exec: tools.Exec, Plugin: tools.Plugin})
+}
+
+// policyConfig loads the config without its accounts, so it needs none of the gateway's secrets.
+func (a *app) policyConfig() (*config.Config, error) {
+	path, err := paths.Find(a.configFlag)
+	if err != nil {
+		return nil, &exitError{exitConfig, err}
+	}
+	cfg, err := config.Load(path, config.Env{PolicyOnly: true})
+	if err != nil {
+		return nil, &exitError{exitConfig, err}
+	}
+	return cfg, nil
+}
+
+// check denies a command that cannot be judged, as bot run would refuse it.
+func (c *checker) check(ctx context.Context, command policy.Command) (checked, error) {
+	if err := command.Validate(); err != nil {
+		return checked{Reason: err.Error()}, nil
+	}
+	v, err := c.judge(ctx, command)
+	if code := fault.CodeOf(err); code == fault.TooLarge || code == fault.Invalid || code == fault.Frozen {
+		return checked{Reason: err.Error()}, nil
+	}
+	if err != nil {
+		return checked{Reason: err.Error()}, err
+	}
+	result := checked{Verdict: v.Outcome, Reason: v.Reason, Span: v.Span, Warnings: v.Warnings, Grants: v.Grants}
+	if v.Outcome == policy.Ask && len(v.Offers) > 0 {
+		result.Always = v.Offers[0].Summary
+	}
+	return result, nil
+}
+
+func explain(w io.Writer, text string, c checked) {
+	fmt.Fprintf(w, "%s: %s\n", c.Verdict, mask.Line(c.Reason))
+	if s := c.Span; s != nil && 0 <= s.Start && s.Start < s.End && s.End <= len(text) {
+		fmt.Fprint(w, pointAt(text, *s))
+	}
+	for _, warning := range c.Warnings {
+		fmt.Fprintln(w, "Warning:", mask.Line(warning))
+	}
+	for _, id := range c.Grants {
+		fmt.Fprintln(w, "It relies on the stored grant", mask.Line(string(id)))
+	}
+	if c.Always != "" {
+		fmt.Fprintln(w, "Allow always would cover", mask.Line(c.Always))
+	}
+}
+
+// pointAt draws the line in which span starts, with secrets masked and carets under the span.
+func pointAt(text string, span approval.Span) string {
+	const margin = 60
+	masked := mask.Secrets(text)
+	// Masking moves offsets. Each goes to where the masked text before it ends.
+	moved := func(offset int) int {
+		head, n := mask.Secrets(text[:offset]), 0
+		for n < min(len(head), len(masked)) && head[n] == masked[n] {
+			n++
+		}
+		return n
+	}
+	start := moved(span.Start)
+	end := max(start, moved(span.End))
+	before := []rune(mask.Line(masked[strings.LastIndexByte(masked[:start], '\n')+1 : start]))
+	line, _, _ := strings.Cut(masked[start:], "\n")
+	end = min(end-start, len(line))
+	token, after := mask.Line(line[:end]), mask.Line(line[end:])
+	if len(before) > margin {
+		before = append([]rune("…"), before[len(before)-margin:]...)
+	}
+	rest, carets := token+after, max(1, min(utf8.RuneCountInString(token), margin))
+	if utf8.RuneCountInString(rest) > margin {
+		rest = fmt.Sprintf("%.*s…", margin, rest)
+	}
+	return fmt.Sprintf("  %s%s\n  %s%s\n", string(before), rest, strings.Repeat(" ", len(before)), strings.Repeat("^", carets))
+}

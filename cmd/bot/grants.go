@@ -1,0 +1,122 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/client"
+	"approvalbot/core/mask"
+	"approvalbot/core/policy"
+	"approvalbot/core/wire"
+)
+
+func (a *app) grantsCommand() *cobra.Command {
+	list := a.listGrantsCommand("List what Allow always has stored", func(g approval.Grant) bool { return g.Scope != approval.Pattern })
+	revoke := &cobra.Command{
+		Use:     "revoke ID...",
+		Short:   "Take grants back, so that what they covered asks again",
+		Example: "  bot grants revoke g-3fa9c1d07b52",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	out := withOutput(revoke)
+	revoke.RunE = func(cmd *cobra.Command, args []string) error {
+		gateway, err := a.operator()
+		if err != nil {
+			return err
+		}
+		ids := make([]approval.GrantID, len(args))
+		for i, arg := range args {
+			ids[i] = approval.GrantID(arg)
+		}
+		return revokeGrants(cmd, gateway, out, ids)
+	}
+	return group("grants", "List and revoke what Allow always has stored", list, revoke)
+}
+
+func (a *app) listGrantsCommand(short string, wanted func(approval.Grant) bool) *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: short, Args: cobra.NoArgs}
+	out := withOutput(cmd)
+	agent := cmd.Flags().String("agent", "", "only what applies to this agent `id`")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		gateway, err := a.reader()
+		if err != nil {
+			return err
+		}
+		grants, err := gateway.Grants(cmd.Context())
+		if err != nil {
+			return err
+		}
+		grants = slices.DeleteFunc(grants, func(g approval.Grant) bool {
+			return !wanted(g) || (*agent != "" && g.Agent != approval.AgentID(*agent) && g.Agent != approval.EveryAgent)
+		})
+		return out.print(pageOf(grants), func(w io.Writer) { printGrants(w, grants) })
+	}
+	return cmd
+}
+
+// pageOf gives a list the API's form, in which an empty one is [] and not null.
+func pageOf[T any](items []T) wire.Page[T] { return wire.Page[T]{Items: append([]T{}, items...)} }
+
+// revokeGrants stops at the first failure, and still prints what it revoked before.
+func revokeGrants(cmd *cobra.Command, gateway *client.Client, out *output, ids []approval.GrantID) (failure error) {
+	var revoked []approval.Grant
+	for _, id := range ids {
+		grant, err := gateway.RevokeGrant(cmd.Context(), id)
+		if failure = err; err != nil {
+			break
+		}
+		revoked = append(revoked, grant)
+	}
+	return cmp.Or(failure, out.print(pageOf(revoked), func(w io.Writer) {
+		for _, g := range revoked {
+			fmt.Fprintln(w, mask.Line(fmt.Sprintf("Revoked %s: %s", g.ID, covers(g))))
+		}
+	}))
+}
+
+func printGrants(w io.Writer, grants []approval.Grant) {
+	if len(grants) == 0 {
+		fmt.Fprintln(w, "Nothing is stored.")
+		return
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tAGENT\tSCOPE\tCOVERS\tLIMITS")
+	for _, g := range grants {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", mask.Line(string(g.ID)), mask.Line(string(g.Agent)), mask.Line(string(g.Scope)), mask.Line(covers(g)), mask.Line(limits(g)))
+	}
+	table.Flush()
+}
+
+func covers(g approval.Grant) string {
+	switch {
+	case g.Summary != "":
+		return g.Summary
+	case g.Scope == approval.Prefix || g.Scope == approval.Program:
+		return policy.Command{Argv: append([]string{g.Pattern}, g.Args...)}.Display() + " …"
+	case g.ArgPattern != "":
+		return g.Pattern + " with arguments matching " + g.ArgPattern
+	}
+	return g.Pattern
+}
+
+func limits(g approval.Grant) string {
+	var parts []string
+	if g.Dir != "" {
+		parts = append(parts, "in "+g.Dir)
+	}
+	if g.Session != "" {
+		parts = append(parts, "session "+string(g.Session))
+	}
+	if !g.ExpiresAt.IsZero() {
+		parts = append(parts, "until "+g.ExpiresAt.Local().Format(time.DateTime))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "none")
+}
