@@ -16,7 +16,7 @@ const (
 	// maxExcerpts keeps a flood of warnings from crowding out the rest of a shortened card.
 	maxExcerpts = 24
 
-	shortenedNote = "Shortened here. Read the whole request in the messages above."
+	shortenedNote = "This card is shortened. The whole request is in the messages above."
 	fallbackNote  = "The card for this request could not be delivered."
 )
 
