@@ -64,6 +64,7 @@ func rootCommand() *cobra.Command {
 		a.versionCommand(),
 	)
 	add("Agents",
+		a.hookCommand(),
 		a.mcpCommand(),
 	)
 	add("Policy",

@@ -1,0 +1,120 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/policy"
+	"approvalbot/core/runner"
+	"approvalbot/core/wire"
+)
+
+func (g Gate) decide(ctx context.Context, k contract, stage stage, p payload) (answer, error) {
+	if err := checkEnviron(g.Environ); err != nil {
+		return answer{}, err
+	}
+	c, err := p.call()
+	if err != nil {
+		return answer{}, err
+	}
+	g.Caller.Session = cmp.Or(g.Caller.Session, c.session)
+	if stage == escalation {
+		return answer{verdict: allow}, g.askToLeaveSandbox(ctx, c)
+	}
+	act, err := k.translate(c, g.Project, g.Host.Describe().Home)
+	if err != nil {
+		return answer{}, err
+	}
+	// An allow would skip the dialogs that some of these tools exist to show, such as a plan to accept.
+	bookkeeping := act.tool.Call.Class == policy.ToolBookkeeping
+	switch {
+	case stage == dialog && bookkeeping:
+		return answer{verdict: abstain}, nil
+	case stage == dialog:
+		return g.raceDesk(ctx, k, c, act)
+	case bookkeeping:
+		return answer{verdict: abstain}, g.gate(ctx, c, act)
+	case g.Race && g.Agent == Claude:
+		if reason, err := g.reasonToPrompt(ctx, act); reason != "" || err != nil {
+			return answer{prompt, reason}, err
+		}
+	}
+	return answer{verdict: allow}, g.gate(ctx, c, act)
+}
+
+// gate returns nil once the action may go ahead.
+func (g Gate) gate(ctx context.Context, c call, act action) error {
+	if act.command == nil {
+		return g.gateTool(ctx, act.tool)
+	}
+	ticket, err := g.Gateway.Exec(ctx, g.exec(*act.command))
+	if err != nil {
+		return err
+	}
+	if err := ticket.Await(ctx); err != nil {
+		return err
+	}
+	if act.unsandboxed {
+		if err := g.askToLeaveSandbox(ctx, c); err != nil {
+			return err
+		}
+	}
+	if ticket.Binding == nil {
+		return errors.New("the gateway did not say what it allowed")
+	}
+	if err := runner.Verify(ticket.Binding, g.Environ); err != nil {
+		return fmt.Errorf("this is no longer what was allowed (%w); ask again", err)
+	}
+	return nil
+}
+
+func (g Gate) exec(command policy.Command) wire.Exec {
+	return wire.Exec{Caller: g.Caller, Options: g.Options, Command: command, Facts: policy.Survey(command, g.Host)}
+}
+
+func (g Gate) gateTool(ctx context.Context, request wire.Tool) error {
+	request.Caller, request.Options = g.Caller, g.Options
+	request.Facts = policy.SurveyTool(request.Call, g.Host)
+	ticket, err := g.Gateway.Tool(ctx, request)
+	if err != nil {
+		return err
+	}
+	if err := ticket.Await(ctx); err != nil || ticket.Approval == nil {
+		return err
+	}
+	if !maps.Equal(links(request.Facts), links(policy.SurveyTool(request.Call, g.Host))) {
+		return errors.New("a link on the way to the file changed while the request waited; ask again")
+	}
+	return nil
+}
+
+func links(facts policy.Facts) map[string]string {
+	targets := map[string]string{}
+	for path, file := range facts.Files {
+		if file.Kind == policy.Link {
+			targets[path] = file.Target
+		}
+	}
+	return targets
+}
+
+// askToLeaveSandbox always asks a person: a rule that allows a command says nothing about lifting the agent's own guard.
+func (g Gate) askToLeaveSandbox(ctx context.Context, c call) error {
+	command, _ := c.args.text("command") // the detail shows one that is not text
+	subject := approval.Subject{
+		Title:    headline("Leave the sandbox: " + cmp.Or(command, c.name)),
+		Tool:     c.name,
+		Detail:   c.args.list(),
+		Severity: approval.Critical,
+		Cwd:      c.cwd,
+	}
+	ticket, err := g.Gateway.Question(ctx, g.Caller, subject, g.Options)
+	if err != nil {
+		return err
+	}
+	return ticket.Await(ctx)
+}

@@ -1,0 +1,147 @@
+package install
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"approvalbot/agents/hook"
+)
+
+// codexHook is a hook as Codex lists it.
+type codexHook struct {
+	Key     string `json:"key"`
+	Command string `json:"command"`
+	Enabled bool   `json:"enabled"`
+	Hash    string `json:"currentHash"`
+	Trust   string `json:"trustStatus"`
+}
+
+// distrust says why Codex would skip the hook, which it does without a word.
+func (t Target) distrust(ctx context.Context) []Problem {
+	const fix = "run `bot hook install codex --trust`, or start codex and trust the hook under /hooks"
+	var hooks []codexHook
+	err := t.withCodex(ctx, func(server codexServer) (err error) {
+		hooks, err = server.ourHooks()
+		return err
+	})
+	switch {
+	case err != nil:
+		return []Problem{{"Codex skips a hook that it has not trusted, and its trust could not be confirmed: " + err.Error(), fix}}
+	case slices.ContainsFunc(hooks, func(h codexHook) bool { return h.Trust != "trusted" && h.Trust != "managed" }):
+		return []Problem{{"Codex has not trusted the hook, so it skips it and nothing is gated", fix}}
+	case slices.ContainsFunc(hooks, func(h codexHook) bool { return !h.Enabled }):
+		return []Problem{{"the hook is turned off in Codex, so nothing is gated", fix}}
+	}
+	return nil
+}
+
+// trust has Codex record, in its own config, that our hooks as they stand may run.
+func (t Target) trust(ctx context.Context) error {
+	return t.withCodex(ctx, func(server codexServer) error {
+		hooks, err := server.ourHooks()
+		if err != nil {
+			return err
+		}
+		type state struct {
+			Hash    string `json:"trusted_hash"`
+			Enabled bool   `json:"enabled"`
+		}
+		states := map[string]state{}
+		for _, h := range hooks {
+			states[h.Key] = state{h.Hash, true}
+		}
+		return server.call("config/value/write", fmt.Sprintf(`{"keyPath":"hooks.state","mergeStrategy":"upsert","value":%s}`, encode(states)), new(struct{}))
+	})
+}
+
+// codexServer is a running `codex app-server`.
+type codexServer struct {
+	in  *json.Encoder
+	out *json.Decoder
+	dir string
+}
+
+func (t Target) withCodex(ctx context.Context, use func(codexServer) error) error {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "codex", "app-server")
+	cmd.Dir = filepath.Dir(t.Path)
+	cmd.Env = append(os.Environ(), "CODEX_HOME="+cmd.Dir)
+	// npm's codex is a launcher, which can pass on this signal but not a kill.
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, time.Second
+	stdin, inErr := cmd.StdinPipe()
+	stdout, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	context.AfterFunc(ctx, func() { _ = stdout.Close() })
+	defer func() {
+		_ = stdin.Close()
+		cancel()
+		_ = cmd.Wait() // it was told to stop
+	}()
+	server := codexServer{json.NewEncoder(stdin), json.NewDecoder(stdout), cmd.Dir}
+	if err := server.call("initialize", `{"clientInfo":{"name":"approvalbot","version":"1"}}`, new(struct{})); err != nil {
+		return err
+	}
+	return use(server)
+}
+
+// call makes one JSON-RPC call. Each method is called once, so its name serves as the id.
+func (s codexServer) call(method, params string, result any) error {
+	if err := s.in.Encode(json.RawMessage(fmt.Sprintf(`{"id":%q,"method":%[1]q,"params":%s}`, method, params))); err != nil {
+		return fmt.Errorf("codex app-server did not take %s: %w", method, err)
+	}
+	for {
+		var message struct {
+			ID, Result json.RawMessage
+			Error      *struct{ Message string }
+		}
+		switch err := s.out.Decode(&message); {
+		case err != nil:
+			return fmt.Errorf("codex app-server did not answer %s: %w", method, err)
+		case string(message.ID) != string(encode(method)):
+		case message.Error != nil:
+			return fmt.Errorf("codex app-server refused %s: %s", method, message.Error.Message)
+		default:
+			return json.Unmarshal(message.Result, result)
+		}
+	}
+}
+
+func (s codexServer) ourHooks() ([]codexHook, error) {
+	var list struct {
+		Data []struct {
+			Hooks    []codexHook
+			Warnings []string
+		}
+	}
+	if err := s.call("hooks/list", fmt.Sprintf(`{"cwds":[%s]}`, encode(s.dir)), &list); err != nil {
+		return nil, err
+	}
+	var ours []codexHook
+	var warnings []string
+	for _, folder := range list.Data {
+		warnings = append(warnings, folder.Warnings...)
+		for _, h := range folder.Hooks {
+			if parseShellText(hook.Codex, h.Command) != nil {
+				ours = append(ours, h)
+			}
+		}
+	}
+	if len(ours) == 0 {
+		return nil, fmt.Errorf("it does not load the hook, so hooks are off or it cannot read the file (its warnings: %q)", warnings)
+	}
+	return ours, nil
+}

@@ -1,0 +1,83 @@
+package install
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/shell"
+
+	"approvalbot/agents/hook"
+	"approvalbot/core/approval"
+	"approvalbot/core/policy"
+)
+
+const (
+	raceFlag = "--race"
+	// guard turns a missing or killed program into the refusal that every agent obeys. It also marks an entry as ours.
+	guard = ` || { echo 'approvalbot: the hook failed, so the call is refused' >&2; exit 2; }`
+	// projectFlag passes on where Codex starts its hooks, since its events name only the folder that the model chose.
+	projectFlag = ` --project "$PWD"`
+)
+
+func commandLine(agent hook.Name, o Options) ([]string, error) {
+	switch {
+	case o.Race && agent != hook.Claude:
+		return nil, errors.New("only Claude Code shows its dialog while a hook waits; leave out --race")
+	case o.Trust && agent != hook.Codex:
+		return nil, errors.New("only Codex needs to trust a hook; leave out --trust")
+	}
+	program := o.Program
+	if program == "" {
+		var err error
+		if program, err = self(); err != nil {
+			return nil, err
+		}
+	}
+	if !filepath.IsAbs(program) {
+		return nil, fmt.Errorf("%q is not an absolute path, and an agent calls its hook from any folder", program)
+	}
+	command := []string{program, "hook", string(agent), "--agent-timeout", approval.Duration(hook.LongestTimeout).String()}
+	if o.Race {
+		command = append(command, raceFlag)
+	}
+	return append(command, o.Flags...), nil
+}
+
+// self prefers the name by which the bot was called: a package manager's link outlives an upgrade, and its target does not.
+func self() (string, error) {
+	executable, err := os.Executable()
+	if err != nil {
+		return "", fmt.Errorf("cannot tell where this program is: %w", err)
+	}
+	found, _ := exec.LookPath(os.Args[0]) // any failure ends in the Stat below
+	called, _ := filepath.Abs(found)
+	a, errA := os.Stat(called)
+	b, errB := os.Stat(executable)
+	if errA == nil && errB == nil && os.SameFile(a, b) {
+		return called, nil
+	}
+	return executable, nil
+}
+
+func shellText(agent hook.Name, command []string) string {
+	text := policy.Command{Argv: command}.Display()
+	if agent == hook.Codex {
+		text += projectFlag
+	}
+	return text + guard
+}
+
+// parseShellText undoes shellText. It returns nil for a command that is not our hook for this agent.
+func parseShellText(agent hook.Name, text string) []string {
+	text, ours := strings.CutSuffix(text, guard)
+	command, err := shell.Fields(strings.TrimSuffix(text, projectFlag), func(string) string { return "" })
+	if !ours || err != nil || len(command) < 3 || !slices.Equal(command[1:3], []string{"hook", string(agent)}) {
+		return nil
+	}
+	return command
+}

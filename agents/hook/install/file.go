@@ -1,0 +1,44 @@
+package install
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+)
+
+// update replaces a file's content in one step, keeping its mode and any link that leads to it.
+// Nil content stands for no file, in both directions.
+func update(path string, edit func([]byte) ([]byte, error)) error {
+	content, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	updated, err := edit(content)
+	switch {
+	case err != nil || bytes.Equal(updated, content):
+		return err
+	case updated == nil:
+		return os.Remove(path)
+	case content == nil:
+		if _, err := os.Lstat(path); err == nil {
+			return errors.New("it is a link to a file that does not exist; create that file or remove the link")
+		}
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+	default:
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return err
+		}
+		// A rename would get around a file that was made read-only.
+		if err := unix.Access(path, unix.W_OK); err != nil {
+			return &fs.PathError{Op: "write", Path: path, Err: err}
+		}
+	}
+	return renameio.WriteFile(path, updated, 0o600, renameio.WithTempDir(filepath.Dir(path)))
+}

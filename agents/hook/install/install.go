@@ -1,0 +1,167 @@
+// Package install puts the hook into an agent's settings, takes it out again, and says whether it is in force.
+package install
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"approvalbot/agents/hook"
+)
+
+// Target is the file in which an agent looks for the hook.
+type Target struct {
+	Agent hook.Name `json:"agent"`
+	Path  string    `json:"path"`
+}
+
+// Find returns the current user's target for an agent, whether or not the file exists.
+func Find(agent hook.Name) (Target, error) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return Target{}, fmt.Errorf("cannot find the agent's settings: %w", err)
+	}
+	folder := func(variable, name string) string { return cmp.Or(os.Getenv(variable), filepath.Join(home, name)) }
+	path, err := filepath.Abs(map[hook.Name]string{
+		hook.Claude:   filepath.Join(folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json"),
+		hook.Codex:    filepath.Join(folder("CODEX_HOME", ".codex"), "hooks.json"),
+		hook.Gemini:   filepath.Join(folder("GEMINI_CLI_HOME", ""), ".gemini", "settings.json"),
+		hook.Cursor:   filepath.Join(home, ".cursor", "hooks.json"),
+		hook.OpenCode: filepath.Join(folder("XDG_CONFIG_HOME", ".config"), "opencode", "plugins", "approvalbot.js"),
+	}[agent])
+	return Target{agent, path}, err
+}
+
+// InUse reports whether the agent seems to be used here: it has a settings folder, or is on PATH.
+func (t Target) InUse() bool {
+	dir := filepath.Dir(t.Path)
+	if t.Agent == hook.OpenCode {
+		dir = filepath.Dir(dir)
+	}
+	_, noFolder := os.Stat(dir)
+	_, noProgram := exec.LookPath(string(t.Agent))
+	return noFolder == nil || noProgram == nil
+}
+
+// Options say how the agent calls the hook.
+type Options struct {
+	// Program is the absolute path of the bot. Empty means this executable.
+	Program string
+	// Flags are passed to `bot hook`, such as --state-dir with an absolute path.
+	Flags []string
+	// Race lets Claude Code's dialog and the gateway both answer.
+	Race bool
+	// Trust records in Codex's config that the user trusts the hook.
+	Trust bool
+}
+
+// Report says how an agent's hook stands.
+type Report struct {
+	Target
+	Installed bool `json:"installed"`
+	// Changed is set if Install or Uninstall wrote to the file.
+	Changed bool `json:"changed,omitempty"`
+	// Command is the hook's command line.
+	Command []string `json:"command,omitempty"`
+	// Problems are the reasons why an installed hook may not be gating the agent.
+	Problems []Problem `json:"problems,omitempty"`
+}
+
+// InForce reports whether the hook is installed and nothing was found wrong.
+func (r Report) InForce() bool { return r.Installed && len(r.Problems) == 0 }
+
+// Problem is a fault and its remedy.
+type Problem struct {
+	Detail string `json:"detail"`
+	Fix    string `json:"fix"`
+}
+
+// format is a kind of file that holds the hook. Its content is nil while the file does not exist.
+type format interface {
+	// with returns the content with the hook's command line set, or with the hook removed if that is nil.
+	with(content []byte, command []string) ([]byte, error)
+	// command returns the command line that is installed, if any.
+	command(content []byte) ([]string, error)
+}
+
+func (t Target) format() format {
+	if t.Agent == hook.OpenCode {
+		return plugin{}
+	}
+	return settings{t.Agent}
+}
+
+// Install adds the hook, or brings the one that is there into line with o. All else in the file stays as it is.
+func (t Target) Install(ctx context.Context, o Options) (Report, error) {
+	command, err := commandLine(t.Agent, o)
+	if err != nil {
+		return Report{}, err
+	}
+	changed, err := t.rewrite(command)
+	if err != nil {
+		return Report{}, err
+	}
+	if o.Trust {
+		if err := t.trust(ctx); err != nil {
+			return Report{}, fmt.Errorf("the hook is in %s, but Codex will skip it until it is trusted: %w", t.Path, err)
+		}
+	}
+	report, err := t.Status(ctx)
+	report.Changed = changed
+	return report, err
+}
+
+// Uninstall removes what Install added.
+func (t Target) Uninstall() (Report, error) {
+	changed, err := t.rewrite(nil)
+	return Report{Target: t, Changed: changed}, err
+}
+
+func (t Target) rewrite(command []string) (changed bool, err error) {
+	err = update(t.Path, func(content []byte) ([]byte, error) {
+		updated, err := t.format().with(content, command)
+		changed = err == nil && !bytes.Equal(updated, content)
+		return updated, err
+	})
+	if err != nil {
+		return false, fmt.Errorf("%s was left as it is: %w", t.Path, err)
+	}
+	return changed, nil
+}
+
+// Status reads the settings and changes nothing. For Codex it starts the agent to ask whether it trusts the hook.
+func (t Target) Status(ctx context.Context) (Report, error) {
+	report := Report{Target: t}
+	content, err := os.ReadFile(t.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return report, nil
+	}
+	if err == nil {
+		report.Command, err = t.format().command(content)
+	}
+	if err != nil {
+		return report, fmt.Errorf("%s: %w", t.Path, err)
+	}
+	if report.Installed = report.Command != nil; !report.Installed {
+		return report, nil
+	}
+
+	reinstall := fmt.Sprintf("run `bot hook install %s` again", t.Agent)
+	if _, err := exec.LookPath(report.Command[0]); err != nil {
+		report.Problems = append(report.Problems, Problem{report.Command[0] + " cannot be run, so every tool call is refused", reinstall})
+	}
+	if intact, err := t.format().with(content, report.Command); err != nil || !bytes.Equal(intact, content) {
+		report.Problems = append(report.Problems, Problem{"the hook is not as it was installed, so some calls or failures may get past it", reinstall})
+	}
+	report.Problems = append(report.Problems, switchedOff(t.Agent, content)...)
+	if t.Agent == hook.Codex {
+		report.Problems = append(report.Problems, t.distrust(ctx)...)
+	}
+	return report, nil
+}

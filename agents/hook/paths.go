@@ -1,0 +1,181 @@
+package hook
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// paths lists every file or folder that the call may touch. One too many can only make policy ask.
+func (t tool) paths(c call, home string) ([]string, error) {
+	if t.patch != "" {
+		patch, err := c.args.needed(t.patch)
+		if err != nil {
+			return nil, err
+		}
+		return patchPaths(patch)
+	}
+	if t.path == "" && !t.searches {
+		return nil, nil
+	}
+	read := c.args.needed
+	if t.searches {
+		read = c.args.text
+	}
+	path, err := read(t.path)
+	if err != nil {
+		return nil, err
+	}
+	paths := readings(cmp.Or(path, c.cwd), home)
+	for _, key := range t.globs {
+		globs, err := c.args.texts(key)
+		if err != nil {
+			return nil, err
+		}
+		names, err := globNames(globs)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			paths = append(paths, below(paths[0], expandHome(name, home)))
+		}
+	}
+	return paths, nil
+}
+
+// readings returns a path as given, and as the agents that tidy it up first would read it.
+func readings(path, home string) []string {
+	tidied := strings.TrimPrefix(strings.TrimPrefix(trim(path), "@"), "file://")
+	decoded, err := url.PathUnescape(tidied)
+	if err != nil {
+		decoded = tidied
+	}
+	var list []string
+	for _, reading := range []string{path, tidied, decoded} {
+		reading = expandHome(reading, home)
+		list = append(list, reading)
+		// After a link, .. leads one way for the kernel and another for an agent that cleans the path.
+		if strings.Contains(reading, "..") {
+			list = append(list, filepath.Clean(reading))
+		}
+	}
+	return distinct(list)
+}
+
+func distinct(list []string) []string {
+	seen := map[string]bool{"": true}
+	return slices.DeleteFunc(list, func(s string) bool {
+		repeated := seen[s]
+		seen[s] = true
+		return repeated
+	})
+}
+
+// trim removes what either Rust or JavaScript takes for white space.
+func trim(s string) string {
+	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
+}
+
+func expandHome(path, home string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return cmp.Or(home, "/") + path[1:]
+	}
+	return path
+}
+
+// below resolves path against dir, and leaves any .. for whoever follows the links.
+func below(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return strings.TrimSuffix(dir, "/") + "/" + path
+}
+
+func resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
+func within(dir, path string) bool {
+	if dir == path {
+		return true
+	}
+	relative, err := filepath.Rel(resolve(dir), resolve(path))
+	return err == nil && filepath.IsLocal(relative)
+}
+
+const (
+	maxGlobs     = 256
+	maxGlobBytes = 4096
+)
+
+// globNames turns globs into the names that they spell out, so that policy sees
+// the .env in "*.{go,env}" or ".env*", and the way out in "{src,../..}/**".
+func globNames(globs []string) ([]string, error) {
+	var names []string
+	for expanded := 0; len(globs) > 0; expanded++ {
+		glob := globs[0]
+		globs = globs[1:]
+		if expanded+len(globs) > maxGlobs || len(glob) > maxGlobBytes {
+			return nil, errors.New("the search has too many or too long file patterns; split it up")
+		}
+		end := strings.IndexByte(glob, '}')
+		if start := strings.LastIndexByte(glob[:max(end, 0)], '{'); start >= 0 {
+			for choice := range strings.SplitSeq(glob[start+1:end], ",") {
+				globs = append(globs, glob[:start]+choice+glob[end+1:])
+			}
+			continue
+		}
+		// Claude Code takes several patterns in one argument.
+		for _, part := range strings.FieldsFunc(glob, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+			if !strings.HasPrefix(part, "!") {
+				names = append(names, withoutWildcards(part))
+			}
+		}
+	}
+	return distinct(names), nil
+}
+
+func withoutWildcards(glob string) string {
+	var kept []string
+	for i, segment := range strings.Split(glob, "/") {
+		literal := strings.Map(func(r rune) rune {
+			if strings.ContainsRune(`*?[]\`, r) {
+				return -1
+			}
+			return r
+		}, segment)
+		if literal != "" || i == 0 && segment == "" {
+			kept = append(kept, literal)
+		}
+	}
+	if len(kept) == 1 && kept[0] == "" {
+		return "/"
+	}
+	return strings.Join(kept, "/")
+}
+
+// patchPaths finds the files in apply_patch's format. It is laxer than the agents' own parsers, so it misses none.
+func patchPaths(patch string) ([]string, error) {
+	var paths []string
+	for line := range strings.Lines(patch) {
+		for _, header := range []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"} {
+			if path, ok := strings.CutPrefix(trim(line), header); ok {
+				paths = append(paths, trim(path))
+				if strings.Contains(path, "..") {
+					paths = append(paths, filepath.Clean(trim(path)))
+				}
+			}
+		}
+	}
+	if paths = distinct(paths); len(paths) == 0 {
+		return nil, errors.New("the patch names no file")
+	}
+	return paths, nil
+}

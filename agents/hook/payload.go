@@ -1,0 +1,134 @@
+package hook
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"approvalbot/core/approval"
+)
+
+// maxInput leaves room above the request limit, since an event holds more than its request does.
+const maxInput = 8 << 20
+
+// payload is an event as the agents write it. They agree on most keys.
+type payload struct {
+	Event   Event               `json:"hook_event_name"`
+	Session approval.SessionKey `json:"session_id"`
+	Cwd     string              `json:"cwd"`
+	Tool    string              `json:"tool_name"`
+	Input   json.RawMessage     `json:"tool_input"`
+
+	// The rest is Cursor's.
+	Conversation approval.SessionKey `json:"conversation_id"`
+	Roots        []string            `json:"workspace_roots"`
+	Command      json.RawMessage     `json:"command"`
+	File         json.RawMessage     `json:"file_path"`
+	Server       string              `json:"mcp_server_name"`
+}
+
+func readPayload(r io.Reader) (payload, error) {
+	var p payload
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxInput+1))
+	switch {
+	case err != nil:
+		return p, fmt.Errorf("the hook's input could not be read: %w", err)
+	case len(data) > maxInput:
+		return p, errors.New("the hook's input is larger than 8 MiB; do this in smaller steps")
+	case len(bytes.TrimSpace(data)) == 0:
+		return p, errors.New("the hook's input is empty; it expects the agent's event as JSON on stdin")
+	case !utf8.Valid(data):
+		return p, errors.New("the hook's input is not UTF-8, so nobody could be shown it faithfully")
+	}
+	if err := json.Unmarshal(data, &p); err != nil {
+		return p, fmt.Errorf("the hook's input is not an event in JSON: %w", err)
+	}
+	return p, nil
+}
+
+// call is one use of a tool, whichever agent makes it.
+type call struct {
+	name    string
+	args    arguments
+	session approval.SessionKey
+	cwd     string
+	// project is the folder that the agent was opened in, if the event says.
+	project string
+}
+
+func (p payload) call() (call, error) {
+	c := call{name: p.Tool, session: cmp.Or(p.Conversation, p.Session), cwd: p.Cwd}
+	for _, root := range p.Roots {
+		if c.project == "" || within(root, c.cwd) {
+			c.project = root
+		}
+	}
+	c.cwd = cmp.Or(c.cwd, c.project)
+	input := p.Input
+	switch p.Event {
+	case CursorShell:
+		c.name, c.args = "Shell", arguments{"command": p.Command}
+	case CursorRead:
+		c.name, c.args = "Read", arguments{"file_path": p.File}
+	case CursorMCP:
+		// The prefix keeps a server from passing its tool off as one of Cursor's own.
+		if c.name != "" {
+			c.name = "MCP:" + strings.TrimPrefix(p.Server+":"+c.name, ":")
+		}
+		if text := ""; json.Unmarshal(input, &text) == nil {
+			input = []byte(text)
+		}
+	}
+	switch {
+	case c.name == "":
+		return c, errors.New("the event names no tool")
+	case !filepath.IsAbs(c.cwd):
+		return c, errors.New("the event has no absolute working folder (cwd)")
+	case c.args == nil && (json.Unmarshal(input, &c.args) != nil || c.args == nil):
+		return c, errors.New("the event's tool_input is not a JSON object")
+	}
+	return c, nil
+}
+
+// arguments are what the model passed. They are not decoded into a struct, because that
+// ignores case: "Command" would then be judged while the agent runs "command".
+type arguments map[string]json.RawMessage
+
+func (a arguments) has(key string) bool {
+	return key != "" && len(a[key]) > 0 && string(a[key]) != "null"
+}
+
+// text returns a string argument, or "" for one that is absent.
+func (a arguments) text(key string) (text string, err error) {
+	if a.has(key) && json.Unmarshal(a[key], &text) != nil {
+		return "", fmt.Errorf("the tool's argument %q is not text", key)
+	}
+	return text, nil
+}
+
+// needed is text for an argument without which the call means nothing.
+func (a arguments) needed(key string) (string, error) {
+	text, err := a.text(key)
+	if err == nil && text == "" {
+		err = fmt.Errorf("the tool's argument %q is missing or empty", key)
+	}
+	return text, err
+}
+
+// texts returns an argument that is a string or a list of them.
+func (a arguments) texts(key string) (list []string, err error) {
+	if !a.has(key) || json.Unmarshal(a[key], &list) == nil {
+		return list, nil
+	}
+	text, err := a.text(key)
+	return []string{text}, err
+}

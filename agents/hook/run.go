@@ -1,0 +1,134 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/auth"
+	"approvalbot/core/client"
+	"approvalbot/core/mask"
+	"approvalbot/core/policy"
+	"approvalbot/core/wire"
+)
+
+// ExitRefused is the one failing status at which every agent stops the call, if stderr says why.
+const ExitRefused = 2
+
+const (
+	// margin is how long before the agent's timeout the hook stops waiting.
+	margin = 10 * time.Second
+	// windDown is the part of that in which it may withdraw its request.
+	windDown = 7 * time.Second
+)
+
+// Gate answers one event of one agent.
+type Gate struct {
+	Agent   Name
+	Gateway *client.Client
+	Host    policy.Host
+	// Environ is the agent's environment.
+	Environ []string
+	// Caller and Options go into each request. The session comes from the event unless it is set.
+	Caller  wire.Caller
+	Options wire.Options
+	// AgentTimeout is how long the agent waits for the hook. Zero means that agent's default.
+	AgentTimeout time.Duration
+	// Project is where the agent was started, for one whose events carry the command's own folder instead.
+	Project string
+	// Race leaves questions to Claude Code's dialog, where the desk and the gateway can both answer.
+	Race bool
+}
+
+// Run reads an event and prints the answer. Ending ctx withdraws the request and refuses the call.
+// After an error nothing was printed, and the process must say why on stderr and exit with ExitRefused.
+func (g Gate) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+	k := g.Agent.contract()
+	timeout := cmp.Or(g.AgentTimeout, k.patience)
+	if timeout <= margin {
+		return Refusal(fmt.Errorf("the agent's hook timeout must be longer than %s", margin))
+	}
+	wait := timeout - margin
+	g.Options.TimeoutMs = min(g.Options.TimeoutMs, wait.Milliseconds())
+	ctx, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf(
+		"nobody answered within %s, and the agent waits no longer; `bot hook install %s` sets a longer timeout", approval.Duration(wait), g.Agent))
+	defer cancel()
+
+	p, err := bounded(ctx, 0, func() (payload, error) { return readPayload(stdin) })
+	if err != nil {
+		return Refusal(err)
+	}
+	stage := k.stages[p.Event]
+	if stage == 0 {
+		return Refusal(fmt.Errorf("%.60q is not an event that `bot hook %s` answers; check the settings with `bot hook status %[2]s`", p.Event, g.Agent))
+	}
+	if stage == after {
+		noteRan(k, p)
+		return nil
+	}
+	a, err := bounded(ctx, windDown, func() (answer, error) { return g.decide(ctx, k, stage, p) })
+	if errors.Is(err, client.ErrAnsweredAtTerminal) {
+		a = answer{verdict: abstain}
+	} else if err != nil {
+		a = answer{refuse, Refusal(err).Error()}
+	}
+	if reply := k.reply(p.Event, a); reply != nil {
+		return json.NewEncoder(stdout).Encode(reply)
+	}
+	return nil
+}
+
+// Refusal words an error for the model, which is told nothing else.
+func Refusal(err error) error {
+	return errors.New("approvalbot stopped this call, and it did not run. " + mask.Visible(err.Error()))
+}
+
+// bounded returns what work does, or an error if it panics or is still going a grace period after ctx ends.
+func bounded[T any](ctx context.Context, grace time.Duration, work func() (T, error)) (T, error) {
+	type result struct {
+		value T
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() {
+		var r result
+		defer func() {
+			if cause := recover(); cause != nil {
+				r.err = fmt.Errorf("the hook crashed: %v", cause)
+			}
+			done <- r
+		}()
+		r.value, r.err = work()
+	}()
+	var r result
+	select {
+	case r = <-done:
+	case <-ctx.Done():
+		select {
+		case r = <-done:
+		case <-time.After(grace):
+		}
+	}
+	if ctx.Err() == nil || errors.Is(r.err, client.ErrAnsweredAtTerminal) {
+		return r.value, r.err
+	}
+	return r.value, context.Cause(ctx)
+}
+
+// checkEnviron refuses to gate an agent that could answer its own requests.
+func checkEnviron(environ []string) error {
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		value = strings.TrimSpace(value)
+		if auth.CanDecide(value) || value != "" && (name == client.OperatorTokenEnv || name == "APPROVALBOT_ADMIN_TOKEN") {
+			return fmt.Errorf("the agent's environment holds a token that can approve requests, in %s; start the agent without it", name)
+		}
+	}
+	return nil
+}

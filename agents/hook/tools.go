@@ -1,0 +1,123 @@
+package hook
+
+import "approvalbot/core/policy"
+
+// tool says what an agent's tool does and which of its arguments mean what.
+// One that is not listed, as no MCP tool is, has class other and its card shows every argument.
+type tool struct {
+	class policy.ToolClass
+
+	// command holds shell text, which runs in the first of dirs that is given.
+	command string
+	dirs    []string
+	// unsandbox, when true, takes the command out of the agent's sandbox.
+	unsandbox string
+
+	// path is the file or folder that it works on. A search that is given none starts in the working folder.
+	path     string
+	searches bool
+	// globs select files below path.
+	globs []string
+
+	// content replaces the whole file, from and to replace a part, and patch is in apply_patch's format.
+	content, from, to, patch string
+	// subject joins the tool's name in the card's title.
+	subject string
+	// unless is an argument that makes the tool do more than the rest says, so that it has class other.
+	unless string
+}
+
+func reads(path string) tool { return tool{class: policy.ToolRead, path: path} }
+
+func searches(path string, globs ...string) tool {
+	return tool{class: policy.ToolRead, path: path, searches: true, globs: globs}
+}
+
+func writes(path, content string) tool {
+	return tool{class: policy.ToolWrite, path: path, content: content}
+}
+
+func edits(path, from, to string) tool {
+	return tool{class: policy.ToolWrite, path: path, from: from, to: to}
+}
+
+func fetches(subject string) tool { return tool{class: policy.ToolFetch, subject: subject} }
+
+// withBookkeeping adds the tools that only change the agent's own state. Starting a
+// sub-agent is one of them, because the sub-agent's calls come through the same hook.
+func withBookkeeping(tools map[string]tool, names ...string) map[string]tool {
+	for _, name := range names {
+		tools[name] = tool{class: policy.ToolBookkeeping}
+	}
+	return tools
+}
+
+// Skill is not listed, because a Claude Code skill can run commands as it loads.
+func claudeTools() map[string]tool {
+	return withBookkeeping(map[string]tool{
+		"Bash":         {command: "command", unsandbox: "dangerouslyDisableSandbox"},
+		"Monitor":      {command: "command", unless: "ws"},
+		"Read":         reads("file_path"),
+		"Glob":         searches("path", "pattern"),
+		"Grep":         searches("path", "glob"),
+		"Write":        writes("file_path", "content"),
+		"Edit":         edits("file_path", "old_string", "new_string"),
+		"MultiEdit":    {class: policy.ToolWrite, path: "file_path"},
+		"NotebookEdit": {class: policy.ToolWrite, path: "notebook_path"},
+		"WebFetch":     fetches("url"),
+		"WebSearch":    fetches("query"),
+		"Agent":        {class: policy.ToolBookkeeping, unless: "isolation"},
+	}, "AskUserQuestion", "CronList", "EnterPlanMode", "ExitPlanMode", "ListAgents", "ReportFindings", "ScheduleWakeup",
+		"StructuredOutput", "Task", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "TodoWrite", "ToolSearch")
+}
+
+// Codex puts some tools' namespace before their name, with nothing between.
+func codexTools() map[string]tool {
+	return withBookkeeping(map[string]tool{
+		"Bash":        {command: "command"},
+		"apply_patch": {class: policy.ToolWrite, patch: "command"},
+		"view_image":  reads("path"),
+	}, "create_goal", "get_goal", "update_goal", "update_plan", "request_user_input", "list_agent_models", "spawn_agent",
+		"multi_agent_v1close_agent", "multi_agent_v1resume_agent", "multi_agent_v1send_input", "multi_agent_v1wait_agent")
+}
+
+func geminiTools() map[string]tool {
+	return withBookkeeping(map[string]tool{
+		"run_shell_command": {command: "command", dirs: []string{"dir_path"}},
+		"read_file":         reads("file_path"),
+		"read_many_files":   searches("", "include"),
+		"list_directory":    searches("dir_path"),
+		"glob":              searches("dir_path", "pattern"),
+		"grep_search":       searches("dir_path", "include_pattern"),
+		"write_file":        writes("file_path", "content"),
+		"replace":           edits("file_path", "old_string", "new_string"),
+		"web_fetch":         fetches("prompt"),
+		"google_web_search": fetches("query"),
+	}, "activate_skill", "ask_user", "complete_task", "enter_plan_mode", "exit_plan_mode", "get_internal_docs", "invoke_agent",
+		"list_background_processes", "read_background_output", "update_topic", "write_todos", "tracker_add_dependency",
+		"tracker_create_task", "tracker_get_task", "tracker_list_tasks", "tracker_update_task", "tracker_visualize")
+}
+
+func cursorTools() map[string]tool {
+	return withBookkeeping(map[string]tool{
+		"Shell":  {command: "command", dirs: []string{"working_directory", "cwd"}},
+		"Read":   reads("file_path"),
+		"Grep":   {class: policy.ToolRead, path: "file_path", searches: true, globs: []string{"glob"}, unless: "path"},
+		"Write":  writes("file_path", "content"),
+		"Delete": {class: policy.ToolWrite, path: "file_path"},
+	}, "Task")
+}
+
+func openCodeTools() map[string]tool {
+	return withBookkeeping(map[string]tool{
+		"bash":        {command: "command", dirs: []string{"workdir"}},
+		"read":        reads("filePath"),
+		"glob":        searches("path", "pattern"),
+		"grep":        searches("path", "include"),
+		"write":       writes("filePath", "content"),
+		"edit":        edits("filePath", "oldString", "newString"),
+		"apply_patch": {class: policy.ToolWrite, patch: "patchText"},
+		"webfetch":    fetches("url"),
+		"websearch":   fetches("query"),
+	}, "invalid", "plan_exit", "question", "skill", "task", "todowrite")
+}

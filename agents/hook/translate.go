@@ -1,0 +1,66 @@
+package hook
+
+import (
+	"cmp"
+	"path/filepath"
+
+	"approvalbot/core/policy"
+	"approvalbot/core/wire"
+)
+
+// action is a call in the gateway's terms: a command, or else a tool call with its card.
+type action struct {
+	command *policy.Command
+	tool    wire.Tool
+	// unsandboxed is set if the agent would run it outside its own sandbox.
+	unsandboxed bool
+}
+
+// translate reads a call. Project is the folder in which the agent was started, if the event does not say.
+func (k contract) translate(c call, project, home string) (action, error) {
+	t, known := k.tools[c.name]
+	if !known || c.args.has(t.unless) && !c.args.has(t.command) {
+		t = tool{class: policy.ToolOther}
+	}
+	if t.command != "" {
+		command, err := k.shellCommand(t, c, cmp.Or(project, c.project, c.cwd))
+		unsandboxed := c.args.has(t.unsandbox) && string(c.args[t.unsandbox]) != "false"
+		return action{command: &command, unsandboxed: unsandboxed}, err
+	}
+	paths, err := t.paths(c, home)
+	if err != nil {
+		return action{}, err
+	}
+	request := wire.Tool{Call: policy.ToolCall{Name: c.name, Class: t.class, Paths: paths, Cwd: c.cwd}}
+	request.Title = t.title(c, paths)
+	request.Detail, err = t.detail(c, paths)
+	return action{tool: request}, err
+}
+
+func (k contract) shellCommand(t tool, c call, project string) (policy.Command, error) {
+	text, err := c.args.needed(t.command)
+	if err != nil {
+		return policy.Command{}, err
+	}
+	command := policy.Command{Text: text, Cwd: c.cwd, Launcher: policy.ByAgent}
+	for _, key := range t.dirs {
+		dir, err := c.args.text(key)
+		if err != nil {
+			return command, err
+		}
+		if dir != "" {
+			command.Cwd = filepath.Clean(below(c.cwd, dir))
+			break
+		}
+	}
+	// Policy takes the folder of a command for the project. A model that picks a folder elsewhere
+	// must not move the project with it, so that is judged as the cd that it amounts to.
+	if !within(project, command.Cwd) {
+		command.Text = policy.Command{Argv: []string{"cd", command.Cwd}}.Display() + "\n" + text
+		command.Cwd = project
+	}
+	if err := command.Validate(); err != nil || !k.typesLater {
+		return command, err
+	}
+	return command, refusePrompts(text)
+}

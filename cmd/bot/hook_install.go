@@ -1,0 +1,127 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"approvalbot/agents/hook"
+	"approvalbot/agents/hook/install"
+	"approvalbot/core/mask"
+	"approvalbot/core/paths"
+	"approvalbot/core/policy"
+)
+
+// hookTargetCommand returns a command whose one argument is an agent.
+func hookTargetCommand(verb, short string, run func(*cobra.Command, install.Target, *output) error) *cobra.Command {
+	cmd := &cobra.Command{Use: verb + " claude|codex|gemini|cursor|opencode", Short: short, Args: cobra.ExactArgs(1)}
+	out := withOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		agent, err := hook.ParseName(args[0])
+		if err != nil {
+			return usage("%v", err)
+		}
+		target, err := install.Find(agent)
+		if err != nil {
+			return err
+		}
+		return run(cmd, target, out)
+	}
+	return cmd
+}
+
+func (a *app) hookInstallCommand() *cobra.Command {
+	var options install.Options
+	var asker *asker
+	cmd := hookTargetCommand("install", "Add the hook to an agent's settings", func(cmd *cobra.Command, target install.Target, out *output) (err error) {
+		if _, _, err := asker.resolve(); err != nil {
+			return err
+		}
+		if asker.timeout > longestHookWait {
+			return usage("--timeout can be at most %s, which is how long the agent is told to wait", longestHookWait)
+		}
+		if options.Flags, err = a.hookFlags(); err != nil {
+			return err
+		}
+		cmd.Flags().Visit(func(flag *pflag.Flag) {
+			if !slices.Contains([]string{"json", "race", "trust", "config", "state-dir"}, flag.Name) {
+				options.Flags = append(options.Flags, "--"+flag.Name, flag.Value.String())
+			}
+		})
+		report, err := target.Install(cmd.Context(), options)
+		if err != nil {
+			return err
+		}
+		return out.print(report, func(w io.Writer) {
+			describeHook(w, report)
+			if report.Changed {
+				fmt.Fprintln(w, "Restart the agent if it is running. Its tool calls are refused while `bot serve` is not.")
+			}
+		})
+	})
+	asker = withHookAsker(cmd)
+	cmd.Flags().BoolVar(&options.Race, "race", false, "Claude Code: ask in its dialog as well as in chat; the first answer counts")
+	cmd.Flags().BoolVar(&options.Trust, "trust", false, "Codex: record that you trust this hook, without which Codex skips it")
+	return cmd
+}
+
+// hookFlags repeats the config file and state folder that were chosen here, since the agent starts elsewhere.
+func (a *app) hookFlags() ([]string, error) {
+	var flags []string
+	if a.stateFlag != "" || os.Getenv(paths.StateDirEnv) != "" {
+		dir, err := paths.StateDir(a.stateFlag)
+		if err != nil {
+			return nil, err
+		}
+		flags = append(flags, "--state-dir", dir)
+	}
+	if a.configFlag != "" || os.Getenv(paths.ConfigEnv) != "" {
+		file, err := paths.Config(a.configFlag)
+		if err != nil {
+			return nil, err
+		}
+		flags = append(flags, "--config", file)
+	}
+	return flags, nil
+}
+
+func hookUninstallCommand() *cobra.Command {
+	return hookTargetCommand("uninstall", "Remove the hook from an agent's settings", func(_ *cobra.Command, target install.Target, out *output) error {
+		report, err := target.Uninstall()
+		if err != nil {
+			return err
+		}
+		if !report.Changed {
+			return out.line(report, "%s: there is no hook in %s", report.Agent, mask.Line(report.Path))
+		}
+		return out.line(report, "%s: removed the hook from %s", report.Agent, mask.Line(report.Path))
+	})
+}
+
+func hookStatusCommand() *cobra.Command {
+	return hookTargetCommand("status", "Check an agent's hook; exit 0 means it is in force", func(cmd *cobra.Command, target install.Target, out *output) error {
+		report, err := target.Status(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if err := out.print(report, func(w io.Writer) { describeHook(w, report) }); err != nil || report.InForce() {
+			return err
+		}
+		return &exitError{status: exitFailure}
+	})
+}
+
+func describeHook(w io.Writer, report install.Report) {
+	if !report.Installed {
+		fmt.Fprintf(w, "%s: not installed in %s; run `bot hook install %[1]s`\n", report.Agent, mask.Line(report.Path))
+		return
+	}
+	fmt.Fprintf(w, "%s: installed in %s\n  runs: %s\n", report.Agent, mask.Line(report.Path), mask.Line(policy.Command{Argv: report.Command}.Display()))
+	for _, problem := range report.Problems {
+		fmt.Fprintf(w, "  problem: %s\n  fix: %s\n", mask.Line(problem.Detail), problem.Fix)
+	}
+}
