@@ -18,6 +18,7 @@ import (
 	"approvalbot/adapters/internal/access"
 	"approvalbot/adapters/internal/bearer"
 	"approvalbot/adapters/internal/callback"
+	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
@@ -166,7 +167,7 @@ func (c *config) authenticator(file chat.Config, client *http.Client) (*authenti
 }
 
 func parseUser(id string) (approval.UserID, error) {
-	number := strings.TrimPrefix(bare(id), "users/")
+	number := chattext.TrimPrefixes(id, "googlechat:", "users/")
 	if !isNumber(number) {
 		return "", fmt.Errorf("%q is not a Google Chat user; write users/ and their numeric id, which /whoami shows", id)
 	}
@@ -174,7 +175,7 @@ func parseUser(id string) (approval.UserID, error) {
 }
 
 func parseAddress(to, thread string) (chat.Address, error) {
-	id, isSpace := strings.CutPrefix(bare(to), "spaces/")
+	id, isSpace := strings.CutPrefix(chattext.TrimPrefixes(to, "googlechat:"), "spaces/")
 	if !isSpace || !isName(id) {
 		user, err := parseUser(to)
 		if err != nil {
@@ -193,8 +194,6 @@ func parseAddress(to, thread string) (chat.Address, error) {
 	}
 	return address, nil
 }
-
-func bare(id string) string { return strings.TrimPrefix(strings.TrimSpace(id), "googlechat:") }
 
 func isNumber(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
 

@@ -14,6 +14,7 @@ import (
 	"approvalbot/adapters/internal/access"
 	"approvalbot/adapters/internal/bearer"
 	"approvalbot/adapters/internal/callback"
+	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
@@ -119,10 +120,8 @@ func guid(s string) (string, bool) {
 	return s, guidForm().MatchString(s)
 }
 
-func bare(id string) string { return strings.TrimPrefix(strings.TrimSpace(id), "msteams:") }
-
 func parseUser(id string) (approval.UserID, error) {
-	user, ok := guid(strings.TrimPrefix(bare(id), "user:"))
+	user, ok := guid(chattext.TrimPrefixes(id, "msteams:", "user:"))
 	if !ok {
 		return "", fmt.Errorf("%q is not a Teams user; write their Entra object id, a GUID, which /whoami shows", id)
 	}
@@ -133,7 +132,7 @@ func parseAddress(to, thread string) (chat.Address, error) {
 	if user, err := parseUser(to); err == nil {
 		return chat.Address{User: user}, nil
 	}
-	id, err := url.PathUnescape(strings.TrimPrefix(bare(to), "conversation:")) // as it is in a channel's link
+	id, err := url.PathUnescape(chattext.TrimPrefixes(to, "msteams:", "conversation:")) // as it is in a channel's link
 	room, root, _ := strings.Cut(id, threadMark)
 	if err != nil || !conversationForm().MatchString(room) {
 		return chat.Address{}, fmt.Errorf("%q is not a Teams target; write user:<object id> or conversation:19:<id>@thread.tacv2", to)

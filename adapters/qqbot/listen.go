@@ -61,7 +61,7 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 	if err != nil {
 		return err
 	}
-	defer l.conn.CloseNow()
+	defer func() { _ = l.conn.CloseNow() }() // it may be broken already
 	interval, err := l.greet(ctx)
 	if err == nil {
 		group, ctx := errgroup.WithContext(ctx)
@@ -135,7 +135,7 @@ func (l *link) beat(ctx context.Context, interval time.Duration) error {
 			return nil
 		case <-ticker.C:
 			if l.write(ctx, opHeartbeat, l.handled.Load()) != nil {
-				return nil //nolint:nilerr // the reader fails too, and learns the close code
+				return nil // the reader fails too, and learns the close code
 			}
 		}
 	}

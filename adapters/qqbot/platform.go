@@ -9,6 +9,7 @@ import (
 
 	"approvalbot/adapters/internal/access"
 	"approvalbot/adapters/internal/bearer"
+	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
@@ -73,8 +74,6 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	return a, nil
 }
 
-func bare(id string) string { return strings.TrimPrefix(strings.TrimSpace(id), "qqbot:") }
-
 // openID reads the 32 hexadecimal digits by which QQ names a person or group to one bot.
 func openID(id string) (string, bool) {
 	raw, err := hex.DecodeString(id)
@@ -82,7 +81,7 @@ func openID(id string) (string, bool) {
 }
 
 func parseUser(id string) (approval.UserID, error) {
-	user, ok := openID(strings.TrimPrefix(bare(id), "c2c:"))
+	user, ok := openID(chattext.TrimPrefixes(id, "qqbot:", "c2c:"))
 	if !ok {
 		return "", fmt.Errorf("%q is not an OpenID, which has 32 hexadecimal digits and is not a QQ number; /whoami shows it", id)
 	}
@@ -93,7 +92,7 @@ func parseAddress(to, thread string) (chat.Address, error) {
 	if thread != "" {
 		return chat.Address{}, fmt.Errorf("QQ has no threads; remove the thread id %q", thread)
 	}
-	if id, isGroup := strings.CutPrefix(bare(to), groupPrefix); isGroup {
+	if id, isGroup := strings.CutPrefix(chattext.TrimPrefixes(to, "qqbot:"), groupPrefix); isGroup {
 		if group, ok := openID(id); ok {
 			return chat.Address{Room: chat.RoomID(groupPrefix + group)}, nil
 		}

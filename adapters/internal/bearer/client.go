@@ -78,8 +78,7 @@ func (c *Client) Call(ctx context.Context, method, target string, in, out any) e
 // hint names the config keys to check when the grant is refused.
 func Grant(client *http.Client, source func(context.Context) oauth2.TokenSource, hint string) Fetch {
 	return func(ctx context.Context) (*oauth2.Token, error) {
-		scoped := &http.Client{Transport: scopedTransport{httpapi.Scoped(ctx, client)}, CheckRedirect: client.CheckRedirect}
-		token, err := source(context.WithValue(ctx, oauth2.HTTPClient, scoped)).Token()
+		token, err := source(context.WithValue(ctx, oauth2.HTTPClient, httpapi.Scoped(ctx, client).Client())).Token()
 		refused, ok := errors.AsType[*oauth2.RetrieveError](err)
 		if !ok {
 			if err != nil && ctx.Err() != nil {
@@ -97,7 +96,3 @@ func Grant(client *http.Client, source func(context.Context) oauth2.TokenSource,
 		return nil, httpapi.Failure(err, status, refused.Response.Header)
 	}
 }
-
-type scopedTransport struct{ *httpapi.Scope }
-
-func (t scopedTransport) RoundTrip(r *http.Request) (*http.Response, error) { return t.Do(r) }

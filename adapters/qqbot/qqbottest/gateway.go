@@ -75,7 +75,7 @@ func (f *Fake) socket(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	var first clientFrame
 	if wsjson.Write(r.Context(), conn, object{"op": 10, "d": object{"heartbeat_interval": heartbeatMillis}}) != nil || wsjson.Read(r.Context(), conn, &first) != nil {
 		return
