@@ -75,10 +75,14 @@ func (r *Rig) places() []chat.Address {
 
 // deny answers a card in the platform's own way.
 func (r *Rig) deny(card Message) *Receipt {
-	if traits := r.Adapter.Traits(); !traits.Buttons {
+	switch traits := r.Adapter.Traits(); {
+	case traits.Buttons:
+		return r.fake.Press(r.fake.User(0), card, approval.Deny.Label())
+	case len(traits.Reactions) > 0:
 		return r.fake.React(r.fake.User(0), card, traits.Reactions[approval.Deny])
+	default:
+		return r.fake.Type(r.fake.User(0), card.To, "/approve k7m2 deny")
 	}
-	return r.fake.Press(r.fake.User(0), card, approval.Deny.Label())
 }
 
 func idsAreCanonical(t *testing.T, r *Rig) {
