@@ -19,15 +19,15 @@ import (
 
 // home is a Dendrite with an approver. The rig's fake only names the secrets to look for.
 type home struct {
-	*testing.T
 	*adaptertest.Rig
+	t      *testing.T
 	server *matrixtest.Dendrite
 	ada    *matrixtest.Person
 	dm     chat.Address
 }
 
 func newHome(t *testing.T, encryption bool) *home {
-	h := &home{T: t, server: matrixtest.StartDendrite(t)}
+	h := &home{t: t, server: matrixtest.StartDendrite(t)}
 	h.server.Register(t, "ada")
 	h.ada = h.server.LogIn(t, "ada")
 	h.dm = chat.Address{User: h.ada.ID}
@@ -36,27 +36,27 @@ func newHome(t *testing.T, encryption bool) *home {
 }
 
 func (h *home) configure(config string) {
-	h.Rig = adaptertest.NewRig(h.T, matrix.Platform, matrixtest.New(h.T), config)
+	h.Rig = adaptertest.NewRig(h.t, matrix.Platform, matrixtest.New(h.t), config)
 }
 
 // prompt sends a card, and returns it as the approver reads it.
 func (h *home) prompt(to chat.Address, card chat.Message) (chat.Ref, *event.Event) {
-	h.Helper()
+	h.t.Helper()
 	card.Blocks[0].Text = card.Key
-	ref, err := h.Adapter.Send(h.Context(), to, card)
+	ref, err := h.Adapter.Send(h.t.Context(), to, card)
 	if err != nil {
-		h.Fatal(err)
+		h.t.Fatal(err)
 	}
 	return ref, h.ada.AwaitText(card.Key)
 }
 
 // skipTo passes over events that come again because a stop cut their batch short.
 func (h *home) skipTo(in chat.Address, input chat.Input) {
-	h.Helper()
+	h.t.Helper()
 	for {
 		if got := h.Next(); got.Input == input {
 			if got.In != in || got.From.ID != h.ada.ID {
-				h.Errorf("got %+v, want it in %+v", got, in)
+				h.t.Errorf("got %+v, want it in %+v", got, in)
 			}
 			return
 		}
@@ -117,7 +117,7 @@ func TestDendriteCarriesAnApprovalAcrossARestart(t *testing.T) {
 
 			h.ada.Say(h.ada.Host(true, encrypted), "!whoami")
 			expect(t, h.Rig, h.dm, chat.Text{Body: "!whoami"})
-			if log := h.Rig.Log(); log != "" {
+			if log := h.Log(); log != "" {
 				t.Errorf("logged %s", log)
 			}
 		})

@@ -15,11 +15,13 @@ import (
 	"approvalbot/core/chat"
 )
 
-// The bot's account.
+// Bot is the account that the fake serves.
+const Bot approval.UserID = "@bot:localhost"
+
+// Its credentials.
 const (
-	Bot      approval.UserID = "@bot:localhost"
-	Token                    = "syt_fake_matrix_access_token"
-	Password                 = "fake-matrix-password"
+	Token    = "syt_fake_matrix_access_token"
+	Password = "fake-matrix-password"
 )
 
 type object = adaptertest.Object

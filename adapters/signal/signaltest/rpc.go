@@ -118,12 +118,12 @@ func (f *Fake) send(r *http.Request, p params) (any, *failure) {
 	result := f.result(to.User, "SUCCESS")
 	response := object{"timestamp": f.timestamp, "results": []object{result}}
 	failed := &failure{Code: -1, Message: "Failed to send message", Data: object{"response": response}}
-	switch {
-	case fault.Kind == adaptertest.ServerError:
+	switch fault.Kind {
+	case adaptertest.ServerError:
 		result["type"] = "NETWORK_FAILURE"
-	case fault.Kind == adaptertest.RateLimited:
+	case adaptertest.RateLimited:
 		result["type"], result["retryAfterSeconds"], failed.Code = "RATE_LIMIT_FAILURE", fault.Wait.Seconds(), -5
-	case fault.Kind == adaptertest.Refused:
+	case adaptertest.Refused:
 		result["type"] = "UNREGISTERED_FAILURE"
 	default:
 		if !to.Direct() { // in any large group somebody has left Signal
