@@ -87,7 +87,7 @@ func (l *listener) connect() error {
 		return err
 	}
 	// No closing handshake: a normal close would end the session.
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(httpapi.MaxAnswer)
 
 	var heart sync.WaitGroup

@@ -39,7 +39,7 @@ func (f *Fake) serveGateway(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, cancel := context.WithCancel(r.Context())
@@ -61,7 +61,7 @@ func (f *Fake) serveGateway(w http.ResponseWriter, r *http.Request) {
 }
 
 func (f *Fake) serveSession(ctx context.Context, conn *websocket.Conn, introduction json.RawMessage) {
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	var in struct {
 		Token     string
 		Intents   int

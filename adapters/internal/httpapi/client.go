@@ -20,9 +20,10 @@ const (
 	// Timeout bounds a whole call. A long poll must ask for less; a stream needs
 	// a copy of the client without it.
 	Timeout = 45 * time.Second
-	// MaxAnswer bounds the body of a platform's answer, and MaxEvent that of its call to us.
+	// MaxAnswer bounds the body of a platform's answer.
 	MaxAnswer = 16 << 20
-	MaxEvent  = 1 << 20
+	// MaxEvent bounds the body of its call to us.
+	MaxEvent = 1 << 20
 
 	idleConnections = 128
 )

@@ -80,7 +80,7 @@ func (f *Fake) serveSocket(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	id := f.feed.Len()
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
