@@ -39,19 +39,35 @@ func (r *Rig) actor(in chat.Address) approval.UserID {
 	return r.fake.User(1)
 }
 
+type sentCard struct {
+	chat.Message
+	ref   chat.Ref
+	shown Message
+}
+
+// cardsFromBeforeARestart sends a card to each place. The one restart comes before
+// any event, since a platform may repeat the last one to a new listener.
+func (r *Rig) cardsFromBeforeARestart() []sentCard {
+	var cards []sentCard
+	for _, place := range r.places() {
+		card := sentCard{Message: Card("make deploy")}
+		card.ref, card.shown = r.Send(place, card.Message)
+		cards = append(cards, card)
+	}
+	r.Restart()
+	return cards
+}
+
 func pressArrives(t *testing.T, r *Rig) {
 	if !r.Adapter.Traits().Buttons {
 		t.Skip("the platform has no buttons")
 	}
-	for _, place := range r.places() {
-		card := Card("make deploy")
-		ref, shown := r.Send(place, card)
+	for _, card := range r.cardsFromBeforeARestart() {
 		if r.fake.Quirks().PressNamesNoMessage {
-			ref = ""
+			card.ref = ""
 		}
-		r.Restart()
 		for _, action := range card.Actions {
-			r.checkEvent(r.fake.Press(r.actor(place), shown, action.Label), chat.Press{Token: action.Token, On: ref})
+			r.checkEvent(r.fake.Press(r.actor(card.shown.To), card.shown, action.Label), chat.Press{Token: action.Token, On: card.ref})
 		}
 	}
 }
@@ -61,11 +77,9 @@ func reactionArrives(t *testing.T, r *Rig) {
 	if len(reactions) == 0 {
 		t.Skip("the platform takes no reactions")
 	}
-	for _, place := range r.places() {
-		ref, shown := r.Send(place, Card("make deploy"))
-		r.Restart()
+	for _, card := range r.cardsFromBeforeARestart() {
 		for _, emoji := range []string{reactions[approval.Deny], "👍🏽"} {
-			r.checkEvent(r.fake.React(r.actor(place), shown, emoji), chat.Reaction{On: ref, Emoji: emoji})
+			r.checkEvent(r.fake.React(r.actor(card.shown.To), card.shown, emoji), chat.Reaction{On: card.ref, Emoji: emoji})
 		}
 	}
 }
