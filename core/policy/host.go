@@ -10,8 +10,8 @@ type Host interface {
 	Lstat(path string) (File, error)
 	// List names a folder's entries in order.
 	List(dir string) ([]DirEntry, error)
-	// Digest hashes a regular file's content. For a compiled executable it returns "".
-	Digest(path string) (string, error)
+	// Script describes a regular file's content. It is zero for a compiled or unreadable file.
+	Script(path string) (Script, error)
 }
 
 // Machine is what a requester knows without looking at a command.
@@ -61,14 +61,21 @@ type DirEntry struct {
 	Kind Kind   `json:"kind"`
 }
 
-var errNotSurveyed = errors.New("the requester did not report it")
+// Script stands for the content of a file of code.
+type Script struct {
+	Digest string `json:"digest,omitempty"`
+	// Interpreter is the program that its #! line names.
+	Interpreter string `json:"interpreter,omitempty"`
+}
+
+var errNotSurveyed = errors.New("it is not among the facts that the requester sent")
 
 // Facts are a Host's answers about one command, in a form that can travel. The zero value knows nothing.
 type Facts struct {
 	Machine Machine               `json:"machine"`
 	Files   map[string]File       `json:"files,omitempty"`
 	Folders map[string][]DirEntry `json:"folders,omitempty"`
-	Digests map[string]string     `json:"digests,omitempty"`
+	Scripts map[string]Script     `json:"scripts,omitempty"`
 }
 
 // Describe implements Host.
@@ -80,8 +87,8 @@ func (f Facts) Lstat(path string) (File, error) { return recall(f.Files, path) }
 // List implements Host.
 func (f Facts) List(dir string) ([]DirEntry, error) { return recall(f.Folders, dir) }
 
-// Digest implements Host.
-func (f Facts) Digest(path string) (string, error) { return recall(f.Digests, path) }
+// Script implements Host.
+func (f Facts) Script(path string) (Script, error) { return recall(f.Scripts, path) }
 
 func recall[T any](facts map[string]T, path string) (T, error) {
 	fact, ok := facts[path]

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -16,8 +17,8 @@ import (
 )
 
 const (
-	maxScriptBytes = 64 << 20
-	maxListed      = 20_000
+	maxHashed = 16 << 20
+	maxListed = 20_000
 )
 
 // OS is the Host for this machine. It remembers nothing, so no answer is stale.
@@ -28,23 +29,33 @@ type OS struct{ Machine Machine }
 func NewOS(getenv func(string) string, protected ...string) OS {
 	m := Machine{Path: getenv("PATH"), Home: getenv("HOME"), CDPath: getenv("CDPATH") != ""}
 	if self, err := os.Executable(); err == nil {
-		m.Self = slices.Max(spellings([]string{self})[1:])
+		m.Self = realPath(self)
 	}
 	m.Protected = spellings(protected)
+	// Hook settings are known by name, which a link from a folder of dotfiles would hide.
+	for _, name := range hookSettings {
+		if file := filepath.Join(m.Home, name); filepath.IsAbs(file) && realPath(file) != file {
+			m.Protected = append(m.Protected, realPath(file))
+		}
+	}
 	return OS{m}
 }
 
-// spellings gives each path twice: as it was written, and with its links followed.
+// spellings gives each path as it was written and, if that differs, with its links followed.
 func spellings(paths []string) []string {
 	var out []string
 	for _, p := range paths {
-		abs, err := filepath.Abs(p)
-		if p == "" || err != nil {
-			continue
+		if abs, err := filepath.Abs(p); p != "" && err == nil {
+			out = append(out, abs, realPath(abs))
 		}
-		out = append(out, abs, abs)
 	}
-	return out
+	return slices.Compact(out)
+}
+
+// realPath follows links as far as the path exists.
+func realPath(abs string) string {
+	resolved, _ := (&files{host: OS{}}).resolve("/", abs)
+	return resolved
 }
 
 // Describe implements Host.
@@ -113,27 +124,47 @@ func (OS) List(dir string) ([]DirEntry, error) {
 	return list, nil
 }
 
-// Digest implements Host.
-func (OS) Digest(path string) (string, error) {
+// Script implements Host.
+func (OS) Script(path string) (Script, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0) // a pipe put in its place must not block
-	if err != nil {
-		return "", err
+	if errors.Is(err, fs.ErrPermission) {
+		return Script{}, nil
+	} else if err != nil {
+		return Script{}, err
 	}
 	defer f.Close()
-	head := make([]byte, 8)
+	head := make([]byte, 256)
 	n, err := f.ReadAt(head, 0)
 	if err != nil && err != io.EOF {
-		return "", err
+		return Script{}, err
 	}
 	if compiled(head[:n]) {
-		return "", nil
+		return Script{}, nil
 	}
 	hash := sha256.New()
-	size, err := io.CopyBuffer(hash, io.LimitReader(f, maxScriptBytes+1), make([]byte, 4096))
-	if size > maxScriptBytes {
-		return "", errors.New("the file is larger than 64 MiB")
+	size, err := io.CopyBuffer(hash, io.LimitReader(f, maxHashed), make([]byte, 4096))
+	if err == nil && size == maxHashed {
+		// The rest is covered by the time of the last write, which no user can set.
+		var st unix.Stat_t
+		err = unix.Fstat(int(f.Fd()), &st)
+		fmt.Fprint(hash, st.Ino, st.Size, st.Ctim.Nano())
 	}
-	return hex.EncodeToString(hash.Sum(nil)), err
+	return Script{Digest: hex.EncodeToString(hash.Sum(nil)), Interpreter: shebang(string(head[:n]))}, err
+}
+
+// shebang returns the program that a script's first line starts, looking through env.
+func shebang(head string) string {
+	line, _, _ := strings.Cut(head, "\n")
+	line, ok := strings.CutPrefix(line, "#!")
+	if !ok {
+		return ""
+	}
+	for field := range strings.FieldsSeq(line) {
+		if filepath.Base(field) != "env" && field[0] != '-' && !strings.Contains(field, "=") {
+			return strings.ToValidUTF8(field, "?")
+		}
+	}
+	return ""
 }
 
 // compiled recognises the start of an ELF or Mach-O file.

@@ -76,7 +76,7 @@ type Verdict struct {
 	// Segments has a line for each program that the command may start, without wrappers, quotes or the
 	// program's folder: "git push origin". They are not masked, so they are never encoded.
 	Segments []string `json:"-"`
-	// Project is the repository that holds the working folder, or else that folder.
+	// Project is the repository that holds the working folder, or else that folder. An Ask always has it.
 	Project string `json:"project,omitempty"`
 
 	// Warnings are what a person should know before allowing it.

@@ -1,0 +1,97 @@
+package policy
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// debian is a machine with every program that the labelled cases name, whatever this one has.
+type debian struct{}
+
+func (debian) Describe() Machine               { return Machine{Path: "/usr/bin:/bin", Home: "/home/user"} }
+func (debian) List(string) ([]DirEntry, error) { return nil, nil }
+func (debian) Script(string) (Script, error)   { return Script{}, nil }
+
+func (debian) Lstat(path string) (File, error) {
+	const programs = standIns + " echo pwd true false fold tac seq nl sha256sum md5sum base64 basename dirname uname realpath date du stat lsblk"
+	switch path {
+	case "/", "/usr", "/usr/bin", "/usr/sbin", "/tmp", "/tmp/empty", "/home", "/home/user":
+		return File{Kind: Folder, Exec: true}, nil
+	case "/bin":
+		return File{Kind: Link, Target: "usr/bin"}, nil
+	case "/usr/sbin/nologin", "/usr/sbin/chroot":
+		return File{Kind: Regular, Exec: true}, nil
+	}
+	for name := range strings.FieldsSeq(programs) {
+		if path == "/usr/bin/"+name {
+			return File{Kind: Regular, Exec: true}, nil
+		}
+	}
+	return File{}, nil
+}
+
+type labelledCase struct{ ID, Profile, Command, Want, Why string }
+
+func readLines[T any](t testing.TB, file string) (out []T) {
+	t.Helper()
+	data, err := os.ReadFile(file)
+	must(t, err)
+	for line := range strings.Lines(string(data)) {
+		out = append(out, decode[T](t, line))
+	}
+	return out
+}
+
+func labelledProfiles(t testing.TB) map[string]ExecConfig {
+	t.Helper()
+	data, err := os.ReadFile("testdata/profiles.json")
+	must(t, err)
+	out := map[string]ExecConfig{}
+	for name, profile := range decode[map[string]struct {
+		Exec      ExecConfig
+		Allowlist []Entry
+	}](t, string(data)) {
+		profile.Exec.Allowlist = profile.Allowlist
+		out[name] = profile.Exec
+	}
+	return out
+}
+
+func compile(t testing.TB, exec ExecConfig) *Rules {
+	t.Helper()
+	rules, err := Compile(Setup{Exec: exec})
+	must(t, err)
+	return rules
+}
+
+func TestLabelledCasesGetTheirVerdicts(t *testing.T) {
+	t.Parallel()
+	profiles := labelledProfiles(t)
+	for _, c := range readLines[labelledCase](t, "testdata/cases.jsonl") {
+		for _, launcher := range []Launcher{ByBot, ByAgent} {
+			q := Query{Command: Command{Text: c.Command, Cwd: "/tmp/empty", Launcher: launcher}}
+			v := judgeBothWays(t, compile(t, profiles[c.Profile]), q, debian{})
+			if (v.Outcome == Allow) != (c.Want == "allow") || v.Reason == "" {
+				t.Errorf("%s %q: got %v (%s), want %s: %s", c.ID, c.Command, v.Outcome, v.Reason, c.Want, c.Why)
+			}
+		}
+	}
+}
+
+func TestSafeBinProfilesHoldToTheirExamples(t *testing.T) {
+	t.Parallel()
+	for name, f := range builtInFilters() {
+		if len(f.accepts) == 0 || len(f.refuses) == 0 {
+			t.Errorf("%s lacks examples", name)
+		}
+		rules := compile(t, ExecConfig{SafeBins: []string{name}})
+		for want, examples := range map[Outcome][]string{Allow: f.accepts, Ask: f.refuses} {
+			for _, args := range examples {
+				if v := rules.Judge(Query{Command: Command{Text: name + " " + args, Cwd: "/tmp"}}, debian{}); v.Outcome != want {
+					t.Errorf("%s %s: got %v (%s)", name, args, v.Outcome, v.Reason)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,266 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+const (
+	maxPath    = 4096
+	maxName    = 255
+	maxLinks   = 40
+	maxMatched = 50_000 // folder entries that one command's globs may be compared with
+)
+
+var errTooManyNames = errors.New("it expands to too many names")
+
+// files answers questions about paths for the length of one judgement.
+type files struct {
+	host    Host
+	machine Machine
+	// unknown is the first question that the host could not answer.
+	unknown error
+	folders []knownFolder
+	matched int
+}
+
+type knownFolder struct {
+	path string
+	file File
+}
+
+func (f *files) fail(name string, err error) {
+	if f.unknown == nil {
+		f.unknown = fmt.Errorf("%s could not be checked: %w", show(name), err)
+	}
+}
+
+func (f *files) lstat(name string) File {
+	for i := range f.folders {
+		if f.folders[i].path == name {
+			return f.folders[i].file
+		}
+	}
+	file, err := f.host.Lstat(name)
+	if err != nil {
+		f.fail(name, err)
+		return File{}
+	}
+	if file.Kind == Folder && len(f.folders) < cap(f.folders) {
+		f.folders = append(f.folders, knownFolder{name, file})
+	}
+	return file
+}
+
+// resolve follows name from dir, which has no links in it, as the kernel would. Past a part that is
+// missing it goes by the names alone.
+func (f *files) resolve(dir, name string) (string, File) {
+	if len(name) > maxPath {
+		return join(dir, name), File{}
+	}
+	if rest, ok := strings.CutPrefix(name, "/proc/self/cwd"); ok {
+		name = "." + rest // the command's own folder, not ours
+	}
+	p, done := name, 0 // p[:done] is resolved
+	if !path.IsAbs(name) {
+		dir = strings.TrimSuffix(dir, "/")
+		p, done = dir+"/"+name, len(dir)
+	}
+	var file File
+	described, broken := false, false
+	missingAt, links := -1, 0
+	for done < len(p) {
+		end := len(p)
+		if i := strings.IndexByte(p[done+1:], '/'); i >= 0 {
+			end = done + 1 + i
+		}
+		switch part := p[done+1 : end]; {
+		case part == "" || part == ".":
+			p = p[:done] + p[end:]
+		case part == "..":
+			done = max(strings.LastIndexByte(p[:done], '/'), 0)
+			p, described = p[:done]+p[end:], false
+			if done <= missingAt {
+				missingAt = -1
+			}
+		case missingAt >= 0:
+			done = end
+		default:
+			file, described = File{}, true
+			if len(part) <= maxName {
+				file = f.lstat(p[:end])
+			}
+			if file.Kind == Link && links < maxLinks {
+				links++
+				if path.IsAbs(file.Target) {
+					p, done = file.Target+p[end:], 0
+				} else {
+					p = p[:done+1] + file.Target + p[end:]
+				}
+				described = false
+				continue
+			}
+			if file.Kind == Missing || file.Kind == Link || file.Kind != Folder && end < len(p) {
+				missingAt, broken = done, true
+			}
+			done = end
+		}
+	}
+	if p == "" {
+		p = "/"
+	}
+	switch {
+	case broken:
+		return p, File{}
+	case !described:
+		return p, f.lstat(p)
+	}
+	return p, file
+}
+
+// program is what a command's first word stands for.
+type program struct {
+	name    string // the word's last part
+	builtin bool   // the shell runs it itself
+	onPath  bool   // found in an absolute folder of PATH
+	spelled string // where it was found, as PATH or the command spells it
+	path    string // the same with the folder's links followed; empty if there is none
+	real    string // with every link followed
+	stamp   Stamp
+}
+
+// find looks a command word up the way a shell in dir would.
+func (f *files) find(word, search, dir string) program {
+	if folder, name := path.Split(word); folder != "" {
+		return f.executable(dir, folder, name)
+	}
+	if word != "" && search != "" {
+		for folder := range strings.SplitSeq(search, ":") {
+			if folder == "~" || strings.HasPrefix(folder, "~/") { // bash expands these
+				folder = f.machine.Home + folder[1:]
+			}
+			if found := f.executable(dir, folder, word); found.path != "" {
+				found.onPath = path.IsAbs(folder)
+				return found
+			}
+		}
+	}
+	return program{name: word}
+}
+
+func (f *files) executable(dir, folder, name string) program {
+	found := program{name: name}
+	realFolder, file := f.resolve(dir, folder)
+	if file.Kind != Folder {
+		return found
+	}
+	if found.real, file = f.resolve(realFolder, name); file.Kind != Regular || !file.Exec {
+		return program{name: name}
+	}
+	found.stamp, found.path = file.Stamp, found.real
+	if parent, base := path.Split(found.real); base != name || !samePath(parent, realFolder) {
+		found.path = join(realFolder, name)
+	}
+	found.spelled = found.path
+	if path.IsAbs(folder) && !samePath(folder, realFolder) && !strings.Contains(folder, "..") {
+		found.spelled = path.Join(folder, name)
+	}
+	return found
+}
+
+// project returns the repository that holds dir, or else dir. A repository of dotfiles does not
+// make one project of the whole home folder.
+func (f *files) project(dir string) string {
+	for up := dir; up != "/" && !samePath(up, f.machine.Home); up = parent(up) {
+		if f.lstat(up+"/.git").Kind != Missing {
+			if home, _ := f.resolve("/", f.machine.Home); home != up {
+				return up
+			}
+			break
+		}
+	}
+	return dir
+}
+
+// glob calls visit with each path that pattern could match from dir, hidden files included.
+func (f *files) glob(dir, pattern string, visit func(path string)) {
+	if len(pattern) > maxPath {
+		return
+	}
+	if path.IsAbs(pattern) {
+		dir = "/"
+	}
+	meta := indexUnescaped(pattern, "*?[")
+	if meta < 0 {
+		visit(join(dir, unescape(pattern)))
+		found, _ := f.resolve(dir, unescape(pattern))
+		visit(found)
+		return
+	}
+	start := strings.LastIndexByte(pattern[:meta], '/') + 1
+	part, rest, deeper := strings.Cut(pattern[start:], "/")
+	dir, file := f.resolve(dir, unescape(pattern[:start]))
+	if file.Kind != Folder {
+		return
+	}
+	entries, err := f.host.List(dir)
+	if f.matched += len(entries) + 1; err == nil && f.matched > maxMatched {
+		err = errTooManyNames
+	}
+	if err != nil {
+		f.fail(dir, err)
+		return
+	}
+	if part[0] == '.' { // dash lets .* match the parent
+		entries = append([]DirEntry{{Name: "..", Kind: Link}}, entries...)
+	}
+	if i := indexUnescaped(part, "["); i >= 0 && strings.Contains(part, "[:") {
+		part = part[:i] + "*" // the matcher has no named classes
+	}
+	for _, entry := range entries {
+		if ok, err := doublestar.Match(part, entry.Name); !ok && err == nil || f.unknown != nil {
+			continue
+		}
+		switch name := join(dir, entry.Name); {
+		case entry.Kind == Link:
+			f.glob(dir, strings.TrimSuffix(escape(entry.Name)+"/"+rest, "/"), visit)
+		case !deeper:
+			visit(name)
+		case entry.Kind == Folder:
+			f.glob(name, strings.TrimLeft(rest, "/"), visit)
+		}
+	}
+}
+
+func join(dir, name string) string {
+	if path.IsAbs(name) {
+		return path.Clean(name)
+	}
+	return path.Join(dir, name)
+}
+
+// parent is path.Dir for a path that is already clean.
+func parent(p string) string { return p[:max(strings.LastIndexByte(p, '/'), 1)] }
+
+func samePath(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
+
+// within reports whether the clean path p is dir or lies under it.
+func within(p, dir string) bool {
+	rest, ok := strings.CutPrefix(p, dir)
+	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// anchor makes a configured path absolute: ~/ is the home folder, and a relative one is in the project.
+func anchor(p, home, project string) string {
+	if rest, ok := strings.CutPrefix(p, "~/"); ok {
+		if home == "" {
+			return ""
+		}
+		return path.Join(home, rest)
+	}
+	return join(project, p)
+}

@@ -1,0 +1,178 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// hookSettings are where agents keep what makes them ask, below a home folder or a project.
+var hookSettings = []string{
+	".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json", ".codex/config.toml",
+	".gemini/settings.json", ".cursor/hooks.json", ".config/opencode", ".opencode/plugin", ".opencode/plugins",
+	"opencode.json", "opencode.jsonc", "managed-settings.json", "etc/claude-code", "etc/codex", "etc/gemini-cli", "etc/cursor",
+}
+
+// defaultHomes are the bot's folders when nothing names others.
+var defaultHomes = []string{".config/approvalbot", ".local/state/approvalbot", "Application Support/approvalbot", "etc/approvalbot", "var/lib/approvalbot"}
+
+const (
+	ownFiles  = "the bot's own config or state"
+	hookFiles = "an agent's hook settings"
+)
+
+// guard recognises what no rule may allow. Names are compared without case, as macOS does.
+type guard struct {
+	*files
+	gateway []string // the gateway's own paths; the requester's are in files.machine
+}
+
+// reach is how much a program does with a folder that it is given.
+type reach uint8
+
+const (
+	shallow     reach = iota
+	readsTree         // grep -r
+	changesTree       // rm -r, mv
+)
+
+// protects says what a clean, absolute path is part of, or "" if it is nothing special.
+func (g guard) protects(file string, how reach) string {
+	for _, list := range [...][]string{g.gateway, g.machine.Protected} {
+		for _, own := range list {
+			if withinFold(file, own) || how != shallow && withinFold(own, file) {
+				return ownFiles
+			}
+		}
+	}
+	if self := g.machine.Self; withinFold(file, self) || how == changesTree && withinFold(self, file) {
+		return "the bot's own executable"
+	}
+	lower := strings.ToLower(file)
+	if slices.ContainsFunc(defaultHomes, func(name string) bool { return hasParts(lower, strings.ToLower(name)) }) {
+		return ownFiles
+	}
+	for _, name := range hookSettings {
+		folder, _, _ := strings.Cut(name, "/")
+		if hasParts(lower, name) || how != shallow && folder[0] == '.' && baseName(lower) == folder && folder != ".config" {
+			return hookFiles
+		}
+	}
+	if how == changesTree && withinFold(g.machine.Home, file) {
+		return hookFiles
+	}
+	return ""
+}
+
+func withinFold(p, dir string) bool {
+	return dir != "" && len(p) >= len(dir) && (len(p) == len(dir) || p[len(dir)] == '/' || dir == "/") &&
+		strings.EqualFold(p[:len(dir)], dir)
+}
+
+// hasParts reports whether file has the given whole parts in a row.
+func hasParts(file, parts string) bool {
+	for from := 0; ; {
+		i := strings.Index(file[from:], parts)
+		if i < 0 {
+			return false
+		}
+		start, end := from+i, from+i+len(parts)
+		if (start == 0 || file[start-1] == '/') && (end == len(file) || file[end] == '/') {
+			return true
+		}
+		from = start + 1
+	}
+}
+
+// named checks a path both as written and with its links followed.
+func (g guard) named(dir, name string, how reach) string {
+	resolved, _ := g.resolve(dir, name)
+	what := g.protects(resolved, how)
+	if what == "" && (path.IsAbs(name) && resolved != name || !strings.HasSuffix(resolved, name) || !within(resolved, dir)) {
+		what = g.protects(join(dir, name), how)
+	}
+	return what
+}
+
+// word checks everything that a word could name from dir.
+func (g guard) word(dir string, w word, how reach) (what string) {
+	if strings.Contains(w.text, "APPROVALBOT_") && w.expands&variable != 0 {
+		return ownFiles
+	}
+	if what = g.mentioned(w.text); what != "" {
+		return what
+	}
+	if w.literal() {
+		for _, name := range pathsIn(w.text) {
+			if what == "" && name != "" {
+				what = g.named(dir, name, how)
+			}
+		}
+		return what
+	}
+	patterns := []string{w.pattern}
+	if w.expands&braced != 0 {
+		var few bool
+		if patterns, few = alternatives(w.pattern); !few {
+			g.fail(w.text, errTooManyNames)
+		}
+	}
+	if rest, ok := strings.CutPrefix(w.pattern, "*/"); ok && w.expands&variable != 0 {
+		patterns = append(patterns, "~/"+rest, "/"+rest) // the variable may be the home folder, or empty
+	}
+	for _, pattern := range patterns {
+		for _, pattern := range pathsIn(pattern) {
+			if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
+				pattern = escape(g.machine.Home) + "/" + rest
+			}
+			// A word that is only a variable says nothing about which file it names.
+			if pattern != "" && (pattern != "*" || w.expands&variable == 0) {
+				g.glob(dir, pattern, func(file string) {
+					if what == "" {
+						what = g.protects(file, how)
+					}
+				})
+			}
+		}
+	}
+	return what
+}
+
+// pathsIn returns the parts of an argument that a program may take for a path: itself, and what follows
+// --file=, -f or @. Those that do not apply are empty.
+func pathsIn(arg string) (paths [3]string) {
+	flag := strings.HasPrefix(arg, "-")
+	if !flag || strings.ContainsAny(arg, "/*?[") {
+		paths[0] = arg
+	}
+	if i := strings.IndexAny(arg, "=@"); i >= 0 {
+		paths[1] = strings.TrimPrefix(arg[i+1:], "@")
+	}
+	if flag && len(arg) > 3 && arg[1] != '-' && strings.ContainsAny(arg, "./") {
+		paths[2] = arg[2:]
+	}
+	return paths
+}
+
+// mentioned finds a protected path inside other text, such as inline code.
+func (g guard) mentioned(text string) string {
+	if !strings.Contains(text, "/") {
+		return ""
+	}
+	for _, group := range [...]struct {
+		names []string
+		what  string
+	}{{g.gateway, ownFiles}, {g.machine.Protected, ownFiles}, {defaultHomes, ownFiles}, {hookSettings, hookFiles}} {
+		for _, name := range group.names {
+			if name[0] != '/' && (name[0] != '.' || !strings.Contains(text, ".")) {
+				continue
+			}
+			if _, after, found := strings.Cut(text, name); found && (after == "" || !nameByte(after[0])) {
+				return group.what
+			}
+		}
+	}
+	return ""
+}
+
+func nameByte(c byte) bool { return alphanumeric(rune(c)) || c == '.' || c == '-' || c == '_' }

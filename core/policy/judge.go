@@ -1,0 +1,360 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/policy/preset"
+)
+
+// judgement is one command being held against one agent's rules.
+type judgement struct {
+	*plan
+	rules *Rules
+	asker Asker
+	modes Modes
+
+	// first is the first miss; the allowlist is satisfied if there is none.
+	first *miss
+	// missed are the calls that no rule or grant covers.
+	missed []*call
+	// unstorable means that no grant could make the command pass.
+	unstorable bool
+	used       []approval.GrantID
+	// grounds are the kinds of rule that let calls pass.
+	grounds []string
+}
+
+// Judge decides a command.
+func (r *Rules) Judge(q Query, host Host) Verdict {
+	if err := q.Command.Validate(); err != nil {
+		return Verdict{Reason: err.Error()}
+	}
+	p := newPlan(q.Command, host)
+	if p.tooDeep {
+		return Verdict{Reason: errTooDeep.Error()}
+	}
+	j := judgement{plan: p, rules: r, asker: q.Asker, modes: r.exec.Modes().Stricter(q.Stored).Effective()}
+	if q.IgnoreGrants {
+		j.asker.Grants = nil
+	}
+	v := j.decide()
+	for _, c := range p.calls {
+		if c.role == runs {
+			v.Segments = append(v.Segments, c.segment())
+		}
+	}
+	if v.Outcome != Deny {
+		v.Binding = &Binding{Command: p.cmd, Pins: p.pins}
+	}
+	v.Project = p.root
+	return v
+}
+
+func (m *miss) verdict(outcome Outcome, more string) Verdict {
+	return Verdict{Outcome: outcome, Reason: m.why + more, Span: m.span}
+}
+
+func (j *judgement) decide() Verdict {
+	if j.modes.Security == SecurityDeny {
+		return Verdict{Reason: "security is deny, so no command runs (tools.exec.security)"}
+	}
+	needsPerson, sure := j.rules.denied(j.plan)
+	if sure {
+		return needsPerson.verdict(Deny, "")
+	}
+	needsPerson = cmp.Or(j.guarded(j.rules.protected), needsPerson)
+	full, always := j.modes.Security == SecurityFull, j.modes.Ask == AskAlways
+	if !full || always {
+		j.checkAll()
+	}
+	why := needsPerson
+	if why == nil && !full {
+		why = j.first
+	}
+	switch {
+	case why != nil && j.modes.Ask == AskOff:
+		return why.verdict(Deny, "; nobody is asked, because tools.exec.ask is off")
+	case why == nil && always:
+		why = &miss{why: "every command asks, because tools.exec.ask is always"}
+	case why == nil && full:
+		return Verdict{Outcome: Allow, Reason: "security is full (tools.exec.security)"}
+	case why == nil:
+		return Verdict{Outcome: Allow, Reason: "allowed by " + strings.Join(j.grounds, " and "), Grants: j.used}
+	}
+	if refusal := j.unbound(always); refusal != nil {
+		return refusal.verdict(Deny, "")
+	}
+	v := why.verdict(Ask, "")
+	v.Grants, v.Warnings = j.used, j.warnings()
+	j.projectRoot()
+	if fallback := j.modes.AskFallback; needsPerson == nil && (fallback == SecurityFull || fallback == SecurityAllowlist && j.first == nil) {
+		v.Fallback = Allow
+	}
+	if needsPerson == nil && !always && !j.unstorable && !j.asker.IgnoreGrants {
+		v.Offers, v.Suggested = j.offers()
+	}
+	return v
+}
+
+// refuse records a miss that no grant can cure. Only the first is put into words.
+func (j *judgement) refuse(explain func() *miss) {
+	j.unstorable = true
+	if j.first == nil {
+		j.first = explain()
+	}
+}
+
+func (j *judgement) passed(ground string) bool {
+	if !slices.Contains(j.grounds, ground) {
+		j.grounds = append(j.grounds, ground)
+	}
+	return true
+}
+
+func (j *judgement) checkAll() {
+	if j.fault != nil {
+		j.refuse(func() *miss { return j.fault })
+	}
+	if j.rules.exec.RawShell == RawShellMiss {
+		j.checkRawShell()
+	}
+	for _, c := range j.calls {
+		if c.role == runs && j.strict(c) {
+			j.refuse(func() *miss { return c.missAt(c.span, "inline code always asks (tools.exec.strictInlineEval)") })
+		}
+		if c.guessed {
+			continue
+		}
+		for _, r := range c.redirects {
+			if why := j.refuseRedirect(c, r); why != "" {
+				j.refuse(func() *miss { return c.missAt(r.span, "the redirection "+showPart(c.src.text, r.span)+why) })
+			}
+		}
+		switch {
+		case c.role == wraps && !j.rules.trusts(c.program, j.machine.Home) && !j.listed(c):
+			j.refuse(func() *miss { return c.missAt(c.words[0].span, j.untrusted(c)) })
+		case c.role == runs && !j.allows(c):
+			if j.missed = append(j.missed, c); j.first == nil {
+				j.first = j.explain(c)
+			}
+		}
+	}
+	if len(j.grounds) == 0 && j.first == nil {
+		j.refuse(func() *miss { return &miss{why: "the command starts nothing that policy can name"} })
+	}
+}
+
+// strict reports whether a call has inline code that must ask.
+func (j *judgement) strict(c *call) bool {
+	if c.code.inline() {
+		return j.rules.strictRuntimes
+	}
+	return c.code.inTool && (j.rules.strictTools || j.rules.strictRuntimes && isAwk(c.program.name)) && !j.presetAllows(c)
+}
+
+// checkRawShell treats any shell syntax as a miss, unless the shell that reads it is allowlisted.
+func (j *judgement) checkRawShell() {
+	check := func(src *source, shell *call) {
+		i := strings.IndexAny(src.text, "&|;`$<>()\n")
+		if i < 0 || j.listed(shell) {
+			return
+		}
+		j.refuse(func() *miss {
+			return &miss{
+				why:  "the text has shell syntax, and " + shell.program.name + " itself is not on the allowlist (tools.exec.rawShell)",
+				span: src.locate(approval.Span{Start: i, End: i + 1}),
+			}
+		})
+	}
+	if len(j.cmd.Argv) == 0 {
+		check(j.top, j.implicitShell())
+	}
+	for _, c := range j.calls {
+		if c.wrapped != nil {
+			check(c.wrapped, c)
+		}
+	}
+}
+
+// implicitShell is the call that reads a command given as text.
+func (p *plan) implicitShell() *call {
+	return &call{
+		words:   []word{{text: "bash"}, {text: "-c"}, {text: p.cmd.Text}},
+		at:      place{dirs: []dir{p.start}},
+		program: p.find("bash", p.machine.Path, p.start.real),
+	}
+}
+
+// refuseRedirect says what is wrong with a redirection, in words that follow it, or returns "".
+func (j *judgement) refuseRedirect(c *call, r redirect) string {
+	exec := &j.rules.exec
+	target, known := pathOf(r.target)
+	if (exec.Preset == PresetCoding || len(exec.WritableDirs) > 0) && (r.flow == toStream || r.flow == toFile && known && target == "/dev/null") {
+		return ""
+	}
+	if r.flow != toFile || len(exec.WritableDirs) == 0 {
+		return " is not allowed without asking"
+	}
+	if !known || c.at.lost {
+		return " writes to a file that is only known once the shell gets there"
+	}
+	for _, d := range c.at.dirs {
+		file, info := j.resolve(d.real, target)
+		if info.Kind == Special || !slices.ContainsFunc(exec.WritableDirs, func(dir string) bool {
+			dir = anchor(dir, j.machine.Home, j.projectRoot())
+			return within(file, dir) && !sensitive(file[len(dir):])
+		}) {
+			return " writes outside tools.exec.writableDirs"
+		}
+	}
+	return ""
+}
+
+// sensitive reports whether a path holds credentials or is inside a repository's own folder.
+func sensitive(file string) bool {
+	return preset.Credential(file) || hasParts(strings.ToLower(file), ".git")
+}
+
+// oddVariable returns the first variable set for a call that is not known to be harmless.
+func (j *judgement) oddVariable(c *call) *assignment {
+	for i, a := range c.env {
+		fromRequest := a.span == nil
+		if !named(j.rules.exec.HarmlessEnv, a.name) && (!fromRequest || !named(displayEnv, a.name)) {
+			return &c.env[i]
+		}
+	}
+	return nil
+}
+
+// allows reports whether some rule or grant covers a call.
+func (j *judgement) allows(c *call) bool {
+	if c.grantName() == "" {
+		return false
+	}
+	if j.oddVariable(c) != nil {
+		return j.granted(approval.Exact, c)
+	}
+	if f := j.rules.filters[c.program.name]; f != nil && j.rules.trusts(c.program, j.machine.Home) {
+		if _, why := f.refuse(c.args()); why == "" {
+			return j.passed("tools.exec.safeBins")
+		}
+	}
+	if *j.modes.AutoAllowSkills && c.program.onPath && slices.Contains(j.rules.skillBins, c.program.name) {
+		return j.passed("tools.exec.autoAllowSkills")
+	}
+	if j.presetAllows(c) {
+		return j.passed("tools.exec.preset")
+	}
+	return j.listed(c) || j.granted(approval.Program, c) || j.granted(approval.Prefix, c) || j.granted(approval.Exact, c)
+}
+
+// presetAllows reports whether the preset is on and passes a call.
+func (j *judgement) presetAllows(*call) bool { return false }
+
+func (j *judgement) search(c *call) search {
+	return search{agent: j.rules.agent, asker: &j.asker, at: c.at}
+}
+
+// listed reports whether an allowlist entry, in the config or the store, covers a call.
+func (j *judgement) listed(c *call) bool {
+	if j.rules.allowlist.pattern(j.search(c), c, j.machine.Home) != nil {
+		return j.passed("tools.exec.allowlist")
+	}
+	return j.asker.Grants != nil && j.use(j.asker.Grants.pattern(j.search(c), c, j.machine.Home))
+}
+
+func (j *judgement) granted(scope approval.Scope, c *call) bool {
+	return j.asker.Grants != nil && j.use(j.asker.Grants.remembered(j.search(c), scope, c))
+}
+
+func (j *judgement) use(g *grant) bool {
+	if g == nil {
+		return false
+	}
+	if !slices.Contains(j.used, g.ID) {
+		j.used = append(j.used, g.ID)
+	}
+	return j.passed("a stored grant")
+}
+
+// explain says why no rule covers a call, going by the rule that came nearest.
+func (j *judgement) explain(c *call) *miss {
+	first, name := c.words[0], c.program.name
+	if c.grantName() == "" {
+		return c.missAt(first.span, j.untrusted(c))
+	}
+	if a := j.oddVariable(c); a != nil {
+		m := c.missAt(c.span, "the variable "+show(a.name)+" is not in tools.exec.harmlessEnv")
+		m.span = a.span
+		return m
+	}
+	f, safe := j.rules.filters[name]
+	switch {
+	case !safe:
+	case neverSafe(name):
+		return c.missAt(first.span, name+" is never a safe bin, and is not on the allowlist")
+	case f == nil:
+		return c.missAt(first.span, name+" is in tools.exec.safeBins but has no profile in safeBinProfiles")
+	case !j.rules.trusts(c.program, j.machine.Home):
+		return c.missAt(first.span, j.untrusted(c))
+	default:
+		i, why := f.refuse(c.args())
+		w := c.words[i+1]
+		return c.missAt(w.span, c.token(w)+" "+why+", and "+name+" passes only as a filter of standard input (tools.exec.safeBins)")
+	}
+	if slices.ContainsFunc(j.rules.exec.Allowlist, func(e Entry) bool {
+		return e.ArgPattern.re != nil && (c.program.onPath && string(e.Pattern) == name || string(e.Pattern) == c.program.path)
+	}) {
+		if i := firstExpanding(c.args()); i >= 0 {
+			w := c.args()[i]
+			return c.missAt(w.span, c.token(w)+" would be expanded by the shell, so it satisfies no argPattern on the allowlist")
+		}
+		return c.missAt(c.span, "its arguments match no argPattern that the allowlist has for "+c.token(first))
+	}
+	return c.missAt(first.span, c.token(first)+" is not on the allowlist")
+}
+
+func (j *judgement) untrusted(c *call) string {
+	switch first := c.words[0]; {
+	case c.program.path != "":
+		return show(c.program.path) + " is not in a trusted folder (tools.exec.safeBinTrustedDirs)"
+	case strings.Contains(first.text, "/"):
+		return c.token(first) + " is not an executable file"
+	default:
+		return c.token(first) + " is not found on PATH"
+	}
+}
+
+// unbound refuses to have a person approve, for the bot to launch, code that could change before it runs.
+func (j *judgement) unbound(always bool) *miss {
+	if j.cmd.Launcher == ByAgent || j.rules.exec.UnboundRuntime == UnboundAsk {
+		return nil
+	}
+	asked := j.missed
+	if always {
+		asked = j.calls
+	}
+	for _, c := range asked {
+		if c.code.loose != "" && !c.guessed && (c.code.form != inArgs || !j.strict(c)) {
+			return c.missAt(c.span, c.code.loose+", so an approval could not be tied to the code that runs; "+
+				`run one script file, allowlist the program, or set tools.exec.unboundRuntime to "ask"`)
+		}
+	}
+	return nil
+}
+
+const maxWarnings = 4
+
+func (p *plan) warnings() []string {
+	var out []string
+	for _, c := range p.calls {
+		if c.code.loose != "" && len(out) < maxWarnings {
+			out = append(out, "The code that "+c.token(c.words[0])+" runs is not pinned: "+c.code.loose+".")
+			out = slices.Compact(out)
+		}
+	}
+	return out
+}

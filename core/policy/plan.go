@@ -1,0 +1,245 @@
+package policy
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"approvalbot/core/approval"
+)
+
+// plan is what a command would do, as far as can be told. It depends on no rule, so the requester,
+// the gateway and the runner all arrive at the same one.
+type plan struct {
+	files
+	cmd   Command
+	top   *source
+	argv  []word // the words of cmd.Argv
+	start dir
+	calls []*call
+	pins  []Pin
+
+	// fault is the first thing that was not understood. The calls are then a best effort.
+	fault *miss
+	// blind is set when some program's name could not be told at all.
+	blind   bool
+	tooDeep bool
+	written map[string]bool // the targets of the redirections so far
+	scripts map[string]Script
+	ran     bool // a program other than a builtin has been met
+	guesses int  // left for the current statement
+	root    string
+
+	folderRoom [12]knownFolder
+	callRoom   [4]*call
+}
+
+// role is why a call is in the plan.
+type role uint8
+
+const (
+	runs  role = iota // a program or builtin to judge
+	wraps             // env, timeout, sh -c: the calls after it are what it starts
+	names             // words that start nothing, such as a loop's list
+)
+
+// call is one program with its arguments.
+type call struct {
+	scope
+	role      role
+	span      approval.Span // the whole statement, in src
+	words     []word        // the program first; for a wrapper, only its own
+	redirects []redirect
+	at        place
+	program   program
+	code      code
+	wrapped   *source // the text that a shell wrapper is given
+}
+
+func (c *call) args() []word { return c.words[1:] }
+
+// segment is the call as the denylist and team rules read it.
+func (c *call) segment() string {
+	if len(c.words) == 1 {
+		return c.program.name
+	}
+	return c.program.name + " " + joined(c.args())
+}
+
+func joined(words []word) string {
+	size := len(words)
+	for _, w := range words {
+		size += len(w.text)
+	}
+	var b strings.Builder
+	b.Grow(size)
+	for i, w := range words {
+		if i > 0 {
+			b.WriteByte(' ')
+		}
+		b.WriteString(w.text)
+	}
+	return b.String()
+}
+
+// scope is what a call inherits from the text and the wrappers around it.
+type scope struct {
+	src   *source
+	env   []assignment
+	depth int
+	// guessed marks what another program might start, as sudo or xargs do. It is never a reason to allow.
+	guessed bool
+	// leavesFiles marks a call under a wrapper that creates a file, as flock does.
+	leavesFiles bool
+}
+
+// assignment is a variable set for one call.
+type assignment struct {
+	name  string
+	value word
+	span  *approval.Span // in the command's own text; nil for a request's override
+}
+
+// flow is where a redirection leads.
+type flow uint8
+
+const (
+	toFile   flow = iota // > >> >| &> &>>
+	toStream             // 2>&1 >&2
+	fromFile             // <
+	fromText             // << <<<
+	exotic
+)
+
+type redirect struct {
+	flow   flow
+	target word // for fromText, the text
+	span   approval.Span
+}
+
+// source is one text that a shell reads: the command itself, or what a shell wrapper is given.
+type source struct {
+	text   string
+	parent *source
+	word   approval.Span // where parent holds it
+	// edits are the words that name programs or hold other sources, in order.
+	edits []edit
+}
+
+type edit struct {
+	span  approval.Span
+	path  string
+	inner *source
+}
+
+// locate maps a span to the text that people see.
+func (s *source) locate(span approval.Span) *approval.Span {
+	for ; s.parent != nil; s = s.parent {
+		if i := strings.Index(s.parent.text[s.word.Start:s.word.End], s.text); i >= 0 {
+			span = approval.Span{Start: s.word.Start + i + span.Start, End: s.word.Start + i + span.End}
+		} else {
+			span = s.word
+		}
+	}
+	return &span
+}
+
+// newPlan reads a valid command.
+func newPlan(cmd Command, host Host) *plan {
+	if cmd.Launcher != ByAgent && len(cmd.Argv) == 0 {
+		cmd.Env = displayOnly(cmd.Env)
+	}
+	p := read(cmd, host)
+	if cmd.Launcher != ByAgent && slices.ContainsFunc(p.calls, func(c *call) bool { return c.wrapped != nil }) {
+		if cut := displayOnly(cmd.Env); len(cut) < len(cmd.Env) {
+			cmd.Env = cut
+			return read(cmd, host)
+		}
+	}
+	return p
+}
+
+// displayOnly cuts overrides down to those that a shell may be given.
+func displayOnly(env map[string]string) map[string]string {
+	env = maps.Clone(env)
+	maps.DeleteFunc(env, func(name, _ string) bool { return !named(displayEnv, name) })
+	return env
+}
+
+func read(cmd Command, host Host) *plan {
+	p := &plan{files: files{host: host, machine: host.Describe()}, cmd: cmd, top: &source{text: cmd.Display()}}
+	p.folders, p.calls = p.folderRoom[:0], p.callRoom[:0]
+	resolved, folder := p.resolve("/", cmd.Cwd)
+	p.start = dir{logical: cmd.Cwd, real: resolved}
+	p.pins = append(make([]Pin, 0, 3), Pin{Kind: PinFolder, Name: cmd.Cwd, Path: resolved, Stamp: folder.Stamp})
+
+	sc, at := scope{src: p.top}, place{dirs: []dir{p.start}}
+	if len(cmd.Env) > 0 {
+		for _, name := range slices.Sorted(maps.Keys(cmd.Env)) {
+			sc = p.assign(sc, assignment{name: name, value: word{text: cmd.Env[name]}})
+		}
+	}
+	if len(cmd.Argv) == 0 {
+		p.text(sc, at)
+		return p
+	}
+	offset := 0
+	for i, arg := range cmd.Argv {
+		end := offset + len(quote(arg, i == 0))
+		p.argv = append(p.argv, word{text: arg, span: approval.Span{Start: offset, End: end}})
+		offset = end + 1
+	}
+	p.guesses = maxGuesses
+	p.launch(&call{scope: sc, span: approval.Span{End: len(p.top.text)}, words: p.argv, at: at}, false)
+	return p
+}
+
+// projectRoot is the repository that holds the command's working folder, or else that folder.
+func (p *plan) projectRoot() string {
+	if p.root == "" {
+		p.root = p.project(p.start.real)
+	}
+	return p.root
+}
+
+// maxAssignments keeps the variables that every call inherits from making the work quadratic.
+const maxAssignments = 256
+
+func (p *plan) assign(sc scope, a assignment) scope {
+	why := ""
+	if named(steeringEnv, a.name) {
+		why = "setting " + a.name + " changes which code runs"
+	}
+	if len(sc.env) < maxAssignments {
+		sc.env = append(slices.Clip(sc.env), a)
+	} else {
+		why = "the command sets too many variables to check"
+	}
+	if why != "" && p.fault == nil && !sc.guessed {
+		p.fault = &miss{why: why, span: a.span}
+	}
+	return sc
+}
+
+// searchPath is the PATH that a call is looked up in.
+func (p *plan) searchPath(sc scope) string {
+	for _, a := range slices.Backward(sc.env) {
+		if a.name == "PATH" {
+			return strings.NewReplacer("$PATH", p.machine.Path, "${PATH}", p.machine.Path).Replace(a.value.text)
+		}
+	}
+	return p.machine.Path
+}
+
+func (p *plan) notUnderstood(sc scope, span approval.Span, why string) {
+	if p.fault == nil && !sc.guessed {
+		p.fault = &miss{why: showPart(sc.src.text, span) + ": " + why, span: sc.src.locate(span)}
+	}
+}
+
+// deeper enters one more level of nesting, if there is room.
+func (p *plan) deeper(sc *scope) bool {
+	sc.depth++
+	p.tooDeep = p.tooDeep || sc.depth > MaxNesting
+	return !p.tooDeep
+}
