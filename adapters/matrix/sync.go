@@ -66,7 +66,7 @@ func (l *listener) run(ctx context.Context, ready func()) error {
 		at.advance(batch)
 		// A restart must read a message again that still waits for its key.
 		if at.Token != saved && len(l.locked) == 0 {
-			if err := l.saveCursor(ctx, at); err != nil {
+			if err := l.saveCursor(context.WithoutCancel(ctx), at); err != nil {
 				return err
 			}
 			saved = at.Token
@@ -92,7 +92,8 @@ func (s *session) sync(ctx context.Context, since string, wait time.Duration, li
 	if s.cipher != nil {
 		s.cipher.absorb(ctx, batch)
 	}
-	return batch, nil
+	// A stop may have cut the keys short, and then the batch must come again.
+	return batch, ctx.Err()
 }
 
 // skipHistory fixes the point from which events count before the account's first
@@ -140,8 +141,10 @@ func (l *listener) take(ctx context.Context, batch *mautrix.RespSync, at *cursor
 		}
 	}
 	l.noteInvitations(l.invites, batch)
-	l.accept(ctx, l.invites)
-	return ctx.Err()
+	if l.accept(ctx, l.invites); len(l.invites) > 0 {
+		return ctx.Err()
+	}
+	return nil
 }
 
 // timeline fills the gap that a sync leaves when much has happened since the last.
