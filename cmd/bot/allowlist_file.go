@@ -8,11 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/allowlist"
+	"approvalbot/core/config/json5"
 	"approvalbot/core/mask"
 )
-
-// maxDocumentFile leaves room for the usage notes that an import drops before the gateway's own limit applies.
-const maxDocumentFile = 16 << 20
 
 func (a *app) allowlistExportCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -109,8 +107,6 @@ func readDocumentFile(in io.Reader, args []string) (name string, data []byte, er
 		defer file.Close()
 		name, in = args[0], file
 	}
-	if data, err = io.ReadAll(io.LimitReader(in, maxDocumentFile+1)); len(data) > maxDocumentFile {
-		err = fmt.Errorf("%s is larger than %d MiB; import it in parts", name, maxDocumentFile>>20)
-	}
+	data, err = io.ReadAll(io.LimitReader(in, json5.MaxSize+1)) // one byte more, for the parser to refuse
 	return name, data, err
 }
