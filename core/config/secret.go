@@ -61,11 +61,11 @@ func (n node) secret(into *chat.Secret) error {
 	switch n.value.Kind {
 	case json5.String, json5.Number:
 	case json5.Object:
+		if !indirect {
+			return n.errorf(`write a secret as text, as "env:NAME" or "file:PATH", or as {source, id} with a source of "env" or "file"`)
+		}
 		if err := n.Decode(new(secretRef)); err != nil {
 			return err
-		}
-		if !indirect {
-			return n.errorf(`a secret reference needs an id and a source of "env" or "file"`)
 		}
 	default:
 		return n.mismatch(json5.String)

@@ -6,9 +6,10 @@ import "strings"
 type finder struct {
 	text  string
 	spans []span
-	// valueEnd and tokenEnd keep a stretch from being searched again for each word in it.
-	valueEnd, tokenEnd int
-	// passwordFlag is the short flag that takes a password in the last program named.
+	// lastValue, for each kind of quote, and tokenEnd keep a stretch from being searched again for each word in it.
+	lastValue [3]span
+	tokenEnd  int
+	// passwordFlag is the short flag that takes a password in the current command.
 	passwordFlag string
 }
 
@@ -16,6 +17,9 @@ func find(text string) []span {
 	f := finder{text: text}
 	for i := 0; i < len(text); {
 		if !isWord(text[i]) {
+			if c := text[i]; c == ';' || c == '|' || c == '\n' && at(text, i-1) != '\\' || c == '&' && at(text, i+1) == '&' {
+				f.passwordFlag = ""
+			}
 			i++
 			continue
 		}
@@ -25,7 +29,7 @@ func find(text string) []span {
 		}
 		if strings.HasPrefix(text[end:], "://") {
 			f.userinfo(end + len("://"))
-		} else if i >= f.valueEnd {
+		} else {
 			f.keyed(i, end)
 		}
 		i = end
@@ -37,7 +41,7 @@ func find(text string) []span {
 // keyed finds a value that the word before it marks as secret.
 func (f *finder) keyed(start, end int) {
 	text, word := f.text, f.text[start:end]
-	if flag := passwordFlag(word); flag != "" {
+	if flag := passwordFlag(text[:start], word); flag != "" {
 		f.passwordFlag = flag
 	}
 	next := at(text, end)
@@ -51,11 +55,16 @@ func (f *finder) keyed(start, end int) {
 	case f.passwordFlag == "-p…" && strings.HasPrefix(word, "-p"):
 		f.value("", start+len("-p"), 0)
 	case next == '=' && secretName(word):
-		f.value(word, end+1, 0)
+		if !endsIn(text[:start], "alias ", "alias.") { // an alias's value is code
+			f.value(word, end+1, 0)
+		}
 	case isBlank(next) && (word == f.passwordFlag || word[0] == '-' && secretName(word)):
 		// The flag may take no value: another flag or a path is not one.
-		if value := skip(text, end, isBlank); !strings.ContainsRune("-/.~", rune(at(text, value))) {
+		if value := skip(text, end, isBlank); at(text, value) != '-' && !isPath(text, value) {
 			f.value("", value, 0)
+		}
+		if word == f.passwordFlag {
+			f.passwordFlag = "" // sshpass -p x ssh -p 22
 		}
 	case isBlank(next) && word == "Bearer":
 		if value := skip(text, end, isBlank); skip(text, value, isTokenByte)-value >= minToken {
@@ -92,7 +101,17 @@ func (f *finder) field(start, end int) {
 			break
 		}
 	}
-	f.value("", value, quote)
+	if !isPath(text, value) {
+		f.value("", value, quote)
+	}
+}
+
+// isPath reports whether the word at start names files, which an approver must see.
+// Base64 may start with a slash too, but has capitals.
+func isPath(text string, start int) bool {
+	start = skip(text, start, isQuote)
+	first := text[start:skip(text, min(start+1, len(text)), isIdent)]
+	return first == "" || first == "~" || first == "." || first == "*" || first[0] == '/' && (first == strings.ToLower(first) || first == "/Users")
 }
 
 func enclosingQuote(text string, start int) byte {
@@ -114,13 +133,19 @@ func (f *finder) value(name string, start int, quote byte) {
 			start++
 		}
 	}
+	if quote == 0 && at(text, start) == '#' && isBlank(at(text, start-1)) {
+		return // a comment
+	}
+	last := &f.lastValue[1+strings.IndexByte(`"'`, quote)]
 	end := start
+	if last.start <= start {
+		end = max(start, last.end)
+	}
 	for end < len(text) && !endsValue(text, end, quote) {
 		end++
 	}
-	if end > start {
-		f.spans = append(f.spans, span{start: start, end: end, name: name})
-		f.valueEnd = end
+	if *last = (span{start: start, end: end, name: name}); end > start {
+		f.spans = append(f.spans, *last)
 	}
 }
 
@@ -157,14 +182,21 @@ func (f *finder) userinfo(start int) {
 }
 
 // passwordFlag returns the flag with which a program takes a password. "-p…" is attached to it.
-func passwordFlag(program string) string {
+func passwordFlag(before, program string) string {
+	if strings.HasSuffix(before, "/") && !strings.HasSuffix(before, "bin/") {
+		return ""
+	}
 	switch program {
 	case "curl":
 		return "-u"
 	case "mysql", "mysqldump", "mysqladmin", "mariadb":
 		return "-p…"
-	case "sshpass", "login":
+	case "sshpass":
 		return "-p"
+	case "login":
+		if endsIn(before, "docker ", "podman ", "registry ", "az ", "oc ") {
+			return "-p"
+		}
 	case "redis-cli":
 		return "-a"
 	}

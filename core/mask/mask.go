@@ -28,7 +28,20 @@ type span struct {
 
 // Secrets hides the secrets that it recognises in text. Shell syntax and the
 // words that a shell would run are kept, and masking twice changes nothing.
-func Secrets(text string) string { return hide(text, find(text)) }
+func Secrets(text string) string { return settle(text, find(text)) }
+
+// settle repeats masking, because hiding part of a badly quoted text can change how the rest reads.
+func settle(text string, spans []span) string {
+	const maxPasses = 8
+	for range maxPasses {
+		masked := hide(text, spans)
+		if masked == text {
+			break
+		}
+		text, spans = masked, find(masked)
+	}
+	return text
+}
 
 // Env returns the value of an environment variable as it may be shown.
 func Env(name, value string) string {
@@ -36,7 +49,7 @@ func Env(name, value string) string {
 	if secretName(name) && value != "" {
 		spans = append(spans, span{end: len(value), opaque: true})
 	}
-	return hide(value, spans)
+	return settle(value, spans)
 }
 
 // Masker is Secrets for a program that knows some secrets by value. A nil Masker knows none.
@@ -63,7 +76,7 @@ func (m *Masker) Secrets(text string) string {
 			spans = append(spans, span{start: at - len(secret), end: at, opaque: true})
 		}
 	}
-	return hide(text, spans)
+	return settle(text, spans)
 }
 
 // Env is the function Env, and hides the known literals too.
@@ -76,12 +89,13 @@ func hide(text string, spans []span) string {
 	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	code := readShell(text)
 	secret := make([]bool, len(text))
+	done := 0
 	for _, s := range spans {
 		if !s.opaque {
-			s.end = code.dataEnd(s)
+			s.end = code.dataEnd(s, done)
 		}
-		for i := s.start; i < s.end; i++ {
-			secret[i] = !isSyntax(text, i)
+		for done = max(done, s.start); done < s.end; done++ {
+			secret[done] = !isSyntax(text, done) && (!isBlank(text[done]) || done > 0 && secret[done-1])
 		}
 	}
 	var out strings.Builder

@@ -28,6 +28,9 @@ var masked = [][2]string{
 	{"psql postgres://me:p@ss@db.test/app", "psql postgres://me:***@db.test/app"},
 	{`{"user": "me", "password": "a b", "n": 1}`, `{"user": "me", "password": "***", "n": 1}`},
 	{`curl -d "{\"token\":\"t1\"}" x.test`, `curl -d "{\"token\":\"***\"}" x.test`},
+	{"sshpass -p pw ssh -p 22 host", "sshpass -p *** ssh -p 22 host"},
+	{"docker login -p pw && mkdir -p out", "docker login -p *** && mkdir -p out"},
+	{"x --secret-key /Kq9/x", "x --secret-key ***"},
 	{"password: hunter2", "password: ***"},
 	{"ghp_" + random, "ghp_***"},
 	{"use sk-ant-" + random + ".", "use sk-***."},
@@ -54,6 +57,9 @@ var untouched = []string{
 	"GIT_ASKPASS=/tmp/x git pull", "pip install sk-learn-extras-for-all",
 	"TOKEN= rm -rf x", "TOKEN=$(cat t) make", "x --token\nrm y", "x --token ; rm y", "rm -rf -- --token /",
 	"env -u --token rm -rf x", "sudo -u root -p --password rm x", "sudo -p Authorization: rm x",
+	"mysql app; find . -print", "find /var/lib/mysql -print", "npm login -p x", "rm -rf password: ~", `rm -rf "token": "/srv"`,
+	"git -c alias.token='!rm x' token", "TOKEN=rm; X=$TOKEN; $X y", "TOKEN=m; r${TOKEN} y",
+	`A="x y"--token rm x`, `sudo -p "a b" env -u --token rm x`, "A=$(x)--token rm x",
 	"TOKEN=rm; $TOKEN -rf x", `SECRET='rm x'; bash -c "$SECRET"`, `echo "TOKEN=";rm x;echo ""`,
 	"echo -----BEGIN PRIVATE KEY-----\nreboot\n-----END PRIVATE KEY-----",
 }
@@ -132,7 +138,7 @@ func FuzzMaskingKeepsSyntaxAndSettles(f *testing.F) {
 
 func BenchmarkSecrets(b *testing.B) {
 	texts := map[string]string{"ordinary": untouched[0], "secret": masked[0][0]}
-	for _, unit := range []string{"token=", "a://", "eyJ.", `token:"`, "-----BEGIN PRIVATE KEY-----n ", "TOKEN=a "} {
+	for _, unit := range []string{"token=", "a://", "eyJ.", `token:"`, "-----BEGIN PRIVATE KEY-----n ", "TOKEN=a ", "--token ", "curl -u "} {
 		texts["256KiB of "+unit] = strings.Repeat(unit, 256<<10/len(unit))
 	}
 	for name, text := range texts {

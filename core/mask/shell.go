@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"maps"
 	"path"
 	"strings"
 )
@@ -19,17 +20,18 @@ type shell struct {
 	runVariables map[string]bool
 }
 
-// dataEnd returns where s stops being certain to be data.
-func (sh *shell) dataEnd(s span) int {
+// dataEnd returns where s stops being certain to be data. What lies before from is known to be.
+func (sh *shell) dataEnd(s span, from int) int {
 	if sh.runVariables[s.name] || sh.runs[s.start] {
 		return s.start
 	}
 	if s.start > 0 && sh.opens[s.start-1] && !sh.relays {
 		return s.end
 	}
-	for i := s.start; i < s.end; i++ {
+	from = max(from, s.start)
+	for i := from; i < s.end; i++ {
 		if sh.runs[i] || isOperator(sh.text[i]) && sh.relays {
-			for i > s.start && isBlank(sh.text[i-1]) {
+			for i > from && isBlank(sh.text[i-1]) {
 				i--
 			}
 			return i
@@ -52,57 +54,109 @@ func readShell(text string) *shell {
 	return sh
 }
 
+// position is where a word stands in a simple command.
+type position struct {
+	command  bool // the word may be the command
+	launched bool // a launcher's options may come first
+	operand  bool // the word may also be the value of an option or a redirection
+}
+
+// after returns the position that follows a word which may be the command.
+func (p position) after(word string, r role) position {
+	switch {
+	case r == launcher || r == shellProgram || r == relay:
+		return position{command: true, launched: true, operand: r == relay}
+	case strings.ContainsAny(word, "<>") || p.launched && word[0] == '-':
+		p.operand = true
+	case p.operand || p.launched && isDigit(word[0]):
+		p.operand = false
+	default:
+		return position{}
+	}
+	return p
+}
+
 func (sh *shell) markCommands() {
 	text := sh.text
-	expected := true  // the next word may be a command
-	launched := false // and a launcher's options may come first
-	operand := false  // the next word may also be the value of an option or a redirection
+	copied := map[string]bool{} // the variables that others are set from
+	here := position{command: true}
+	// A quoted word before the command may hold blanks. Reading goes on inside it, and resumes at its end.
+	var resume position
+	resumeAt := 0
 	for i := 0; i < len(text); {
+		if i >= resumeAt && resume.command {
+			here, resume = resume, position{}
+		}
 		switch c := text[i]; {
 		case c == '\\' && at(text, i+1) == '\n':
 			i += 2
 			continue
 		case isOperator(c) && (c != '&' || at(text, i-1) != '>'):
-			expected, launched, operand = true, false, false
+			// What is glued to a substitution may be the rest of an assignment.
+			here = position{command: true, operand: (c == ')' || c == '`') && !isBlank(at(text, i+1))}
 			fallthrough
-		case isBlank(c) || isQuote(c) || c == '\\' || c == '&':
+		case isBlank(c):
 			i++
 			continue
 		}
-		start := i
-		i = skip(text, i, func(c byte) bool { return !isBlank(c) && !isOperator(c) })
-		if at(text, i) == '\n' && text[i-1] == '\\' {
+		whole := i
+		start := skip(text, i, func(c byte) bool { return isQuote(c) || c == '&' })
+		i = skip(text, start, func(c byte) bool { return !isBlank(c) && !isOperator(c) })
+		if i > start && at(text, i) == '\n' && text[i-1] == '\\' {
 			i--
 		}
 		word := strings.TrimRight(text[start:i], `"'`)
-		role := roleOf(path.Base(word))
-		sh.relays = sh.relays || role == relay || role == shellProgram || role == printer && expected
-		if !expected {
-			expected = role == commandFlag || role == shellProgram
-			launched = expected
+		if word == "" {
 			continue
 		}
-		name := skip(word, 0, isIdent)
-		if name > 0 && at(word, name) == '=' {
+		r := roleOf(path.Base(strings.TrimPrefix(word, `\`)))
+		sh.relays = sh.relays || r == relay || r == shellProgram || r == printer && here.command
+		switch name := skip(word, 0, isIdent); {
+		case !here.command:
+			if r == commandFlag || r == shellProgram {
+				here = position{command: true, launched: true}
+			}
 			continue
-		}
-		sh.runs[start] = true
-		if word[0] == '$' {
-			variable := strings.TrimLeft(word, "${")
-			sh.runVariables[variable[:skip(variable, 0, isIdent)]] = true
-			delete(sh.runVariables, "")
-		}
-		switch {
-		case role == launcher || role == shellProgram:
-			launched, operand = true, false
-		case role == relay:
-			launched, operand = true, true
-		case strings.ContainsAny(word, "<>") || launched && word[0] == '-':
-			operand = true
-		case operand || launched && isDigit(word[0]):
-			operand = false
+		case name > 0 && at(word, name) == '=':
+			addVariables(copied, word)
 		default:
-			expected = false
+			sh.runs[start] = true
+			addVariables(sh.runVariables, path.Base(word))
+			here = here.after(word, r)
+		}
+		if here.command && whole >= resumeAt {
+			if resumeAt = quotedWordEnd(text, whole); resumeAt > i {
+				resume = here
+			}
+		}
+	}
+	if len(sh.runVariables) > 0 {
+		maps.Copy(sh.runVariables, copied)
+	}
+}
+
+func quotedWordEnd(text string, i int) int {
+	for quote := byte(0); i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\' && quote != '\'':
+			i++
+		case quote == 0 && (isBlank(c) || isOperator(c)):
+			return i
+		case quote == 0 && isQuote(c):
+			quote = c
+		case c == quote:
+			quote = 0
+		}
+	}
+	return len(text)
+}
+
+// addVariables notes the variables that a word expands.
+func addVariables(names map[string]bool, word string) {
+	for _, rest, ok := strings.Cut(word, "$"); ok; _, rest, ok = strings.Cut(rest, "$") {
+		rest = strings.TrimPrefix(rest, "{")
+		if name := rest[:skip(rest, 0, isIdent)]; name != "" {
+			names[name] = true
 		}
 	}
 }
