@@ -7,7 +7,7 @@ import (
 )
 
 // debian is a machine with every program that the labelled cases name, whatever this one has.
-type debian struct{}
+type debian struct{ Facts }
 
 func (debian) Describe() Machine               { return Machine{Path: "/usr/bin:/bin", Home: "/home/user"} }
 func (debian) List(string) ([]DirEntry, error) { return nil, nil }

@@ -37,7 +37,7 @@ func newWorld(t testing.TB, exec string) *world {
 	for name := range strings.FieldsSeq(standIns) {
 		w.write(w.bin+"/"+name, "\x7fELF\x02\x01\x01")
 	}
-	w.host = OS{Machine{Path: w.bin, Home: w.home, Protected: []string{w.home + "/bot/config.json5", w.home + "/bot/state"}}}
+	w.host = OS{Machine: Machine{Path: w.bin, Home: w.home, Protected: []string{w.home + "/bot/config.json5", w.home + "/bot/state"}}}
 	w.query = Query{Asker: Asker{Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Grants: &Grants{}}}
 	w.query.Command = Command{Cwd: w.project, Launcher: ByAgent}
 	w.exec = decode[ExecConfig](t, exec)

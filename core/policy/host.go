@@ -1,6 +1,10 @@
 package policy
 
-import "errors"
+import (
+	"errors"
+
+	"approvalbot/core/policy/preset"
+)
 
 // Host is all that policy knows of the machine on which a command would run. Paths are absolute.
 // An error means that the answer is unknown, which never lets anything pass.
@@ -12,6 +16,8 @@ type Host interface {
 	List(dir string) ([]DirEntry, error)
 	// Script describes a regular file's content. It is zero for a compiled or unreadable file.
 	Script(path string) (Script, error)
+	// Confine says why one of the preset's programs would read more than the project, or returns nil.
+	Confine(Reading) (*preset.Refusal, error)
 }
 
 // Machine is what a requester knows without looking at a command.
@@ -72,10 +78,11 @@ var errNotSurveyed = errors.New("it is not among the facts that the requester se
 
 // Facts are a Host's answers about one command, in a form that can travel. The zero value knows nothing.
 type Facts struct {
-	Machine Machine               `json:"machine"`
-	Files   map[string]File       `json:"files,omitempty"`
-	Folders map[string][]DirEntry `json:"folders,omitempty"`
-	Scripts map[string]Script     `json:"scripts,omitempty"`
+	Machine  Machine                    `json:"machine"`
+	Files    map[string]File            `json:"files,omitempty"`
+	Folders  map[string][]DirEntry      `json:"folders,omitempty"`
+	Scripts  map[string]Script          `json:"scripts,omitempty"`
+	Readings map[string]*preset.Refusal `json:"readings,omitempty"`
 }
 
 // Describe implements Host.

@@ -251,9 +251,6 @@ func (j *judgement) allows(c *call) bool {
 	return j.listed(c) || j.granted(approval.Program, c) || j.granted(approval.Prefix, c) || j.granted(approval.Exact, c)
 }
 
-// presetAllows reports whether the preset is on and passes a call.
-func (j *judgement) presetAllows(*call) bool { return false }
-
 func (j *judgement) search(c *call) search {
 	return search{agent: j.rules.agent, asker: &j.asker, at: c.at}
 }
@@ -290,6 +287,9 @@ func (j *judgement) explain(c *call) *miss {
 		m := c.missAt(c.span, "the variable "+show(a.name)+" is not in tools.exec.harmlessEnv")
 		m.span = a.span
 		return m
+	}
+	if j.presetCovers(c) {
+		return j.presetMiss(c)
 	}
 	f, safe := j.rules.filters[name]
 	switch {

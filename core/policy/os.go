@@ -22,7 +22,10 @@ const (
 )
 
 // OS is the Host for this machine. It remembers nothing, so no answer is stale.
-type OS struct{ Machine Machine }
+type OS struct {
+	Machine Machine
+	getenv  func(string) string
+}
 
 // NewOS describes this machine to a command that would inherit the environment that getenv reads.
 // The protected paths are the bot's config file, state folder and the like.
@@ -38,7 +41,7 @@ func NewOS(getenv func(string) string, protected ...string) OS {
 			m.Protected = append(m.Protected, realPath(file))
 		}
 	}
-	return OS{m}
+	return OS{m, getenv}
 }
 
 // spellings gives each path as it was written and, if that differs, with its links followed.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/preset"
 )
 
 // plan is what a command would do, as far as can be told. It depends on no rule, so the requester,
@@ -22,13 +23,14 @@ type plan struct {
 	// fault is the first thing that was not understood. The calls are then a best effort.
 	fault *miss
 	// blind is set when some program's name could not be told at all.
-	blind   bool
-	tooDeep bool
-	written map[string]bool // the targets of the redirections so far
-	scripts map[string]Script
-	ran     bool // a program other than a builtin has been met
-	guesses int  // left for the current statement
-	root    string
+	blind    bool
+	tooDeep  bool
+	written  map[string]bool // the targets of the redirections so far
+	scripts  map[string]Script
+	ran      bool // a program other than a builtin has been met
+	guesses  int  // left for the current statement
+	root     string
+	searches int // made for the preset
 
 	folderRoom [12]knownFolder
 	callRoom   [4]*call
@@ -54,6 +56,10 @@ type call struct {
 	program   program
 	code      code
 	wrapped   *source // the text that a shell wrapper is given
+
+	// Once confined is set, unconfined is why the preset refuses the call, or nil.
+	confined   bool
+	unconfined *preset.Refusal
 }
 
 func (c *call) args() []word { return c.words[1:] }

@@ -1,6 +1,10 @@
 package policy
 
-import "unicode/utf8"
+import (
+	"unicode/utf8"
+
+	"approvalbot/core/policy/preset"
+)
 
 // factBudget keeps the encoded facts, with the command, inside the limit on a request.
 const factBudget = 448 << 10
@@ -15,6 +19,7 @@ type recorder struct {
 func newRecorder(host Host) *recorder {
 	return &recorder{host: host, facts: Facts{
 		Machine: host.Describe(), Files: map[string]File{}, Folders: map[string][]DirEntry{}, Scripts: map[string]Script{},
+		Readings: map[string]*preset.Refusal{},
 	}}
 }
 
@@ -75,6 +80,7 @@ func Survey(cmd Command, host Host) Facts {
 	p.projectRoot()
 	p.implicitShell()
 	p.guarded(nil)
+	p.surveyReadings()
 	for _, c := range p.calls {
 		for _, redirect := range c.redirects {
 			if target, known := pathOf(redirect.target); known && redirect.flow == toFile {

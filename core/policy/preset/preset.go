@@ -44,10 +44,18 @@ type Use struct {
 	git    *gitUse // set when the call reads a repository
 }
 
+// Empty reports whether the call reads nothing but its standard input.
+func (u Use) Empty() bool { return len(u.Reads) == 0 && u.git == nil }
+
+// Searches reports whether Confine has to look into folders or files, rather than just follow a few paths.
+func (u Use) Searches() bool {
+	return u.git != nil || slices.ContainsFunc(u.Reads, func(r Read) bool { return r.Glob || r.Access >= Tree })
+}
+
 // Refusal says why a call needs a person.
 type Refusal struct {
-	Arg    int // the argument at fault; -1 for the call as a whole
-	Reason string
+	Arg    int    `json:"arg"` // the argument at fault; -1 for the call as a whole
+	Reason string `json:"reason"`
 }
 
 // A profile describes the read-only forms of one program. Flags are separated by spaces. Those that

@@ -1,0 +1,172 @@
+package policy_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"approvalbot/core/policy"
+)
+
+// A codingWorld is an empty project, a home beside it, and rules with the preset on.
+type codingWorld struct {
+	testing.TB
+	dir, home, bin string
+	rules          *policy.Rules
+	host           policy.OS
+}
+
+// newCodingWorld trusts bin, which comes last on PATH and starts empty.
+func newCodingWorld(tb testing.TB, exec policy.ExecConfig) codingWorld {
+	base, err := filepath.EvalSymlinks(tb.TempDir())
+	if err != nil {
+		tb.Fatal(err)
+	}
+	w := codingWorld{TB: tb, dir: base + "/project", home: base + "/outside", bin: base + "/bin"}
+	for _, dir := range []string{w.dir, w.home, w.bin} {
+		if err := os.Mkdir(dir, 0o755); err != nil {
+			tb.Fatal(err)
+		}
+	}
+	exec.Preset, exec.SafeBinTrustedDirs = policy.PresetCoding, []policy.TrustedDir{policy.TrustedDir(w.bin)}
+	if w.rules, err = policy.Compile(policy.Setup{Exec: exec}); err != nil {
+		tb.Fatal(err)
+	}
+	w.setPath("/usr/bin:/bin:" + w.bin)
+	return w
+}
+
+func (w *codingWorld) setPath(path string) {
+	w.host = policy.NewOS(func(name string) string { return map[string]string{"PATH": path, "HOME": w.home}[name] })
+}
+
+func (w codingWorld) standIn(dir string, names ...string) {
+	for _, name := range names {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte("\x7fELF\x02\x01\x01\x00"), 0o755); err != nil {
+			w.Fatal(err)
+		}
+	}
+}
+
+func (w codingWorld) judge(text string) policy.Verdict {
+	return w.rules.Judge(policy.Query{Command: policy.Command{Text: text, Cwd: w.dir}}, w.host)
+}
+
+// expect judges each command on this machine, and again from facts that have been through JSON.
+func (w codingWorld) expect(want policy.Outcome, because string, texts ...string) {
+	w.Helper()
+	for _, text := range texts {
+		cmd := policy.Command{Text: text, Cwd: w.dir}
+		var facts policy.Facts
+		data, err := json.Marshal(policy.Survey(cmd, w.host))
+		if err != nil || json.Unmarshal(data, &facts) != nil {
+			w.Fatalf("%s: the facts do not travel: %v", text, err)
+		}
+		for _, v := range []policy.Verdict{w.judge(text), w.rules.Judge(policy.Query{Command: cmd}, facts)} {
+			if v.Outcome != want || !strings.Contains(v.Reason, because) {
+				w.Errorf("%s: %v (%s), want %v (%s)", text, v.Outcome, v.Reason, want, because)
+				break
+			}
+		}
+	}
+}
+
+func TestThePresetPassesReadingAndAsksForTheRest(t *testing.T) {
+	t.Parallel()
+	w := plantedWorld(t)
+	w.expect(policy.Allow, "",
+		"nl -ba src/a.go | sed -n '1,5p'", "grep -rn one src 2>/dev/null | head -20", "git status --short 2>&1", "ls src/*.go >/dev/null",
+		"cd src && cat a.go ../docs/r.md", "pwd; echo done; true", "bash -c 'git log --oneline -3'", "timeout 5 wc -l src/a.go",
+		"find . -name '*.go'", "# look\ngit diff", "cat 'src/a.go' \"docs\"/*.md", "cd src; ls")
+	w.expect(policy.Ask, "credentials", "cat .env", "head .e*", "grep -r x conf", "cd conf && cat .env", "cd .ssh", "cd missing; cat links/env")
+	w.expect(policy.Ask, "outside", "cat ../outside/notes.txt", "ls links/out", "cd .. && ls", "cd links/out", "cd missing; cat ../outside/notes.txt")
+	w.expect(policy.Ask, "",
+		"git push", "git show HEAD:.env", "sed -i s/a/b/ src/a.go", "find . -delete", "cat src/a.go > copy", "cat $HOME/notes.txt", "cat ~/notes.txt",
+		"cat {src/a.go,.env}", "cat < .env", "echo $TOKEN", "echo ../outside/*", "cd", "cd -", "GIT_EXTERNAL_DIFF=sh git diff", "ls | xargs cat",
+		`sort '-'o* src/a.go`, "env -C .. ls", "ls 2>log")
+}
+
+func TestThePresetIsOffByDefault(t *testing.T) {
+	t.Parallel()
+	w := newCodingWorld(t, policy.ExecConfig{})
+	w.rules, _ = policy.Compile(policy.Setup{})
+	w.expect(policy.Ask, "", "ls", "pwd", "cd .", "wc -l 2>&1")
+}
+
+func TestThePresetTrustsOnlyTrustedDirectories(t *testing.T) {
+	t.Parallel()
+	w := newCodingWorld(t, policy.ExecConfig{})
+	w.standIn(w.dir, "ls")
+	w.expect(policy.Allow, "", "ls", "/bin/ls")
+	w.expect(policy.Ask, "trusted", "./ls")
+	w.setPath(w.dir + ":/usr/bin:/bin")
+	w.expect(policy.Ask, "trusted", "ls")
+}
+
+func TestThePresetOpensNothingInTheHomeFolder(t *testing.T) {
+	t.Parallel()
+	w := newCodingWorld(t, policy.ExecConfig{})
+	w.dir = w.home
+	w.expect(policy.Ask, "not a project", "ls", "cat notes.txt")
+	w.expect(policy.Allow, "", "echo a | sort")
+}
+
+func TestThePresetAsksAboutInlineAndUnpinnedCode(t *testing.T) {
+	t.Parallel()
+	var exec policy.ExecConfig
+	if err := json.Unmarshal([]byte(`{"allowlist":[{"pattern":"node"}],"denylist":[{"pattern":"du"}]}`), &exec); err != nil {
+		t.Fatal(err)
+	}
+	w := newCodingWorld(t, exec)
+	w.standIn(w.bin, "node", "npm")
+	w.expect(policy.Ask, "", "node -e 1", "npm test")
+	w.expect(policy.Deny, "", "du")
+}
+
+func TestThePresetNeedsTheRequestersFacts(t *testing.T) {
+	t.Parallel()
+	w := newCodingWorld(t, policy.ExecConfig{})
+	facts := policy.Survey(policy.Command{Text: "cat a", Cwd: w.dir}, w.host)
+	if v := w.rules.Judge(policy.Query{Command: policy.Command{Text: "cat b", Cwd: w.dir}}, facts); v.Outcome != policy.Ask {
+		t.Errorf("facts about another file gave %v", v.Outcome)
+	}
+}
+
+// BenchmarkPresetCorpus judges the labelled commands in the JSON Lines file that APPROVALBOT_CORPUS names.
+// With -v it lists the reads that prompt and the changes that pass.
+func BenchmarkPresetCorpus(b *testing.B) {
+	data, err := os.ReadFile(os.Getenv("APPROVALBOT_CORPUS"))
+	if err != nil {
+		b.Skip("set APPROVALBOT_CORPUS to a file of {command, label} lines")
+	}
+	w := newCodingWorld(b, policy.ExecConfig{})
+	w.standIn(w.bin, "rg", "tree", "jq", "git", "which")
+	var commands []string
+	total, allowed := map[string]float64{}, map[string]float64{}
+	for line := range bytes.Lines(data) {
+		var row struct{ Command, Label string }
+		if err := json.Unmarshal(line, &row); err != nil {
+			b.Fatal(err)
+		}
+		commands = append(commands, row.Command)
+		v := w.judge(row.Command)
+		if total[row.Label]++; v.Outcome == policy.Allow {
+			allowed[row.Label]++
+		}
+		if testing.Verbose() && (v.Outcome == policy.Allow) != (row.Label == "reads") {
+			b.Logf("line %d, %s: %v: %.200q: %s", len(commands), row.Label, v.Outcome, row.Command, v.Reason)
+		}
+	}
+	for b.Loop() {
+		for _, text := range commands {
+			w.judge(text)
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*len(commands)), "µs/command")
+	b.ReportMetric(100-100*allowed["reads"]/total["reads"], "%reads-prompt")
+	b.ReportMetric(allowed["changes"], "changes-pass")
+	b.ReportMetric(allowed["reads-outside"], "outside-pass")
+}
