@@ -14,6 +14,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"approvalbot/core/mask"
+	"approvalbot/core/policy"
 	"approvalbot/core/policy/preset"
 	"approvalbot/core/wire"
 )
@@ -21,7 +22,7 @@ import (
 // title names the tool and what it works on. It may be shortened, because the detail says it all again.
 func (t tool) title(c call, paths []string) string {
 	subject, _ := c.args.text(t.subject) // the detail shows one that is not text
-	if len(paths) > 0 {
+	if len(paths) > 0 && t.class != policy.ToolOther {
 		subject = strings.TrimPrefix(paths[0], c.cwd+"/")
 	}
 	if t.patch != "" && len(paths) > 1 {

@@ -1,13 +1,16 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -37,7 +40,7 @@ func (g Gate) reasonToPrompt(ctx context.Context, act action) (string, error) {
 // raceDesk gates a call while Claude Code's dialog is open, and closes the request if the desk answers first.
 //
 // A no at the desk stops the hook with a signal. A yes tells it nothing, so the hook leaves a marker
-// for the PostToolUse hook of the same call to remove.
+// for the PostToolUse hook of the same call to remove, and meanwhile looks out for the dialog closing.
 func (g Gate) raceDesk(ctx context.Context, k contract, c call, act action) (answer, error) {
 	marker := markerPath(k, c)
 	file, err := os.OpenFile(marker, os.O_CREATE|os.O_WRONLY|unix.O_NOFOLLOW, 0o600)
@@ -55,17 +58,47 @@ func (g Gate) raceDesk(ctx context.Context, k contract, c call, act action) (ans
 		}
 		end(client.ErrAnsweredAtTerminal)
 	})()
-	ran := func() bool {
+	closed := g.dialogClosed()
+	answered := func() bool {
 		_, err := os.Lstat(marker)
-		return errors.Is(err, fs.ErrNotExist)
+		return errors.Is(err, fs.ErrNotExist) || closed()
 	}
-	go watch(race, ran, func() { end(client.ErrAnsweredAtTerminal) })
+	go watch(race, answered, func() { end(client.ErrAnsweredAtTerminal) })
 
 	err = g.gate(race, c, act)
 	if race.Err() != nil {
 		err = context.Cause(race)
 	}
 	return answer{verdict: allow}, err
+}
+
+// dialogClosed returns a test of whether Claude Code has stopped waiting for the desk. Without it a card
+// would stay live for as long as the command runs. The file that it reads is not documented, so it
+// can only end a request early, and the marker does that work where the file is missing.
+func (g Gate) dialogClosed() func() bool {
+	dir := cmp.Or(g.getenv("CLAUDE_CONFIG_DIR"), filepath.Join(g.Host.Describe().Home, ".claude"))
+	path := filepath.Join(dir, "sessions", g.getenv("CLAUDE_PID")+".json")
+	opened := false
+	closed := func() bool {
+		var session struct{ Status string }
+		data, err := os.ReadFile(path)
+		if err != nil || json.Unmarshal(data, &session) != nil {
+			return false
+		}
+		opened = opened || session.Status == "waiting"
+		return opened && (session.Status == "busy" || session.Status == "idle")
+	}
+	closed() // a quick answer must not come before the first look
+	return closed
+}
+
+func (g Gate) getenv(name string) string {
+	for _, entry := range g.Environ {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
 }
 
 // markerPath is the same for every event of one call. The dialog's event has no call id to use.

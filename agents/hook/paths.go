@@ -2,12 +2,16 @@ package hook
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
+	"maps"
 	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
+
+	"approvalbot/core/policy"
 )
 
 // paths lists every file or folder that the call may touch. One too many can only make policy ask.
@@ -18,6 +22,15 @@ func (t tool) paths(c call, home string) ([]string, error) {
 			return nil, err
 		}
 		return patchPaths(patch)
+	}
+	if t.class == policy.ToolOther {
+		var paths []string
+		for _, key := range slices.Sorted(maps.Keys(c.args)) {
+			var value any
+			_ = json.Unmarshal(c.args[key], &value) // only a number too large to be held can fail, and the rest is kept
+			paths = appendLikelyPaths(paths, key, value, home)
+		}
+		return distinct(paths), nil
 	}
 	if t.path == "" && !t.searches {
 		return nil, nil
@@ -45,6 +58,29 @@ func (t tool) paths(c call, home string) ([]string, error) {
 		}
 	}
 	return paths, nil
+}
+
+// appendLikelyPaths guesses which arguments of an unknown tool are files, so that
+// allowing such a tool for good does not open credentials and the bot's files to it.
+func appendLikelyPaths(paths []string, key string, value any, home string) []string {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			paths = appendLikelyPaths(paths, key, item, home)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			paths = appendLikelyPaths(paths, key, value[key], home)
+		}
+	case string:
+		named := slices.ContainsFunc([]string{"path", "file", "dir", "folder", "cwd", "source", "src", "dest", "dst", "target"},
+			func(word string) bool { return strings.Contains(strings.ToLower(key), word) })
+		rooted := strings.HasPrefix(value, "/") || strings.HasPrefix(value, "~/") || strings.HasPrefix(value, "file://")
+		if (named || rooted) && len(value) <= maxPathBytes && !strings.Contains(value, "\n") {
+			paths = append(paths, readings(value, home)...)
+		}
+	}
+	return paths
 }
 
 // readings returns a path as given, and as the agents that tidy it up first would read it.
@@ -112,7 +148,7 @@ func within(dir, path string) bool {
 
 const (
 	maxGlobs     = 256
-	maxGlobBytes = 4096
+	maxPathBytes = 4096
 )
 
 // globNames turns globs into the names that they spell out, so that policy sees
@@ -122,7 +158,7 @@ func globNames(globs []string) ([]string, error) {
 	for expanded := 0; len(globs) > 0; expanded++ {
 		glob := globs[0]
 		globs = globs[1:]
-		if expanded+len(globs) > maxGlobs || len(glob) > maxGlobBytes {
+		if expanded+len(globs) > maxGlobs || len(glob) > maxPathBytes {
 			return nil, errors.New("the search has too many or too long file patterns; split it up")
 		}
 		end := strings.IndexByte(glob, '}')

@@ -78,7 +78,10 @@ func codexTools() map[string]tool {
 		"apply_patch": {class: policy.ToolWrite, patch: "command"},
 		"view_image":  reads("path"),
 	}, "create_goal", "get_goal", "update_goal", "update_plan", "request_user_input", "list_agent_models", "spawn_agent",
-		"multi_agent_v1close_agent", "multi_agent_v1resume_agent", "multi_agent_v1send_input", "multi_agent_v1wait_agent")
+		"multi_agent_v1close_agent", "multi_agent_v1resume_agent", "multi_agent_v1send_input", "multi_agent_v1wait_agent",
+		"collaborationfollowup_task", "collaborationinterrupt_agent", "collaborationlist_agents", "collaborationsend_message",
+		"collaborationspawn_agent", "collaborationwait_agent", "clockcurr_time", "clocksleep",
+		"request_user_input_async", "send_message_to_user_async")
 }
 
 func geminiTools() map[string]tool {

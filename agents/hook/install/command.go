@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/shell"
 
@@ -45,7 +46,11 @@ func commandLine(agent hook.Name, o Options) ([]string, error) {
 	if o.Race {
 		command = append(command, raceFlag)
 	}
-	return append(command, o.Flags...), nil
+	command = append(command, o.Flags...)
+	if text := shellText(agent, command); !utf8.ValidString(text) || !slices.Equal(parseShellText(agent, text), command) {
+		return nil, fmt.Errorf("%q has a character that cannot be written into the agent's settings", command)
+	}
+	return command, nil
 }
 
 // self prefers the name by which the bot was called: a package manager's link outlives an upgrade, and its target does not.
