@@ -118,7 +118,7 @@ func (n node) scalar(into reflect.Value) error {
 		case err == nil && into.CanUint() && number >= 0 && !into.OverflowUint(uint64(number)):
 			into.SetUint(uint64(number))
 		default:
-			return n.errorf("expected a whole number in the range of %s", into.Kind())
+			return n.errorf("expected a whole number, in digits alone and not too large")
 		}
 	}
 	return nil

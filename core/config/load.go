@@ -117,6 +117,9 @@ func Parse(name string, data []byte, env Env) (*Config, error) {
 
 func (l *loader) load(root node) error {
 	c := l.cfg
+	if c.Path != "" && root.absent() {
+		root.warnf("the file holds no settings, so the defaults apply")
+	}
 	doc := document{
 		Gateway: &c.Gateway, Store: &c.Store, Limits: &c.Limits, Audit: &c.Audit,
 		Approvals: &c.Approvals, Tools: &c.Tools, Skills: &c.Skills, Agents: &c.Agents,

@@ -118,7 +118,8 @@ func TestErrorsNameTheLineTheKeyAndTheWayOut(t *testing.T) {
 		{"channels: {strict: {accounts: {a: {allowFrom: ['@me']}}}}", "channels.strict.accounts.a.allowFrom", "not a user id"},
 		{"channels: {strict: {defaultAccount: 'b', accounts: {a: {}}}}", "channels.strict.defaultAccount", `"a"`},
 		{"tools: {exec: {security: 'open'}}", "tools.exec.security", "allowlist"},
-		{"tools: {exec: {denylist: [{argPattern: 'x'}]}}", "tools.exec.denylist[0]", `"pattern"`},
+		{"tools: {exec: {denylist: [{argPattern: 'x'}]}}", "tools.exec.denylist[0]", "pattern"},
+		{"agents: {list: [{id: 'a', tools: {exec: {safeBins: ['/bin/wc']}}}]}", "agents.list[0].tools.exec.safeBins[0]", "bare name"},
 		{"tools: {exec: {safeBinProfiles: {x: {minPositional: 1}}}}", "tools.exec.safeBinProfiles.x", "maxPositional"},
 		{"agents: {list: [{id: 'a'}, {id: 'a'}]}", "agents.list[1].id", "twice"},
 	} {
@@ -230,6 +231,10 @@ func TestSettingsThatCannotWorkLoadWithAWarning(t *testing.T) {
 			t.Errorf("%s warned %q, want %q", text, got, want)
 		}
 	}
+}
+
+func TestAnEmptyFileIsReported(t *testing.T) {
+	equal(t, "warnings", parse(t, "").Warnings, []string{"c.json5:1: the file holds no settings, so the defaults apply"})
 }
 
 func TestAnAgentsSettingsLieOverTheGlobalOnes(t *testing.T) {

@@ -98,7 +98,8 @@ func (n node) item(i int) node {
 // at follows a dotted key such as "rules[0].name".
 func (n node) at(key string) node {
 	for step := range strings.FieldsFuncSeq(key, func(r rune) bool { return r == '.' || r == '[' }) {
-		if i, err := strconv.Atoi(strings.TrimSuffix(step, "]")); err == nil && strings.HasSuffix(step, "]") {
+		step, indexed := strings.CutSuffix(step, "]")
+		if i, err := strconv.Atoi(step); err == nil && indexed {
 			n = n.item(i)
 		} else {
 			n = n.child(step)

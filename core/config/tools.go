@@ -1,8 +1,7 @@
 package config
 
 import (
-	"maps"
-	"slices"
+	"strings"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy"
@@ -63,19 +62,13 @@ func (l *loader) checkTools(root node) error {
 	return checkExec(l.cfg.Tools.Exec, root.at("tools.exec"))
 }
 
+// checkExec gives the first of policy's complaints, which read "key: problem", its line.
 func checkExec(exec policy.ExecConfig, n node) error {
-	const noPattern = `an entry needs a "pattern", such as "ls" or "/usr/bin/*"`
-	lacksPattern := func(e policy.Entry) bool { return e.Pattern == "" }
-	if i := slices.IndexFunc(exec.Allowlist, lacksPattern); i >= 0 {
-		return n.child("allowlist").item(i).errorf(noPattern)
+	err := exec.Validate()
+	if err == nil {
+		return nil
 	}
-	if i := slices.IndexFunc(exec.Denylist, lacksPattern); i >= 0 {
-		return n.child("denylist").item(i).errorf(noPattern)
-	}
-	for _, bin := range slices.Sorted(maps.Keys(exec.SafeBinProfiles)) {
-		if p := exec.SafeBinProfiles[bin]; p.MinPositional < 0 || p.MinPositional > p.MaxPositional {
-			return n.child("safeBinProfiles").child(bin).errorf("minPositional must lie between 0 and maxPositional, which is 0 unless set")
-		}
-	}
-	return nil
+	first, _, _ := strings.Cut(err.Error(), "\n")
+	key, problem, _ := strings.Cut(first, ": ")
+	return n.Errorf(key, "%s", problem)
 }

@@ -133,9 +133,6 @@ func (f *finder) value(name string, start int, quote byte) {
 			start++
 		}
 	}
-	if quote == 0 && at(text, start) == '#' && isBlank(at(text, start-1)) {
-		return // a comment
-	}
 	last := &f.lastValue[1+strings.IndexByte(`"'`, quote)]
 	end := start
 	if last.start <= start {

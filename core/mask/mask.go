@@ -95,7 +95,7 @@ func hide(text string, spans []span) string {
 			s.end = code.dataEnd(s, done)
 		}
 		for done = max(done, s.start); done < s.end; done++ {
-			secret[done] = !isSyntax(text, done) && (!isBlank(text[done]) || done > 0 && secret[done-1])
+			secret[done] = !isSyntax(text, done) && (!isBlank(text[done]) || done > 0 && secret[done-1] && at(text, done+1) != '#')
 		}
 	}
 	var out strings.Builder
@@ -115,6 +115,8 @@ func isSyntax(text string, i int) bool {
 	switch c := text[i]; c {
 	case ';', '|', '&', '<', '>', '(', ')', '`', '\'', '"', '\\':
 		return true
+	case '#':
+		return isBlank(at(text, i-1))
 	case '$':
 		return at(text, i+1) == '('
 	default:

@@ -31,6 +31,9 @@ var masked = [][2]string{
 	{"sshpass -p pw ssh -p 22 host", "sshpass -p *** ssh -p 22 host"},
 	{"docker login -p pw && mkdir -p out", "docker login -p *** && mkdir -p out"},
 	{"x --secret-key /Kq9/x", "x --secret-key ***"},
+	{"bash -lc 'API_KEY=k1 ./deploy --token t1'", "bash -lc 'API_KEY=*** ./deploy --token ***'"},
+	{"sudo -E npx -y deploy --token t1", "sudo -E npx -y deploy --token ***"},
+	{"ssh -p 22 host deploy --token t1", "ssh -p 22 host deploy --token ***"},
 	{"password: hunter2", "password: ***"},
 	{"ghp_" + random, "ghp_***"},
 	{"use sk-ant-" + random + ".", "use sk-***."},
@@ -60,6 +63,7 @@ var untouched = []string{
 	"mysql app; find . -print", "find /var/lib/mysql -print", "npm login -p x", "rm -rf password: ~", `rm -rf "token": "/srv"`,
 	"git -c alias.token='!rm x' token", "TOKEN=rm; X=$TOKEN; $X y", "TOKEN=m; r${TOKEN} y",
 	`A="x y"--token rm x`, `sudo -p "a b" env -u --token rm x`, "A=$(x)--token rm x",
+	"ssh -p 22 host env -u --token rm x", `> " "--token rm x`,
 	"TOKEN=rm; $TOKEN -rf x", `SECRET='rm x'; bash -c "$SECRET"`, `echo "TOKEN=";rm x;echo ""`,
 	"echo -----BEGIN PRIVATE KEY-----\nreboot\n-----END PRIVATE KEY-----",
 }

@@ -10,7 +10,7 @@ import (
 // too, because quoted text is often handed to another shell.
 type shell struct {
 	text string
-	// runs marks the first byte of each word that may be run as a command.
+	// runs marks the first byte of each word that may be a command, or an assignment before one.
 	runs []bool
 	// opens marks each quote that certainly opens a string.
 	opens []bool
@@ -56,24 +56,38 @@ func readShell(text string) *shell {
 
 // position is where a word stands in a simple command.
 type position struct {
-	command  bool // the word may be the command
-	launched bool // a launcher's options may come first
-	operand  bool // the word may also be the value of an option or a redirection
+	command  bool   // the word may be the command
+	launcher string // whose options may come first
+	operand  bool   // the word may also be the value of an option or a redirection
+	target   bool   // or the host, lock or folder that a relay takes
 }
 
 // after returns the position that follows a word which may be the command.
 func (p position) after(word string, r role) position {
-	switch {
+	switch launched := p.launcher != ""; {
 	case r == launcher || r == shellProgram || r == relay:
-		return position{command: true, launched: true, operand: r == relay}
-	case strings.ContainsAny(word, "<>") || p.launched && word[0] == '-':
+		return position{command: true, launcher: path.Base(word), target: r == relay}
+	case strings.ContainsAny(word, "<>"):
 		p.operand = true
-	case p.operand || p.launched && isDigit(word[0]):
+	case launched && word[0] == '-':
+		p.operand = !isSwitch(p.launcher, word)
+	case p.operand:
 		p.operand = false
+	case p.target || launched && isDigit(word[0]):
+		p.target = false
 	default:
 		return position{}
 	}
 	return p
+}
+
+// isSwitch knows the common options that take no value. Any other is assumed to take one.
+func isSwitch(program, option string) bool {
+	switch program + " " + option {
+	case "sudo -E", "sudo -H", "sudo -i", "sudo -n", "env -i", "npx -y", "npx --yes", "ssh -t":
+		return true
+	}
+	return option == "--" || roleOf(program) == shellProgram && strings.Trim(option, "-celux") == ""
 }
 
 func (sh *shell) markCommands() {
@@ -106,18 +120,17 @@ func (sh *shell) markCommands() {
 			i--
 		}
 		word := strings.TrimRight(text[start:i], `"'`)
-		if word == "" {
-			continue
-		}
 		r := roleOf(path.Base(strings.TrimPrefix(word, `\`)))
 		sh.relays = sh.relays || r == relay || r == shellProgram || r == printer && here.command
 		switch name := skip(word, 0, isIdent); {
+		case word == "":
 		case !here.command:
 			if r == commandFlag || r == shellProgram {
-				here = position{command: true, launched: true}
+				here = position{command: true, launcher: path.Base(word)}
 			}
 			continue
 		case name > 0 && at(word, name) == '=':
+			sh.runs[start] = true
 			addVariables(copied, word)
 		default:
 			sh.runs[start] = true
