@@ -65,6 +65,7 @@ var untouched = []string{
 	`A="x y"--token rm x`, `sudo -p "a b" env -u --token rm x`, "A=$(x)--token rm x",
 	"ssh -p 22 host env -u --token rm x", `> " "--token rm x`,
 	"TOKEN=rm; $TOKEN -rf x", `SECRET='rm x'; bash -c "$SECRET"`, `echo "TOKEN=";rm x;echo ""`,
+	"cat <<'EOF'\n-----BEGIN PRIVATE KEY-----\nEOF\n-----END\nrm x",
 	"echo -----BEGIN PRIVATE KEY-----\nreboot\n-----END PRIVATE KEY-----",
 }
 

@@ -54,6 +54,7 @@ func (f *finder) opaque(start, end, least int) {
 // base64 counts, so that a forged header cannot hide the commands after it.
 func (f *finder) privateKeys() {
 	text := f.text
+	var delimiters map[string]bool
 	for i := 0; ; {
 		header := strings.Index(text[i:], " PRIVATE KEY")
 		if header < 0 {
@@ -62,6 +63,9 @@ func (f *finder) privateKeys() {
 		i += header + len(" PRIVATE KEY")
 		if line := text[max(0, i-40):i]; !strings.Contains(line, "-----BEGIN") {
 			continue
+		}
+		if delimiters == nil {
+			delimiters = heredocDelimiters(text)
 		}
 		for i < len(text) && !strings.HasPrefix(text[i:], "-----END") {
 			if text[i] == '\\' {
@@ -76,7 +80,7 @@ func (f *finder) privateKeys() {
 			gap := skip(text, end, func(c byte) bool { return c <= ' ' || c == '\\' || c == 'n' || c == 'r' })
 			last := strings.HasPrefix(text[gap:], "-----END")
 			run := text[i:end]
-			if (len(run) >= minToken || last) && (run != strings.ToLower(run) || strings.HasSuffix(run, "=")) {
+			if (len(run) >= minToken || last) && !delimiters[run] && (run != strings.ToLower(run) || strings.HasSuffix(run, "=")) {
 				f.spans = append(f.spans, span{start: i, end: end, opaque: true})
 			}
 			i = end
@@ -85,4 +89,14 @@ func (f *finder) privateKeys() {
 			}
 		}
 	}
+}
+
+// heredocDelimiters lists the words that end here-documents. Hiding one would make the commands after it look like data.
+func heredocDelimiters(text string) map[string]bool {
+	words := map[string]bool{}
+	for _, rest, ok := strings.Cut(text, "<<"); ok; _, rest, ok = strings.Cut(rest, "<<") {
+		start := skip(rest, 0, func(c byte) bool { return isBlank(c) || isQuote(c) || c == '-' || c == '\\' })
+		words[rest[start:skip(rest, start, isBase64)]] = true
+	}
+	return words
 }
