@@ -1,0 +1,91 @@
+package policy
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"approvalbot/core/approval"
+)
+
+// benchHost is this machine, and an empty folder on it.
+func benchHost(b *testing.B) (OS, string) {
+	b.Helper()
+	dir, err := os.MkdirTemp("", "bench")
+	must(b, err)
+	b.Cleanup(func() { os.RemoveAll(dir) })
+	return OS{Machine{Path: "/usr/bin:/bin", Home: "/home/user", Protected: []string{"/home/user/.config/approvalbot", "/home/user/.local/state/approvalbot"}}}, dir
+}
+
+// BenchmarkRealCommands judges one command an iteration from a file of {"command":…} lines.
+func BenchmarkRealCommands(b *testing.B) {
+	corpus := os.Getenv("APPROVALBOT_CORPUS")
+	if corpus == "" {
+		b.Skip("set APPROVALBOT_CORPUS to a file of commands")
+	}
+	commands := readLines[labelledCase](b, corpus)
+	host, dir := benchHost(b)
+	for _, setup := range []struct {
+		name string
+		exec ExecConfig
+	}{{"allowlist", labelledProfiles(b)["dev"]}, {"preset", ExecConfig{Preset: PresetCoding}}} {
+		rules := compile(b, setup.exec)
+		b.Run(setup.name, func(b *testing.B) {
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				rules.Judge(Query{Command: Command{Text: commands[i%len(commands)].Command, Cwd: dir, Launcher: ByAgent}}, host)
+			}
+		})
+	}
+	b.Run("survey", func(b *testing.B) {
+		for i := 0; b.Loop(); i++ {
+			Survey(Command{Text: commands[i%len(commands)].Command, Cwd: dir, Launcher: ByAgent}, host)
+		}
+	})
+}
+
+func BenchmarkStoredGrants(b *testing.B) {
+	host, dir := benchHost(b)
+	rules := compile(b, ExecConfig{})
+	for _, count := range []int{10, 10_000} {
+		grants := &Grants{}
+		for i := range count {
+			n := fmt.Sprintf("%05d", i)
+			g := []approval.Grant{
+				{Scope: approval.Exact, Pattern: "/usr/bin/ls", Digest: n, Dir: dir},
+				{Scope: approval.Prefix, Pattern: "/usr/bin/ls", Args: []string{n}},
+				{Scope: approval.Program, Pattern: "/usr/bin/ls", Session: approval.SessionKey(n)},
+				{Scope: approval.Pattern, Pattern: "ls", ArgPattern: "^" + n},
+				{Scope: approval.Pattern, Pattern: "/usr/bin/" + n + "*"},
+			}[i%5]
+			g.ID, g.Agent = approval.GrantID(n), approval.DefaultAgent
+			must(b, grants.Add(g))
+		}
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			for b.Loop() {
+				rules.Judge(Query{Command: Command{Text: "ls -l source", Cwd: dir}, Asker: Asker{Grants: grants}}, host)
+			}
+		})
+	}
+}
+
+func BenchmarkLength(b *testing.B) {
+	host, dir := benchHost(b)
+	rules := compile(b, labelledProfiles(b)["dev"])
+	for _, shape := range [][3]string{
+		{"word", "ls ", "a"}, {"words", "ls ", "a "}, {"chain", "", "ls && "}, {"lines", "", "id\n"}, {"heredoc", "cat <<E\n", "a line\n"},
+		{"substitutions", "ls ", "$(id) "}, {"globs", "ls ", "a* "}, {"braces", "ls ", "{a,b}"}, {"cd", "", "cd a;"}, {"nested", "", "("},
+		{"assignments", "", "A=1 "}, {"wrapped", "", "sh -c ls;"},
+	} {
+		for _, size := range []int{16 << 10, MaxCommandBytes} {
+			text := shape[1] + strings.Repeat(shape[2], (size-20)/len(shape[2])) + "E"
+			b.Run(fmt.Sprintf("%s/%dKiB", shape[0], size>>10), func(b *testing.B) {
+				b.SetBytes(int64(len(text)))
+				for b.Loop() {
+					rules.Judge(Query{Command: Command{Text: text, Cwd: dir}}, host)
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package policy
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+)
+
+// tool judges "Name class path…".
+func (w *world) tool(call string) Verdict {
+	w.t.Helper()
+	fields := strings.Fields(call)
+	q := ToolQuery{Asker: w.query.Asker, Call: ToolCall{Name: fields[0], Class: ToolClass(fields[1]), Paths: fields[2:], Cwd: w.query.Command.Cwd}}
+	live := w.rules().JudgeTool(q, w.host)
+	if remote := w.rules().JudgeTool(q, overWire(w.t, SurveyTool(q.Call, w.host))); !reflect.DeepEqual(live, remote) {
+		w.t.Fatalf("%s: live %+v, remote %+v", call, live, remote)
+	}
+	return live
+}
+
+func (w *world) wantTools(outcome Outcome, calls ...string) {
+	w.t.Helper()
+	for _, call := range calls {
+		if v := w.tool(call); v.Outcome != outcome {
+			w.t.Errorf("%s: got %v (%s), want %v", call, v.Outcome, v.Reason, outcome)
+		}
+	}
+}
+
+func TestBookkeepingAndReadsInsideTheProjectPass(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `{}`)
+	w.link("out", w.bin)
+	w.wantTools(Allow, "TodoWrite bookkeeping", "Read read src/a.go", "Read read ~/project/a", "Grep read")
+	w.wantTools(Ask, "Read read ../x", "Read read a out/ls", "Read read out/../x", "Edit write a.go", "WebFetch fetch", "mcp__db__drop new")
+}
+
+func TestAlwaysRemembersAToolInOneProject(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `{}`)
+	w.write("vendor/lib/.git", "")
+	ids := w.remember(w.tool("Edit write a.go").Offers[0], nil)
+	if v := w.tool("Edit write src/b.go"); v.Outcome != Allow || !reflect.DeepEqual(v.Grants, ids) {
+		t.Errorf("got %+v", v)
+	}
+	w.wantTools(Ask, "Editor write a.go", "Edit write ../.bashrc", "Edit write .env")
+	w.query.Command.Cwd = w.project + "/vendor/lib"
+	w.wantTools(Ask, "Edit write a.go")
+}
+
+func TestTheStrictestToolRuleWins(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `{}`)
+	w.plugin = decode[PluginConfig](t, `{"rules":[
+		{"tool":"{Edit,Write}","path":"src/**","action":"allow"}, {"path":"~/notes/*","action":"allow"}, {"tool":"mcp__docs__*","action":"allow"},
+		{"path":"src/gen/**","action":"ask"}, {"path":"**/*.lock","action":"deny"}, {"tool":"WebFetch"}]}`)
+	w.write("src/a.go", "")
+	w.link("src/alias", "../go.lock")
+	w.link("src/out", "../Makefile")
+	w.wantTools(Allow, "Edit write src/a.go ~/notes/x", "mcp__docs__search other")
+	w.wantTools(Ask, "Edit write src/a.go Makefile", "Edit write src/out", "Edit write", "Read read src/gen/x", "Delete write src/a.go")
+	w.wantTools(Deny, "Edit write src/a.go src/x.LOCK", "Read read src/alias", "WebFetch fetch")
+}
+
+func TestNoToolRuleReachesCredentialsOrSettings(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `{}`)
+	w.plugin = PluginConfig{Rules: []ToolRule{{Action: Allow}}}
+	w.link("notes", ".env")
+	w.link("data", "../bot/state")
+	w.link("hooks", ".git/hooks")
+	for _, call := range []string{
+		"Read read .env", "Read read notes", "Read read ~/.ssh/config", "Edit write .git/config", "Write write hooks/pre-commit", "Edit write .GIT/config",
+		"Write write .claude/settings.json", "Write write ~/.config/opencode/plugins/x.js", "Read read data/bot.db", "Grep read ~", "Move other ../bot",
+	} {
+		if v := w.tool(call); v.Outcome != Ask || v.Offers != nil || v.Fallback != Deny {
+			t.Errorf("%s: got %+v", call, v)
+		}
+	}
+	w.wantTools(Allow, "Edit write .gitignore", "Read read .env.example", "Edit write ../x")
+}
