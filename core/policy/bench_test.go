@@ -15,7 +15,7 @@ func benchHost(b *testing.B) (OS, string) {
 	dir, err := os.MkdirTemp("", "bench")
 	must(b, err)
 	b.Cleanup(func() { os.RemoveAll(dir) })
-	return OS{Machine{Path: "/usr/bin:/bin", Home: "/home/user", Protected: []string{"/home/user/.config/approvalbot", "/home/user/.local/state/approvalbot"}}}, dir
+	return OS{Machine: Machine{Path: "/usr/bin:/bin", Home: "/home/user", Protected: []string{"/home/user/.config/approvalbot", "/home/user/.local/state/approvalbot"}}}, dir
 }
 
 // BenchmarkRealCommands judges one command an iteration from a file of {"command":…} lines.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path"
 	"strings"
 
@@ -126,7 +127,7 @@ func (r *wordReader) lit(lit *syntax.Lit, quoted bool) {
 			if i++; s[i] != '\n' {
 				r.quoted(s[i : i+1])
 			}
-		case c == '$' && i+1 < len(s) && strings.IndexByte("=~^+", s[i+1]) >= 0:
+		case c == '$' && zshFlag(cmp.Or(s[i+1:], r.scope.src.text[r.scope.src.span(lit).End:])):
 			r.plan.notUnderstood(r.scope, r.scope.src.span(lit), "zsh would expand this dollar sign")
 			fallthrough
 		case quoted || c == '\\':
@@ -139,6 +140,9 @@ func (r *wordReader) lit(lit *syntax.Lit, quoted bool) {
 		}
 	}
 }
+
+// zshFlag reports whether what follows a dollar sign is plain text to bash and a variable to zsh.
+func zshFlag(rest string) bool { return rest != "" && strings.IndexByte("=~^+", rest[0]) >= 0 }
 
 func (r *wordReader) quoted(s string) {
 	r.text, r.pattern = append(r.text, s...), appendEscaped(r.pattern, s)
