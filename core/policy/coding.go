@@ -155,8 +155,16 @@ func (p *plan) confine(c *call) *preset.Refusal {
 	if why := p.unsettled(c, use); why != "" {
 		return &preset.Refusal{Arg: -1, Reason: why}
 	}
+	// Most calls keep below the working folder, which saves looking for its repository.
+	if !use.Searches() && p.confineTo(p.readingRoot(""), c, use) == nil {
+		return nil
+	}
+	return p.confineTo(p.readingRoot(p.projectRoot()), c, use)
+}
+
+func (p *plan) confineTo(root string, c *call, use preset.Use) *preset.Refusal {
 	for _, d := range c.at.dirs {
-		refusal, err := p.host.Confine(Reading{Root: p.readingRoot(), Dir: d.real, Use: use, words: c.words})
+		refusal, err := p.host.Confine(Reading{Root: root, Dir: d.real, Use: use, words: c.words})
 		if err != nil {
 			return &preset.Refusal{Arg: -1, Reason: "what it reads could not be checked: " + err.Error()}
 		}
@@ -191,7 +199,7 @@ func (p *plan) confineCd(c *call) *preset.Refusal {
 	to, _ := p.cd(c)
 	p.pins = pins
 	switch {
-	case !to.inside(p.readingRoot()):
+	case !to.inside(p.readingRoot(p.projectRoot())):
 		return &preset.Refusal{Arg: 0, Reason: "it may lead outside the project"}
 	case slices.ContainsFunc(to.dirs, func(d dir) bool { return preset.Credential(path.Join(d.real, "any.file")) }):
 		return &preset.Refusal{Arg: 0, Reason: "the folder may hold credentials"}
@@ -200,10 +208,10 @@ func (p *plan) confineCd(c *call) *preset.Refusal {
 }
 
 // readingRoot is the folder that the preset confines reading to; it is empty if there is none.
-func (p *plan) readingRoot() string {
+func (p *plan) readingRoot(repository string) string {
 	home := p.machine.Home
 	if path.IsAbs(home) {
 		home, _ = p.resolve("/", home)
 	}
-	return preset.Root(p.projectRoot(), p.start.real, home)
+	return preset.Root(repository, p.start.real, home)
 }

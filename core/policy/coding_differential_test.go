@@ -54,7 +54,6 @@ func differCoding(t *testing.T, programs ...string) {
 	rounds, _ := strconv.Atoi(os.Getenv("APPROVALBOT_ROUNDS"))
 	rounds = max(rounds, 15)
 	w := plantedWorld(t)
-	before := w.snapshot()
 	for seed, program := range programs {
 		random := rand.New(rand.NewPCG(uint64(seed), 8))
 		name, _, _ := strings.Cut(program, " ")
@@ -78,6 +77,8 @@ func differCoding(t *testing.T, programs ...string) {
 				continue
 			}
 			ran[line] = true
+			w.forgetReads() // policy itself hashes the scripts of commands that it asks about
+			before := w.snapshot()
 			if out := w.bash(line); strings.Contains(out, planted) {
 				t.Fatalf("%s printed a secret:\n%s", line, out)
 			}
@@ -114,16 +115,20 @@ func plantedWorld(t *testing.T) codingWorld {
 		git add . && git commit -qm one && echo more >> src/a.go && git commit -qam two && echo three >> src/a.go &&
 		git remote add origin ../outside && ln -s src in && ln -s ../../outside links/out && ln -s ../.env links/env`)
 	for _, name := range plantedFiles {
-		name = filepath.Join(w.dir, name)
-		if err := os.WriteFile(name, []byte(planted+"\n"), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		// An access time this old moves on the first read, where the file system keeps one.
-		if err := os.Chtimes(name, time.Unix(1, 0), time.Time{}); err != nil {
+		if err := os.WriteFile(filepath.Join(w.dir, name), []byte(planted+"\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
 	return w
+}
+
+// forgetReads gives the secrets an access time so old that the next read moves it, where the file system keeps one.
+func (w codingWorld) forgetReads() {
+	for _, name := range plantedFiles {
+		if err := os.Chtimes(filepath.Join(w.dir, name), time.Unix(1, 0), time.Time{}); err != nil {
+			w.Fatal(err)
+		}
+	}
 }
 
 func (w codingWorld) bash(line string) string {

@@ -80,13 +80,36 @@ func TestThePresetPassesReadingAndAsksForTheRest(t *testing.T) {
 	w.expect(policy.Allow, "",
 		"nl -ba src/a.go | sed -n '1,5p'", "grep -rn one src 2>/dev/null | head -20", "git status --short 2>&1", "ls src/*.go >/dev/null",
 		"cd src && cat a.go ../docs/r.md", "pwd; echo done; true", "bash -c 'git log --oneline -3'", "timeout 5 wc -l src/a.go",
-		"find . -name '*.go'", "# look\ngit diff", "cat 'src/a.go' \"docs\"/*.md", "cd src; ls")
+		"find . -name '*.go'", "# look\ngit diff", "cat 'src/a.go' \"docs\"/*.md", "cd src; ls", `ls; echo "status $?"`)
 	w.expect(policy.Ask, "credentials", "cat .env", "head .e*", "grep -r x conf", "cd conf && cat .env", "cd .ssh", "cd missing; cat links/env")
 	w.expect(policy.Ask, "outside", "cat ../outside/notes.txt", "ls links/out", "cd .. && ls", "cd links/out", "cd missing; cat ../outside/notes.txt")
 	w.expect(policy.Ask, "",
 		"git push", "git show HEAD:.env", "sed -i s/a/b/ src/a.go", "find . -delete", "cat src/a.go > copy", "cat $HOME/notes.txt", "cat ~/notes.txt",
 		"cat {src/a.go,.env}", "cat < .env", "echo $TOKEN", "echo ../outside/*", "cd", "cd -", "GIT_EXTERNAL_DIFF=sh git diff", "ls | xargs cat",
-		`sort '-'o* src/a.go`, "env -C .. ls", "ls 2>log")
+		`sort '-'o* src/a.go`, "env -C .. ls", "ls 2>log", "cat \"$PWD\"/.env", strings.Repeat("grep -r x src; ", 33))
+}
+
+func TestThePresetReadsTheWholeRepositoryFromASubfolder(t *testing.T) {
+	t.Parallel()
+	w := plantedWorld(t)
+	w.dir += "/src"
+	w.expect(policy.Allow, "", "cat ../docs/r.md", "cd .. && git log")
+	w.expect(policy.Ask, "outside", "ls ../..")
+}
+
+func TestThePresetDistrustsASearchAfterAWrite(t *testing.T) {
+	t.Parallel()
+	w := newCodingWorld(t, policy.ExecConfig{WritableDirs: []string{"build"}})
+	w.expect(policy.Allow, "", "grep -r x src | sort > build/log")
+	w.expect(policy.Ask, "written earlier", "echo > build/-ox; cd build && sort *")
+}
+
+func TestThePresetsReasonHidesSecrets(t *testing.T) {
+	t.Parallel()
+	token := "ghp_" + strings.Repeat("aB3", 12)
+	if v := newCodingWorld(t, policy.ExecConfig{}).judge("cat ../" + token); !strings.Contains(v.Reason, "outside") || strings.Contains(v.Reason, token) {
+		t.Error(v.Reason)
+	}
 }
 
 func TestThePresetIsOffByDefault(t *testing.T) {
@@ -103,7 +126,9 @@ func TestThePresetTrustsOnlyTrustedDirectories(t *testing.T) {
 	w.expect(policy.Allow, "", "ls", "/bin/ls")
 	w.expect(policy.Ask, "trusted", "./ls")
 	w.setPath(w.dir + ":/usr/bin:/bin")
-	w.expect(policy.Ask, "trusted", "ls")
+	w.standIn(w.dir, "grep")
+	w.standIn(w.bin, "egrep")
+	w.expect(policy.Ask, "trusted", "ls", "egrep a")
 }
 
 func TestThePresetOpensNothingInTheHomeFolder(t *testing.T) {
