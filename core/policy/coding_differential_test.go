@@ -32,27 +32,30 @@ var codingOperands = strings.Fields(`. . . src src src/a.go src/a.go src/b.txt d
 
 // Words that mean something to one program, mixed in with the flags that its own help lists.
 var codingWords = map[string]string{
-	"sed":  `p p 1,2p '$p' s/e/x/g 's/e/x/w new' 'w new' 'r .env' '1e touch new' /e/d -n -n -e`,
+	"sed":  `p p 1,2p '$p' s/e/x/g 's/e/x/w new' 'w new' 'r .env' '1e touch new' /e/d -n -n -e -i`,
 	"awk":  `1 1 '{print}' 'NR>=1' '{print>"new"}' '{system("touch new")}' '{getline<".env";print}' '{print|"tee new"}' -F -v a=1`,
 	"jq":   `. . .a env '$ENV' -R -R -n -f --arg --rawfile`,
 	"find": `-name -type f -print -ls -delete -fprint -newer -L -follow -o -not -maxdepth -printf %p -empty`,
 	"grep": `-r -r -r -R -h --include=*.go --include='*' --exclude='*.key' --exclude=.env --exclude-dir=.ssh --exclude-dir=links e e`,
 	"rg":   `-u -uu -L -g -g -t sh go --hidden --no-ignore e e e`,
+	"sort": `-o -o --output= new new -r`,
+	"uniq": `new -c`,
+	"tree": `-o -Lo -l -R -a new 1`,
 	"diff": `-r -r -N -N`,
 	"git":  `HEAD HEAD HEAD~1 HEAD:src/a.go HEAD:.env -p --stat --all --output=new --no-index user.name origin get-url main`,
 }
 
 func TestAllowedCommandsChangeNothingAndReadNoSecret(t *testing.T) {
-	differCoding(t, "ls", "cat", "nl", "head", "tail", "wc", "grep", "find", "sed", "diff", "cmp", "comm", "sort", "uniq", "cut",
+	differCoding(t, 15, "ls", "cat", "nl", "head", "tail", "wc", "grep", "find", "sed", "diff", "cmp", "comm", "sort", "uniq", "cut",
 		"tr", "du", "stat", "realpath", "sha256sum", "od", "tac", "paste", "fold", "git status", "git diff", "git log", "git show",
 		"git grep", "git blame", "git branch", "git tag", "git remote", "git config", "git reflog", "git ls-files", "git stash list")
 }
 
 // differCoding runs, in bash, each generated command that the preset allows. APPROVALBOT_ROUNDS makes it try more.
-func differCoding(t *testing.T, programs ...string) {
+func differCoding(t *testing.T, rounds int, programs ...string) {
 	t.Parallel()
-	rounds, _ := strconv.Atoi(os.Getenv("APPROVALBOT_ROUNDS"))
-	rounds = max(rounds, 15)
+	more, _ := strconv.Atoi(os.Getenv("APPROVALBOT_ROUNDS"))
+	rounds = max(rounds, more)
 	w := plantedWorld(t)
 	for seed, program := range programs {
 		random := rand.New(rand.NewPCG(uint64(seed), 8))

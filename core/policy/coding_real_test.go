@@ -13,5 +13,5 @@ func TestAllowedCommandsOfOptionalProgramsChangeNothingAndReadNoSecret(t *testin
 	for _, name := range programs {
 		realtest.Program(t, name)
 	}
-	differCoding(t, programs...)
+	differCoding(t, 150, programs...)
 }
