@@ -24,11 +24,16 @@ type files struct {
 	machine Machine
 	// unknown is the first question that the host could not answer.
 	unknown error
-	folders []knownFolder
 	matched int
+
+	// Each question is put to the host once. Most commands need only the first few places.
+	first  [8]knownFile
+	asked  int
+	later  map[string]File
+	listed map[string][]DirEntry
 }
 
-type knownFolder struct {
+type knownFile struct {
 	path string
 	file File
 }
@@ -40,20 +45,44 @@ func (f *files) fail(name string, err error) {
 }
 
 func (f *files) lstat(name string) File {
-	for i := range f.folders {
-		if f.folders[i].path == name {
-			return f.folders[i].file
+	for i := range f.asked {
+		if f.first[i].path == name {
+			return f.first[i].file
 		}
 	}
+	file, known := f.later[name]
+	if known {
+		return file
+	}
 	file, err := f.host.Lstat(name)
-	if err != nil {
+	switch {
+	case err != nil:
 		f.fail(name, err)
 		return File{}
-	}
-	if file.Kind == Folder && len(f.folders) < cap(f.folders) {
-		f.folders = append(f.folders, knownFolder{name, file})
+	case f.asked < len(f.first):
+		f.first[f.asked] = knownFile{name, file}
+		f.asked++
+	case f.later == nil:
+		f.later = map[string]File{name: file}
+	default:
+		f.later[name] = file
 	}
 	return file
+}
+
+func (f *files) list(dir string) ([]DirEntry, error) {
+	entries, known := f.listed[dir]
+	if known {
+		return entries, nil
+	}
+	entries, err := f.host.List(dir)
+	if err == nil {
+		if f.listed == nil {
+			f.listed = map[string][]DirEntry{}
+		}
+		f.listed[dir] = entries
+	}
+	return entries, err
 }
 
 // resolve follows name from dir, which has no links in it, as the kernel would. Past a part that is
@@ -188,7 +217,7 @@ func (f *files) project(dir string) string {
 
 // glob calls visit with each path that pattern could match from dir, hidden files included.
 func (f *files) glob(dir, pattern string, visit func(path string)) {
-	if len(pattern) > maxPath {
+	if len(pattern) > maxPath || f.unknown != nil {
 		return
 	}
 	if path.IsAbs(pattern) {
@@ -207,7 +236,7 @@ func (f *files) glob(dir, pattern string, visit func(path string)) {
 	if file.Kind != Folder {
 		return
 	}
-	entries, err := f.host.List(dir)
+	entries, err := f.list(dir)
 	if f.matched += len(entries) + 1; err == nil && f.matched > maxMatched {
 		err = errTooManyNames
 	}

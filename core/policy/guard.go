@@ -2,8 +2,8 @@ package policy
 
 import (
 	"path"
-	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // hookSettings are where agents keep what makes them ask, below a home folder or a project.
@@ -48,15 +48,8 @@ func (g guard) protects(file string, how reach) string {
 	if self := g.machine.Self; withinFold(file, self) || how == changesTree && withinFold(self, file) {
 		return "the bot's own executable"
 	}
-	lower := strings.ToLower(file)
-	if slices.ContainsFunc(defaultHomes, func(name string) bool { return hasParts(lower, strings.ToLower(name)) }) {
-		return ownFiles
-	}
-	for _, name := range hookSettings {
-		folder, _, _ := strings.Cut(name, "/")
-		if hasParts(lower, name) || how != shallow && folder[0] == '.' && baseName(lower) == folder && folder != ".config" {
-			return hookFiles
-		}
+	if what := knownByName(file, how); what != "" {
+		return what
 	}
 	if how == changesTree && withinFold(g.machine.Home, file) {
 		return hookFiles
@@ -69,19 +62,30 @@ func withinFold(p, dir string) bool {
 		strings.EqualFold(p[:len(dir)], dir)
 }
 
-// hasParts reports whether file has the given whole parts in a row.
-func hasParts(file, parts string) bool {
-	for from := 0; ; {
-		i := strings.Index(file[from:], parts)
-		if i < 0 {
-			return false
-		}
-		start, end := from+i, from+i+len(parts)
-		if (start == 0 || file[start-1] == '/') && (end == len(file) || file[end] == '/') {
-			return true
-		}
-		from = start + 1
+// knownByName finds the bot's usual folders and agents' hook settings, wherever in a path they start.
+func knownByName(file string, how reach) string {
+	if strings.ContainsFunc(file, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		file = strings.ToUpper(file) // gives a letter such as the long s the length of its plain form
 	}
+	for rest, more := file, true; more; _, rest, more = strings.Cut(rest, "/") {
+		if len(rest) < 2 {
+			continue
+		}
+		starts := func(name string) bool {
+			return rest[0]|' ' == name[0]|' ' && rest[1]|' ' == name[1]|' ' && withinFold(rest, name)
+		}
+		for _, name := range defaultHomes {
+			if starts(name) {
+				return ownFiles
+			}
+		}
+		for _, name := range hookSettings {
+			if starts(name) || how != shallow && rest[0] == '.' && withinFold(name, rest) && !strings.EqualFold(rest, ".config") {
+				return hookFiles
+			}
+		}
+	}
+	return ""
 }
 
 // named checks a path both as written and with its links followed.
@@ -159,12 +163,13 @@ func (g guard) mentioned(text string) string {
 	if !strings.Contains(text, "/") {
 		return ""
 	}
+	hidden := strings.HasPrefix(text, ".") || strings.Contains(text, "/.") || strings.ContainsAny(text, " '\"=:")
 	for _, group := range [...]struct {
 		names []string
 		what  string
 	}{{g.gateway, ownFiles}, {g.machine.Protected, ownFiles}, {defaultHomes, ownFiles}, {hookSettings, hookFiles}} {
 		for _, name := range group.names {
-			if name[0] != '/' && (name[0] != '.' || !strings.Contains(text, ".")) {
+			if name[0] != '/' && (name[0] != '.' || !hidden) {
 				continue
 			}
 			if _, after, found := strings.Cut(text, name); found && (after == "" || !nameByte(after[0])) {

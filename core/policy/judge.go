@@ -130,7 +130,7 @@ func (j *judgement) checkAll() {
 		}
 		for _, r := range c.redirects {
 			if why := j.refuseRedirect(c, r); why != "" {
-				j.refuse(func() *miss { return c.missAt(r.span, "the redirection "+showPart(c.src.text, r.span)+why) })
+				j.refuse(func() *miss { return c.missAt(r.span, "the redirection "+c.src.show(r.span)+why) })
 			}
 		}
 		switch {
@@ -215,7 +215,7 @@ func (j *judgement) refuseRedirect(c *call, r redirect) string {
 
 // sensitive reports whether a path holds credentials or is inside a repository's own folder.
 func sensitive(file string) bool {
-	return preset.Credential(file) || hasParts(strings.ToLower(file), ".git")
+	return preset.Credential(file) || strings.Contains("/"+strings.ToLower(file)+"/", "/.git/")
 }
 
 // oddVariable returns the first variable set for a call that is not known to be harmless.

@@ -128,7 +128,7 @@ func exactCover(c *call) cover {
 	}
 	return cover{where: "here", grant: approval.Grant{
 		Scope: approval.Exact, Pattern: c.grantName(), Digest: digest, Dir: c.at.dirs[0].real,
-		Summary: brief(summary + c.src.text[c.words[0].span.Start:c.words[len(c.words)-1].span.End]),
+		Summary: shorten(summary + c.src.brief(approval.Span{Start: c.words[0].span.Start, End: c.words[len(c.words)-1].span.End})),
 	}}
 }
 
@@ -162,7 +162,7 @@ func (j *judgement) wideCover(scope approval.Scope, c *call) cover {
 	if mask.Secrets(words) != words {
 		return cover{}
 	}
-	g.Summary = brief(words) + " …"
+	g.Summary = shorten(words) + " …"
 	return cover{g, "here"}
 }
 

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,7 +22,7 @@ const (
 	maxListed = 20_000
 )
 
-// OS is the Host for this machine. It remembers nothing, so no answer is stale.
+// OS is the Host for this machine. It looks afresh at every program and file, so no lookup is stale.
 type OS struct {
 	Machine Machine
 	getenv  func(string) string
@@ -64,8 +65,29 @@ func realPath(abs string) string {
 // Describe implements Host.
 func (o OS) Describe() Machine { return o.Machine }
 
+// layout holds the system's top folders, through which nearly every path leads. They are looked at once:
+// only root can replace one, and whatever is inside them is still looked at every time.
+var layout = sync.OnceValue(func() map[string]File {
+	folders := map[string]File{}
+	for _, path := range []string{"/usr", "/usr/bin", "/bin", "/home", "/Users", "/tmp"} {
+		if file, err := lstat(path); err == nil && file.Kind != Missing {
+			folders[path] = file
+		}
+	}
+	return folders
+})
+
+var effectiveUser = sync.OnceValue(os.Geteuid)
+
 // Lstat implements Host.
 func (OS) Lstat(path string) (File, error) {
+	if file, known := layout()[path]; known {
+		return file, nil
+	}
+	return lstat(path)
+}
+
+func lstat(path string) (File, error) {
 	var st unix.Stat_t
 	switch err := unix.Lstat(path, &st); err { //nolint:errorlint // a bare errno
 	case nil:
@@ -87,8 +109,9 @@ func (OS) Lstat(path string) (File, error) {
 	default:
 		return File{Kind: Special}, nil
 	}
-	const everyone = 0o111
-	file.Exec = st.Mode&everyone == everyone || st.Mode&everyone != 0 && unix.Access(path, unix.X_OK) == nil
+	const owner, everyone = 0o100, 0o111
+	file.Exec = st.Mode&everyone == everyone || st.Mode&owner != 0 && int(st.Uid) == effectiveUser() ||
+		st.Mode&everyone != 0 && unix.Access(path, unix.X_OK) == nil
 	if !file.Exec {
 		file.Stamp = Stamp{}
 	}

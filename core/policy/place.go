@@ -64,12 +64,11 @@ func (p *plan) cd(c *call) (ok, failed place) {
 	}
 	first, _, _ := strings.Cut(target, "/")
 	searched := p.machine.CDPath && p.cmd.Launcher == ByAgent && first != "" && first != "." && first != ".."
-	if !known || searched || target == "" || target[0] == '-' || target[0] == '+' {
+	if !known || searched || c.at.lost && !path.IsAbs(target) || target == "" || target[0] == '-' || target[0] == '+' {
 		return place{dirs: c.at.dirs, lost: true}, c.at
 	}
 	// An earlier program may have removed a folder that is there now.
 	certain := !p.ran
-	ok.lost = c.at.lost && !path.IsAbs(target)
 	for _, from := range c.at.dirs {
 		// Shells take .. off the name that they know the folder by, and otherwise ask the kernel.
 		logical := join(from.logical, target)

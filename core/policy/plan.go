@@ -32,8 +32,7 @@ type plan struct {
 	root     string
 	searches int // made for the preset
 
-	folderRoom [12]knownFolder
-	callRoom   [4]*call
+	callRoom [4]*call
 }
 
 // role is why a call is in the plan.
@@ -130,6 +129,8 @@ type source struct {
 	word   approval.Span // where parent holds it
 	// edits are the words that name programs or hold other sources, in order.
 	edits []edit
+	// clean is a range that is known to hold no secret.
+	clean approval.Span
 }
 
 type edit struct {
@@ -174,10 +175,10 @@ func displayOnly(env map[string]string) map[string]string {
 
 func read(cmd Command, host Host) *plan {
 	p := &plan{files: files{host: host, machine: host.Describe()}, cmd: cmd, top: &source{text: cmd.Display()}}
-	p.folders, p.calls = p.folderRoom[:0], p.callRoom[:0]
+	p.calls = p.callRoom[:0]
 	resolved, folder := p.resolve("/", cmd.Cwd)
 	p.start = dir{logical: cmd.Cwd, real: resolved}
-	p.pins = append(make([]Pin, 0, 3), Pin{Kind: PinFolder, Name: cmd.Cwd, Path: resolved, Stamp: folder.Stamp})
+	p.pins = append(make([]Pin, 0, 2), Pin{Kind: PinFolder, Name: cmd.Cwd, Path: resolved, Stamp: folder.Stamp})
 
 	sc, at := scope{src: p.top}, place{dirs: []dir{p.start}}
 	if len(cmd.Env) > 0 {
@@ -239,7 +240,7 @@ func (p *plan) searchPath(sc scope) string {
 
 func (p *plan) notUnderstood(sc scope, span approval.Span, why string) {
 	if p.fault == nil && !sc.guessed {
-		p.fault = &miss{why: showPart(sc.src.text, span) + ": " + why, span: sc.src.locate(span)}
+		p.fault = &miss{why: sc.src.show(span) + ": " + why, span: sc.src.locate(span)}
 	}
 }
 
