@@ -142,10 +142,18 @@ func FuzzJudge(f *testing.F) {
 			f.Add(c.Command)
 		}
 	}
+	for word := range strings.FieldsSeq("if then elif else fi do done for case esac select until while time coproc function let export nameref") {
+		f.Add(word + " ls")
+	}
 	exec := labelledProfiles(f)["dev"]
 	exec.Denylist, exec.WritableDirs, exec.StrictInlineEval = []Entry{{Pattern: "rm"}}, []string{"build"}, new(true)
 	rules := compile(f, exec)
 	f.Fuzz(func(t *testing.T, text string) {
+		// A final tab means nothing, but keeps plain words from skipping the parser.
+		plain, parsed := rules.Judge(Query{Command: Command{Text: text, Cwd: "/"}}, debian{}), rules.Judge(Query{Command: Command{Text: text + "\t", Cwd: "/"}}, debian{})
+		if !strings.ContainsAny(text, "\\<'\"`$") && (plain.Outcome != parsed.Outcome || !slices.Equal(plain.Segments, parsed.Segments)) {
+			t.Fatalf("got %+v, and with a tab %+v", plain, parsed)
+		}
 		for _, cmd := range []Command{{Text: text}, {Argv: strings.Fields(text)}} {
 			cmd.Cwd, cmd.Launcher = "/tmp/empty", ByAgent
 			v := rules.Judge(Query{Command: cmd}, Survey(cmd, debian{}))

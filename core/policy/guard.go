@@ -2,7 +2,9 @@ package policy
 
 import (
 	"path"
+	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -62,25 +64,31 @@ func withinFold(p, dir string) bool {
 		strings.EqualFold(p[:len(dir)], dir)
 }
 
+// nameStarts marks the first two letters of those names, without case, to rule most paths out quickly.
+var nameStarts = sync.OnceValue(func() *[256][32]bool {
+	var starts [256][32]bool
+	for _, name := range slices.Concat(defaultHomes, hookSettings) {
+		starts[name[0]|' '][name[1]&31] = true
+	}
+	return &starts
+})
+
 // knownByName finds the bot's usual folders and agents' hook settings, wherever in a path they start.
 func knownByName(file string, how reach) string {
 	if strings.ContainsFunc(file, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		file = strings.ToUpper(file) // gives a letter such as the long s the length of its plain form
 	}
 	for rest, more := file, true; more; _, rest, more = strings.Cut(rest, "/") {
-		if len(rest) < 2 {
+		if len(rest) < 2 || !nameStarts()[rest[0]|' '][rest[1]&31] {
 			continue
 		}
-		starts := func(name string) bool {
-			return rest[0]|' ' == name[0]|' ' && rest[1]|' ' == name[1]|' ' && withinFold(rest, name)
-		}
 		for _, name := range defaultHomes {
-			if starts(name) {
+			if withinFold(rest, name) {
 				return ownFiles
 			}
 		}
 		for _, name := range hookSettings {
-			if starts(name) || how != shallow && rest[0] == '.' && withinFold(name, rest) && !strings.EqualFold(rest, ".config") {
+			if withinFold(rest, name) || how != shallow && rest[0] == '.' && withinFold(name, rest) && !strings.EqualFold(rest, ".config") {
 				return hookFiles
 			}
 		}

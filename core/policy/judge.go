@@ -24,7 +24,7 @@ type judgement struct {
 	unstorable bool
 	used       []approval.GrantID
 	// grounds are the kinds of rule that let calls pass.
-	grounds []string
+	grounds string
 }
 
 // Judge decides a command.
@@ -33,6 +33,7 @@ func (r *Rules) Judge(q Query, host Host) Verdict {
 		return Verdict{Reason: err.Error()}
 	}
 	p := newPlan(q.Command, host)
+	defer p.release()
 	if p.tooDeep {
 		return Verdict{Reason: errTooDeep.Error()}
 	}
@@ -82,7 +83,7 @@ func (j *judgement) decide() Verdict {
 	case why == nil && full:
 		return Verdict{Outcome: Allow, Reason: "security is full (tools.exec.security)"}
 	case why == nil:
-		return Verdict{Outcome: Allow, Reason: "allowed by " + strings.Join(j.grounds, " and "), Grants: j.used}
+		return Verdict{Outcome: Allow, Reason: "allowed by " + j.grounds, Grants: j.used}
 	}
 	if refusal := j.unbound(always); refusal != nil {
 		return refusal.verdict(Deny, "")
@@ -108,8 +109,10 @@ func (j *judgement) refuse(explain func() *miss) {
 }
 
 func (j *judgement) passed(ground string) bool {
-	if !slices.Contains(j.grounds, ground) {
-		j.grounds = append(j.grounds, ground)
+	if j.grounds == "" {
+		j.grounds = ground
+	} else if !strings.Contains(j.grounds, ground) {
+		j.grounds += " and " + ground
 	}
 	return true
 }
@@ -142,7 +145,7 @@ func (j *judgement) checkAll() {
 			}
 		}
 	}
-	if len(j.grounds) == 0 && j.first == nil {
+	if j.grounds == "" && j.first == nil {
 		j.refuse(func() *miss { return &miss{why: "the command starts nothing that policy can name"} })
 	}
 }

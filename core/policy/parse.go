@@ -15,18 +15,17 @@ const maxFrames = 4000
 var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.KeepComments(true)) }}
 
 // shallowReader stops the parser, which has no limit of its own, once it has recursed too far.
-// The parser asks for a kilobyte at a time.
+// The parser asks for a kilobyte at a time, and measuring the stack every fourth time is soon enough.
 type shallowReader struct {
-	text strings.Reader
-	read bool
+	text  strings.Reader
+	reads int
 }
 
 func (r *shallowReader) Read(p []byte) (int, error) {
 	var frame [1]uintptr
-	if r.read && r.text.Len() > 0 && runtime.Callers(maxFrames, frame[:]) > 0 {
+	if r.reads++; r.reads%4 == 0 && r.text.Len() > 0 && runtime.Callers(maxFrames, frame[:]) > 0 {
 		return 0, errTooDeep
 	}
-	r.read = true
 	return r.text.Read(p)
 }
 

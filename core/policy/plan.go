@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/preset"
@@ -32,7 +33,17 @@ type plan struct {
 	root     string
 	searches int // made for the preset
 
-	callRoom [4]*call
+	// Room for what most commands need, which is reused along with the plan.
+	room struct {
+		top   source
+		start [1]dir
+		list  [4]*call
+		calls [3]call
+		words [16]word
+		edits [3]edit
+	}
+	spareCalls []call
+	spareWords []word
 }
 
 // role is why a call is in the plan.
@@ -173,14 +184,41 @@ func displayOnly(env map[string]string) map[string]string {
 	return env
 }
 
+var plans = sync.Pool{New: func() any { return new(plan) }}
+
+// release lets the plan be reused. Only its pins and strings may be kept.
+func (p *plan) release() {
+	*p = plan{}
+	plans.Put(p)
+}
+
+// take returns n zero values, from spare if it has that many.
+func take[T any](spare *[]T, n int) []T {
+	if n > len(*spare) {
+		return make([]T, n)
+	}
+	taken := (*spare)[:n:n]
+	*spare = (*spare)[n:]
+	return taken
+}
+
+func (p *plan) newCall(sc scope, span approval.Span, at place) *call {
+	c := &take(&p.spareCalls, 1)[0]
+	c.scope, c.span, c.at = sc, span, at
+	return c
+}
+
 func read(cmd Command, host Host) *plan {
-	p := &plan{files: files{host: host, machine: host.Describe()}, cmd: cmd, top: &source{text: cmd.Display()}}
-	p.calls = p.callRoom[:0]
+	p := plans.Get().(*plan)
+	p.host, p.machine, p.cmd = host, host.Describe(), cmd
+	p.room.top = source{text: cmd.Display(), edits: p.room.edits[:0]}
+	p.top, p.calls, p.spareCalls, p.spareWords = &p.room.top, p.room.list[:0], p.room.calls[:], p.room.words[:]
 	resolved, folder := p.resolve("/", cmd.Cwd)
 	p.start = dir{logical: cmd.Cwd, real: resolved}
 	p.pins = append(make([]Pin, 0, 2), Pin{Kind: PinFolder, Name: cmd.Cwd, Path: resolved, Stamp: folder.Stamp})
 
-	sc, at := scope{src: p.top}, place{dirs: []dir{p.start}}
+	p.room.start[0] = p.start
+	sc, at := scope{src: p.top}, place{dirs: p.room.start[:]}
 	if len(cmd.Env) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(cmd.Env)) {
 			sc = p.assign(sc, assignment{name: name, value: word{text: cmd.Env[name]}})

@@ -27,6 +27,9 @@ func (s *source) of(node syntax.Node) string {
 // text adds the calls in sc.src.
 func (p *plan) text(sc scope, at place) {
 	text := sc.src.text
+	if p.plainWords(sc, at) {
+		return
+	}
 	for _, trap := range [...]struct{ bytes, why string }{
 		{"\r", "a carriage return is part of a word to the shell; save the command with Unix line endings"},
 		{"$\\\n", "a line is continued just after a dollar sign"},
@@ -49,6 +52,40 @@ func (p *plan) text(sc scope, at place) {
 			at = ok.or(failed)
 		}
 	}
+}
+
+// plainWords adds a text that is only words with no special character, as many commands are, without
+// the cost of parsing it. It reports whether the text was one.
+func (p *plan) plainWords(sc scope, at place) bool {
+	text := sc.src.text
+	for i := range len(text) {
+		if c := text[i]; !nameByte(c) && c != '/' && c != ' ' && c != ':' && c != ',' {
+			return false
+		}
+	}
+	first, _, _ := strings.Cut(text, " ")
+	if first == "" || text[len(text)-1] == ' ' || syntax.IsKeyword(first) || first == "elif" || first == "nameref" || builtinKind(first) == stateful {
+		return false
+	}
+	c := p.newCall(sc, approval.Span{End: len(text)}, at)
+	c.words = take(&p.spareWords, strings.Count(text, " ")+1)[:0]
+	offset := 0
+	for field := range strings.SplitSeq(text, " ") {
+		if field != "" {
+			c.words = append(c.words, word{text: field, span: approval.Span{Start: offset, End: offset + len(field)}})
+		}
+		offset += len(field) + 1
+	}
+	p.statement(c)
+	return true
+}
+
+// statement adds a call that the shell itself makes.
+func (p *plan) statement(c *call) (ok, failed place) {
+	if !c.guessed {
+		p.guesses = maxGuesses
+	}
+	return p.launch(c, true)
 }
 
 // unparsable says where the text broke. A shell still runs the lines before that, so their words are kept.
@@ -127,11 +164,11 @@ func (p *plan) single(stmt *syntax.Stmt, sc scope, at place) (ok, failed place) 
 	if p.tooDeep {
 		return at, at
 	}
-	c := &call{scope: sc, span: sc.src.span(stmt), at: at}
+	c := p.newCall(sc, sc.src.span(stmt), at)
 	expr, simple := stmt.Cmd.(*syntax.CallExpr)
 	if simple {
 		c.span = sc.src.span(expr)
-		c.words = make([]word, len(expr.Args))
+		c.words = take(&p.spareWords, len(expr.Args))
 		for i, arg := range expr.Args {
 			c.words[i] = p.word(arg, sc, at)
 		}
@@ -143,10 +180,7 @@ func (p *plan) single(stmt *syntax.Stmt, sc scope, at place) (ok, failed place) 
 		p.redirect(c, r)
 	}
 	if len(c.words) > 0 {
-		if !sc.guessed {
-			p.guesses = maxGuesses
-		}
-		if ok, failed = p.launch(c, true); len(stmt.Redirs) > 0 {
+		if ok, failed = p.statement(c); len(stmt.Redirs) > 0 {
 			failed = failed.or(at)
 		}
 		return ok, failed
