@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -60,7 +59,7 @@ func (j *Job) Run(ctx context.Context, o runner.Options) approval.Result {
 	result := approval.Result{ExitCode: statusCannotRun, Error: mask.Secrets(err.Error())}
 	if _, changed := errors.AsType[*policy.ChangedError](err); changed {
 		result.ExitCode = statusRefused
-	} else if errors.Is(err, fs.ErrNotExist) {
+	} else if errors.Is(err, runner.ErrNotFound) {
 		result.ExitCode = statusNotFound
 	}
 	return result

@@ -80,7 +80,7 @@ func (a *app) runHere(cmd *cobra.Command, request wire.Exec) error {
 	if err := release(err); err != nil {
 		return err
 	}
-	result := j.Run(cmd.Context(), runner.Options{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Environ: os.Environ(), Signals: signals})
+	result := j.Run(cmd.Context(), runner.Options{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Environ: os.Environ(), Signals: forCommand(signals)})
 
 	ctx, cancel := context.WithTimeout(cmd.Context(), reportPatience)
 	defer cancel()

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"approvalbot/agents/job"
@@ -26,6 +27,31 @@ func catchSignals() chan os.Signal {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	return signals
+}
+
+// forCommand returns the signals to pass on. A terminal sends Ctrl-C to the
+// command itself, and many programs take a second one as an order to quit at once.
+func forCommand(signals chan os.Signal) <-chan os.Signal {
+	signal.Notify(signals, syscall.SIGUSR1, syscall.SIGUSR2)
+	passed := make(chan os.Signal)
+	go func() {
+		for s := range signals {
+			if typed := s == syscall.SIGINT || s == syscall.SIGQUIT; !typed || !inForeground() {
+				passed <- s
+			}
+		}
+	}()
+	return passed
+}
+
+func inForeground() bool {
+	tty, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer tty.Close()
+	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == syscall.Getpgrp()
 }
 
 // untilSignal returns a context that the next signal ends. Release stops reading
