@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"approvalbot/core/client"
+	"approvalbot/core/config"
 	"approvalbot/core/fault"
 )
 
@@ -47,6 +48,9 @@ func exitStatus(err error) int {
 			return exitUnanswered
 		}
 		return exitDenied
+	}
+	if _, ok := errors.AsType[*config.Error](err); ok {
+		return exitConfig
 	}
 	if client.Unreachable(err) {
 		return exitUnreachable

@@ -56,12 +56,25 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
+	add("The gateway",
+		a.serveCommand(),
+		a.tokenCommand(),
+		a.versionCommand(),
+	)
+	add("Answering",
+		a.pendingCommand(),
+		a.showCommand(),
+		a.approveCommand(),
+		a.denyCommand(),
+		a.historyCommand(),
+		a.freezeCommand(),
+		a.unfreezeCommand(),
+	)
 	add("Asking",
 		a.runCommand(),
 		a.askCommand(),
 		a.waitCommand(),
 		a.followUpsCommand(),
-		a.versionCommand(),
 	)
 	add("Agents",
 		a.hookCommand(),

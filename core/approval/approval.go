@@ -5,6 +5,7 @@ package approval
 import (
 	"crypto/rand"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -198,6 +199,9 @@ type Terms struct {
 	EscalateAt time.Time `json:"escalateAt,omitzero"`
 }
 
+// Strict reports whether it matters who allows, so that no grant or fallback may. Nil terms are not.
+func (t *Terms) Strict() bool { return t != nil && (t.Quorum > 1 || t.BarRequester) }
+
 // Vote is one person's allow towards a quorum.
 type Vote struct {
 	By Actor     `json:"by"`
@@ -212,6 +216,13 @@ type Result struct {
 	// Error says why an allowed command was not launched.
 	Error      string    `json:"error,omitempty"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
+}
+
+func (r *Result) String() string {
+	if r.Error != "" {
+		return "did not run: " + r.Error
+	}
+	return "exit " + strconv.Itoa(r.ExitCode)
 }
 
 // Record is a request and all that became of it. Secrets in its text are masked
@@ -340,6 +351,12 @@ func (id ID) Short() string {
 		return s[:shortLength]
 	}
 	return s
+}
+
+// Valid reports whether id is 1 to 128 of A-Z a-z 0-9 . _ : and -, and can be part of a URL's path.
+func (id ID) Valid() bool {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._:-"
+	return id != "" && len(id) <= 128 && id != "." && id != ".." && strings.Trim(string(id), letters) == ""
 }
 
 // Spellings lists the stored prefixes that a typed id or prefix can stand for.

@@ -68,3 +68,12 @@ func Link(previous, body string) string {
 	sum := sha256.Sum256([]byte(previous + body))
 	return hex.EncodeToString(sum[:])
 }
+
+// Snapshot encodes a value for Before or After.
+func Snapshot(value any) json.RawMessage {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // only plain data is logged
+	}
+	return data
+}

@@ -36,6 +36,14 @@ func (c Choice) Decision() approval.Decision {
 	return ""
 }
 
+// Terms are those of the grant that the choice stores.
+func (c Choice) Terms(rec *approval.Record) approval.GrantTerms {
+	if c == AllowTimed && rec.Suggested != nil {
+		return *rec.Suggested
+	}
+	return approval.GrantTerms{}
+}
+
 // Choices lists what a request offers, in the order to show it.
 func Choices(rec *approval.Record) []Choice {
 	choices := make([]Choice, 0, 4)

@@ -170,3 +170,6 @@ func shorten(text string, limit int) string {
 	}
 	return text
 }
+
+// Brief is text as one line of at most limit characters, for a list.
+func Brief(text string, limit int) string { return shorten(mask.Line(shorten(text, limit)), limit) }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/card"
 	"approvalbot/core/chat"
 	"approvalbot/core/policy"
 	"approvalbot/core/wire"
@@ -164,5 +165,5 @@ func (r *Refusal) Error() string {
 	if r.Approval == nil {
 		return "Denied by policy: " + r.Reason
 	}
-	return string(r.Approval.Status) + ": " + r.Approval.Reason
+	return card.Outcome(r.Approval)
 }

@@ -38,6 +38,8 @@ type Env struct {
 	// PolicyOnly leaves out accounts and people and resolves no secret, for a
 	// command that judges policy without holding the gateway's secrets.
 	PolicyOnly bool
+	// WithStore resolves store.url even with PolicyOnly.
+	WithStore bool
 }
 
 // document is the layout of the file. A node is read later, once its channel is known.

@@ -76,7 +76,7 @@ func (n node) secret(into *chat.Secret) error {
 		if strings.HasPrefix(value, "${") && strings.HasSuffix(value, "}") {
 			return n.errorf(`${…} is not expanded; write "env:NAME"`)
 		}
-	case n.env.PolicyOnly:
+	case n.env.PolicyOnly && (!n.env.WithStore || into != &n.cfg.Store.URL):
 		return nil
 	case source == "env":
 		if value = strings.TrimSpace(n.env.Getenv(id)); value == "" {

@@ -23,6 +23,8 @@ type Approval struct {
 	// Digest covers the unmasked subject, and Binding what policy pinned for the run.
 	Digest  string `json:"digest,omitempty"`
 	Binding string `json:"binding,omitempty"`
+	// CommandDigest covers the unmasked command of a request that has no Binding.
+	CommandDigest string `json:"commandDigest,omitempty"`
 	// Claim tells the redeeming process from any other with the same token.
 	Claim string `json:"claim,omitempty"`
 	// Place is the canonical origin.

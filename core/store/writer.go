@@ -23,8 +23,12 @@ type Tx struct {
 	head   head
 	commit Commit
 	// dirty means that the current write changed something or hit an error.
-	dirty bool
+	dirty  bool
+	sealed bool
 }
+
+// Seal lets no later write share the transaction, so that each sees this one published.
+func (tx *Tx) Seal() { tx.sealed = true }
 
 func (tx *Tx) exec(ctx context.Context, query string, args ...any) (int64, error) {
 	tx.dirty = true
@@ -169,7 +173,7 @@ func (w *writer) transact(ctx context.Context, op *write, more <-chan *write) (b
 			return batch, true, op.err
 		}
 		op = nil
-		if len(batch) < maxBatch {
+		if len(batch) < maxBatch && !tx.sealed {
 			select {
 			case op = <-more:
 				batch = append(batch, op)

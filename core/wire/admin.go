@@ -28,6 +28,21 @@ type AccountHealth struct {
 	Since time.Time    `json:"since"`
 }
 
+func (h AccountHealth) String() string {
+	s := h.Account.String() + ": " + string(h.State)
+	if h.Error != "" {
+		s += " (" + h.Error + ")"
+	}
+	return s
+}
+
+// Health answers /healthz and /readyz. A chat account that is down fails neither.
+type Health struct {
+	// Status is "ok", or "degraded" while an account is not connected.
+	Status   string          `json:"status"`
+	Accounts []AccountHealth `json:"accounts"`
+}
+
 // Status is the gateway's health.
 type Status struct {
 	Version   string          `json:"version"`

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/card"
+	"approvalbot/core/mask"
+	"approvalbot/core/wire"
+)
+
+// list returns the requests that q selects, newest first. A limit of zero is all.
+func (a *app) list(ctx context.Context, q wire.Query, limit int) ([]*approval.Record, error) {
+	c, err := a.reader()
+	if err != nil {
+		return nil, err
+	}
+	records := []*approval.Record{}
+	q.Limit = min(cmp.Or(limit, wire.MaxPage), wire.MaxPage)
+	for record, err := range c.All(ctx, q) {
+		if err != nil {
+			return nil, err
+		}
+		if records = append(records, record); len(records) == limit {
+			break
+		}
+	}
+	return records, nil
+}
+
+func (a *app) pendingCommand() *cobra.Command {
+	q := wire.Query{Status: approval.Pending}
+	cmd := &cobra.Command{Use: "pending", Short: "List the requests that are waiting", Example: "  bot pending --agent claude", Args: cobra.NoArgs}
+	cmd.Flags().StringVar((*string)(&q.Agent), "agent", "", "only this agent's")
+	out := withOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		records, err := a.list(cmd.Context(), q, 0)
+		if err != nil {
+			return err
+		}
+		return out.print(records, func(w io.Writer) {
+			table(w, "Nothing is waiting.", "ID\tAGENT\tAGE\tEXPIRES IN\tREQUEST", records, func(r *approval.Record) []string {
+				age, left := time.Since(r.CreatedAt).Round(time.Second), time.Until(r.ExpiresAt).Round(time.Second)
+				return []string{string(r.ID), string(r.Agent), age.String(), left.String(), r.Summary()}
+			})
+		})
+	}
+	return cmd
+}
+
+func (a *app) historyCommand() *cobra.Command {
+	var q wire.Query
+	var since approval.Duration
+	var limit int
+	cmd := &cobra.Command{
+		Use: "history", Short: "List the requests that have ended, newest first", Args: cobra.NoArgs,
+		Example: "  bot history --status denied --search 'git push'\n  bot history --since 7d --json",
+	}
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&q.Status), "status", "", "only allowed, denied, expired or cancelled ones")
+	flags.StringVar((*string)(&q.Agent), "agent", "", "only this agent's")
+	flags.StringVar(&q.Search, "search", "", "only those that hold this `text`")
+	flags.Var(&since, "since", "only those from this long ago or later, such as 7d")
+	flags.IntVar(&limit, "limit", 50, "the most to list; 0, or --since alone, lists all")
+	completeWith(cmd, "status", approval.Statuses[1:]...)
+	out := withOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if q.Status = cmp.Or(q.Status, wire.Ended); since > 0 {
+			q.Since = time.Now().Add(-time.Duration(since))
+			if !flags.Changed("limit") {
+				limit = 0
+			}
+		}
+		records, err := a.list(cmd.Context(), q, limit)
+		if err != nil {
+			return err
+		}
+		return out.print(records, func(w io.Writer) {
+			table(w, "No requests.", "ID\tENDED\tAGENT\tSTATUS\tBY\tREQUEST", records, func(r *approval.Record) []string {
+				by := string(r.Cause)
+				if r.Cause == approval.ByUser {
+					by = card.Who(*r.ResolvedBy)
+				}
+				return []string{string(r.ID), r.ResolvedAt.Local().Format(time.DateTime), string(r.Agent), string(r.Status), by, r.Summary()}
+			})
+		})
+	}
+	return cmd
+}
+
+func (a *app) showCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "show ID", Short: "Show one request in full, and who was asked", Example: "  bot show 7kq2",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeRequest(),
+	}
+	out := withOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := a.reader()
+		if err != nil {
+			return err
+		}
+		record, err := c.Get(cmd.Context(), approval.ID(args[0]), 0)
+		if err != nil {
+			return err
+		}
+		return out.print(record, func(w io.Writer) {
+			fmt.Fprintln(w, card.Text(record))
+			for _, offer := range record.Offers {
+				if record.Status == approval.Pending {
+					fmt.Fprintf(w, "--scope %s covers %s\n", offer.Scope, mask.Line(offer.Summary))
+				}
+			}
+			for _, d := range record.Deliveries {
+				fmt.Fprintln(w, mask.Line(strings.TrimSpace(fmt.Sprintf("%s to %s: %s %s", d.Style, d.Origin, d.State, d.Error))))
+			}
+			if record.Result != nil {
+				fmt.Fprintln(w, "Run:", mask.Line(record.Result.String()))
+			}
+		})
+	}
+	return cmd
+}

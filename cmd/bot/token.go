@@ -1,0 +1,98 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"approvalbot/core"
+	"approvalbot/core/auth"
+	"approvalbot/core/store"
+)
+
+func (a *app) tokenCommand() *cobra.Command {
+	return group("token", "Create, list and revoke tokens, where the gateway's store is", a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand())
+}
+
+func (a *app) tokenCreateCommand() *cobra.Command {
+	var token auth.Token
+	cmd := &cobra.Command{
+		Use:   "create",
+		Short: "Print a new token. It is shown once, logged, and announced to the owners",
+		Example: "  export APPROVALBOT_OPERATOR_TOKEN=$(bot token create --scope admin)\n" +
+			"  bot token create --scope request --agent ci --name github-actions",
+		Args: cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&token.Scope), "scope", "", "request, approve or admin (default request with --agent, approve with --device, else admin)")
+	flags.StringVar((*string)(&token.Agent), "agent", "", "the only agent that a request token can ask as (default main)")
+	flags.StringVar(&token.Name, "name", "", "what records and the log call its holder")
+	flags.StringVar((*string)(&token.Person), "person", "", "the entry of people that holds it, for quorums and barRequester")
+	flags.StringVar((*string)(&token.Device), "device", "", "the device whose requests alone an approve token sees")
+	completeWith(cmd, "scope", auth.Request, auth.Approve, auth.Admin)
+	out := withOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		switch {
+		case token.Scope != "":
+		case token.Agent != "":
+			token.Scope = auth.Request
+		case token.Device != "":
+			token.Scope = auth.Approve
+		default:
+			token.Scope = auth.Admin
+		}
+		return a.withStore(cmd.Context(), func(s *store.Store) error {
+			secret, err := core.CreateToken(cmd.Context(), s, &token, localActor())
+			if err != nil {
+				return err
+			}
+			return out.line(struct {
+				auth.Token
+				Secret string `json:"token"`
+			}{token, secret}, "%s", secret)
+		})
+	}
+	return cmd
+}
+
+func (a *app) tokenListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the tokens, without their secrets", Args: cobra.NoArgs}
+	out := withOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return a.withStore(cmd.Context(), func(s *store.Store) error {
+			entries, err := store.Tokens.All(cmd.Context(), s.Reader)
+			if err != nil {
+				return err
+			}
+			tokens := make([]auth.Token, len(entries))
+			for i, entry := range entries {
+				tokens[i] = entry.Value
+			}
+			return out.print(tokens, func(w io.Writer) {
+				table(w, "No tokens.", "ID\tNAME\tSCOPE\tFOR\tCREATED", tokens, func(t auth.Token) []string {
+					holder := strings.Fields(fmt.Sprint(t.Agent, " ", t.Person, " ", t.Device))
+					return []string{string(t.ID), t.Name, string(t.Scope), strings.Join(holder, ", "), t.CreatedAt.Local().Format(time.DateTime)}
+				})
+			})
+		})
+	}
+	return cmd
+}
+
+func (a *app) tokenRevokeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "revoke ID|NAME", Short: "Revoke a token, and close the connections that use it", Args: cobra.ExactArgs(1)}
+	out := withOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.withStore(cmd.Context(), func(s *store.Store) error {
+			token, err := core.RevokeToken(cmd.Context(), s, args[0], localActor())
+			if err != nil {
+				return err
+			}
+			return out.line(token, "Revoked %s.", token.ID)
+		})
+	}
+	return cmd
+}

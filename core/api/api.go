@@ -1,0 +1,202 @@
+// Package api is the HTTP API: a translation between JSON and the router.
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"approvalbot/core"
+	"approvalbot/core/auth"
+	"approvalbot/core/fault"
+	"approvalbot/core/wire"
+)
+
+// Authenticator says who sent a request with the given body.
+type Authenticator func(w http.ResponseWriter, r *http.Request, body []byte) (auth.Caller, error)
+
+// call is one authenticated request.
+type call struct {
+	*http.Request
+	w      http.ResponseWriter
+	router *core.Router
+	caller auth.Caller
+	body   []byte
+}
+
+// endpoint returns the answer's body, or nil if it has written the answer itself.
+type endpoint struct {
+	pattern string
+	status  int
+	serve   func(context.Context, call) (any, error)
+}
+
+func endpoints() []endpoint {
+	return []endpoint{
+		{"POST /v1/approvals", http.StatusCreated, create},
+		{"GET /v1/approvals", http.StatusOK, list},
+		{"GET /v1/approvals/{id}", http.StatusOK, get},
+		{"POST /v1/approvals/{id}/decision", http.StatusOK, decide},
+		{"POST /v1/approvals/{id}/cancel", http.StatusOK, cancel},
+		{"POST /v1/approvals/{id}/redeem", http.StatusOK, redeem},
+		{"POST /v1/approvals/{id}/result", http.StatusOK, result},
+		{"POST /v1/exec", http.StatusOK, exec},
+		{"POST /v1/tools", http.StatusOK, tool},
+		{"GET /v1/followups", http.StatusOK, followUps},
+		{"GET /v1/events", http.StatusOK, events},
+		{"GET /v1/status", http.StatusOK, status},
+		{"GET /v1/grants", http.StatusOK, listGrants},
+		{"POST /v1/grants", http.StatusCreated, addGrant},
+		{"DELETE /v1/grants/{id}", http.StatusOK, revokeGrant},
+		{"GET /v1/policy", http.StatusOK, getPolicy},
+		{"PUT /v1/policy", http.StatusOK, setPolicy},
+		{"PUT /v1/freeze", http.StatusOK, freeze},
+		{"DELETE /v1/freeze", http.StatusOK, freeze},
+	}
+}
+
+// Handler serves everything under /v1/.
+func Handler(router *core.Router, authenticate Authenticator) http.Handler {
+	mux := http.NewServeMux()
+	for _, e := range endpoints() {
+		mux.HandleFunc(e.pattern, func(w http.ResponseWriter, r *http.Request) {
+			c := call{Request: r, w: w, router: router}
+			var answer any
+			var err error
+			if c.body, err = readBody(w, r); err == nil {
+				if c.caller, err = authenticate(w, r, c.body); err == nil {
+					answer, err = e.serve(r.Context(), c)
+				}
+			}
+			if err != nil {
+				Fail(w, router.Log, err)
+			} else if answer != nil {
+				Respond(w, e.status, answer)
+			}
+		})
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		Fail(w, router.Log, fault.New(fault.NotFound, "the API has no %s on that path; /openapi.json lists its calls", r.Method))
+	})
+	return mux
+}
+
+// patience bounds how long a client may take to send a body or to take an answer.
+const patience = 30 * time.Second
+
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	tooLarge := func() error {
+		return fault.New(fault.TooLarge, "the request is larger than 1 MiB; put the long part in a file")
+	}
+	if r.ContentLength == 0 {
+		return nil, nil
+	}
+	if r.ContentLength > wire.MaxRequestBytes {
+		return nil, tooLarge()
+	}
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(patience)) // only a test's recorder cannot
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxRequestBytes))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, tooLarge()
+	}
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "the body did not arrive whole: %v", err)
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	return body, nil
+}
+
+// decode reads the body strictly, so that a misspelt field is not silently ignored. An empty one is the zero value.
+func decode[T any](c call) (value T, err error) {
+	if len(bytes.TrimSpace(c.body)) == 0 {
+		return value, nil
+	}
+	// The decoder would turn bad bytes into U+FFFD, and a person would approve other text than was sent.
+	if !utf8.Valid(c.body) {
+		return value, fault.New(fault.Invalid, "the body is not UTF-8")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(c.body, []byte("\uFEFF"))))
+	decoder.DisallowUnknownFields()
+	if err = decoder.Decode(&value); err == nil {
+		if _, end := decoder.Token(); !errors.Is(end, io.EOF) {
+			err = errors.New("there is more after the first value")
+		}
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s cannot be a JSON %s", cmp.Or(mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:], "it"), mismatch.Value)
+	}
+	if err != nil {
+		return value, fault.New(fault.Invalid, "the body is not the JSON object that this call takes: %.200s", err.Error())
+	}
+	return value, nil
+}
+
+// Respond writes a JSON answer.
+func Respond(w http.ResponseWriter, status int, value any) {
+	body, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // answers are plain data
+	}
+	header := w.Header()
+	header.Set("Content-Type", "application/json")
+	header.Set("Content-Length", strconv.Itoa(len(body)+1))
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = write(w, append(body, '\n')) // the client has gone
+}
+
+// write gives up on a client that does not read.
+func write(w http.ResponseWriter, data []byte) error {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(patience)) // only a test's recorder cannot
+	_, err := w.Write(data)
+	return err
+}
+
+// Refusal returns err as a caller may see it. An internal cause goes to the log instead.
+func Refusal(log *slog.Logger, err error) *fault.Error {
+	if refusal, ok := errors.AsType[*fault.Error](err); ok {
+		return refusal
+	}
+	if errors.Is(err, context.Canceled) {
+		return &fault.Error{Code: fault.Unavailable, Message: "the gateway is stopping; try again"}
+	}
+	log.Error("a call failed", "err", err)
+	return &fault.Error{Code: fault.Unavailable, Message: "the gateway cannot use its store; its log says why"}
+}
+
+// Fail writes an error answer.
+func Fail(w http.ResponseWriter, log *slog.Logger, err error) {
+	refusal := Refusal(log, err)
+	status := http.StatusServiceUnavailable
+	switch refusal.Code {
+	case fault.Invalid, fault.NotOffered, fault.Ambiguous:
+		status = http.StatusBadRequest
+	case fault.Unauthorized:
+		status = http.StatusUnauthorized
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case fault.Forbidden:
+		status = http.StatusForbidden
+	case fault.NotFound:
+		status = http.StatusNotFound
+	case fault.Conflict, fault.Frozen:
+		status = http.StatusConflict
+	case fault.TooLarge:
+		status = http.StatusRequestEntityTooLarge
+	case fault.TooManyPending, fault.RateLimited:
+		status = http.StatusTooManyRequests
+		w.Header().Set("Retry-After", "1")
+	}
+	Respond(w, status, wire.Failure{Error: refusal})
+}

@@ -1,0 +1,157 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/audit"
+	"approvalbot/core/store"
+)
+
+// ending is how a request leaves Pending. It has a decision, or else a status.
+type ending struct {
+	decision approval.Decision
+	status   approval.Status
+	cause    approval.Cause
+	by       *approval.Actor
+	comment  string
+	problem  string
+	// grants are those that the decision stored, or that allowed it.
+	grants []approval.GrantID
+}
+
+// end is the only way out of Pending. It stores the outcome together with its
+// log entry and everything that is owed because of it.
+func (r *Router) end(ctx context.Context, tx *store.Tx, a *store.Approval, e ending) error {
+	switch e.decision {
+	case "":
+		a.Status = e.status
+	case approval.Deny:
+		a.Status = approval.Denied
+	default:
+		a.Status = approval.Allowed
+	}
+	a.Decision, a.Cause, a.Reason, a.Problem = e.decision, e.cause, cmp.Or(e.comment, string(e.cause)), e.problem
+	a.ResolvedBy, a.ResolvedAt = e.by, tx.Now
+	if err := tx.Advance(ctx, a); err != nil {
+		return err
+	}
+	event := about(audit.Resolved, &a.Record)
+	event.By, event.Status, event.Decision, event.Reason, event.Grants = e.by, a.Status, a.Decision, a.Reason, e.grants
+	if err := tx.Log(ctx, event, a); err != nil {
+		return err
+	}
+	switch {
+	case a.Status == approval.Allowed && a.Report != nil:
+		return r.deliverReport(ctx, tx, a)
+	case a.Status != approval.Allowed && a.Cause != approval.AtTerminal:
+		return followUp(ctx, tx, a, approval.NotRun)
+	}
+	return nil
+}
+
+// DeliveryFailed ends a request whose last route has just failed, unless an operator UI can still take it.
+func (r *Router) DeliveryFailed(ctx context.Context, tx *store.Tx, a *store.Approval) error {
+	if a.Status != approval.Pending || len(r.hub.surfaces(&a.Record)) > 0 {
+		return nil
+	}
+	if failed, err := tx.AllFailed(ctx, a); !failed || err != nil {
+		return err
+	}
+	problem, err := undelivered(ctx, tx, a)
+	if err != nil {
+		return err
+	}
+	return r.end(ctx, tx, a, ending{status: approval.Cancelled, cause: approval.Undeliverable, problem: problem})
+}
+
+// undelivered says why no prompt arrived, and returns nothing if one did.
+func undelivered(ctx context.Context, tx *store.Tx, a *store.Approval) (string, error) {
+	const maxCauses = 3
+	prompts, err := tx.Deliveries(ctx, a)
+	if err != nil || slices.ContainsFunc(prompts, func(d *store.Delivery) bool { return d.State == approval.Sent }) {
+		return "", err
+	}
+	var causes []string
+	for _, d := range prompts {
+		if d.State != approval.Held && len(causes) < maxCauses {
+			causes = append(causes, fmt.Sprintf("%s: %s", d.Target, cmp.Or(d.Error, "not sent in time")))
+		}
+	}
+	return strings.Join(causes, "; "), nil
+}
+
+func (r *Router) expire(ctx context.Context, tx *store.Tx, a *store.Approval) (err error) {
+	e := ending{status: approval.Expired, cause: approval.Timeout}
+	if len(a.Surfaces) == 0 {
+		if e.problem, err = undelivered(ctx, tx, a); err != nil {
+			return err
+		}
+	}
+	if e.problem != "" {
+		e.cause = approval.Undeliverable
+	}
+	return r.end(ctx, tx, a, e)
+}
+
+// alarm wakes the expiry loop when a request is due before it meant to wake.
+type alarm struct {
+	at   atomic.Int64
+	ring chan struct{}
+}
+
+func (a *alarm) setBy(t time.Time) {
+	if t.UnixMilli() < a.at.Load() {
+		poke(a.ring)
+	}
+}
+
+const (
+	// expiryCheck is the longest sleep, which also bounds the effect of a clock change.
+	expiryCheck = 5 * time.Second
+	// expiryBatch keeps a mass expiry from holding up other writes.
+	expiryBatch = 200
+)
+
+func (r *Router) expireLoop(ctx context.Context) {
+	for {
+		wake := time.Now().Add(expiryCheck)
+		r.expiry.at.Store(wake.UnixMilli())
+		next, err := r.Store.NextExpiry(ctx)
+		if !next.IsZero() && next.Before(wake) {
+			wake = next
+			if !next.After(time.Now()) {
+				err = r.expireOverdue(ctx)
+			}
+		}
+		if err != nil && ctx.Err() == nil {
+			r.Log.Warn("cannot expire requests", "err", err)
+			wake = time.Now().Add(time.Second)
+		}
+		r.expiry.at.Store(wake.UnixMilli())
+		select {
+		case <-time.After(time.Until(wake)):
+		case <-r.expiry.ring:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (r *Router) expireOverdue(ctx context.Context) error {
+	return r.Store.Write(ctx, func(tx *store.Tx) error {
+		overdue, err := tx.Overdue(ctx, tx.Now, expiryBatch)
+		for _, a := range overdue {
+			if err == nil {
+				err = r.expire(ctx, tx, a)
+			}
+		}
+		return err
+	})
+}

@@ -1,0 +1,74 @@
+package gate
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/config"
+	"approvalbot/core/policy"
+)
+
+// compiledAgents bounds the cache, since a local requester may call itself anything.
+const compiledAgents = 1024
+
+// Rulebook holds every agent's rules under one config.
+type Rulebook struct {
+	cfg       *config.Config
+	skillBins []string
+	protected []string
+	agents    *lru.Cache[approval.AgentID, *Rules]
+}
+
+// Rules are one agent's.
+type Rules struct {
+	*policy.Rules
+	// Direct judges a command that arrives with no facts and is meant for a person.
+	// It keeps only what no person can overrule: the denylist and the limits.
+	Direct *policy.Rules
+	Exec   policy.ExecConfig
+}
+
+// NewRulebook compiles the configured agents' rules, so that a fault in them shows now.
+func NewRulebook(cfg *config.Config, stateDir string, log *slog.Logger) (*Rulebook, error) {
+	agents, err := lru.New[approval.AgentID, *Rules](compiledAgents)
+	if err != nil {
+		return nil, err
+	}
+	b := &Rulebook{cfg: cfg, agents: agents, protected: append(slices.Clone(cfg.SecretFiles), stateDir)}
+	if cfg.Path != "" {
+		b.protected = append(b.protected, cfg.Path)
+	}
+	if b.skillBins, err = policy.SkillBins(cfg.Skills.Dirs); err != nil {
+		log.Warn("some skills cannot be read, and allow nothing", "err", err)
+	}
+	for _, agent := range append([]config.Agent{{ID: approval.DefaultAgent}}, cfg.Agents.List...) {
+		if _, err := b.For(agent.ID); err != nil {
+			return nil, &config.Error{File: cfg.Path, Err: err}
+		}
+	}
+	return b, nil
+}
+
+// For returns an agent's rules.
+func (b *Rulebook) For(agent approval.AgentID) (*Rules, error) {
+	if rules, ok := b.agents.Get(agent); ok {
+		return rules, nil
+	}
+	tools := b.cfg.ToolsFor(agent)
+	setup := policy.Setup{Agent: agent, Exec: tools.Exec, Plugin: tools.Plugin, SkillBins: b.skillBins, Protected: b.protected}
+	rules := &Rules{Exec: tools.Exec}
+	var err error
+	if rules.Rules, err = policy.Compile(setup); err == nil {
+		setup.Exec = policy.ExecConfig{Denylist: tools.Exec.Denylist, AskFallback: policy.SecurityFull, SafeBins: []string{}}
+		rules.Direct, err = policy.Compile(setup)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the policy of agent %q: %w", agent, err)
+	}
+	b.agents.Add(agent, rules)
+	return rules, nil
+}

@@ -1,0 +1,177 @@
+package core
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/audit"
+	"approvalbot/core/auth"
+	"approvalbot/core/store"
+)
+
+// hub fans commits out to this replica's waiters and watchers, and never waits for one.
+type hub struct {
+	mu       sync.Mutex
+	waiters  map[topic]map[*waiter]bool
+	watchers map[*watcher]bool
+}
+
+// topic is one request, or one session.
+type topic struct {
+	id      approval.ID
+	agent   approval.AgentID
+	session approval.SessionKey
+}
+
+type waiter struct {
+	hub    *hub
+	topic  topic
+	woken  chan struct{}
+	latest atomic.Pointer[store.Approval]
+}
+
+// await must be called before the store is read, so that no change falls between the two.
+func (h *hub) await(t topic) *waiter {
+	w := &waiter{hub: h, topic: t, woken: make(chan struct{}, 1)}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.waiters == nil {
+		h.waiters = map[topic]map[*waiter]bool{}
+	}
+	if h.waiters[t] == nil {
+		h.waiters[t] = map[*waiter]bool{}
+	}
+	h.waiters[t][w] = true
+	return w
+}
+
+func (w *waiter) close() {
+	w.hub.mu.Lock()
+	defer w.hub.mu.Unlock()
+	others := w.hub.waiters[w.topic]
+	if delete(others, w); len(others) == 0 {
+		delete(w.hub.waiters, w.topic)
+	}
+}
+
+// Update is one change that an operator UI hears of.
+type Update struct {
+	Type audit.Type `json:"type"`
+	// Approval has no deliveries and is read-only. It is nil for a change of policy or a freeze.
+	Approval *approval.Record `json:"approval,omitempty"`
+}
+
+// watcherBacklog is how far a watcher may fall behind before it is dropped.
+const watcherBacklog = 4096
+
+type watcher struct {
+	caller auth.Caller
+	// An operator UI has updates. Any other connection has cancel.
+	updates chan Update
+	cancel  func()
+}
+
+// Watch attaches an operator UI until ctx ends, which makes it a route for the
+// requests that it sees. The channel also closes when its reader falls behind or
+// its token is revoked; list the pending requests after each call.
+func (r *Router) Watch(ctx context.Context, caller auth.Caller) (<-chan Update, error) {
+	if err := caller.Need(auth.Approve); err != nil {
+		return nil, err
+	}
+	return r.hub.watch(ctx, &watcher{caller: caller, updates: make(chan Update, watcherBacklog)}), nil
+}
+
+// WhileValid returns a context that also ends when the caller's token is revoked, for a long-lived connection.
+func (r *Router) WhileValid(ctx context.Context, caller auth.Caller) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	r.hub.watch(ctx, &watcher{caller: caller, cancel: cancel})
+	return ctx, cancel
+}
+
+func (h *hub) watch(ctx context.Context, w *watcher) <-chan Update {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.watchers == nil {
+		h.watchers = map[*watcher]bool{}
+	}
+	h.watchers[w] = true
+	context.AfterFunc(ctx, func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.drop(w)
+	})
+	return w.updates
+}
+
+// drop needs h.mu.
+func (h *hub) drop(w *watcher) {
+	if !h.watchers[w] {
+		return
+	}
+	if delete(h.watchers, w); w.updates != nil {
+		close(w.updates)
+	} else {
+		w.cancel()
+	}
+}
+
+func (h *hub) evict(token auth.TokenID) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for w := range h.watchers {
+		if w.caller.ID == token {
+			h.drop(w)
+		}
+	}
+}
+
+// surfaces names the kinds of operator UI that are attached and may answer r.
+func (h *hub) surfaces(r *approval.Record) []approval.Channel {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var names []approval.Channel
+	for w := range h.watchers {
+		if w.updates != nil && w.caller.Sees(r) && !slices.Contains(names, w.caller.Via) {
+			names = append(names, w.caller.Via)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (h *hub) publish(change store.Change) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	a, update := change.Approval, Update{Type: change.Type}
+	switch change.Type {
+	case audit.Requested, audit.Voted, audit.Resolved, audit.Running, audit.Finished:
+		if a == nil {
+			return
+		}
+		for _, t := range [...]topic{{id: a.ID}, {agent: a.Agent, session: a.Session}} {
+			for w := range h.waiters[t] {
+				w.latest.Store(a)
+				poke(w.woken)
+			}
+		}
+		if update.Approval = &a.Record; a.Silent && change.Type == audit.Requested {
+			return
+		}
+	case audit.GrantAdded, audit.GrantRevoked, audit.PolicyChanged, audit.ConfigChanged, audit.Frozen, audit.Unfrozen:
+	default:
+		return
+	}
+	for w := range h.watchers {
+		if w.updates == nil || (update.Approval != nil && !w.caller.Sees(update.Approval)) {
+			continue
+		}
+		select {
+		case w.updates <- update:
+		default:
+			h.drop(w)
+		}
+	}
+}

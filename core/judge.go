@@ -1,0 +1,204 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/audit"
+	"approvalbot/core/auth"
+	"approvalbot/core/fault"
+	"approvalbot/core/gate"
+	"approvalbot/core/policy"
+	"approvalbot/core/route"
+	"approvalbot/core/store"
+	"approvalbot/core/wire"
+)
+
+// question is something for policy to judge.
+type question struct {
+	subject approval.Subject
+	options wire.Options
+	key     string
+	dryRun  bool
+	// judge returns policy's verdict. With people set, it must not allow.
+	judge func(rules *gate.Rules, asker policy.Asker, agent approval.AgentID, people bool) policy.Verdict
+}
+
+func subjectOf(kind approval.Kind, c wire.Caller, cwd string) approval.Subject {
+	return approval.Subject{Kind: kind, Agent: c.Agent, Session: c.Session, Host: c.Host, Origin: c.Origin, Cwd: cwd}
+}
+
+// Exec puts a command to policy, and to a person if policy says so.
+func (r *Router) Exec(ctx context.Context, caller auth.Caller, exec wire.Exec, idempotencyKey string) (wire.Ruling, error) {
+	if err := exec.Command.Validate(); errors.Is(err, policy.ErrTooLong) {
+		return wire.Ruling{}, fault.New(fault.TooLarge, "%v", err)
+	} else if err != nil {
+		return wire.Ruling{}, fault.New(fault.Invalid, "%v", err)
+	}
+	q := question{subject: subjectOf(approval.Exec, exec.Caller, exec.Command.Cwd), options: exec.Options, key: idempotencyKey, dryRun: exec.DryRun}
+	q.subject.Command, q.subject.Env = exec.Command.Display(), exec.Command.Env
+	q.judge = func(rules *gate.Rules, asker policy.Asker, agent approval.AgentID, people bool) policy.Verdict {
+		query := policy.Query{Command: exec.Command, Asker: asker, Stored: r.stored.Modes(agent)}
+		if people {
+			query.Stored.Ask = policy.AskAlways
+		}
+		return rules.Judge(query, exec.Facts)
+	}
+	if exec.DryRun && caller.Scope == auth.Approve {
+		caller.Scope = auth.Request // trying a command changes nothing
+	}
+	return r.rule(ctx, caller, q)
+}
+
+// Tool is Exec for an agent's tool call.
+func (r *Router) Tool(ctx context.Context, caller auth.Caller, tool wire.Tool, idempotencyKey string) (wire.Ruling, error) {
+	q := question{subject: subjectOf(approval.Plugin, tool.Caller, tool.Call.Cwd), options: tool.Options, key: idempotencyKey}
+	s := &q.subject
+	s.Tool, s.Title, s.Description, s.Detail, s.Severity = tool.Call.Name, tool.Title, tool.Description, tool.Detail, tool.Severity
+	q.judge = func(rules *gate.Rules, asker policy.Asker, _ approval.AgentID, people bool) policy.Verdict {
+		v := rules.JudgeTool(policy.ToolQuery{Call: tool.Call, Asker: asker}, tool.Facts)
+		if people && v.Outcome == policy.Allow {
+			v.Outcome = policy.Ask
+		}
+		return v
+	}
+	return r.rule(ctx, caller, q)
+}
+
+var errStale = errors.New("policy changed while the verdict was on its way to the log")
+
+func (r *Router) rule(ctx context.Context, caller auth.Caller, q question) (wire.Ruling, error) {
+	if err := admit(caller, &q.subject, &q.options); err != nil {
+		return wire.Ruling{}, err
+	}
+	for {
+		if ruling, err := r.ruleOnce(ctx, caller, q); !errors.Is(err, errStale) {
+			return ruling, err
+		}
+	}
+}
+
+func (r *Router) ruleOnce(ctx context.Context, caller auth.Caller, q question) (wire.Ruling, error) {
+	set, generation := r.settings.Load(), r.stored.Generation()
+	// A write has seen every other replica's, so a verdict that passes this rests on nothing revoked.
+	current := func(*store.Tx) error {
+		if r.stored.Generation() != generation {
+			return errStale
+		}
+		return nil
+	}
+	v, terms, err := r.verdict(set, q)
+	ruling := wire.Ruling{Verdict: v, SecretEnv: set.SecretEnv}
+	if err != nil || q.dryRun {
+		return ruling, err
+	}
+	if v.Outcome != policy.Ask && !q.options.Async {
+		return ruling, r.logVerdict(ctx, set, q.subject, v, current)
+	}
+	q.subject.Project = v.Project
+	if v.Binding != nil {
+		q.subject.Env = v.Binding.Command.Env
+	}
+	d, err := r.draft(ctx, set, caller, q.subject, q.options, v)
+	if err != nil {
+		return ruling, err
+	}
+	d.key, d.template.Terms = scopedKey(caller, q.subject.Agent, q.key), terms
+	if err := d.offer(q.options.AllowedDecisions, len(v.Offers) > 0); err != nil {
+		return ruling, err
+	}
+	switch {
+	case v.Outcome == policy.Allow:
+		d.settle = &ending{decision: approval.AllowOnce, cause: approval.ByPolicy, grants: v.Grants}
+	case v.Outcome == policy.Deny:
+		d.settle = &ending{decision: approval.Deny, cause: approval.ByPolicy, comment: v.Reason}
+	case !r.plan(d, true):
+		d.fallBack(v.Fallback)
+	}
+	ruling.Approval, err = r.commit(ctx, d, current)
+	return ruling, err
+}
+
+// verdict is policy's, as the team rules and a freeze leave it.
+func (r *Router) verdict(set *settings, q question) (policy.Verdict, *approval.Terms, error) {
+	if err := r.stored.Thawed(); err != nil {
+		return policy.Verdict{Reason: err.Error()}, nil, nil //nolint:nilerr // a freeze is a verdict, not a failure
+	}
+	s := &q.subject
+	rules, err := set.rules.For(s.Agent)
+	if err != nil {
+		return policy.Verdict{}, nil, err
+	}
+	asker := policy.Asker{Session: s.Session, Now: time.Now(), Grants: r.stored.Index()}
+	v := q.judge(rules, asker, s.Agent, false)
+	terms, byCommand := route.Terms(set.Config, s, v.Segments, asker.Now.UTC())
+	if v.Outcome != policy.Deny && (byCommand || terms.Strict()) {
+		was := v.Outcome
+		asker.IgnoreGrants = true
+		v = q.judge(rules, asker, s.Agent, byCommand)
+		v.Fallback = policy.Deny
+		if v.Outcome == policy.Ask && (byCommand || was == policy.Allow) {
+			v.Reason = fmt.Sprintf("rule %q says that people must allow this", terms.Rule)
+		}
+	}
+	v.Reason = set.mask.Secrets(v.Reason)
+	return v, terms, nil
+}
+
+// maxLogged bounds a command in the log entry of a call that nobody was asked about.
+const maxLogged = 16 << 10
+
+func (r *Router) logVerdict(ctx context.Context, set *settings, s approval.Subject, v policy.Verdict, guard func(*store.Tx) error) error {
+	event := audit.Event{
+		Type: audit.PolicyDenied, Kind: s.Kind, Agent: s.Agent, Cwd: s.Cwd, Rule: v.Reason, Grants: v.Grants,
+		Command: fmt.Sprintf("%.*s", maxLogged, set.mask.Secrets(s.Summary())),
+	}
+	if v.Outcome == policy.Allow {
+		event.Type = audit.PolicyAllowed
+	}
+	return r.Store.Write(ctx, func(tx *store.Tx) error {
+		if err := guard(tx); err != nil {
+			return err
+		}
+		return tx.Log(ctx, event, nil)
+	})
+}
+
+// sighting is what policy can say of a direct request, for which it has no facts.
+type sighting struct {
+	// refusal is set when no person may allow it.
+	refusal  string
+	terms    *approval.Terms
+	fallback policy.Outcome
+	// always means that allow-always may be offered.
+	always bool
+}
+
+func (r *Router) sight(set *settings, s *approval.Subject, now time.Time) (sighting, error) {
+	rules, err := set.rules.For(s.Agent)
+	if err != nil {
+		return sighting{}, err
+	}
+	modes := rules.Exec.Modes().Stricter(r.stored.Modes(s.Agent)).Effective()
+	open := modes.AskFallback == policy.SecurityFull && modes.Security != policy.SecurityDeny
+	v := policy.Verdict{Outcome: policy.Ask, Fallback: policy.Allow}
+	if s.Kind == approval.Exec && (open || len(rules.Exec.Denylist) > 0 || len(set.Approvals.Rules) > 0) {
+		command := policy.Command{Text: s.Command, Cwd: filepath.Join("/", s.Cwd), Launcher: policy.ByAgent}
+		v = rules.Direct.Judge(policy.Query{Command: command}, policy.Facts{})
+	}
+	var seen sighting
+	var byCommand bool
+	seen.terms, byCommand = route.Terms(set.Config, s, v.Segments, now)
+	seen.always = !byCommand && (s.Kind == approval.Plugin || modes.Ask != policy.AskAlways)
+	if open && !byCommand {
+		seen.fallback = v.Fallback
+	}
+	if v.Outcome == policy.Deny {
+		seen.refusal = set.mask.Secrets(v.Reason)
+	}
+	return seen, nil
+}

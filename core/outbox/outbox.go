@@ -1,0 +1,93 @@
+// Package outbox closes the difference between what each chat shows and what the
+// store says that it should. That one job covers first sends, retries, restarts
+// and a decision that lands in mid-send.
+package outbox
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"approvalbot/core/chat"
+	"approvalbot/core/config"
+	"approvalbot/core/store"
+)
+
+// Outbox delivers for the accounts that this replica holds.
+type Outbox struct {
+	Store *store.Store
+	Log   *slog.Logger
+	// Failed runs in the transaction that fails a prompt for good.
+	Failed func(context.Context, *store.Tx, *store.Approval) error
+	// Observe hears of every call to a platform.
+	Observe func(account chat.Account, err error)
+
+	couriers sync.Map // chat.Account to *courier
+}
+
+const (
+	// sweepEvery is the safety net, and the precision of an escalation's delay.
+	sweepEvery = 500 * time.Millisecond
+	// sweepOverlap covers slow commits and the other replicas' clocks.
+	sweepOverlap = 2 * time.Second
+	// fullSweepEvery is the net under that one.
+	fullSweepEvery = time.Minute
+)
+
+// Run sweeps the store for owed deliveries until ctx ends.
+func (o *Outbox) Run(ctx context.Context) {
+	last, lastFull := time.Now(), time.Now()
+	for chat.Pause(ctx, sweepEvery) == nil {
+		now, from := time.Now(), last.Add(-sweepOverlap)
+		if now.Sub(lastFull) > fullSweepEvery {
+			from, lastFull = time.Time{}, now
+			for _, c := range o.couriers.Range {
+				c.(*courier).prune()
+			}
+		}
+		if o.sweep(ctx, from, now) {
+			last = now
+		}
+	}
+}
+
+func (o *Outbox) sweep(ctx context.Context, from, until time.Time) bool {
+	owed, err := o.Store.DueBetween(ctx, from, until)
+	if err != nil {
+		o.Log.Warn("cannot read the outbox", "err", err)
+		return false
+	}
+	o.Wake(owed)
+	return true
+}
+
+// Wake hands deliveries that are due to their accounts. It does not block.
+func (o *Outbox) Wake(owed []store.Owed) {
+	now := time.Now()
+	for _, job := range owed {
+		if c, ok := o.couriers.Load(job.Place.Account); ok && !job.Due.After(now) {
+			c.(*courier).enqueue(job)
+		}
+	}
+}
+
+// Deliver serves one account until ctx ends.
+func (o *Outbox) Deliver(ctx context.Context, account config.Account) {
+	c := newCourier(ctx, o, account)
+	o.couriers.Store(account.Account, c)
+	defer o.couriers.Delete(account.Account)
+	for !o.sweep(ctx, time.Time{}, time.Now()) && chat.Pause(ctx, sweepEvery) == nil {
+		continue
+	}
+	<-ctx.Done()
+	c.close()
+}
+
+// Settle waits for the account's sends in progress to be stored. A reaction can
+// arrive before the platform's answer that names the message it is on.
+func (o *Outbox) Settle(ctx context.Context, account chat.Account) {
+	if c, ok := o.couriers.Load(account); ok {
+		c.(*courier).settle(ctx)
+	}
+}

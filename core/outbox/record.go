@@ -1,0 +1,154 @@
+package outbox
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/audit"
+	"approvalbot/core/chat"
+	"approvalbot/core/store"
+)
+
+// fallbackAfter is how many failed attempts at a card release the origin's /approve line.
+const fallbackAfter = 3
+
+// outcome stores what an attempt achieved. It gets the delivery and its request as they are now.
+type outcome func(context.Context, *store.Tx, *store.Delivery, *store.Approval) error
+
+// record insists until the store takes the outcome: sending again instead would repeat the message.
+func (c *courier) record(seq int64, apply outcome) error {
+	ctx := context.WithoutCancel(c.ctx)
+	for failures := 0; ; failures++ {
+		err := c.Store.Write(ctx, func(tx *store.Tx) error {
+			d, a, err := load(ctx, tx.Reader, seq)
+			if d == nil || err != nil {
+				return err
+			}
+			return apply(ctx, tx, d, a)
+		})
+		if err == nil || chat.Pause(c.ctx, chat.Backoff(failures)) != nil {
+			return err
+		}
+		c.log.Warn("cannot store a delivery's outcome", "err", err)
+	}
+}
+
+func partSent(part int, stillWanted *bool) outcome {
+	return func(ctx context.Context, tx *store.Tx, d *store.Delivery, _ *store.Approval) error {
+		d.Parts, *stillWanted = part+1, d.State != approval.Skipped
+		return tx.PutDelivery(ctx, d)
+	}
+}
+
+// posted records a whole message. Rendered is the request as the message shows it.
+func (c *courier) posted(ref chat.Ref, rendered *store.Approval) outcome {
+	return func(ctx context.Context, tx *store.Tx, d *store.Delivery, a *store.Approval) error {
+		if a == nil {
+			return tx.DropDelivery(ctx, d)
+		}
+		d.Reactive = d.Style == approval.Card && len(c.traits.Reactions) > 0
+		d.Target = Target(c.account.Platform, d.Place)
+		if err := adopt(ctx, tx, d, a, ref, rendered.Version); err != nil {
+			return err
+		}
+		return tx.Log(ctx, audit.Event{Type: audit.DeliverySent, Reason: d.Target.String()}, a)
+	}
+}
+
+// Adopt makes sure that the card at ref, on which d's button was pressed, is kept
+// up to date. After a crash in mid-send the press is the only trace of it.
+func (o *Outbox) Adopt(ctx context.Context, d *store.Delivery, ref chat.Ref) error {
+	if ref == "" || ref == d.Ref {
+		return nil
+	}
+	return o.Store.Write(ctx, func(tx *store.Tx) error {
+		d, a, err := load(ctx, tx.Reader, d.Seq)
+		if a == nil || err != nil {
+			return err
+		}
+		copies, err := tx.Deliveries(ctx, a)
+		if err != nil || slices.ContainsFunc(copies, func(c *store.Delivery) bool { return c.Ref == ref && c.Place == d.Place }) {
+			return err
+		}
+		return adopt(ctx, tx, d, a, ref, 1)
+	})
+}
+
+func adopt(ctx context.Context, tx *store.Tx, d *store.Delivery, a *store.Approval, ref chat.Ref, version int64) error {
+	if d.State == approval.Sent && d.Ref != ref {
+		d.Seq = 0 // a second copy of the card
+	}
+	d.State, d.Ref = approval.Sent, ref
+	return shown(version)(ctx, tx, d, a)
+}
+
+// shown records that the chat shows the given version, which may already be old.
+func shown(version int64) outcome {
+	return func(ctx context.Context, tx *store.Tx, d *store.Delivery, a *store.Approval) error {
+		d.Shown, d.Attempts, d.Error, d.Due = version, 0, "", time.Time{}
+		if a.Version > version {
+			d.Due = tx.Now
+		}
+		return tx.PutDelivery(ctx, d)
+	}
+}
+
+// stumble records a failure that will be retried.
+func stumble(cause error) outcome {
+	return func(ctx context.Context, tx *store.Tx, d *store.Delivery, a *store.Approval) error {
+		d.Attempts++
+		d.Error = cause.Error()
+		if err := tx.PutDelivery(ctx, d); err != nil || a == nil || d.Attempts != fallbackAfter {
+			return err
+		}
+		return releaseFallback(ctx, tx, a)
+	}
+}
+
+// fail records a failure that a retry cannot mend.
+func (c *courier) fail(cause error) outcome {
+	return func(ctx context.Context, tx *store.Tx, d *store.Delivery, a *store.Approval) error {
+		d.Error, d.Due = cause.Error(), time.Time{}
+		switch {
+		case d.State == approval.Sent || d.State == approval.Skipped:
+			return tx.PutDelivery(ctx, d)
+		case len(d.Alternates) > 0:
+			d.Place, d.Alternates, d.Parts, d.Attempts, d.Due = d.Alternates[0], d.Alternates[1:], 0, 0, tx.Now
+			return tx.PutDelivery(ctx, d)
+		case a == nil:
+			return tx.DropDelivery(ctx, d)
+		}
+		d.State = approval.Failed
+		if err := tx.PutDelivery(ctx, d); err != nil {
+			return err
+		}
+		if err := tx.Log(ctx, audit.Event{Type: audit.DeliveryFailed, Reason: fmt.Sprintf("%s: %v", d.Target, cause)}, a); err != nil {
+			return err
+		}
+		if err := releaseFallback(ctx, tx, a); err != nil {
+			return err
+		}
+		return c.Failed(ctx, tx, a)
+	}
+}
+
+// releaseFallback sends the origin its /approve line once no card of its account is likely to arrive.
+func releaseFallback(ctx context.Context, tx *store.Tx, a *store.Approval) error {
+	fallback, err := tx.HeldFallback(ctx, a)
+	if fallback == nil {
+		return err
+	}
+	prompts, err := tx.Deliveries(ctx, a)
+	hopeful := func(d *store.Delivery) bool {
+		return d.Place.Account == fallback.Place.Account &&
+			(d.State == approval.Sent || (d.State == approval.Queued && d.Attempts < fallbackAfter))
+	}
+	if err != nil || slices.ContainsFunc(prompts, hopeful) {
+		return err
+	}
+	fallback.State, fallback.Due = approval.Queued, tx.Now
+	return tx.PutDelivery(ctx, fallback)
+}

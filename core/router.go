@@ -1,0 +1,160 @@
+// Package core is the approval router. It creates, decides and expires requests,
+// and every interface is a translation to its methods.
+package core
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/audit"
+	"approvalbot/core/auth"
+	"approvalbot/core/config"
+	"approvalbot/core/gate"
+	"approvalbot/core/mask"
+	"approvalbot/core/store"
+	"approvalbot/core/wire"
+)
+
+// Options connect a Router to the rest of the gateway.
+type Options struct {
+	Store *store.Store
+	Log   *slog.Logger
+	// StateDir is protected from commands and tools, like the config.
+	StateDir string
+	Version  string
+	// Accounts returns the chat accounts' health.
+	Accounts func() []wire.AccountHealth
+}
+
+// Router is safe for concurrent use. Its refusals are of type *fault.Error.
+type Router struct {
+	Options
+	settings atomic.Pointer[settings]
+	stored   *gate.Stored
+	hub      hub
+	expiry   alarm
+	// announce wakes the announcer of new tokens.
+	announce chan struct{}
+	started  time.Time
+}
+
+// settings are a config and what is derived from it. A call works with one throughout.
+type settings struct {
+	*config.Config
+	rules     *gate.Rulebook
+	mask      *mask.Masker
+	adminHash string
+}
+
+// New returns a router with no config yet. Its owner passes every commit to
+// Committed, and then calls Configure and Run.
+func New(o Options) *Router {
+	return &Router{
+		Options: o, stored: gate.NewStored(o.Store, o.Log), started: time.Now().UTC(),
+		expiry: alarm{ring: make(chan struct{}, 1)}, announce: make(chan struct{}, 1),
+	}
+}
+
+// Configure puts a config in force, and logs how its policy differs from the last.
+// After an error the old one stays.
+func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
+	rules, err := gate.NewRulebook(cfg, r.StateDir, r.Log)
+	if err != nil {
+		return err
+	}
+	secrets := make([]string, len(cfg.Secrets))
+	for i, secret := range cfg.Secrets {
+		secrets[i] = string(secret)
+	}
+	next := &settings{Config: cfg, rules: rules, mask: mask.New(secrets...)}
+	if token := cfg.Gateway.Auth.Token; token != "" {
+		next.adminHash = auth.Hash(string(token))
+	}
+	if r.settings.Load() == nil {
+		if err := r.stored.Load(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.logConfig(ctx, next); err != nil {
+		return err
+	}
+	if old := r.settings.Swap(next); old != nil && old.adminHash != next.adminHash {
+		r.hub.evict(auth.ConfigID)
+	}
+	return nil
+}
+
+// Config returns the config in force.
+func (r *Router) Config() *config.Config { return r.settings.Load().Config }
+
+// Policy returns the stored grants and approvals document.
+func (r *Router) Policy() *gate.Stored { return r.stored }
+
+// Run does the router's background work until ctx ends.
+func (r *Router) Run(ctx context.Context) {
+	var tasks sync.WaitGroup
+	tasks.Go(func() { r.expireLoop(ctx) })
+	tasks.Go(func() { r.announceLoop(ctx) })
+	tasks.Wait()
+}
+
+// Committed wakes whoever waits for a commit. It does not block.
+func (r *Router) Committed(commit store.Commit) {
+	for _, change := range commit.Changes {
+		r.stored.Apply(change.Event)
+		switch {
+		case change.Type == audit.TokenCreated:
+			poke(r.announce)
+		case change.Type == audit.TokenRevoked:
+			r.hub.evict(revokedID(change.Event))
+		case change.Type == audit.Requested && change.Approval != nil:
+			r.expiry.setBy(change.Approval.ExpiresAt)
+		}
+		r.hub.publish(change)
+	}
+}
+
+// Status reports the gateway's health.
+func (r *Router) Status(ctx context.Context) (wire.Status, error) {
+	return r.status(ctx, r.Store.Reader)
+}
+
+func (r *Router) status(ctx context.Context, reader store.Reader) (status wire.Status, err error) {
+	status = wire.Status{Version: r.Version, StartedAt: r.started, Accounts: r.Accounts()}
+	if status.Pending, err = reader.CountPending(ctx); err != nil {
+		return status, err
+	}
+	if status.Owed, err = reader.CountOwed(ctx, time.Now()); err != nil {
+		return status, err
+	}
+	status.Freeze = r.stored.Freeze()
+	return status, nil
+}
+
+func poke(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// digest hashes parts so that no two lists of parts give the same input.
+func digest(parts ...string) string {
+	h := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(h, "%d:%s", len(part), part)
+	}
+	return hex.EncodeToString(h.Sum(nil)[:16])
+}
+
+// about starts a log entry that can be read without the request beside it.
+func about(kind audit.Type, r *approval.Record) audit.Event {
+	return audit.Event{Type: kind, Kind: r.Kind, Agent: r.Agent, Command: r.Summary(), Cwd: r.Cwd, Rule: r.Why}
+}
