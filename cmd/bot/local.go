@@ -56,4 +56,6 @@ func osUser() string {
 	return "operator"
 }
 
-func localActor() approval.Actor { return approval.Actor{Channel: "cli", User: approval.UserID(osUser())} }
+func localActor() approval.Actor {
+	return approval.Actor{Channel: "cli", User: approval.UserID(osUser())}
+}
