@@ -52,13 +52,14 @@ type Gateway struct {
 // Start returns once the gateway is listening. A fault in the config is a *config.Error.
 func Start(ctx context.Context, o Options) (*Gateway, error) {
 	g := &Gateway{Options: o}
-	if err := g.start(context.WithoutCancel(ctx)); err != nil {
+	if err := g.start(context.WithoutCancel(ctx), g.listen); err != nil {
 		return nil, errors.Join(err, g.Close())
 	}
 	return g, nil
 }
 
-func (g *Gateway) start(ctx context.Context) error {
+// start takes the listeners apart, because a test on a virtual clock can have none.
+func (g *Gateway) start(ctx context.Context, listen func(*config.Config) ([]func(context.Context), error)) error {
 	cfg, err := g.loadConfig()
 	if err != nil {
 		return err
@@ -89,7 +90,7 @@ func (g *Gateway) start(ctx context.Context) error {
 	if err := g.Router.Configure(ctx, cfg); err != nil {
 		return err
 	}
-	servers, err := g.listen(cfg)
+	servers, err := listen(cfg)
 	if err != nil {
 		return err
 	}
