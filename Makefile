@@ -1,0 +1,31 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+TOOLS := $(or $(APPROVALBOT_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/approvalbot-tools)
+
+export CGO_ENABLED := 0
+BUILD = go build -trimpath -tags goolm -ldflags '-s -w -X main.version=$(VERSION)'
+
+.PHONY: build run test test-real lint bench dist
+
+build:
+	$(BUILD) -o bin/bot ./cmd/bot
+
+run: build
+	bin/bot serve
+
+test:
+	go test -trimpath -tags goolm ./...
+
+# Also drives the real programs that .ci/install provides.
+test-real:
+	go test -trimpath -tags goolm,realservice -timeout 30m ./...
+
+lint:
+	PATH="$(TOOLS)/conda/bin:$$PATH" golangci-lint run
+
+bench: build
+	go run -trimpath -tags goolm ./bench -bot bin/bot
+
+dist:
+	packaging/dist.sh '$(VERSION)' '$(DIST)' $(PLATFORMS) -- $(BUILD)
