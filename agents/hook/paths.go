@@ -90,16 +90,7 @@ func readings(path, home string) []string {
 	if err != nil {
 		decoded = tidied
 	}
-	var list []string
-	for _, reading := range []string{path, tidied, decoded} {
-		reading = expandHome(reading, home)
-		list = append(list, reading)
-		// After a link, .. leads one way for the kernel and another for an agent that cleans the path.
-		if strings.Contains(reading, "..") {
-			list = append(list, filepath.Clean(reading))
-		}
-	}
-	return distinct(list)
+	return distinct([]string{expandHome(path, home), expandHome(tidied, home), expandHome(decoded, home)})
 }
 
 func distinct(list []string) []string {
@@ -204,9 +195,6 @@ func patchPaths(patch string) ([]string, error) {
 		for _, header := range []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"} {
 			if path, ok := strings.CutPrefix(trim(line), header); ok {
 				paths = append(paths, trim(path))
-				if strings.Contains(path, "..") {
-					paths = append(paths, filepath.Clean(trim(path)))
-				}
 			}
 		}
 	}

@@ -79,7 +79,7 @@ func TestOtherToolsCarryTheirClassAndEveryPath(t *testing.T) {
 		{Claude, "Read", `{"file_path":"/app/a.go","File_Path":"x"}`, policy.ToolRead, []string{"/app/a.go"}},
 		{Claude, "Read", `{"file_path":"~/notes"}`, policy.ToolRead, []string{"/home/dev/notes"}},
 		{Claude, "Read", `{"file_path":" /etc/hosts"}`, policy.ToolRead, []string{" /etc/hosts", "/etc/hosts"}},
-		{Claude, "Read", `{"file_path":"link/../a"}`, policy.ToolRead, []string{"link/../a", "a"}},
+		{Claude, "Read", `{"file_path":"link/../a"}`, policy.ToolRead, []string{"link/../a"}},
 		{Claude, "Grep", `{"pattern":"/etc"}`, policy.ToolRead, []string{"/app"}},
 		{Claude, "Grep", `{"pattern":"x","path":"src","glob":"*.{go,env} .npmrc* !.ssh"}`, policy.ToolRead, []string{"src", "src/.go", "src/.npmrc", "src/.env"}},
 		{Claude, "Glob", `{"pattern":"{src,../..}/**/*"}`, policy.ToolRead, []string{"/app", "/app/src", "/app/../.."}},
