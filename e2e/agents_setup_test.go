@@ -1,0 +1,208 @@
+//go:build realservice
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"approvalbot/adapters/telegram/telegramtest"
+	"approvalbot/internal/bottest"
+	"approvalbot/internal/realtest"
+)
+
+// onLoopbackOnly runs a test again in a network namespace that has only loopback, and there calls body.
+func onLoopbackOnly(t *testing.T, body func(*testing.T)) {
+	const inside = "APPROVALBOT_TEST_NAMESPACE"
+	if os.Getenv(inside) != "" {
+		body(t)
+		return
+	}
+	unshare := realtest.Program(t, "unshare")
+	if exec.Command(unshare, "-rn", "ip", "link", "set", "lo", "up").Run() != nil {
+		realtest.Missing(t, "support for network namespaces")
+	}
+	only := "^" + strings.ReplaceAll(t.Name(), "/", "$/^") + "$"
+	cmd := exec.CommandContext(t.Context(), unshare, "-rn", "sh", "-c", `ip link set lo up && exec "$@"`, "sh", os.Args[0], "-test.v", "-test.run", only)
+	cmd.Env = append(os.Environ(), inside+"=1", "APPROVALBOT_TEST_BINARY="+bottest.Binary(t))
+	switch out, err := cmd.CombinedOutput(); {
+	case err == nil && strings.Contains(string(out), "--- SKIP"):
+		t.Skipf("%s", out)
+	case err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()):
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+// realAgent is a coding agent's CLI. Its own settings let everything through, so that only the hook can stop a call.
+type realAgent struct {
+	name string
+	// prepare writes the settings of a fresh install, and returns the command line and its variables.
+	prepare func(t *testing.T, g *bottest.Gateway, model string) (argv, env []string)
+	install []string
+	shell   func(command string) modelCall
+	write   func(path, line string) modelCall
+}
+
+func shellCall(tool, key string) func(string) modelCall {
+	return func(command string) modelCall {
+		return modelCall{tool, fmt.Sprintf(`{%q:%s,"description":"a step"}`, key, jsonText(command))}
+	}
+}
+
+func writeCall(tool, key string) func(string, string) modelCall {
+	return func(path, line string) modelCall {
+		return modelCall{tool, fmt.Sprintf(`{%q:%s,"content":%s}`, key, jsonText(path), jsonText(line+"\n"))}
+	}
+}
+
+var realClaude = realAgent{
+	name: "claude", shell: shellCall("Bash", "command"), write: writeCall("Write", "file_path"),
+	prepare: func(t *testing.T, g *bottest.Gateway, model string) (argv, env []string) {
+		g.Write("../.claude/settings.json", `{"permissions":{"allow":["Bash","Edit","Write"]}}`)
+		g.Write("../.claude/.claude.json", `{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":["dummy"]},
+			"projects":{`+jsonText(g.Work)+`:{"hasTrustDialogAccepted":true}}}`)
+		return []string{realtest.Path(t, "npm/node_modules/@anthropic-ai/claude-code-linux-x64/claude"), "--permission-mode", "default", "go"},
+			[]string{
+				"ANTHROPIC_BASE_URL=" + model, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CONFIG_DIR=" + g.Home + "/.claude",
+				"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "TERM=xterm",
+			}
+	},
+}
+
+var realCodex = realAgent{
+	name: "codex", install: []string{"--trust"}, shell: shellCall("exec_command", "cmd"),
+	write: func(path, line string) modelCall {
+		return modelCall{"apply_patch", "*** Begin Patch\n*** Add File: " + path + "\n+" + line + "\n*** End Patch\n"}
+	},
+	prepare: func(t *testing.T, g *bottest.Gateway, model string) (argv, env []string) {
+		g.Write("../.codex/config.toml", `# my settings
+model = "gpt-5.5"
+model_provider = "mock"
+sandbox_mode = "danger-full-access"
+check_for_update_on_startup = false
+analytics.enabled = false
+features = { plugins = false, apps = false }
+model_providers.mock = { name = "mock", base_url = "`+model+`/v1", wire_api = "responses", env_key = "MOCK_KEY" }
+`)
+		codex := realtest.Path(t, "npm/node_modules/@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex")
+		g.Env = append(g.Env, "PATH=/usr/bin:/bin:"+filepath.Dir(codex))
+		return []string{codex, "exec", "--skip-git-repo-check", "go"}, []string{"MOCK_KEY=dummy"}
+	},
+}
+
+var realGemini = realAgent{
+	name: "gemini", shell: shellCall("run_shell_command", "command"), write: writeCall("write_file", "file_path"),
+	prepare: func(t *testing.T, g *bottest.Gateway, model string) (argv, env []string) {
+		g.Write("../.gemini/settings.json", `{
+  "security": {"auth": {"selectedType": "gemini-api-key"}},
+  "privacy": {"usageStatisticsEnabled": false},
+  "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+  "tools": {"useRipgrep": false} // it would be downloaded
+}`)
+		return []string{
+				realtest.Path(t, "conda/bin/node"), realtest.Path(t, "npm/node_modules/@google/gemini-cli/bundle/gemini.js"),
+				"-m", "gemini-2.5-flash", "--approval-mode", "yolo", "-p", "go",
+			},
+			[]string{"GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL=" + model, "GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_CLI_NO_RELAUNCH=true"}
+	},
+}
+
+var realOpenCode = realAgent{
+	name: "opencode", shell: shellCall("bash", "command"), write: writeCall("write", "filePath"),
+	prepare: func(t *testing.T, g *bottest.Gateway, model string) (argv, env []string) {
+		g.Write("../.config/opencode/node_modules/.keep", "")
+		g.Write("../.config/opencode/opencode.json", `{"model":"mock/m","share":"disabled","permission":"allow","provider":{"mock":{
+			"npm":"@ai-sdk/openai-compatible","options":{"baseURL":"`+model+`/v1","apiKey":"dummy"},"models":{"m":{}}}}}`)
+		env = []string{"npm_config_offline=true", "npm_config_registry=" + model}
+		for _, feature := range []string{"AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE"} {
+			env = append(env, "OPENCODE_DISABLE_"+feature+"=1")
+		}
+		return []string{realtest.Path(t, "npm/node_modules/opencode-linux-x64/bin/opencode"), "run", "go"}, env
+	},
+}
+
+// agentRun is a real agent with the hook installed, a scripted model, a gateway and a fake Telegram.
+type agentRun struct {
+	realAgent
+	*bottest.Gateway
+	t     *testing.T
+	tg    *telegramtest.Fake
+	model *scriptedModel
+	cmd   *exec.Cmd
+	agent *bottest.Process
+}
+
+func prepareAgent(t *testing.T, agent realAgent, config string) *agentRun {
+	r := &agentRun{realAgent: agent, t: t, model: newScriptedModel(t)}
+	r.Gateway, r.tg = bottest.StartTelegram(t, config)
+	argv, env := agent.prepare(t, r.Gateway, r.model.url)
+	r.cmd = exec.Command(argv[0], argv[1:]...)
+	r.cmd.Dir, r.cmd.Env = r.Work, append(realtest.Env(t, r.Home), env...)
+	r.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return r
+}
+
+// start installs the hook and starts the agent, which has no terminal unless r.cmd was given one.
+func (r *agentRun) start(flags ...string) {
+	r.Bot(append(append([]string{"hook", "install", r.name}, r.install...), flags...)...).Expect(0)
+	r.Bot("hook", "status", r.name).Expect(0)
+	r.agent = bottest.Spawn(r.t, r.cmd)
+	r.t.Cleanup(func() {
+		_ = syscall.Kill(-r.cmd.Process.Pid, syscall.SIGKILL) // it may have ended
+		if r.t.Failed() {
+			r.t.Logf("the agent said:\n%s\n%s", &r.agent.Stdout, &r.agent.Stderr)
+		}
+	})
+}
+
+func (r *agentRun) call(call modelCall) { r.model.calls <- call }
+
+// told waits for what the model hears of its last call, which must hold each of the texts.
+func (r *agentRun) told(texts ...string) {
+	r.t.Helper()
+	select {
+	case result := <-r.model.results:
+		for _, text := range texts {
+			if !strings.Contains(result, text) {
+				r.t.Fatalf("the model was not told %q:\n%s", text, result)
+			}
+		}
+	case <-r.agent.Done():
+		r.t.Fatal("the agent ended")
+	case <-time.After(bottest.Patience):
+		r.t.Fatal("the model was told nothing")
+	}
+}
+
+// expect is told, and then checks whether the call made its file.
+func (r *agentRun) expect(file string, made bool, texts ...string) {
+	r.t.Helper()
+	r.told(texts...)
+	if r.Exists(file) != made {
+		r.t.Fatalf("%s exists: %t, want %t", file, !made, made)
+	}
+}
+
+// hookProcess finds the waiting hook among the descendants of a process.
+func hookProcess(pid int, binary string) int {
+	if exe, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); exe == binary {
+		return pid
+	}
+	statuses, _ := filepath.Glob("/proc/[0-9]*/status")
+	for _, path := range statuses {
+		if status, _ := os.ReadFile(path); strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", pid)) {
+			child, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+			if found := hookProcess(child, binary); found != 0 {
+				return found
+			}
+		}
+	}
+	return 0
+}
