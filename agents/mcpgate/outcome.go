@@ -3,6 +3,7 @@ package mcpgate
 import (
 	"approvalbot/agents/job"
 	"approvalbot/core/approval"
+	"approvalbot/core/card"
 	"approvalbot/core/client"
 )
 
@@ -42,7 +43,7 @@ func outcomeOf(r *approval.Record) outcome {
 	case r.Kind == approval.Exec && r.Async:
 		o.Status, o.Message = running, "The command is allowed and has not finished. "+callWait
 	default:
-		o.Message = "Allowed. " + r.Comment()
+		o.Message = card.Outcome(r)
 	}
 	return o
 }

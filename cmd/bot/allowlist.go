@@ -8,9 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"approvalbot/agents/job"
 	"approvalbot/core/approval"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
+	"approvalbot/core/policy"
 )
 
 func (a *app) allowlistCommand() *cobra.Command {
@@ -45,6 +47,7 @@ or a bare name, which matches only a lookup through PATH.`,
 	flags.StringVar(&grant.Dir, "dir", "", "only in this project `folder`")
 	flags.StringVar((*string)(&grant.Session), "session", "", "only in the session with this `key`")
 	flags.Var(&lifetime, "for", "only for this long (default: until it is removed)")
+	completeWith(cmd, "scope", approval.Pattern, approval.Prefix, approval.Program)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if grant.Agent == "" || (lifetime == 0 && cmd.Flags().Changed("for")) {
@@ -89,27 +92,35 @@ func completeGrant(grant *approval.Grant, args []string) (err error) {
 	if grant.Scope != approval.Pattern && grant.ArgPattern != "" {
 		return usage("--arg-pattern goes only with --scope pattern")
 	}
-	// An absolute path is kept as it is, since it may be another machine's.
-	if grant.Scope != approval.Pattern && !filepath.IsAbs(grant.Pattern) {
-		if grant.Pattern, err = exec.LookPath(grant.Pattern); err == nil {
-			grant.Pattern, err = realPath(grant.Pattern)
+	// A builtin, such as echo, is valid as it stands.
+	if grant.Scope != approval.Pattern && (strings.Contains(grant.Pattern, "/") || policy.ValidateGrant(approval.Grant{Scope: approval.Program, Pattern: grant.Pattern}) != nil) {
+		// Policy follows the links in a program's folder, but keeps the program's own name.
+		if !strings.Contains(grant.Pattern, "/") {
+			if grant.Pattern, err = exec.LookPath(grant.Pattern); err != nil {
+				return usage("%v; give the program's absolute path", err)
+			}
+		}
+		dir, err := realFolder(filepath.Dir(grant.Pattern))
+		if grant.Pattern = filepath.Join(dir, filepath.Base(grant.Pattern)); err != nil {
+			return err
 		}
 	}
-	if err == nil && grant.Dir != "" && !filepath.IsAbs(grant.Dir) {
-		grant.Dir, err = realPath(grant.Dir)
+	if grant.Dir != "" {
+		grant.Dir, err = realFolder(grant.Dir)
 	}
-	if err != nil {
-		return usage("%v; give an absolute path", err)
-	}
-	return nil
+	return err
 }
 
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
+// realFolder follows a folder's links. An absolute one that is not here is kept, since it may be another machine's.
+func realFolder(name string) (string, error) {
+	path, err := job.Folder(".", name)
+	if err == nil {
+		return filepath.EvalSymlinks(path)
 	}
-	return filepath.EvalSymlinks(path)
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name), nil
+	}
+	return "", err
 }
 
 func (a *app) allowlistRemoveCommand() *cobra.Command {

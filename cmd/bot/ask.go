@@ -32,6 +32,7 @@ Exit status: 0 allowed, 77 denied, 75 expired or not delivered, 69 gateway unrea
 	flags.StringVar(&subject.Detail, "detail", "", "a diff, a plan or other `text` to show verbatim")
 	flags.StringVar(&subject.Tool, "tool", "", "`name` of the tool that would act")
 	flags.StringVar((*string)(&subject.Severity), "severity", "", "info, warning or critical (default warning)")
+	completeWith(cmd, "severity", approval.Info, approval.Warning, approval.Critical)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if strings.TrimSpace(subject.Title) == "" {

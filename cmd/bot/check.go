@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -15,8 +16,8 @@ import (
 	"approvalbot/core/client"
 	"approvalbot/core/config"
 	"approvalbot/core/fault"
+	"approvalbot/core/gate"
 	"approvalbot/core/mask"
-	"approvalbot/core/paths"
 	"approvalbot/core/policy"
 	"approvalbot/core/wire"
 )
@@ -89,7 +90,7 @@ type checker struct {
 
 // open chooses once whose rules apply, so that one batch never mixes the two.
 func (c *checker) open(ctx context.Context, cwd string) error {
-	gateway, err := c.app.reader()
+	gateway, err := c.app.ownReader()
 	if err != nil {
 		return err
 	}
@@ -101,13 +102,13 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 	if !client.Unreachable(err) {
 		return err
 	}
-	cfg, err := c.app.policyConfig()
+	cfg, err := c.app.loadConfig(config.Env{PolicyOnly: true})
 	if err != nil {
 		return err
 	}
-	rules, err := offlineRules(cfg, cmp.Or(c.caller.Agent, approval.DefaultAgent))
+	rules, err := c.offlineRules(cfg)
 	if err != nil {
-		return &exitError{exitConfig, err}
+		return err
 	}
 	fmt.Fprintf(c.notices, "bot: no gateway answered, so this uses the config alone (%s), without stored entries or grants\n", mask.Line(cmp.Or(cfg.Path, "the defaults")))
 	c.judge = func(_ context.Context, command policy.Command) (policy.Verdict, error) {
@@ -116,22 +117,17 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 	return nil
 }
 
-func offlineRules(cfg *config.Config, agent approval.AgentID) (*policy.Rules, error) {
-	tools := cfg.ToolsFor(agent)
-	return policy.Compile(policy.Setup{Agent: agent, Exec: tools.Exec, Plugin: tools.Plugin})
-}
-
-// policyConfig loads the config without its accounts, so it needs none of the gateway's secrets.
-func (a *app) policyConfig() (*config.Config, error) {
-	path, err := paths.Find(a.configFlag)
+// offlineRules compiles an agent's rules as a gateway started here would.
+func (c *checker) offlineRules(cfg *config.Config) (*gate.Rules, error) {
+	dir, err := c.app.stateDir()
 	if err != nil {
-		return nil, &exitError{exitConfig, err}
+		return nil, err
 	}
-	cfg, err := config.Load(path, config.Env{PolicyOnly: true})
+	book, err := gate.NewRulebook(cfg, dir, slog.New(slog.NewTextHandler(c.notices, nil)))
 	if err != nil {
-		return nil, &exitError{exitConfig, err}
+		return nil, err
 	}
-	return cfg, nil
+	return book.For(cmp.Or(c.caller.Agent, approval.DefaultAgent))
 }
 
 // check denies a command that cannot be judged, as bot run would refuse it.

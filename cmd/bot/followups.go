@@ -43,7 +43,7 @@ that you saw to --cursor to get only newer ones. --json prints one object a line
 		if query.Session == "" {
 			return usage("name the session, as in: bot followups --session build")
 		}
-		gateway, err := a.reader()
+		gateway, err := a.ownReader()
 		if err != nil {
 			return err
 		}

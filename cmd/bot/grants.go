@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -83,16 +82,9 @@ func revokeGrants(cmd *cobra.Command, gateway *client.Client, out *output, ids [
 }
 
 func printGrants(w io.Writer, grants []approval.Grant) {
-	if len(grants) == 0 {
-		fmt.Fprintln(w, "Nothing is stored.")
-		return
-	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tAGENT\tSCOPE\tCOVERS\tLIMITS")
-	for _, g := range grants {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", mask.Line(string(g.ID)), mask.Line(string(g.Agent)), mask.Line(string(g.Scope)), mask.Line(covers(g)), mask.Line(limits(g)))
-	}
-	table.Flush()
+	table(w, "Nothing is stored.", "ID\tAGENT\tSCOPE\tCOVERS\tLIMITS", grants, func(g approval.Grant) []string {
+		return []string{string(g.ID), string(g.Agent), string(g.Scope), covers(g), limits(g)}
+	})
 }
 
 func covers(g approval.Grant) string {
@@ -109,14 +101,14 @@ func covers(g approval.Grant) string {
 
 func limits(g approval.Grant) string {
 	var parts []string
-	if g.Dir != "" {
-		parts = append(parts, "in "+g.Dir)
-	}
 	if g.Session != "" {
 		parts = append(parts, "session "+string(g.Session))
 	}
 	if !g.ExpiresAt.IsZero() {
 		parts = append(parts, "until "+g.ExpiresAt.Local().Format(time.DateTime))
+	}
+	if g.Dir != "" {
+		parts = append(parts, "in "+g.Dir)
 	}
 	return cmp.Or(strings.Join(parts, ", "), "none")
 }

@@ -15,6 +15,7 @@ import (
 
 	"approvalbot/agents/job"
 	"approvalbot/core/approval"
+	"approvalbot/core/card"
 	"approvalbot/core/client"
 	"approvalbot/core/mask"
 )
@@ -95,8 +96,8 @@ func awaitAloud(ctx context.Context, ticket *client.Ticket, w io.Writer) error {
 	}
 	err := ticket.Await(ctx)
 	stop()
-	if by := ticket.Approval.ResolvedBy; err == nil && by != nil {
-		fmt.Fprintf(w, "bot: allowed by %s\n", mask.Line(fmt.Sprintf("%s on %s", by.User, by.Channel)))
+	if err == nil {
+		fmt.Fprintln(w, "bot:", mask.Line(card.Outcome(ticket.Approval)))
 	}
 	return err
 }

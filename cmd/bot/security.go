@@ -40,7 +40,7 @@ the stored allowlist. It exits 0 whatever it finds, unless --strict is given.`,
 	out := withOutput(cmd)
 	strict := cmd.Flags().Bool("strict", false, "exit 1 if there is a warning or a critical finding")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := a.policyConfig()
+		cfg, err := a.loadConfig(config.Env{PolicyOnly: true})
 		if err != nil {
 			return err
 		}

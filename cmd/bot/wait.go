@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,7 +37,7 @@ request expired, the run was lost or --timeout passed. Leaving withdraws nothing
 		if args[0] == "" {
 			return usage("the id is empty; give the one that bot run --detach printed")
 		}
-		gateway, err := a.reader()
+		gateway, err := a.ownReader()
 		if err != nil {
 			return err
 		}
@@ -58,6 +59,14 @@ request expired, the run was lost or --timeout passed. Leaving withdraws nothing
 		return errors.Join(out.print(record, func(w io.Writer) { printResult(w, record.Result) }), exitAsRecord(cmd, record))
 	}
 	return cmd
+}
+
+// ownReader is reader with the requester's token first, since that token fixes the agent and owns the request.
+func (a *app) ownReader() (*client.Client, error) {
+	if os.Getenv(client.TokenEnv) != "" {
+		return a.requester()
+	}
+	return a.reader()
 }
 
 // printResult writes a run's output: as it was for a program, and with control characters escaped for a terminal.

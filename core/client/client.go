@@ -53,6 +53,11 @@ func Local(stateDir, token string) *Client {
 	return newClient(socket.NewTransport(stateDir), "http://socket", token, socket.Path(stateDir))
 }
 
+// Over returns a client whose calls go through a transport of the caller's, such as one with a private CA.
+func Over(transport http.RoundTripper, base, token string) *Client {
+	return newClient(transport, base, token, base)
+}
+
 func newClient(transport http.RoundTripper, base, token, where string) *Client {
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{http: &http.Client{Transport: transport, CheckRedirect: stay}, base: base, token: strings.TrimSpace(token), where: where}
