@@ -3,6 +3,8 @@ package policy
 import (
 	"slices"
 	"strings"
+
+	"approvalbot/core/policy/preset"
 )
 
 // code is what a call runs besides its executable.
@@ -103,6 +105,28 @@ func (p *plan) pinScript(c *call, w word) {
 		c.code.form, c.code.script = max(c.code.form, oneFile), name
 		c.code.digest += pin.Digest
 	}
+}
+
+// history is a digest of the calls before the last that could rewrite a script. It is part of what an
+// exact grant pins, or the grant for a script would cover cp evil.py script.py && python script.py.
+func (p *plan) history() string {
+	for ; p.folded < len(p.calls)-1; p.folded++ {
+		c := p.calls[p.folded]
+		if c.role != runs || c.program.builtin {
+			continue
+		}
+		args := make([]preset.Arg, len(c.args()))
+		for i, w := range c.args() {
+			args[i].Text = w.text
+		}
+		if _, refusal := preset.Check(c.program.name, args); refusal != nil || firstExpanding(c.args()) >= 0 {
+			var d digest
+			d.add(p.past)
+			d.add(texts(c.words)...)
+			p.past = d.sum()
+		}
+	}
+	return p.past
 }
 
 func isPackageManager(name string) bool {

@@ -10,10 +10,12 @@ import (
 )
 
 const (
-	maxPath    = 4096
-	maxName    = 255
-	maxLinks   = 40
-	maxMatched = 50_000 // folder entries that one command's globs may be compared with
+	maxPath      = 4096
+	maxName      = 255
+	maxLinks     = 40
+	maxSteps     = 2_000_000 // parts of paths that one command may have followed
+	maxProtected = 256
+	maxMatched   = 50_000 // folder entries that one command's globs may be compared with
 )
 
 var errTooManyNames = errors.New("it expands to too many names")
@@ -23,8 +25,8 @@ type files struct {
 	host    Host
 	machine Machine
 	// unknown is the first question that the host could not answer.
-	unknown error
-	matched int
+	unknown        error
+	matched, steps int
 
 	// Each question is put to the host once. Most commands need only the first few places.
 	first  [8]knownFile
@@ -36,6 +38,15 @@ type files struct {
 type knownFile struct {
 	path string
 	file File
+}
+
+// open starts on a host, whose description comes from the requester and so is bounded first.
+func (f *files) open(host Host) {
+	f.host, f.machine = host, host.Describe()
+	m := &f.machine
+	if len(m.Protected) > maxProtected || len(m.Home) > maxPath || len(m.Path) > 16*maxPath {
+		*m, f.unknown = Machine{}, errors.New("the requester's PATH, home folder or list of protected paths is too long to check")
+	}
 }
 
 func (f *files) fail(name string, err error) {
@@ -88,7 +99,10 @@ func (f *files) list(dir string) ([]DirEntry, error) {
 // resolve follows name from dir, which has no links in it, as the kernel would. Past a part that is
 // missing it goes by the names alone.
 func (f *files) resolve(dir, name string) (string, File) {
-	if len(name) > maxPath {
+	if len(name) > maxPath || len(dir) > maxPath || f.steps > maxSteps {
+		if f.steps > maxSteps {
+			f.fail(name, errTooManyNames)
+		}
 		return join(dir, name), File{}
 	}
 	if rest, ok := strings.CutPrefix(name, "/proc/self/cwd"); ok {
@@ -103,6 +117,7 @@ func (f *files) resolve(dir, name string) (string, File) {
 	described, broken := false, false
 	missingAt, links := -1, 0
 	for done < len(p) {
+		f.steps++
 		end := len(p)
 		if i := strings.IndexByte(p[done+1:], '/'); i >= 0 {
 			end = done + 1 + i
@@ -123,7 +138,7 @@ func (f *files) resolve(dir, name string) (string, File) {
 			if len(part) <= maxName {
 				file = f.lstat(p[:end])
 			}
-			if file.Kind == Link && links < maxLinks {
+			if file.Kind == Link && links < maxLinks && len(file.Target) <= maxPath {
 				links++
 				if path.IsAbs(file.Target) {
 					p, done = file.Target+p[end:], 0
@@ -172,7 +187,7 @@ func (f *files) find(word, search, dir string) program {
 			if folder == "~" || strings.HasPrefix(folder, "~/") { // bash expands these
 				folder = f.machine.Home + folder[1:]
 			}
-			if found := f.executable(dir, folder, word); found.path != "" {
+			if found := f.executable(dir, folder, word); found.path != "" || f.unknown != nil {
 				found.onPath = path.IsAbs(folder)
 				return found
 			}

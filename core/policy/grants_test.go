@@ -28,6 +28,9 @@ func TestAlwaysCoversTheExactCallByDefault(t *testing.T) {
 		w.remember(w.offer(text, ""), nil)
 		w.want(Allow, text)
 	}
+	w.exec.Allowlist = []Entry{{Pattern: "{cp,cat}"}}
+	w.want(Allow, "cat x | python3 sub/run.py")
+	w.want(Ask, "cp evil sub/run.py && python3 sub/run.py", "cp evil sub/run.py; sub/run.py")
 	w.write("sub/run.py", "2")
 	w.want(Ask, "python3 sub/run.py", "sub/run.py")
 }

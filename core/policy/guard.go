@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -137,13 +138,14 @@ func (g guard) word(dir string, w word, how reach) (what string) {
 			if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
 				pattern = escape(g.machine.Home) + "/" + rest
 			}
+			if stars := strings.Index(pattern, "**"); stars >= 0 && w.expands&globbed != 0 && what == "" {
+				// In zsh it goes to any depth.
+				top := pattern[:strings.LastIndexByte(pattern[:stars], '/')+1]
+				g.glob(dir, top+".", func(file string) { what = cmp.Or(what, g.protects(file, readsTree)) })
+			}
 			// A word that is only a variable says nothing about which file it names.
 			if pattern != "" && (pattern != "*" || w.expands&variable == 0) {
-				g.glob(dir, pattern, func(file string) {
-					if what == "" {
-						what = g.protects(file, how)
-					}
-				})
+				g.glob(dir, pattern, func(file string) { what = cmp.Or(what, g.protects(file, how)) })
 			}
 		}
 	}
@@ -177,7 +179,7 @@ func (g guard) mentioned(text string) string {
 		what  string
 	}{{g.gateway, ownFiles}, {g.machine.Protected, ownFiles}, {defaultHomes, ownFiles}, {hookSettings, hookFiles}} {
 		for _, name := range group.names {
-			if name[0] != '/' && (name[0] != '.' || !hidden) {
+			if name == "" || name[0] != '/' && (name[0] != '.' || !hidden) {
 				continue
 			}
 			if _, after, found := strings.Cut(text, name); found && (after == "" || !nameByte(after[0])) {

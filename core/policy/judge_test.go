@@ -159,7 +159,7 @@ func TestDenylistBeatsEveryAllow(t *testing.T) {
 			"sudo -u root rm x", "ls | xargs -n 1 rm", `find . -exec rm {} \;`, `eval "rm x"`, "command rm x", "busybox rm x",
 			"ls a\r# ; rm x", "rm x\nls 'open", "sh <<EOF\nrm x\nEOF", "cat <<EOF\n`rm x`\nEOF", "X=$(rm x) ls", "ls ${X:-$(rm x)}")
 		w.want(Allow, "git status", "git add *.go", "ls rm", "grep 'git push' x")
-		for _, text := range []string{"git $ACTION", "git pu{s,}h", "$TOOL x"} {
+		for _, text := range []string{"git $ACTION", "git pu{s,}h", "$TOOL x", `eval "$X"`} {
 			if v := w.judge(text); v.Outcome != Ask || v.Fallback != Deny || v.Offers != nil {
 				t.Errorf("%q: got %+v", text, v)
 			}
@@ -247,7 +247,7 @@ func TestTheBotsOwnCommandsAndFilesAlwaysNeedAPerson(t *testing.T) {
 		w.link("helper", w.root+"/opt/gate")
 		for _, text := range []string{
 			"bot approve x", "timeout 5 bot token create", "bot --config c allowlist add id", "./helper deny x", "sudo bot freeze", "ls $(bot approve x)",
-			"cat ../bot/config.json5", "cat ~/bot/CONFIG.json5", `cat "$HOME"/bot/config.json5`, "cat ~/b*/c*", "cat ~/bot/{a,config}.json5",
+			"cat ../bot/config.json5", "cat ~/bot/CONFIG.json5", `cat "$HOME"/bot/config.json5`, "cat ~/b*/c*", "cat ~/**/bot.db", "cat ~/bot/{a,config}.json5",
 			"cat ~/b${NONE}ot/config.json5", "cat $APPROVALBOT_CONFIG", "cat innocent/bot.db", "cat inno*/bot.db", "cd ../bot && cat config.json5",
 			"cd ../bot; cat /proc/self/cwd/config.json5", "cd innocent; ls", "ls > ../bot/config.json5", "curl --config=../bot/config.json5",
 			"curl -d @../bot/config.json5", "curl -o../bot/config.json5", "rm -rf ../bot", "grep -r token ..", "cd .. && grep -rn token",
@@ -288,6 +288,10 @@ func TestAMissingFactNeverAllows(t *testing.T) {
 		delete(less.Files, name)
 		without = append(without, less)
 	}
+	odd := facts
+	odd.Machine.Protected = make([]string, maxProtected+1)
+	without = append(without, odd)
+	facts.Machine.Protected = []string{""}
 	if v := rules.Judge(w.query, facts); v.Outcome != Allow {
 		t.Fatalf("got %+v", v)
 	}

@@ -20,7 +20,7 @@ func (p *plan) launch(c *call, byShell bool) (ok, failed place) {
 	name, known := pathOf(first)
 	c.program.name = baseName(name)
 	if !known {
-		p.blind = p.blind || !c.guessed
+		p.blind = true
 		p.notUnderstood(c.scope, first.span, "the program's name is only known once the shell has expanded it")
 		return c.at, c.at
 	}
@@ -46,7 +46,9 @@ func (p *plan) launch(c *call, byShell bool) (ok, failed place) {
 	}
 	p.locate(c, name)
 	if !p.unwrap(c) {
-		p.pinCode(c)
+		if p.pinCode(c); c.code.digest != "" {
+			c.code.digest += p.history()
+		}
 		p.guessCarried(c)
 	}
 	p.ran = true
@@ -69,7 +71,8 @@ func (p *plan) locate(c *call, name string) {
 		p.notUnderstood(c.scope, c.span, "an earlier cd leaves its folder in doubt; write cd FOLDER && …")
 	}
 	c.code.digest = p.pinProgram(name, c.program)
-	if c.program.path != "" && !c.guessed {
+	// env would take a path with = in it for an assignment.
+	if c.program.path != "" && !c.guessed && !strings.Contains(c.program.spelled, "=") {
 		c.src.edits = append(c.src.edits, edit{span: c.words[0].span, path: c.program.spelled})
 	}
 }

@@ -31,7 +31,10 @@ type OS struct {
 // NewOS describes this machine to a command that would inherit the environment that getenv reads.
 // The protected paths are the bot's config file, state folder and the like.
 func NewOS(getenv func(string) string, protected ...string) OS {
-	m := Machine{Path: getenv("PATH"), Home: getenv("HOME"), CDPath: getenv("CDPATH") != ""}
+	m := Machine{Path: getenv("PATH"), CDPath: getenv("CDPATH") != ""}
+	if home := getenv("HOME"); filepath.IsAbs(home) {
+		m.Home = filepath.Clean(home)
+	}
 	if self, err := os.Executable(); err == nil {
 		m.Self = realPath(self)
 	}

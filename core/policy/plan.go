@@ -28,8 +28,10 @@ type plan struct {
 	tooDeep  bool
 	written  map[string]bool // the targets of the redirections so far
 	scripts  map[string]Script
-	ran      bool // a program other than a builtin has been met
-	guesses  int  // left for the current statement
+	ran      bool   // a program other than a builtin has been met
+	guesses  int    // left for the current statement
+	past     string // see history
+	folded   int    // calls that past covers
 	root     string
 	searches int // made for the preset
 
@@ -210,7 +212,8 @@ func (p *plan) newCall(sc scope, span approval.Span, at place) *call {
 
 func read(cmd Command, host Host) *plan {
 	p := plans.Get().(*plan)
-	p.host, p.machine, p.cmd = host, host.Describe(), cmd
+	p.open(host)
+	p.cmd = cmd
 	p.room.top = source{text: cmd.Display(), edits: p.room.edits[:0]}
 	p.top, p.calls, p.spareCalls, p.spareWords = &p.room.top, p.room.list[:0], p.room.calls[:], p.room.words[:]
 	resolved, folder := p.resolve("/", cmd.Cwd)

@@ -50,7 +50,8 @@ type toolPlan struct {
 }
 
 func newToolPlan(call ToolCall, host Host) *toolPlan {
-	p := &toolPlan{files: files{host: host, machine: host.Describe()}}
+	p := &toolPlan{}
+	p.open(host)
 	cwd, _ := p.resolve("/", call.Cwd)
 	p.root = p.project(cwd)
 	paths := call.Paths

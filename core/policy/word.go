@@ -186,7 +186,7 @@ func (r *wordReader) parameter(exp *syntax.ParamExp) {
 		r.unknown(exp, true, "")
 		return
 	}
-	if name == "HOME" && plain && home != "" {
+	if name == "HOME" && plain && home != "" && !strings.ContainsAny(home, " \t\n*?[") {
 		r.expands |= homed
 	} else {
 		r.expands |= variable

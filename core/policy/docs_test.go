@@ -1,0 +1,39 @@
+package policy
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestTheManualsExamplesGetTheirVerdicts(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile("../../docs/policy.md")
+	must(t, err)
+	var w *world
+	examples := 0
+	for block := range strings.SplitSeq(string(page), "\n```") {
+		switch language, body, _ := strings.Cut(block, "\n"); language {
+		case "json":
+			strict := json.NewDecoder(strings.NewReader(body))
+			strict.DisallowUnknownFields()
+			must(t, strict.Decode(new(ExecConfig)))
+			w = newWorld(t, body)
+			w.query.Command.Launcher = ByBot
+			w.write(w.bin+"/fold", "")
+			for _, name := range []string{"ls", "report.py", "build.js", "setup.js"} {
+				w.write(name, "1")
+			}
+		case "text":
+			for line := range strings.SplitSeq(body, "\n") {
+				verdict, command, _ := strings.Cut(line, " ")
+				w.want(decode[Outcome](t, `"`+verdict+`"`), strings.TrimSpace(command))
+				examples++
+			}
+		}
+	}
+	if examples < 30 {
+		t.Errorf("found only %d examples", examples)
+	}
+}
