@@ -52,7 +52,7 @@ func TestProgramScopeStoresThePathAlone(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"allowAlwaysScope":"program"}`)
 	w.write("a.sh", "1")
-	w.remember(w.offer("nice touch *.go && bash a.sh", ""), nil)
+	w.remember(w.offer("bash a.sh && nice touch *.go", ""), nil)
 	w.want(Allow, "bash a.sh")
 	w.query.Command.Cwd = w.root
 	w.want(Allow, "touch anything")

@@ -248,7 +248,7 @@ func (j *judgement) allows(c *call) bool {
 	if *j.modes.AutoAllowSkills && c.program.onPath && slices.Contains(j.rules.skillBins, c.program.name) {
 		return j.passed("tools.exec.autoAllowSkills")
 	}
-	if j.presetAllows(c) {
+	if !c.leavesFiles && j.presetAllows(c) {
 		return j.passed("tools.exec.preset")
 	}
 	return j.listed(c) || j.granted(approval.Program, c) || j.granted(approval.Prefix, c) || j.granted(approval.Exact, c)
@@ -292,6 +292,9 @@ func (j *judgement) explain(c *call) *miss {
 		return m
 	}
 	if j.presetCovers(c) {
+		if c.leavesFiles {
+			return c.missAt(c.span, "its wrapper can create a file, so it does more than read (tools.exec.preset)")
+		}
 		return j.presetMiss(c)
 	}
 	f, safe := j.rules.filters[name]

@@ -100,6 +100,13 @@ func TestOnlyPathLookupsMatchBareNamesAndOnlyTrustedFoldersHoldSafeBins(t *testi
 	w.blames("wc -l", Ask, "wc", "safeBinTrustedDirs")
 }
 
+func TestThePresetPassesNoWrapperThatCreatesAFile(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `{"preset":"coding"}`)
+	w.want(Allow, "timeout 5 ls")
+	w.want(Ask, "flock new.lock ls", "nohup sh -c ls")
+}
+
 func TestEmptyProfileAllowsNoArgument(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"safeBins":["cat","tee","jq"],"safeBinProfiles":{"cat":{},"jq":{}}}`)

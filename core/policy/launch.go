@@ -134,7 +134,7 @@ func onlyStrings(format string) bool {
 		if !found {
 			return true
 		}
-		if rest = strings.TrimLeft(rest, "-.0123456789"); rest == "" || !strings.Contains("sb%", rest[:1]) {
+		if rest = strings.TrimLeft(rest, "-.0123456789"); rest == "" || !strings.ContainsAny(rest[:1], "sb%") {
 			return false
 		}
 		format = rest[1:]

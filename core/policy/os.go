@@ -92,7 +92,7 @@ func (OS) Lstat(path string) (File, error) {
 
 func lstat(path string) (File, error) {
 	var st unix.Stat_t
-	switch err := unix.Lstat(path, &st); err { //nolint:errorlint // a bare errno
+	switch err := unix.Lstat(path, &st); err {
 	case nil:
 	case unix.ENOENT, unix.ENOTDIR, unix.ENAMETOOLONG, unix.EACCES:
 		// What this user cannot reach, the command cannot either.
@@ -131,7 +131,7 @@ func (OS) List(dir string) ([]DirEntry, error) {
 	}
 	defer f.Close()
 	entries, err := f.ReadDir(maxListed + 1)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if len(entries) > maxListed {
@@ -164,7 +164,7 @@ func (OS) Script(path string) (Script, error) {
 	defer f.Close()
 	head := make([]byte, 256)
 	n, err := f.ReadAt(head, 0)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return Script{}, err
 	}
 	if compiled(head[:n]) {
