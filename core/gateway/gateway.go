@@ -161,8 +161,15 @@ func LockState(dir string) (unlock func() error, err error) {
 }
 
 // OpenStore opens the store that a config selects.
-func OpenStore(ctx context.Context, _ *config.Config, stateDir string, log *slog.Logger) (*store.Store, error) {
-	return store.OpenSQLite(ctx, stateDir, log)
+func OpenStore(ctx context.Context, cfg *config.Config, stateDir string, log *slog.Logger) (*store.Store, error) {
+	if cfg.Store.URL == "" {
+		return store.OpenSQLite(ctx, stateDir, log)
+	}
+	s, err := store.OpenPostgres(ctx, string(cfg.Store.URL), log)
+	if errors.Is(err, store.ErrBadURL) {
+		err = &config.Error{File: cfg.Path, Err: err}
+	}
+	return s, err
 }
 
 // Reload puts the config file in force. After an error the old config stays.

@@ -117,10 +117,10 @@ func (tx *Tx) PendingFor(ctx context.Context, agent approval.AgentID) (int, erro
 		counts := map[approval.AgentID]int{"": 0}
 		err := tx.q.each(ctx, "SELECT agent, count(*) FROM approvals WHERE status = 'pending' GROUP BY agent", nil,
 			func(rows *sql.Rows) error {
-				var name approval.AgentID
+				var name string
 				var n int
 				err := rows.Scan(&name, &n)
-				counts[name] = n
+				counts[approval.AgentID(unescape(name))] = n
 				return err
 			})
 		if err != nil {
@@ -131,8 +131,8 @@ func (tx *Tx) PendingFor(ctx context.Context, agent approval.AgentID) (int, erro
 	return tx.w.pending[agent], nil
 }
 
-func (tx *Tx) countPending(agent approval.AgentID, change int) {
-	if counts := tx.w.pending; len(counts) > 0 {
+func (w *writer) countPending(agent approval.AgentID, change int) {
+	if counts := w.pending; len(counts) > 0 {
 		if counts[agent] += change; counts[agent] == 0 {
 			delete(counts, agent)
 		}
@@ -166,7 +166,7 @@ func (tx *Tx) Insert(ctx context.Context, a *Approval, idempotencyKey string) (b
 		tx.dirty = wasDirty
 		return false, nil
 	}
-	tx.countPending(a.Agent, 1)
+	tx.w.countPending(a.Agent, 1)
 	return true, nil
 }
 
@@ -194,7 +194,7 @@ func (tx *Tx) Advance(ctx context.Context, a *Approval) error {
 	}
 	a.Version++
 	if a.Status != approval.Pending {
-		tx.countPending(a.Agent, -1)
+		tx.w.countPending(a.Agent, -1)
 	}
 	if !a.Prompted {
 		return nil

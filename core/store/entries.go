@@ -43,6 +43,7 @@ func (b Bucket[T]) All(ctx context.Context, r Reader) ([]Entry[T], error) {
 
 func scanEntry[T any](rows *sql.Rows) (e Entry[T], err error) {
 	_, err = scanJSON(rows, &e.Value, &e.Name)
+	e.Name = unescape(e.Name)
 	return e, err
 }
 

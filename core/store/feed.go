@@ -30,22 +30,31 @@ func (w *writer) publish(c Commit) {
 	}
 }
 
+// announce tells the writer that some process has taken the log to logSeq.
+func (w *writer) announce(logSeq int64) {
+	w.announced.Store(logSeq)
+	select {
+	case w.nudge <- struct{}{}:
+	default:
+	}
+}
+
 // poll publishes what other processes wrote.
 func (w *writer) poll(ctx context.Context) {
 	h, err := w.store.head(ctx, selectHead)
 	if err == nil {
 		err = w.catchUp(ctx, w.store.Reader, h.logSeq)
 	}
-	if err != nil {
+	if err != nil && !w.blind {
 		w.store.log.Warn("cannot read the store", "err", err)
 	}
+	w.blind = err != nil
 }
 
 const catchUpPage = 512
 
 func (w *writer) catchUp(ctx context.Context, r Reader, logSeq int64) error {
 	for w.published < logSeq {
-		clear(w.pending)
 		through := min(logSeq, w.published+catchUpPage)
 		events, err := all(ctx, r, scanData[audit.Event],
 			"SELECT data FROM events WHERE seq > $1 AND seq <= $2 ORDER BY seq", w.published, through)
@@ -56,10 +65,27 @@ func (w *writer) catchUp(ctx context.Context, r Reader, logSeq int64) error {
 		if err != nil {
 			return err
 		}
+		w.recount(events, through-w.published)
 		w.published = through
 		w.publish(commit)
 	}
 	return nil
+}
+
+// recount keeps the pending counts in step with the next n events, unless some have been pruned.
+func (w *writer) recount(events []*audit.Event, n int64) {
+	if int64(len(events)) != n {
+		clear(w.pending)
+	}
+	for _, event := range events {
+		switch event.Type {
+		case audit.Requested:
+			w.countPending(event.Agent, 1)
+		case audit.Resolved:
+			w.countPending(event.Agent, -1)
+		default:
+		}
+	}
 }
 
 // reload rebuilds what another process's commits held.

@@ -19,12 +19,15 @@ import (
 const SQLiteFile = "approvalbot.db"
 
 var sqlite = dialect{
-	name:     "sqlite",
-	goose:    goose.DialectSQLite3,
-	begin:    "BEGIN IMMEDIATE",
-	readHead: selectHead,
-	types:    []string{"{{key}}", "INTEGER PRIMARY KEY", "{{bytewise}}", "TEXT"},
-	poll:     time.Second,
+	name:      "sqlite",
+	goose:     goose.DialectSQLite3,
+	begin:     "BEGIN IMMEDIATE",
+	readHead:  selectHead,
+	writeHead: updateHead,
+	now:       "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+	types:     []string{"{{key}}", "INTEGER PRIMARY KEY", "{{bytewise}}", "TEXT"},
+	poll:      time.Second,
+	exclusive: func(_ context.Context, _ *sql.DB, migrate func() error) error { return migrate() },
 }
 
 // sqliteConnections bounds the page caches, and so memory: the writer and a few readers.

@@ -7,6 +7,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -16,6 +17,7 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pressly/goose/v3"
 )
@@ -26,10 +28,18 @@ type dialect struct {
 	goose goose.Dialect
 	// begin opens a write, and readHead then shuts out every other writer.
 	begin, readHead string
+	// writeHead also tells the other processes, where the database can.
+	writeHead string
+	// now is the database's clock, in Unix milliseconds.
+	now string
 	// types fills the placeholders in the migrations.
 	types []string
 	// poll is how often to look for other processes' writes.
 	poll time.Duration
+	// patience, if set, bounds each statement, since a server can go silent.
+	patience time.Duration
+	// exclusive keeps two processes from migrating at once.
+	exclusive func(ctx context.Context, db *sql.DB, migrate func() error) error
 }
 
 // Store is an open database. Its Reader methods see the last commit.
@@ -49,8 +59,8 @@ type Store struct {
 // open migrates db and starts its writer. It takes over db, even when it fails.
 func open(ctx context.Context, db *sql.DB, d dialect, log *slog.Logger) (*Store, error) {
 	s := &Store{db: db, dialect: d, log: log, closers: []func() error{db.Close}}
-	s.Reader = Reader{&statements{on: db}}
-	if err := migrate(ctx, db, d); err != nil {
+	s.Reader = Reader{&statements{on: db, patience: d.patience}}
+	if err := d.exclusive(ctx, db, func() error { return migrate(ctx, db, d) }); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	w, err := startWriter(ctx, s)
@@ -86,6 +96,9 @@ func (s *Store) Ping(ctx context.Context) error {
 	return err
 }
 
+// Shared reports whether other gateways can be using the same store.
+func (s *Store) Shared() bool { return s.dialect.name == postgres.name }
+
 // Database returns a pool for libraries that keep their own tables, and its dialect.
 func (s *Store) Database(context.Context) (*sql.DB, string, error) {
 	db, err := s.shared()
@@ -100,9 +113,19 @@ type statements struct {
 	on interface {
 		PrepareContext(context.Context, string) (*sql.Stmt, error)
 	}
-	cache sync.Map
+	cache    sync.Map
+	patience time.Duration
 	// failed, if set, hears of every error, since one spoils an open transaction.
-	failed func()
+	failed func(error)
+}
+
+// bound returns the context for one statement. The caller's cancellation is left
+// out: it would cost two goroutines a query, and queries are short.
+func (s *statements) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if ctx = context.WithoutCancel(ctx); s.patience == 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, s.patience)
 }
 
 func (s *statements) get(ctx context.Context, query string) (*sql.Stmt, error) {
@@ -129,19 +152,22 @@ func (s *statements) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
+	err = fmt.Errorf("store: %w", err)
 	if s.failed != nil {
-		s.failed()
+		s.failed(err)
 	}
-	return fmt.Errorf("store: %w", err)
+	return err
 }
 
 // exec returns how many rows the statement changed.
 func (s *statements) exec(ctx context.Context, query string, args ...any) (int64, error) {
+	ctx, cancel := s.bound(ctx)
+	defer cancel()
 	stmt, err := s.get(ctx, query)
 	if err != nil {
 		return 0, s.wrap(err)
 	}
-	result, err := stmt.ExecContext(ctx, args...)
+	result, err := stmt.ExecContext(ctx, escapeArgs(args)...)
 	if err != nil {
 		return 0, s.wrap(err)
 	}
@@ -151,13 +177,13 @@ func (s *statements) exec(ctx context.Context, query string, args ...any) (int64
 
 // each calls visit on every row.
 func (s *statements) each(ctx context.Context, query string, args []any, visit func(*sql.Rows) error) error {
-	// A cancellable context costs two goroutines a query, and queries are short.
-	ctx = context.WithoutCancel(ctx)
+	ctx, cancel := s.bound(ctx)
+	defer cancel()
 	stmt, err := s.get(ctx, query)
 	if err != nil {
 		return s.wrap(err)
 	}
-	rows, err := stmt.QueryContext(ctx, args...)
+	rows, err := stmt.QueryContext(ctx, escapeArgs(args)...)
 	if err != nil {
 		return s.wrap(err)
 	}
@@ -208,6 +234,9 @@ func scanData[T any](rows *sql.Rows) (*T, error) { return scanJSON(rows, new(T))
 
 func encode(value any) (string, error) {
 	data, err := json.Marshal(value)
+	if !utf8.Valid(data) { // only a json.RawMessage can bring that about
+		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
+	}
 	return string(data), err
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -22,9 +23,11 @@ type Tx struct {
 	w      *writer
 	head   head
 	commit Commit
-	// dirty means that the current write changed something or hit an error.
+	// dirty means that the current write changed something.
 	dirty  bool
 	sealed bool
+	// broken is a failed statement's error. PostgreSQL would answer COMMIT by rolling back, without one.
+	broken error
 }
 
 // Seal lets no later write share the transaction, so that each sees this one published.
@@ -32,7 +35,7 @@ func (tx *Tx) Seal() { tx.sealed = true }
 
 func (tx *Tx) exec(ctx context.Context, query string, args ...any) (int64, error) {
 	tx.dirty = true
-	return tx.q.exec(context.WithoutCancel(ctx), query, args...)
+	return tx.q.exec(ctx, query, args...)
 }
 
 // nextSeq numbers a new row.
@@ -47,7 +50,10 @@ type head struct {
 	rowSeq  int64
 }
 
-const selectHead = "SELECT log_seq, log_hash, row_seq FROM head"
+const (
+	selectHead = "SELECT log_seq, log_hash, row_seq FROM head"
+	updateHead = "UPDATE head SET log_seq = $1, log_hash = $2, row_seq = $3"
+)
 
 func (r Reader) head(ctx context.Context, query string) (head, error) {
 	return one(ctx, r, func(rows *sql.Rows) (h head, err error) {
@@ -65,6 +71,7 @@ type write struct {
 // Write runs apply in a transaction that it may share with other writes, and
 // returns once that is synced to disk. An error from apply undoes its changes.
 // Apply must be quick, must not call Write, and may be run more than once.
+// After any other error the write may still have been committed.
 func (s *Store) Write(ctx context.Context, apply func(*Tx) error) error {
 	op := &write{apply: apply, done: make(chan struct{})}
 	select {
@@ -85,11 +92,15 @@ type writer struct {
 	nudge         chan struct{}
 	quit, stopped chan struct{}
 	subscriber    atomic.Pointer[func(Commit)]
+	// announced is how far the last nudge said that the log goes.
+	announced atomic.Int64
 
 	conn *sql.Conn
 	q    *statements
 	// published is the last event that the subscriber has been given.
 	published int64
+	// blind means that the last poll failed.
+	blind bool
 	// pending caches each agent's count of pending requests.
 	pending map[approval.AgentID]int
 }
@@ -126,7 +137,9 @@ func (w *writer) run(ctx context.Context) {
 		case <-poll.C:
 			w.poll(ctx)
 		case <-w.nudge:
-			w.poll(ctx)
+			if w.announced.Load() > w.published {
+				w.poll(ctx)
+			}
 		case <-w.quit:
 			return
 		}
@@ -135,75 +148,99 @@ func (w *writer) run(ctx context.Context) {
 
 // settle commits first together with every write that queues up meanwhile.
 func (w *writer) settle(ctx context.Context, first *write) {
-	batch, spoiled, err := w.transact(ctx, first, w.queue)
+	batch, result, err := w.transact(ctx, first, w.queue)
+	// One write must not fail its neighbours, so each then gets a transaction of its own.
+	apart := result == spoiled && len(batch) > 1
 	for _, op := range batch {
-		opErr := err
-		if spoiled && len(batch) > 1 {
-			// One write must not fail its neighbours, so each gets a transaction of its own.
-			_, _, opErr = w.transact(ctx, op, nil)
+		if apart && result != unreachable {
+			_, result, err = w.transact(ctx, op, nil)
 		}
-		if opErr != nil {
-			op.err = opErr
+		if err != nil {
+			op.err = err
 		}
 		close(op.done)
 	}
 }
 
-// transact runs one transaction. Spoiled means that a write failed half done and all were undone.
-func (w *writer) transact(ctx context.Context, op *write, more <-chan *write) (batch []*write, spoiled bool, err error) {
-	batch = []*write{op}
-	tx, err := w.begin(ctx)
-	if err != nil {
-		// A connection that died while idle is only noticed now, and nothing has been tried yet.
-		w.disconnect()
-		tx, err = w.begin(ctx)
-	}
+// result is how far a transaction got.
+type result int
+
+const (
+	// unreachable means that it could not begin.
+	unreachable result = iota
+	// spoiled means that a write failed half done, and all were undone.
+	spoiled
+	// ended means that it was committed or, after an error, may have been. It is
+	// never run again: if it was committed, the feed finds it like another process's.
+	ended
+)
+
+// transact runs one transaction.
+func (w *writer) transact(ctx context.Context, op *write, more <-chan *write) (batch []*write, _ result, err error) {
 	defer func() {
 		if err != nil {
 			w.disconnect()
 		}
 	}()
+	reused := w.conn != nil
+	tx, err := w.begin(ctx)
+	if err != nil && reused {
+		// A connection that died while idle is only noticed now, and nothing has been tried yet.
+		w.disconnect()
+		tx, err = w.begin(ctx)
+	}
 	if err != nil {
-		return batch, false, err
+		// Those who queued up meanwhile would each wait as long again for the same answer.
+		for ; op != nil; op = next(more) {
+			batch = append(batch, op)
+		}
+		return batch, unreachable, err
 	}
 	start := tx.head
-	for op != nil {
-		tx.dirty = false
-		if op.err = op.apply(tx); op.err != nil && tx.dirty {
-			return batch, true, op.err
+	for ; op != nil; op = next(more) {
+		batch, tx.dirty = append(batch, op), false
+		if op.err = op.apply(tx); tx.broken != nil || (op.err != nil && tx.dirty) {
+			return batch, spoiled, cmp.Or(op.err, tx.broken)
 		}
-		op = nil
-		if len(batch) < maxBatch && !tx.sealed {
-			select {
-			case op = <-more:
-				batch = append(batch, op)
-			default:
-			}
+		if len(batch) == maxBatch || tx.sealed {
+			break
 		}
 	}
 	if h := tx.head; h != start {
-		if _, err := w.q.exec(ctx, "UPDATE head SET log_seq = $1, log_hash = $2, row_seq = $3", h.logSeq, h.logHash, h.rowSeq); err != nil {
-			return batch, false, err
+		if _, err := w.q.exec(ctx, w.store.dialect.writeHead, h.logSeq, h.logHash, h.rowSeq); err != nil {
+			return batch, spoiled, err
 		}
 	}
 	if _, err := w.q.exec(ctx, "COMMIT"); err != nil {
-		return batch, false, err
+		return batch, ended, err
 	}
 	w.published = tx.head.logSeq
 	w.publish(tx.commit)
-	return batch, false, nil
+	return batch, ended, nil
+}
+
+// next returns a write that is already waiting, or nil.
+func next(queue <-chan *write) *write {
+	select {
+	case op := <-queue:
+		return op
+	default:
+		return nil
+	}
 }
 
 func (w *writer) begin(ctx context.Context) (*Tx, error) {
 	if w.conn == nil {
-		conn, err := w.store.db.Conn(ctx)
+		connecting, cancel := w.store.q.bound(ctx)
+		defer cancel()
+		conn, err := w.store.db.Conn(connecting)
 		if err != nil {
 			return nil, w.store.q.wrap(err)
 		}
-		w.conn, w.q = conn, &statements{on: conn}
+		w.conn, w.q = conn, &statements{on: conn, patience: w.store.dialect.patience}
 	}
 	tx := &Tx{Reader: Reader{w.q}, w: w}
-	w.q.failed = func() { tx.dirty = true }
+	w.q.failed = func(err error) { tx.broken = err }
 	if _, err := w.q.exec(ctx, w.store.dialect.begin); err != nil {
 		return nil, err
 	}
@@ -223,6 +260,11 @@ func (w *writer) disconnect() {
 		return
 	}
 	w.q.close()
-	_ = w.conn.Raw(func(any) error { return driver.ErrBadConn }) // makes the pool discard it
+	discard(w.conn)
 	w.conn = nil
+}
+
+// discard closes a connection instead of returning it to the pool.
+func discard(conn *sql.Conn) {
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // that error is the request
 }

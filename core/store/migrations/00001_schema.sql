@@ -64,7 +64,22 @@ CREATE INDEX followups_session ON followups (agent, session, seq);
 -- Small values by name: tokens, grants, known chats, the freeze, adapters' state.
 CREATE TABLE entries (
     bucket TEXT NOT NULL,
-    name   TEXT NOT NULL,
+    name   {{bytewise}} NOT NULL,
     data   TEXT NOT NULL,
     PRIMARY KEY (bucket, name)
+);
+
+-- Which replica holds each chat account. This table and the next go by the database's clock.
+CREATE TABLE leases (
+    name       TEXT   PRIMARY KEY,
+    holder     TEXT   NOT NULL,
+    term       BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
+-- The operator UIs that are attached to each replica.
+CREATE TABLE presence (
+    replica    TEXT   PRIMARY KEY,
+    expires_at BIGINT NOT NULL,
+    data       TEXT   NOT NULL
 );
