@@ -38,6 +38,17 @@ func BenchmarkRealCommands(b *testing.B) {
 			}
 		})
 	}
+	rules := compile(b, labelledProfiles(b)["dev"])
+	queries, facts := make([]Query, len(commands)), make([]Host, len(commands))
+	for i, c := range commands {
+		queries[i].Command = Command{Text: c.Command, Cwd: dir, Launcher: ByAgent}
+		facts[i] = Survey(queries[i].Command, host)
+	}
+	b.Run("facts", func(b *testing.B) {
+		for i := 0; b.Loop(); i++ {
+			rules.Judge(queries[i%len(queries)], facts[i%len(facts)])
+		}
+	})
 	b.Run("survey", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
 			Survey(Command{Text: commands[i%len(commands)].Command, Cwd: dir, Launcher: ByAgent}, host)

@@ -72,6 +72,7 @@ func (b *Binding) Recheck(host Host) (Launch, error) {
 		return Launch{}, err
 	}
 	p := newPlan(b.Command, host)
+	defer p.release()
 	if p.tooDeep {
 		return Launch{}, errTooDeep
 	}

@@ -74,7 +74,7 @@ func TestWhatShellsReadDifferentlyAsks(t *testing.T) {
 	w := newWorld(t, allowing("ls echo test printf cd", `"writableDirs":["."]`))
 	w.want(Ask,
 		`test -v 'a[$(id)]'`, `printf -v 'a[$(id)]' y`, `printf %n PATH; ls`, `printf %d PATH=1; ls`, `test $X`,
-		`echo $'a\'; id; #'`, `ls &>log id`, `ls 10>log`, `ls |& ls`, `echo $x[PATH=1]`, `echo $~x`, `=id`,
+		`echo $'a\'; id; #'`, `ls &>log id`, `ls 10>log`, `ls |& ls`, `echo $x[PATH=1]`, `echo $~x`, `ls a\`, `=id`,
 		`echo ${X:=y}`, `echo ${!X}`, `echo ${X@P}`, `echo $[PATH=1]`, `echo a; ls $_`, `PATH+=: ls`,
 		"ls # a \\\nid", "ls # a \\\n# b \\\nid", `bash -ic ls`, `bash -O extglob -c ls`, `bash -c "ls $X"`,
 		`env -S 'id' ls`, `env -i ls`, `env -C .. ls`, `env - ls`, `cd $X && ls`, `cd - && ls`, `ls &`, `env cd`)

@@ -15,7 +15,7 @@ const maxFrames = 4000
 var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.KeepComments(true)) }}
 
 // shallowReader stops the parser, which has no limit of its own, once it has recursed too far.
-// The parser asks for a kilobyte at a time, and measuring the stack every fourth time is soon enough.
+// The parser asks for a kilobyte at a time, and the first two cannot take it far.
 type shallowReader struct {
 	text  strings.Reader
 	reads int
@@ -23,7 +23,7 @@ type shallowReader struct {
 
 func (r *shallowReader) Read(p []byte) (int, error) {
 	var frame [1]uintptr
-	if r.reads++; r.reads%4 == 0 && r.text.Len() > 0 && runtime.Callers(maxFrames, frame[:]) > 0 {
+	if r.reads++; r.reads > 2 && r.text.Len() > 0 && runtime.Callers(maxFrames, frame[:]) > 0 {
 		return 0, errTooDeep
 	}
 	return r.text.Read(p)

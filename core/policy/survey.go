@@ -74,6 +74,7 @@ func Survey(cmd Command, host Host) Facts {
 		return r.facts
 	}
 	p := newPlan(cmd, r)
+	defer p.release()
 	if p.tooDeep {
 		return r.facts
 	}

@@ -130,7 +130,10 @@ func (r *wordReader) lit(lit *syntax.Lit, quoted bool) {
 		case c == '$' && zshFlag(cmp.Or(s[i+1:], r.scope.src.text[r.scope.src.span(lit).End:])):
 			r.plan.notUnderstood(r.scope, r.scope.src.span(lit), "zsh would expand this dollar sign")
 			fallthrough
-		case quoted || c == '\\':
+		case quoted:
+			r.quoted(s[i : i+1])
+		case c == '\\':
+			r.plan.notUnderstood(r.scope, r.scope.src.span(lit), "shells disagree on a backslash that ends the text")
 			r.quoted(s[i : i+1])
 		default:
 			if c == '*' || c == '?' {
