@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -148,7 +149,7 @@ func TestHookRefusesAnAgentThatCouldAnswerItself(t *testing.T) {
 	for name, secret := range map[string]string{
 		"APPROVALBOT_OPERATOR_TOKEN": bottest.AdminToken, "APPROVALBOT_ADMIN_TOKEN": bottest.AdminToken, "MINE": g.Token("--scope", "approve"),
 	} {
-		g.Env = append(env[:len(env):len(env)], name+"="+secret)
+		g.Env = slices.Concat(env, []string{name + "=" + secret})
 		if got := callHook(t, g, claudeBash(g, "PreToolUse", "ls"), "claude").Expect(0, claudeDenies, name); strings.Contains(got.Stdout, secret) {
 			t.Errorf("the token is in %s", got.Stdout)
 		}

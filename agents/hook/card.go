@@ -42,7 +42,7 @@ func headline(text string) string {
 }
 
 // detail is the whole call: a change as a diff, after whatever arguments the diff does not show.
-func (t tool) detail(c call, paths []string) (string, error) {
+func (t tool) detail(c call, paths, protected []string) (string, error) {
 	var change string
 	var shown []string
 	var err error
@@ -52,7 +52,7 @@ func (t tool) detail(c call, paths []string) (string, error) {
 		change, err = c.args.text(t.patch)
 	case c.args.has(t.content):
 		shown = []string{t.path, t.content}
-		change, err = overwriting(c, paths[0], t.content)
+		change, err = overwriting(c, paths[0], t.content, protected)
 	case c.args.has(t.from) && c.args.has(t.to):
 		shown = []string{t.path, t.from, t.to}
 		change, err = replacing(c, paths[0], t.from, t.to)
@@ -85,24 +85,26 @@ func replacing(c call, path, fromKey, toKey string) (string, error) {
 	return diff(mask.Line(path), path, from+"\n", to+"\n", strings.Count(from, "\n")+1), errors.Join(fromErr, toErr)
 }
 
-func overwriting(c call, path, contentKey string) (string, error) {
+func overwriting(c call, path, contentKey string, protected []string) (string, error) {
 	content, err := c.args.text(contentKey)
-	old, label := present(below(c.cwd, path))
+	old, label := present(below(c.cwd, path), c.cwd, protected)
 	if label == "" {
 		label = mask.Line(path)
 	}
 	return diff(label, path, old, content, udiff.DefaultContextLines), err
 }
 
-// present returns a file's text, or else what to call it in a diff.
-func present(path string) (text, label string) {
+// present returns a file's text, or else what to call it in a diff. It reads only what the agent could
+// read without asking, or asking to overwrite a file would copy it into a chat and the history.
+func present(path, cwd string, protected []string) (text, label string) {
 	const withheld = "(the present content is replaced, and not shown)"
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", os.DevNull
 	}
-	if err != nil || !info.Mode().IsRegular() || info.Size() > wire.MaxRequestBytes/4 ||
-		preset.Credential(path) || preset.Credential(resolve(path)) {
+	private := !within(cwd, path) || preset.Credential(path) || preset.Credential(resolve(path)) ||
+		strings.Contains(resolve(path), "/.git/") || slices.ContainsFunc(protected, func(p string) bool { return within(p, path) })
+	if private || err != nil || !info.Mode().IsRegular() || info.Size() > wire.MaxRequestBytes/4 {
 		return "", withheld
 	}
 	data, err := os.ReadFile(path)

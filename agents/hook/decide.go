@@ -25,7 +25,7 @@ func (g Gate) decide(ctx context.Context, k contract, stage stage, p payload) (a
 	if stage == escalation {
 		return answer{verdict: allow}, g.askToLeaveSandbox(ctx, c)
 	}
-	act, err := k.translate(c, g.Project, g.Host.Describe().Home)
+	act, err := k.translate(c, g.Project, g.Host.Describe())
 	if err != nil {
 		return answer{}, err
 	}

@@ -17,7 +17,7 @@ type action struct {
 }
 
 // translate reads a call. Project is the folder in which the agent was started, if the event does not say.
-func (k contract) translate(c call, project, home string) (action, error) {
+func (k contract) translate(c call, project string, machine policy.Machine) (action, error) {
 	t, known := k.tools[c.name]
 	if !known || c.args.has(t.unless) && !c.args.has(t.command) {
 		t = tool{class: policy.ToolOther}
@@ -27,13 +27,13 @@ func (k contract) translate(c call, project, home string) (action, error) {
 		unsandboxed := c.args.has(t.unsandbox) && string(c.args[t.unsandbox]) != "false"
 		return action{command: &command, unsandboxed: unsandboxed}, err
 	}
-	paths, err := t.paths(c, home)
+	paths, err := t.paths(c, machine.Home)
 	if err != nil {
 		return action{}, err
 	}
 	request := wire.Tool{Call: policy.ToolCall{Name: c.name, Class: t.class, Paths: paths, Cwd: c.cwd}}
 	request.Title = t.title(c, paths)
-	request.Detail, err = t.detail(c, paths)
+	request.Detail, err = t.detail(c, paths, machine.Protected)
 	return action{tool: request}, err
 }
 

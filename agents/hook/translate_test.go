@@ -23,7 +23,7 @@ func translated(agent Name, cwd, tool, input string) (action, error) {
 	if err != nil {
 		return action{}, err
 	}
-	return agent.contract().translate(c, "", "/home/dev")
+	return agent.contract().translate(c, "", policy.Machine{Home: "/home/dev", Protected: []string{cwd + "/bot.json5"}})
 }
 
 func must[T any](value T, err error) T {
@@ -108,7 +108,7 @@ func TestOtherToolsCarryTheirClassAndEveryPath(t *testing.T) {
 
 func TestCardsShowThePathAndDiffOrTheArguments(t *testing.T) {
 	dir := t.TempDir()
-	for name, content := range map[string]string{"a.txt": "one\ntwo\n", ".env": "KEY=old-value\n", "image": "\xff\xfe"} {
+	for name, content := range map[string]string{"a.txt": "one\ntwo\n", ".env": "KEY=old-value\n", "image": "\xff\xfe", "bot.json5": "{}", "../outside": "mine"} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -122,6 +122,8 @@ func TestCardsShowThePathAndDiffOrTheArguments(t *testing.T) {
 		{"Write", `{"file_path":"a.txt","content":"one\n2\n"}`, "Write a.txt", "--- a.txt\n+++ a.txt\n@@ -1,2 +1,2 @@\n one\n-two\n+2"},
 		{"Write", `{"file_path":"new","content":"x\n"}`, "Write new", "--- /dev/null\n+++ new\n@@ -0,0 +1 @@\n+x"},
 		{"Write", `{"file_path":"link","content":"x\n"}`, "Write link", withheld + "+++ link\n@@ -0,0 +1 @@\n+x"},
+		{"Write", `{"file_path":"bot.json5","content":"x\n"}`, "Write bot.json5", withheld + "+++ bot.json5\n@@ -0,0 +1 @@\n+x"},
+		{"Write", `{"file_path":"../outside","content":"x\n"}`, "Write ../outside", withheld + "+++ ../outside\n@@ -0,0 +1 @@\n+x"},
 		{"Write", `{"file_path":"image","content":""}`, "Write image", "\"content\": \"\"\n\"file_path\": \"image\""},
 		{
 			"Edit", `{"file_path":"a.txt","old_string":"two","new_string":"2","replace_all":true}`,
