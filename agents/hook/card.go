@@ -60,11 +60,7 @@ func (t tool) detail(c call, paths, protected []string) (string, error) {
 	if change == "" {
 		shown = nil
 	}
-	detail := c.args.list(shown...) + change
-	if len(detail) > wire.MaxRequestBytes {
-		return "", errors.New("the call is larger than 1 MiB, which is more than a person can be shown; do it in smaller steps")
-	}
-	return strings.TrimSuffix(detail, "\n"), err
+	return strings.TrimSuffix(c.args.list(shown...)+change, "\n"), err
 }
 
 // list writes one argument a line, as JSON, so that no value can pose as another argument.
@@ -116,9 +112,6 @@ func present(path, cwd string, protected []string) (text, label string) {
 
 // diff returns "" if nothing changes or the texts cannot be compared, and the card then lists the arguments.
 func diff(oldLabel, path, old, updated string, context int) string {
-	if len(old)+len(updated) > 2*wire.MaxRequestBytes {
-		return ""
-	}
 	text, _ := udiff.ToUnified(oldLabel, mask.Line(path), old, udiff.Lines(old, updated), context)
 	return text
 }

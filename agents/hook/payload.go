@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/wire"
 )
 
 // maxInput leaves room above the request limit, since an event holds more than its request does.
@@ -93,6 +94,8 @@ func (p payload) call() (call, error) {
 		return c, errors.New("the event names no tool")
 	case !filepath.IsAbs(c.cwd):
 		return c, errors.New("the event has no absolute working folder (cwd)")
+	case len(input) > wire.MaxRequestBytes:
+		return c, errors.New("the call is larger than 1 MiB, which is more than a person can be shown; do it in smaller steps")
 	case c.args == nil && (json.Unmarshal(input, &c.args) != nil || c.args == nil):
 		return c, errors.New("the event's tool_input is not a JSON object")
 	}

@@ -21,8 +21,9 @@ func refusePrompts(text string) error {
 }
 
 func findPrompt(text string, depth int) (program string) {
-	// The parser recurses, so text that may be nested past policy's limit is left for policy to refuse.
-	if depth > policy.MaxNesting || strings.Count(text, "(")+strings.Count(text, "{") > maxBrackets {
+	// The parser recurses without limit, so long text is left to policy, whose parser is bounded.
+	const longest = 16 << 10
+	if depth > policy.MaxNesting || len(text) > longest {
 		return ""
 	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
@@ -47,8 +48,6 @@ func findPrompt(text string, depth int) (program string) {
 	})
 	return program
 }
-
-const maxBrackets = 10_000
 
 func feedsStdin(r *syntax.Redirect) bool {
 	return (r.N == nil || r.N.Value == "0") &&
