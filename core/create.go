@@ -50,7 +50,9 @@ func (r *Router) Create(ctx context.Context, caller auth.Caller, request Direct)
 	}
 	if seen.refusal != "" {
 		a.Why, d.settle = seen.refusal, &ending{decision: approval.Deny, cause: approval.ByPolicy, comment: seen.refusal}
-	} else if !r.plan(d, !request.NoChats) && !request.Unrouted {
+	} else if routed, err := r.plan(ctx, d, !request.NoChats); err != nil {
+		return nil, err
+	} else if !routed && !request.Unrouted {
 		d.fallBack(seen.fallback)
 	}
 	return r.commit(ctx, d, nil)

@@ -147,16 +147,16 @@ func chooseDelivery(a *store.Approval, o wire.Options) error {
 }
 
 // plan picks the chats, and reports whether anybody at all can take the request.
-func (r *Router) plan(d *draft, chats bool) bool {
+func (r *Router) plan(ctx context.Context, d *draft, chats bool) (routed bool, err error) {
 	a := &d.template
 	if a.Silent {
-		return false
+		return false, nil
 	}
 	if chats {
 		d.prompts = route.Prompts(d.Config, &a.Record, r.running).Prompts
 	}
-	a.Surfaces = r.hub.surfaces(&a.Record)
-	return len(d.prompts) > 0 || len(a.Surfaces) > 0
+	a.Surfaces, err = r.surfaces(ctx, r.Store.Reader, &a.Record)
+	return len(d.prompts) > 0 || len(a.Surfaces) > 0, err
 }
 
 // running reports whether an account could take a press. One that cannot is still

@@ -58,8 +58,11 @@ func (r *Router) end(ctx context.Context, tx *store.Tx, a *store.Approval, e end
 
 // DeliveryFailed ends a request whose last route has just failed, unless an operator UI can still take it.
 func (r *Router) DeliveryFailed(ctx context.Context, tx *store.Tx, a *store.Approval) error {
-	if a.Status != approval.Pending || len(r.hub.surfaces(&a.Record)) > 0 {
+	if a.Status != approval.Pending {
 		return nil
+	}
+	if surfaces, err := r.surfaces(ctx, tx.Reader, &a.Record); len(surfaces) > 0 || err != nil {
+		return err
 	}
 	if failed, err := tx.AllFailed(ctx, a); !failed || err != nil {
 		return err

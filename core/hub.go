@@ -2,7 +2,6 @@ package core
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -81,7 +80,11 @@ func (r *Router) Watch(ctx context.Context, caller auth.Caller) (<-chan Update, 
 	if err := caller.Need(auth.Approve); err != nil {
 		return nil, err
 	}
-	return r.hub.watch(ctx, &watcher{caller: caller, updates: make(chan Update, watcherBacklog)}), nil
+	updates := r.hub.watch(ctx, &watcher{caller: caller, updates: make(chan Update, watcherBacklog)})
+	if err := r.sharePresence(ctx); err != nil {
+		r.Log.Warn("the other replicas will hear of an operator UI late", "err", err)
+	}
+	return updates, nil
 }
 
 // WhileValid returns a context that also ends when the caller's token is revoked, for a long-lived connection.
@@ -128,18 +131,17 @@ func (h *hub) evict(token auth.TokenID) {
 	}
 }
 
-// surfaces names the kinds of operator UI that are attached and may answer r.
-func (h *hub) surfaces(r *approval.Record) []approval.Channel {
+// operators returns who is behind each operator UI that is attached to this replica.
+func (h *hub) operators() []auth.Caller {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	var names []approval.Channel
+	var callers []auth.Caller
 	for w := range h.watchers {
-		if w.updates != nil && w.caller.Sees(r) && !slices.Contains(names, w.caller.Via) {
-			names = append(names, w.caller.Via)
+		if w.updates != nil {
+			callers = append(callers, w.caller)
 		}
 	}
-	slices.Sort(names)
-	return names
+	return callers
 }
 
 func (h *hub) publish(change store.Change) {

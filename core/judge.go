@@ -116,8 +116,12 @@ func (r *Router) ruleOnce(ctx context.Context, caller auth.Caller, q question) (
 		d.settle = &ending{decision: approval.AllowOnce, cause: approval.ByPolicy, grants: v.Grants}
 	case v.Outcome == policy.Deny:
 		d.settle = &ending{decision: approval.Deny, cause: approval.ByPolicy, comment: v.Reason}
-	case !r.plan(d, true):
-		d.fallBack(v.Fallback)
+	default:
+		if routed, err := r.plan(ctx, d, true); err != nil {
+			return ruling, err
+		} else if !routed {
+			d.fallBack(v.Fallback)
+		}
 	}
 	ruling.Approval, err = r.commit(ctx, d, current)
 	return ruling, err

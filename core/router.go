@@ -4,6 +4,7 @@ package core
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -39,6 +40,7 @@ type Router struct {
 	settings atomic.Pointer[settings]
 	stored   *gate.Stored
 	hub      hub
+	presence presence
 	expiry   alarm
 	// announce wakes the announcer of new tokens.
 	announce chan struct{}
@@ -59,6 +61,7 @@ func New(o Options) *Router {
 	return &Router{
 		Options: o, stored: gate.NewStored(o.Store, o.Log), started: time.Now().UTC(),
 		expiry: alarm{ring: make(chan struct{}, 1)}, announce: make(chan struct{}, 1),
+		presence: presence{replica: store.ReplicaID(rand.Text())},
 	}
 }
 
@@ -102,6 +105,7 @@ func (r *Router) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { r.expireLoop(ctx) })
 	tasks.Go(func() { r.announceLoop(ctx) })
+	tasks.Go(func() { r.presenceLoop(ctx) })
 	tasks.Wait()
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"approvalbot/core/chat"
 	"approvalbot/core/config"
+	"approvalbot/core/lease"
 	"approvalbot/core/wire"
 )
 
@@ -21,9 +22,9 @@ type Options struct {
 	// Sink returns where an account's events go.
 	Sink func(chat.Account) chat.Sink
 	// Deliver sends what an account is owed until ctx ends.
-	Deliver func(ctx context.Context, account config.Account)
+	Deliver func(ctx context.Context, account config.Account, held *lease.Lease)
 	// Hold calls run whenever this replica may use the account, until ctx ends.
-	Hold func(ctx context.Context, account chat.Account, run func(context.Context))
+	Hold func(ctx context.Context, account chat.Account, run func(context.Context, *lease.Lease))
 	Log  *slog.Logger
 }
 
@@ -99,9 +100,9 @@ func (s *Set) start(ctx context.Context, r *runner) {
 	var done sync.WaitGroup
 	r.report(wire.Standby, nil)
 	done.Go(func() {
-		s.Hold(ctx, r.Account.Account, func(ctx context.Context) {
+		s.Hold(ctx, r.Account.Account, func(ctx context.Context, held *lease.Lease) {
 			var delivering sync.WaitGroup
-			delivering.Go(func() { s.Deliver(ctx, r.Account) })
+			delivering.Go(func() { s.Deliver(ctx, r.Account, held) })
 			s.connect(ctx, r)
 			delivering.Wait()
 			r.report(wire.Standby, nil)

@@ -19,6 +19,7 @@ import (
 	"approvalbot/core/chat"
 	"approvalbot/core/config"
 	"approvalbot/core/inbox"
+	"approvalbot/core/lease"
 	"approvalbot/core/outbox"
 	"approvalbot/core/store"
 )
@@ -80,7 +81,7 @@ func (g *Gateway) start(ctx context.Context, listen func(*config.Config) ([]func
 	if err != nil {
 		return err
 	}
-	g.accounts.Options = accounts.Options{Sink: in.Sink, Deliver: out.Deliver, Hold: hold, Log: g.Log}
+	g.accounts.Options = accounts.Options{Sink: in.Sink, Deliver: out.Deliver, Hold: g.hold, Log: g.Log}
 	g.store.Subscribe(func(commit store.Commit) {
 		// The last goroutine to be woken runs first, and a requester matters more than the edit of a card.
 		out.Wake(commit.Owed)
@@ -103,7 +104,14 @@ func (g *Gateway) start(ctx context.Context, listen func(*config.Config) ([]func
 	return nil
 }
 
-func hold(ctx context.Context, _ chat.Account, run func(context.Context)) { run(ctx) }
+// hold needs no lease on SQLite, where the lock on the state folder keeps other gateways out.
+func (g *Gateway) hold(ctx context.Context, account chat.Account, run func(context.Context, *lease.Lease)) {
+	if g.store.Shared() {
+		lease.Hold(ctx, g.store, account.String(), g.Log, run)
+	} else {
+		run(ctx, nil)
+	}
+}
 
 // background runs tasks until Close.
 func (g *Gateway) background(ctx context.Context, tasks ...func(context.Context)) {

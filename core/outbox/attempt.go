@@ -38,10 +38,10 @@ func (c *courier) attempt(l *lane, j job) error {
 	permanent, _ := chat.Classify(err)
 	if permanent || ((a == nil || d.State == approval.Sent) && time.Since(d.Due) > giveUpAfter) {
 		c.log.Warn("delivery failed for good", "to", c.account.Platform.To(d.Place.Address), "err", err)
-		return c.record(d.Seq, c.fail(err))
+		return c.record(d.Seq, c.fail(err), nil)
 	}
 	if d.Attempts < fallbackAfter || d.Error != err.Error() {
-		if err := c.record(d.Seq, stumble(err)); err != nil {
+		if err := c.record(d.Seq, stumble(err), nil); err != nil {
 			return err
 		}
 	}
@@ -80,11 +80,11 @@ func (c *courier) post(l *lane, d *store.Delivery, a *store.Approval) error {
 			ref, err = c.account.Adapter.Send(ctx, d.Place.Address, m)
 			return err
 		})
-		wanted := true
+		wanted := false
 		if err == nil && part < last {
-			err = c.record(d.Seq, partSent(part, &wanted))
+			err = c.record(d.Seq, partSent(part, &wanted), nil)
 		} else if err == nil {
-			err = c.record(d.Seq, c.posted(ref, a))
+			err = c.record(d.Seq, c.posted(ref, a), postedLate(d.Place, ref, a))
 		}
 		if stored != nil {
 			stored()
@@ -122,7 +122,7 @@ func (c *courier) update(l *lane, d *store.Delivery, a *store.Approval) error {
 			return err
 		}
 	}
-	return c.record(d.Seq, shown(a.Version))
+	return c.record(d.Seq, shown(a.Version), shownLate(a.Version))
 }
 
 // call makes one call to the platform, when the chat's and the account's pace allow.
@@ -138,6 +138,9 @@ func (c *courier) call(l *lane, f func(context.Context) error) (err error) {
 		defer func() { <-c.slots }()
 	case <-c.ctx.Done():
 		return c.ctx.Err()
+	}
+	if err := c.lease.Check(); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), callTimeout)
 	defer cancel()

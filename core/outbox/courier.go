@@ -12,6 +12,7 @@ import (
 
 	"approvalbot/core/chat"
 	"approvalbot/core/config"
+	"approvalbot/core/lease"
 	"approvalbot/core/store"
 )
 
@@ -20,6 +21,7 @@ type courier struct {
 	*Outbox
 	ctx     context.Context
 	account config.Account
+	lease   *lease.Lease
 	traits  chat.Traits
 	log     *slog.Logger
 	pace    *rate.Limiter
@@ -50,10 +52,10 @@ type job struct {
 	failures int
 }
 
-func newCourier(ctx context.Context, o *Outbox, account config.Account) *courier {
+func newCourier(ctx context.Context, o *Outbox, account config.Account, held *lease.Lease) *courier {
 	traits := account.Adapter.Traits()
 	return &courier{
-		Outbox: o, ctx: ctx, account: account, traits: traits,
+		Outbox: o, ctx: ctx, account: account, lease: held, traits: traits,
 		log: o.Log.With("account", account.Account.String()), pace: limiter(traits.PerAccount),
 		slots: make(chan struct{}, maxCalls),
 		lanes: map[chat.Address]*lane{}, waiting: map[int64]bool{}, sending: map[int64]chan struct{}{},

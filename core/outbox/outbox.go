@@ -11,6 +11,7 @@ import (
 
 	"approvalbot/core/chat"
 	"approvalbot/core/config"
+	"approvalbot/core/lease"
 	"approvalbot/core/store"
 )
 
@@ -73,8 +74,8 @@ func (o *Outbox) Wake(owed []store.Owed) {
 }
 
 // Deliver serves one account until ctx ends.
-func (o *Outbox) Deliver(ctx context.Context, account config.Account) {
-	c := newCourier(ctx, o, account)
+func (o *Outbox) Deliver(ctx context.Context, account config.Account, held *lease.Lease) {
+	c := newCourier(ctx, o, account, held)
 	o.couriers.Store(account.Account, c)
 	defer o.couriers.Delete(account.Account)
 	for !o.sweep(ctx, time.Time{}, time.Now()) && chat.Pause(ctx, sweepEvery) == nil {

@@ -19,7 +19,8 @@ const fallbackAfter = 3
 type outcome func(context.Context, *store.Tx, *store.Delivery, *store.Approval) error
 
 // record insists until the store takes the outcome: sending again instead would repeat the message.
-func (c *courier) record(seq int64, apply outcome) error {
+// Once another replica has the account, only late applies, if there is one.
+func (c *courier) record(seq int64, apply, late outcome) error {
 	ctx := context.WithoutCancel(c.ctx)
 	for failures := 0; ; failures++ {
 		err := c.Store.Write(ctx, func(tx *store.Tx) error {
@@ -27,7 +28,15 @@ func (c *courier) record(seq int64, apply outcome) error {
 			if d == nil || err != nil {
 				return err
 			}
-			return apply(ctx, tx, d, a)
+			switch superseded, err := c.lease.Superseded(ctx, tx); {
+			case err != nil:
+				return err
+			case !superseded:
+				return apply(ctx, tx, d, a)
+			case late != nil && a != nil:
+				return late(ctx, tx, d, a)
+			}
+			return nil
 		})
 		if err == nil || chat.Pause(c.ctx, chat.Backoff(failures)) != nil {
 			return err
@@ -69,12 +78,38 @@ func (o *Outbox) Adopt(ctx context.Context, d *store.Delivery, ref chat.Ref) err
 		if a == nil || err != nil {
 			return err
 		}
-		copies, err := tx.Deliveries(ctx, a)
-		if err != nil || slices.ContainsFunc(copies, func(c *store.Delivery) bool { return c.Ref == ref && c.Place == d.Place }) {
+		if known, err := tracked(ctx, tx, a, d.Place, ref); known || err != nil {
 			return err
 		}
 		return adopt(ctx, tx, d, a, ref, 1)
 	})
+}
+
+// tracked reports whether a delivery already keeps the card at ref up to date.
+func tracked(ctx context.Context, tx *store.Tx, a *store.Approval, place chat.Place, ref chat.Ref) (bool, error) {
+	copies, err := tx.Deliveries(ctx, a)
+	return slices.ContainsFunc(copies, func(c *store.Delivery) bool { return c.Ref == ref && c.Place == place }), err
+}
+
+// postedLate hands a card to the account's new holder as a copy, and leaves that holder's own delivery alone.
+func postedLate(place chat.Place, ref chat.Ref, rendered *store.Approval) outcome {
+	return func(ctx context.Context, tx *store.Tx, d *store.Delivery, a *store.Approval) error {
+		if known, err := tracked(ctx, tx, a, place, ref); known || err != nil {
+			return err
+		}
+		d.Seq, d.Place, d.Alternates = 0, place, nil
+		return adopt(ctx, tx, d, a, ref, rendered.Version)
+	}
+}
+
+// shownLate has the new holder edit again if an old version may have landed on top of its own.
+func shownLate(version int64) outcome {
+	return func(ctx context.Context, tx *store.Tx, d *store.Delivery, a *store.Approval) error {
+		if d.Shown <= version {
+			return nil
+		}
+		return shown(version)(ctx, tx, d, a)
+	}
 }
 
 func adopt(ctx context.Context, tx *store.Tx, d *store.Delivery, a *store.Approval, ref chat.Ref, version int64) error {

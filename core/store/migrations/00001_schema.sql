@@ -69,10 +69,9 @@ CREATE TABLE entries (
     PRIMARY KEY (bucket, name)
 );
 
--- Which replica holds each chat account. This table and the next go by the database's clock.
+-- The latest term of each chat account's lease. This table and the next go by the database's clock.
 CREATE TABLE leases (
     name       TEXT   PRIMARY KEY,
-    holder     TEXT   NOT NULL,
     term       BIGINT NOT NULL,
     expires_at BIGINT NOT NULL
 );
