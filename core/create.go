@@ -34,11 +34,14 @@ func (r *Router) Create(ctx context.Context, caller auth.Caller, request Direct)
 	if err := admit(caller, &s, &request.Options); err != nil {
 		return nil, err
 	}
-	d, err := r.draft(ctx, set, caller, s, request.Options, policy.Verdict{Warnings: request.Warnings})
+	d, err := r.draft(ctx, set, caller, s, request.Options, policy.Verdict{})
 	if err != nil {
 		return nil, err
 	}
 	a := &d.template
+	for _, warning := range request.Warnings {
+		a.Warnings = append(a.Warnings, set.mask.Secrets(warning))
+	}
 	seen, err := r.sight(set, &s, a.CreatedAt)
 	if err != nil {
 		return nil, err
@@ -56,6 +59,25 @@ func (r *Router) Create(ctx context.Context, caller auth.Caller, request Direct)
 		d.fallBack(seen.fallback)
 	}
 	return r.commit(ctx, d, nil)
+}
+
+// CreateAndWait is Create, for a request that has its own ID, and then waits for its end
+// without reading it back. It passes one that is pending to accepted first.
+func (r *Router) CreateAndWait(ctx context.Context, caller auth.Caller, request Direct, accepted func(*approval.Record)) (*approval.Record, error) {
+	w := r.hub.await(topic{id: request.ID})
+	defer w.close()
+	record, err := r.Create(ctx, caller, request)
+	if err != nil || Ended(record) {
+		return record, err
+	}
+	for accepted(record); !Ended(record); record = &w.latest.Load().Record {
+		select {
+		case <-w.woken:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return record, nil
 }
 
 // insert stores a draft with the messages owed for it, or returns the request that its key already made.

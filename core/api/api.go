@@ -117,29 +117,34 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	return body, nil
 }
 
-// decode reads the body strictly, so that a misspelt field is not silently ignored. An empty one is the zero value.
 func decode[T any](c call) (value T, err error) {
-	if len(bytes.TrimSpace(c.body)) == 0 {
-		return value, nil
-	}
-	// The decoder would turn bad bytes into U+FFFD, and a person would approve other text than was sent.
-	if !utf8.Valid(c.body) {
-		return value, fault.New(fault.Invalid, "the body is not UTF-8")
-	}
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(c.body, []byte("\uFEFF"))))
-	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&value); err == nil {
-		if _, end := decoder.Token(); !errors.Is(end, io.EOF) {
-			err = errors.New("there is more after the first value")
-		}
-	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("%s cannot be a JSON %s", cmp.Or(mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:], "it"), mismatch.Value)
-	}
-	if err != nil {
+	if err := Unmarshal(c.body, &value); err != nil {
 		return value, fault.New(fault.Invalid, "the body is not the JSON object that this call takes: %.200s", err.Error())
 	}
 	return value, nil
+}
+
+// Unmarshal reads JSON strictly, so that a misspelt field is not silently ignored. Blank data sets nothing.
+func Unmarshal(data []byte, value any) error {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil
+	}
+	// The decoder would turn bad bytes into U+FFFD, and a person would approve other text than was sent.
+	if !utf8.Valid(data) {
+		return errors.New("it is not UTF-8")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\uFEFF"))))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(value)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:], "it"), mismatch.Value)
+	} else if err != nil {
+		return err
+	}
+	if _, end := decoder.Token(); !errors.Is(end, io.EOF) {
+		return errors.New("there is more after the first value")
+	}
+	return nil
 }
 
 // Respond writes a JSON answer.

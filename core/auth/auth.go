@@ -50,6 +50,8 @@ type Token struct {
 type Caller struct {
 	Token
 	Via approval.Channel
+	// Only, if set, is the one kind of request that the surface can show.
+	Only approval.Kind `json:",omitempty"`
 }
 
 // Local is whoever reaches the socket: any agent of the gateway's own OS user.
@@ -107,6 +109,8 @@ func (c Caller) Need(scope Scope) error {
 // Sees reports whether the caller may read r.
 func (c Caller) Sees(r *approval.Record) bool {
 	switch {
+	case c.Only != "" && c.Only != r.Kind:
+		return false
 	case c.Scope == Admin:
 		return true
 	case c.Scope == Request:

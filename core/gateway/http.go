@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"approvalbot/agents/openclaw"
 	"approvalbot/core/api"
 	"approvalbot/core/config"
 	"approvalbot/core/socket"
@@ -22,7 +23,12 @@ func (g *Gateway) listen(cfg *config.Config) ([]func(context.Context), error) {
 	if err != nil {
 		return nil, err
 	}
-	handler := g.routes(guard)
+	protocol := openclaw.NewServer(g.Router, guard)
+	g.stops = append(g.stops, func() error {
+		protocol.Wait()
+		return nil
+	})
+	handler := protocol.Before(g.routes(guard))
 	var servers []func(context.Context)
 	if address := cfg.Gateway.WebhookListen; address == "" {
 		handler = g.withWebhooks(handler)
