@@ -192,7 +192,7 @@ func (r *Router) sight(set *settings, s *approval.Subject, now time.Time) (sight
 	v := policy.Verdict{Outcome: policy.Ask, Fallback: policy.Allow}
 	if s.Kind == approval.Exec && (open || len(rules.Exec.Denylist) > 0 || len(set.Approvals.Rules) > 0) {
 		command := policy.Command{Text: s.Command, Cwd: filepath.Join("/", s.Cwd), Launcher: policy.ByAgent}
-		v = rules.Direct.Judge(policy.Query{Command: command}, policy.Facts{})
+		v = rules.Direct.Judge(policy.Query{Command: command}, namesOnly{})
 	}
 	var seen sighting
 	var byCommand bool
@@ -206,3 +206,9 @@ func (r *Router) sight(set *settings, s *approval.Subject, now time.Time) (sight
 	}
 	return seen, nil
 }
+
+// namesOnly is a host with no files, on which policy can go only by what a command says.
+type namesOnly struct{ policy.Facts }
+
+func (namesOnly) Lstat(string) (policy.File, error)      { return policy.File{}, nil }
+func (namesOnly) List(string) ([]policy.DirEntry, error) { return nil, nil }
