@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"io"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -23,7 +22,7 @@ func TestTheProxyGatesTheFilesystemServerForTheTypeScriptClient(t *testing.T) {
 	g := bottest.Start(t, `tools: {plugin: {rules: [{tool: "mcp__files__read_*", action: "allow"}]}}`)
 	desk := g.Attach()
 	cmd := exec.Command(node, script, g.Work, bottest.Binary(t), "mcp", "proxy", "--name", "files", "--", node, server, g.Work)
-	cmd.Dir, cmd.Env = g.Work, append(g.Env, "NODE_PATH="+modules)
+	cmd.Dir, cmd.Env = g.Work, append([]string{"NODE_PATH=" + modules}, g.Env...)
 	in, err := cmd.StdinPipe()
 	if err != nil {
 		t.Fatal(err)
@@ -33,7 +32,7 @@ func TestTheProxyGatesTheFilesystemServerForTheTypeScriptClient(t *testing.T) {
 	settle(t, g, desk.Next().ID, yes)
 	settle(t, g, desk.Next().ID, no)
 	held := desk.Next()
-	io.WriteString(in, "cancel\n")
+	feed(t, in, "cancel\n")
 	expectWithdrawn(t, g, held.ID)
 	in.Close()
 	run.Expect(0, "list_directory", "allowed: ok", "read: ok written", "denied: error", "use staging", "gave up")

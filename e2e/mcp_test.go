@@ -7,9 +7,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -99,7 +101,7 @@ func TestTheProxyForwardsOnlyWhatIsAllowed(t *testing.T) {
 	desk := g.Attach()
 	proxy, in := startProxy(t, g, "tee", "got")
 
-	io.WriteString(in, toolCall(1, "write", "a")+toolCall(2, "read", "b"))
+	feed(t, in, toolCall(1, "write", "a")+toolCall(2, "read", "b"))
 	held := desk.Next()
 	proxy.Stdout.Await(t, `"id":2,"method"`)
 	if held.Tool != "mcp__files__write" || !strings.Contains(held.Detail, `"path": "a"`) {
@@ -108,19 +110,19 @@ func TestTheProxyForwardsOnlyWhatIsAllowed(t *testing.T) {
 	settle(t, g, held.ID, yes)
 	proxy.Stdout.Await(t, `"id":1,"method"`)
 
-	io.WriteString(in, toolCall(3, "read", g.ConfigPath)) // the rule does not cover the bot's own files
+	feed(t, in, toolCall(3, "read", g.ConfigPath)) // the rule does not cover the bot's own files
 	settle(t, g, desk.Next().ID, no)
 	proxy.Stdout.Await(t, `"id":3,"result".*use staging.*"isError":true`)
 
-	io.WriteString(in, toolCall(4, "write", "c"))
+	feed(t, in, toolCall(4, "write", "c"))
 	held = desk.Next()
-	io.WriteString(in, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":4}}`+"\n")
+	feed(t, in, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":4}}`+"\n")
 	expectWithdrawn(t, g, held.ID)
 
-	io.WriteString(in, toolCall(5, "write", "d"))
+	feed(t, in, toolCall(5, "write", "d"))
 	settle(t, g, desk.Next().ID, wire.Answer{Decision: approval.AllowAlways})
 	proxy.Stdout.Await(t, `"id":5,"method"`)
-	io.WriteString(in, toolCall(6, "write", "e")+toolCall(7, "delete", "f"))
+	feed(t, in, toolCall(6, "write", "e")+toolCall(7, "delete", "f"))
 	held = desk.Next()
 	in.Close()
 	expectWithdrawn(t, g, held.ID)
@@ -138,10 +140,10 @@ func TestTheProxyWithdrawsWhenItIsStoppedOrItsServerExits(t *testing.T) {
 	desk := g.Attach()
 	for status, end := range map[int]func(*bottest.Process, io.Writer){
 		143: func(proxy *bottest.Process, _ io.Writer) { proxy.Signal(syscall.SIGTERM) },
-		6:   func(_ *bottest.Process, in io.Writer) { io.WriteString(in, `{"method":"bye"}`+"\n") },
+		6:   func(_ *bottest.Process, in io.Writer) { feed(t, in, `{"method":"bye"}`+"\n") },
 	} {
 		proxy, in := startProxy(t, g, "sh", "-c", "read -r line; exit 6")
-		io.WriteString(in, toolCall(1, "write", "a"))
+		feed(t, in, toolCall(1, "write", "a"))
 		id := desk.Next().ID
 		end(proxy, in)
 		proxy.Expect(status)
@@ -154,10 +156,10 @@ func TestAProxiedServerGetsNoCallWhileItHoldsASecretOrTheGatewayIsDown(t *testin
 	g := bottest.New(t, `channels: {telegram: {enabled: false, botToken: "env:CHAT_SECRET"}}, tools: {plugin: {rules: [{tool: "*", action: "allow"}]}}`)
 	g.Env = append(g.Env, "CHAT_SECRET=1:not-for-servers", "APPROVALBOT_OPERATOR_TOKEN="+bottest.AdminToken, "KEPT=yes")
 	early, in := startProxy(t, g, "cat")
-	io.WriteString(in, toolCall(1, "read", "a"))
+	feed(t, in, toolCall(1, "read", "a"))
 	early.Stdout.Await(t, `"id":1,"result".*unreachable`)
 	g.Serve()
-	io.WriteString(in, toolCall(2, "read", "a"))
+	feed(t, in, toolCall(2, "read", "a"))
 	early.Stdout.Await(t, `"id":2,"result".*restart the MCP server`)
 
 	late, _ := startProxy(t, g, "printenv")
@@ -176,15 +178,20 @@ func BenchmarkMCPProxy(b *testing.B) {
 		bottest.Spawn(b, cmd)
 		answers := bufio.NewReader(out)
 		roundTrip := func() {
-			io.WriteString(in, call)
+			feed(b, in, call)
 			if answer, err := answers.ReadString('\n'); answer != call {
 				b.Fatalf("got %q, %v", answer, err)
 			}
 		}
 		roundTrip()
+		var times []time.Duration
 		for b.Loop() {
+			start := time.Now()
 			roundTrip()
+			times = append(times, time.Since(start))
 		}
+		slices.Sort(times)
+		b.ReportMetric(float64(times[len(times)/2].Microseconds()), "median-µs")
 	}
 	b.Run("direct", func(b *testing.B) { roundTrips(b, exec.Command("cat")) })
 	b.Run("proxied", func(b *testing.B) { roundTrips(b, g.Command("mcp", "proxy", "--", "cat")) })

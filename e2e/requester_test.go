@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -64,7 +63,7 @@ func TestBatchCheckAnswersEachLineBeforeTheNextWhateverItHolds(t *testing.T) {
 			{`{"command":"ls ` + strings.Repeat("x", 5<<20) + `"}`, `"deny".*256 KiB`},
 			{`{"command":"ls -l"}`, `"allow"`},
 		} {
-			io.WriteString(in, c[0]+"\n")
+			feed(t, in, c[0]+"\n")
 			expected += `\{"verdict":` + c[1] + `.*\n`
 			check.Stdout.Await(t, expected+"$")
 		}

@@ -41,6 +41,14 @@ func ending(t testing.TB, g *bottest.Gateway, id approval.ID) *approval.Record {
 	return record
 }
 
+// feed writes to a process's input.
+func feed(t testing.TB, in io.Writer, text string) {
+	t.Helper()
+	if _, err := io.WriteString(in, text); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func expectWithdrawn(t testing.TB, g *bottest.Gateway, id approval.ID) {
 	t.Helper()
 	if r := ending(t, g, id); r.Status != approval.Cancelled || r.Cause != approval.Withdrawn {
@@ -112,7 +120,7 @@ func TestATerminalShowsACountdownAndCtrlCReachesTheCommandOnce(t *testing.T) {
 	run := bottest.Spawn(t, cmd)
 	device.Close()
 	var screen bottest.Output
-	go io.Copy(&screen, terminal)
+	go func() { _, _ = io.Copy(&screen, terminal) }()
 
 	screen.Await(t, `waiting, \d+m\d+s left`)
 	settle(t, g, desk.Next().ID, yes)

@@ -13,8 +13,8 @@ import (
 
 func TestShortOutputIsKeptWhole(t *testing.T) {
 	var out tail
-	out.Write([]byte("one\n"))
-	out.Write([]byte("two"))
+	_, _ = out.Write([]byte("one\n"))
+	_, _ = out.Write([]byte("two"))
 	if got := out.text(nil); got != "one\ntwo" {
 		t.Errorf("got %q", got)
 	}
@@ -35,7 +35,7 @@ func TestTailIsBoundedAndNeverStartsInsideASecret(t *testing.T) {
 		input := strings.Repeat("before\n", rapid.IntRange(0, 40_000).Draw(t, "lines")) + secret + "\n" + filler + "end\n"
 		var out tail
 		for part := range slices.Chunk([]byte(input), rapid.IntRange(100, 200_000).Draw(t, "chunk")) {
-			out.Write(part)
+			_, _ = out.Write(part)
 		}
 		got := out.text(mask.New(secrets[2]))
 		if strings.ContainsAny(got, "Qq") {

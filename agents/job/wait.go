@@ -85,7 +85,7 @@ func bury(ctx context.Context, gateway *client.Client, last *approval.Record, de
 		}
 		record.Result = &result
 		if gateway.Report(ctx, record.ID, wire.Progress{Result: result}) != nil {
-			return record, nil //nolint:nilerr // the marker keeps the result for the next waiter
+			return record, nil // the marker keeps the result for the next waiter
 		}
 	}
 	dead.remove()

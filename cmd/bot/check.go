@@ -19,6 +19,7 @@ import (
 	"approvalbot/core/gate"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
+	"approvalbot/core/route"
 	"approvalbot/core/wire"
 )
 
@@ -106,19 +107,25 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 	if err != nil {
 		return err
 	}
-	rules, err := c.offlineRules(cfg)
+	agent := cmp.Or(c.caller.Agent, approval.DefaultAgent)
+	rules, err := c.offlineRules(cfg, agent)
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(c.notices, "bot: no gateway answered, so this uses the config alone (%s), without stored entries or grants\n", mask.Line(cmp.Or(cfg.Path, "the defaults")))
 	c.judge = func(_ context.Context, command policy.Command) (policy.Verdict, error) {
-		return rules.Judge(policy.Query{Command: command, Asker: policy.Asker{Session: c.caller.Session, Now: time.Now()}}, host), nil
+		v := rules.Judge(policy.Query{Command: command, Asker: policy.Asker{Session: c.caller.Session, Now: time.Now()}}, host)
+		subject := approval.Subject{Kind: approval.Exec, Agent: agent, Command: command.Text}
+		if terms, byCommand := route.Terms(cfg, &subject, v.Segments, time.Now()); byCommand && v.Outcome != policy.Deny {
+			v = policy.Verdict{Outcome: policy.Ask, Reason: fmt.Sprintf("rule %q says that people must allow this", terms.Rule)}
+		}
+		return v, nil
 	}
 	return nil
 }
 
 // offlineRules compiles an agent's rules as a gateway started here would.
-func (c *checker) offlineRules(cfg *config.Config) (*gate.Rules, error) {
+func (c *checker) offlineRules(cfg *config.Config, agent approval.AgentID) (*gate.Rules, error) {
 	dir, err := c.app.stateDir()
 	if err != nil {
 		return nil, err
@@ -127,13 +134,16 @@ func (c *checker) offlineRules(cfg *config.Config) (*gate.Rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	return book.For(cmp.Or(c.caller.Agent, approval.DefaultAgent))
+	return book.For(agent)
 }
 
 // check denies a command that cannot be judged, as bot run would refuse it.
 func (c *checker) check(ctx context.Context, command policy.Command) (checked, error) {
+	if strings.TrimSpace(command.Text) == "" {
+		return checked{Reason: "the command is empty"}, nil
+	}
 	if err := command.Validate(); err != nil {
-		return checked{Reason: err.Error()}, nil
+		return checked{Reason: err.Error()}, nil //nolint:nilerr // the refusal is the verdict
 	}
 	v, err := c.judge(ctx, command)
 	if code := fault.CodeOf(err); code == fault.TooLarge || code == fault.Invalid || code == fault.Frozen {

@@ -88,7 +88,7 @@ func Persist[T any](ctx context.Context, deadline time.Time, try func() (T, erro
 	}
 }
 
-// ErrAnsweredAtTerminal, as the cause of a context's end, makes Await close the card with those words.
+// ErrAnsweredAtTerminal makes Await close the card with those words, when it is the cause of a context's end.
 var ErrAnsweredAtTerminal = errors.New("answered at the terminal")
 
 // Await returns nil once the action is allowed and its allowance is redeemed. It
