@@ -91,6 +91,7 @@ func (g *Gateway) routes(guard *api.Guard) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/v1/", api.Handler(g.Router, guard.Bearer("api")))
 	mux.Handle("GET /metrics", g.metrics.handler())
+	mux.HandleFunc("GET /openapi.json", api.OpenAPI)
 	mux.HandleFunc("GET /healthz", g.health)
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if err := g.store.Ping(r.Context()); err != nil {
