@@ -57,6 +57,9 @@ func (r *Router) Redeem(ctx context.Context, caller auth.Caller, id approval.ID,
 			}
 			return false, fault.New(fault.Conflict, "request %s has been redeemed; ask again, or repeat the call with its first Idempotency-Key", a.ID.Short())
 		}
+		if err := checkNotRestored(ctx, tx, a); err != nil {
+			return false, err
+		}
 		a.RedeemedAt, a.Claim = tx.Now, claim
 		if err := tx.Amend(ctx, a); err != nil {
 			return false, err

@@ -59,6 +59,9 @@ func rootCommand() *cobra.Command {
 	add("The gateway",
 		a.serveCommand(),
 		a.tokenCommand(),
+		a.auditCommand(),
+		a.backupCommand(),
+		a.restoreCommand(),
 		a.versionCommand(),
 	)
 	add("Answering",

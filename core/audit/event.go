@@ -36,9 +36,13 @@ const (
 	TokenRevoked Type = "token.revoked"
 	Frozen       Type = "gateway.frozen"
 	Unfrozen     Type = "gateway.unfrozen"
+
+	// Pruned holds in After the Mark of the last entry that retention removed.
+	Pruned   Type = "log.pruned"
+	Restored Type = "store.restored"
 )
 
-// Event is one entry of the log. Its text is masked.
+// Event is one entry of the log. Its text is masked. Verifier relies on the order of the first three fields.
 type Event struct {
 	Seq      int64           `json:"seq"`
 	At       time.Time       `json:"at"`

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/audit"
@@ -60,6 +61,10 @@ func (w *writer) catchUp(ctx context.Context, r Reader, logSeq int64) error {
 			"SELECT data FROM events WHERE seq > $1 AND seq <= $2 ORDER BY seq", w.published, through)
 		if err != nil {
 			return err
+		}
+		// What it missed may be a revocation or a freeze, so it must not carry on as if nothing had happened.
+		if int64(len(events)) != through-w.published && w.subscriber.Load() != nil {
+			return errors.New("store: entries left the log before this replica had read them; restart it, and keep audit.retention longer than an outage")
 		}
 		commit, err := r.reload(ctx, events)
 		if err != nil {

@@ -41,9 +41,8 @@ func migrate(ctx context.Context, db *sql.DB, d dialect) error {
 	if err != nil {
 		return fmt.Errorf("read the store's version: %w", err)
 	}
-	if stored > known {
-		return fmt.Errorf("the store has format %d and this bot knows only up to %d; "+
-			"run the newer bot that wrote it, or restore a backup", stored, known)
+	if err := checkFormat(stored); err != nil {
+		return err
 	}
 	if stored < known {
 		if _, err := provider.Up(ctx); err != nil {
