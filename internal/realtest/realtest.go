@@ -2,6 +2,7 @@
 package realtest
 
 import (
+	"cmp"
 	"net"
 	"os"
 	"os/exec"
@@ -9,18 +10,16 @@ import (
 	"testing"
 )
 
+// Tools returns the folder that .ci/install fills.
+func Tools() string {
+	cache, _ := os.UserCacheDir() // without one, nothing is found there
+	return cmp.Or(os.Getenv("APPROVALBOT_TOOLS"), filepath.Join(cache, "approvalbot-tools"))
+}
+
 // Path returns a file under the tools folder, such as "bin/dendrite".
 func Path(tb testing.TB, name string) string {
 	tb.Helper()
-	dir := os.Getenv("APPROVALBOT_TOOLS")
-	if dir == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			tb.Fatal(err)
-		}
-		dir = filepath.Join(cache, "approvalbot-tools")
-	}
-	path := filepath.Join(dir, name)
+	path := filepath.Join(Tools(), name)
 	if _, err := os.Stat(path); err != nil {
 		Missing(tb, name)
 	}

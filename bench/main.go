@@ -1,0 +1,145 @@
+//go:build linux
+
+// Command bench measures the gateway and OpenClaw side by side, with one load
+// generator, one protocol and one fake Telegram, and prints a Markdown table.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"approvalbot/internal/realtest"
+)
+
+// options are the flags, and what follows from them.
+type options struct {
+	bot, only, dir  string
+	corpus          string
+	parts           []string
+	starts, samples int
+	loadFor         time.Duration
+}
+
+func main() {
+	log.SetFlags(0)
+	o := options{corpus: os.Getenv("APPROVALBOT_CORPUS")}
+	cache, _ := os.UserCacheDir() // without one, the working folder will do
+	flag.StringVar(&o.bot, "bot", "", "the binary to measure (default: build it)")
+	flag.StringVar(&o.only, "only", "", "measure one side: ours or openclaw")
+	flag.StringVar(&o.dir, "dir", cmp.Or(cache, "."), "a folder on a real disk, for state")
+	flag.IntVar(&o.starts, "starts", 3, "how many starts to time")
+	flag.IntVar(&o.samples, "samples", 200, "how many chat approvals to time")
+	flag.DurationVar(&o.loadFor, "for", 5*time.Second, "how long to run cycles at each width")
+	parts := flag.String("rows", strings.Join(allParts, ","), "what to measure; policy needs $APPROVALBOT_CORPUS, a file of {\"command\":…} lines")
+	flag.Parse()
+	o.parts = strings.Split(*parts, ",")
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := o.run(ctx)
+	if stop(); err != nil {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func (o options) wants(part string) bool { return slices.Contains(o.parts, part) }
+
+func (o options) run(ctx context.Context) (err error) {
+	switch {
+	case slices.ContainsFunc(o.parts, func(part string) bool { return !slices.Contains(allParts, part) }):
+		return fmt.Errorf("-rows takes some of %s", strings.Join(allParts, ","))
+	case o.only != "" && o.only != "ours" && o.only != "openclaw":
+		return errors.New("-only takes ours or openclaw")
+	case o.starts < 1 || o.samples < 1 || o.loadFor <= 0:
+		return errors.New("-starts, -samples and -for must be positive")
+	}
+	if o.dir, err = scratch(o.dir); err != nil {
+		return err
+	}
+	defer os.RemoveAll(o.dir)
+
+	var theirs, ours figures
+	if o.only != "openclaw" {
+		if o.bot, err = binary(ctx, o.bot, o.dir); err != nil {
+			return err
+		}
+		if ours, err = o.measure(ctx, approvalbot(o.bot)); err != nil {
+			return err
+		}
+	}
+	if o.only != "ours" {
+		peer, err := openClaw(realtest.Tools())
+		if err != nil {
+			return err
+		}
+		if theirs, err = o.measure(ctx, peer); err != nil {
+			return err
+		}
+	}
+	printTable(os.Stdout, theirs, ours)
+	return nil
+}
+
+// measure takes one side's figures while nothing of the other runs.
+func (o options) measure(ctx context.Context, s *side) (figures, error) {
+	f := figures{}
+	if o.wants("policy") && o.corpus != "" {
+		log.Printf("%s: policy", s.name)
+		mean, err := s.policy(ctx, o.corpus, o.dir)
+		if err != nil {
+			return nil, fmt.Errorf("%s: policy: %w", s.name, err)
+		}
+		f[policyMean] = float64(mean) / float64(time.Microsecond)
+	}
+	if !slices.ContainsFunc(o.parts, func(part string) bool { return part != "policy" }) {
+		return f, nil
+	}
+	// The generator shares its cores with the gateway, so it takes one at most and seldom collects.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
+	if err := o.measureGateway(ctx, s, f); err != nil {
+		return nil, fmt.Errorf("%s: %w", s.name, err)
+	}
+	return f, nil
+}
+
+// scratch makes a folder under parent, which must be where a sync reaches a disk.
+func scratch(parent string) (string, error) {
+	var fs unix.Statfs_t
+	if err := unix.Statfs(parent, &fs); err != nil {
+		return "", fmt.Errorf("%s: %w; choose a folder with -dir", parent, err)
+	}
+	if kind := uint32(fs.Type); kind == unix.TMPFS_MAGIC || kind == unix.RAMFS_MAGIC {
+		return "", fmt.Errorf("%s is in memory, where a sync costs nothing; choose a folder on a disk with -dir", parent)
+	}
+	dir, err := os.MkdirTemp(parent, "bench")
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(dir)
+}
+
+func binary(ctx context.Context, given, dir string) (string, error) {
+	if given != "" {
+		return filepath.Abs(given)
+	}
+	path := filepath.Join(dir, "bot")
+	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-tags", "goolm", "-ldflags", "-s -w", "-o", path, "approvalbot/cmd/bot")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	return path, build.Run()
+}

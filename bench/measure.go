@@ -1,0 +1,219 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"approvalbot/core/chat"
+)
+
+var allParts = []string{"start", "memory", "chat", "cli", "cycles", "policy"}
+
+const (
+	// firstChat is the first approver's id. Each sample has a chat of its own, and samples
+	// are a gap apart, so that neither side's pacing of Telegram calls is what is timed.
+	firstChat = 1001
+	gap       = 100 * time.Millisecond
+	// chatPace outlasts the second that OpenClaw keeps between two calls to one chat.
+	chatPace = 1500 * time.Millisecond
+
+	warmChats   = 10
+	settle      = 8 * time.Second
+	manyClients = 32
+	listed      = 10
+	listings    = 9
+	// patience is how long a part may take beyond its planned time.
+	patience = 3 * time.Minute
+)
+
+func (o options) measureGateway(ctx context.Context, s *side, f figures) error {
+	if !o.wants("start") {
+		o.starts = 1
+	}
+	var g *gateway
+	var starts []time.Duration
+	for range o.starts {
+		if g != nil {
+			g.stop()
+		}
+		log.Printf("%s: start", s.name)
+		var err error
+		if g, err = start(ctx, s, o.dir, warmChats+o.samples); err != nil {
+			return err
+		}
+		starts = append(starts, g.startup)
+	}
+	defer g.stop()
+	if o.wants("start") {
+		f[startup] = percentile(starts, 50)
+	}
+	for _, part := range []struct {
+		name string
+		run  func(context.Context, *gateway, figures) error
+	}{{"memory", idle}, {"chat", o.chats}, {"cli", list}, {"cycles", o.cycles}} {
+		if !o.wants(part.name) {
+			continue
+		}
+		log.Printf("%s: %s", s.name, part.name)
+		ctx, cancel := context.WithTimeout(ctx, patience+3*o.loadFor+4*gap*time.Duration(o.samples))
+		err := part.run(ctx, g, f)
+		if cancel(); err != nil {
+			return fmt.Errorf("%s: %w%s", part.name, err, g.logTail())
+		}
+	}
+	return nil
+}
+
+func idle(ctx context.Context, g *gateway, f figures) error {
+	if err := chat.Pause(ctx, settle); err != nil {
+		return err
+	}
+	u, err := usageOf(g.cmd.Process.Pid)
+	f[idleMemory] = float64(u.resident) / (1 << 20)
+	return err
+}
+
+func (o options) chats(ctx context.Context, g *gateway, f figures) error {
+	agent, err := dial(ctx, g.port)
+	if err != nil {
+		return err
+	}
+	if _, _, err := approveInChats(ctx, g, agent, firstChat, warmChats); err != nil {
+		return err
+	}
+	before, err := usageOf(g.cmd.Process.Pid)
+	if err != nil {
+		return err
+	}
+	prompts, taps, err := approveInChats(ctx, g, agent, firstChat+warmChats, o.samples)
+	if err != nil {
+		return err
+	}
+	after, err := usageOf(g.cmd.Process.Pid)
+	f[firstCall], f[tapMedian], f[tapP99] = percentile(prompts, 50), percentile(taps, 50), percentile(taps, 99)
+	f[chatCPU] = millis(after.cpu-before.cpu) / float64(o.samples)
+	return err
+}
+
+// approveInChats asks in count chats, then allows each request by a tap, and returns once every card is edited.
+func approveInChats(ctx context.Context, g *gateway, agent *client, first, count int) (prompts, taps []time.Duration, err error) {
+	calls := make([]string, count)
+	for i := range count {
+		room, params := g.telegram.chat(first+i), inChat(first+i)
+		prompted := &room.called
+		if g.timeCard {
+			prompted = &room.carded
+		}
+		sent := time.Now()
+		if calls[i], err = agent.request(params); err != nil {
+			return nil, nil, err
+		}
+		if err := cmp.Or(prompted.await(ctx), agent.expect(calls[i], accepted), chat.Pause(ctx, gap)); err != nil {
+			return nil, nil, err
+		}
+		prompts = append(prompts, prompted.at.Sub(sent))
+	}
+	if err := cmp.Or(g.telegram.chat(first+count-1).carded.await(ctx), chat.Pause(ctx, chatPace)); err != nil {
+		return nil, nil, err
+	}
+	for i := range count {
+		tapped, err := g.telegram.tap(ctx, first+i)
+		if err == nil {
+			err = agent.expect(calls[i], allowed)
+		}
+		taps = append(taps, time.Since(tapped))
+		if err = cmp.Or(err, chat.Pause(ctx, gap)); err != nil {
+			return nil, nil, err
+		}
+	}
+	for i := range count {
+		err = cmp.Or(err, g.telegram.chat(first+i).edited.await(ctx))
+	}
+	return prompts, taps, err
+}
+
+func list(ctx context.Context, g *gateway, f figures) error {
+	agent, err := dial(ctx, g.port)
+	if err != nil {
+		return err
+	}
+	for range listed {
+		call, err := agent.request(noChat)
+		if err = cmp.Or(err, agent.expect(call, accepted)); err != nil {
+			return err
+		}
+	}
+	var times []time.Duration
+	for range 1 + listings {
+		cmd := g.command(ctx, g.pending)
+		var complaints bytes.Buffer
+		cmd.Stderr = &complaints
+		began := time.Now()
+		out, err := cmd.Output()
+		times = append(times, time.Since(began))
+		if err != nil {
+			return fmt.Errorf("%w: %s", err, &complaints)
+		}
+		if bytes.Count(out, []byte(command)) < listed {
+			return fmt.Errorf("the CLI did not list the %d requests: %s", listed, out)
+		}
+	}
+	f[listing] = percentile(times[1:], 50) // the first fills caches
+	return nil
+}
+
+func (o options) cycles(ctx context.Context, g *gateway, f figures) (err error) {
+	if _, err = cycleRate(ctx, g, 1, o.loadFor/2); err == nil { // warms up
+		f[cyclesOne], err = cycleRate(ctx, g, 1, o.loadFor)
+	}
+	if err == nil {
+		f[cyclesMany], err = cycleRate(ctx, g, manyClients, o.loadFor)
+	}
+	return err
+}
+
+// cycleRate gives each client a requester's connection and an operator's, and counts whole cycles.
+func cycleRate(ctx context.Context, g *gateway, clients int, duration time.Duration) (float64, error) {
+	lanes, ctx := errgroup.WithContext(ctx)
+	conns := make([]*client, 2*clients)
+	for i := range conns {
+		var err error
+		if conns[i], err = dial(ctx, g.port); err != nil {
+			return 0, err
+		}
+	}
+	var done atomic.Int64
+	began := time.Now()
+	for i := range clients {
+		lanes.Go(func() error {
+			for ; time.Since(began) < duration; done.Add(1) {
+				if err := cycle(conns[2*i], conns[2*i+1]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	err := lanes.Wait()
+	return float64(done.Load()) / time.Since(began).Seconds(), err
+}
+
+func cycle(agent, operator *client) error {
+	id, err := agent.request(noChat)
+	if err = cmp.Or(err, agent.expect(id, accepted)); err != nil {
+		return err
+	}
+	if err := cmp.Or(operator.allow(id), operator.expect(id, resolved)); err != nil {
+		return err
+	}
+	return agent.expect(id, allowed)
+}

@@ -1,0 +1,85 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// row indexes rows.
+type row int
+
+const (
+	firstCall row = iota
+	tapMedian
+	tapP99
+	cyclesOne
+	cyclesMany
+	chatCPU
+	idleMemory
+	startup
+	listing
+	policyMean
+)
+
+const perSecond = "/s"
+
+var rows = [...]struct {
+	title, unit string
+	goal        float64
+}{
+	firstCall:  {"Request to first Telegram call (ours: the card), median", " ms", 10},
+	tapMedian:  {"Tap to the requester's decision, median", " ms", 10},
+	tapP99:     {"Tap to the requester's decision, p99", " ms", 5},
+	cyclesOne:  {"Request-and-decide cycles, 1 client", perSecond, 10},
+	cyclesMany: {"Request-and-decide cycles, 32 clients", perSecond, 30},
+	chatCPU:    {"CPU per chat approval", " ms", 25},
+	idleMemory: {"Idle memory", " MiB", 20},
+	startup:    {"Start to ready", " ms", 100},
+	listing:    {"Listing pending requests from the CLI", " ms", 50},
+	policyMean: {"Policy, mean per real command", " µs", 10},
+}
+
+// figures are one side's results, in each row's unit.
+type figures map[row]float64
+
+func printTable(w io.Writer, theirs, ours figures) {
+	fmt.Fprintln(w, "| Measure | OpenClaw | approvalbot | Ratio | Goal | Holds |\n|---|--:|--:|--:|--:|---|")
+	for i, r := range rows {
+		their, our := theirs[row(i)], ours[row(i)]
+		if their == 0 && our == 0 {
+			continue
+		}
+		var ratio float64
+		var holds string
+		if their > 0 && our > 0 {
+			if ratio = their / our; r.unit == perSecond {
+				ratio = our / their
+			}
+			if holds = "no"; ratio >= r.goal {
+				holds = "yes"
+			}
+		}
+		fmt.Fprintf(w, "| %s | %s | %s | %s | %g× | %s |\n", r.title, cell(their, r.unit), cell(our, r.unit), cell(ratio, "×"), r.goal, holds)
+	}
+}
+
+// cell shows at least three significant digits, and nothing for what was not measured.
+func cell(value float64, unit string) string {
+	if value == 0 {
+		return ""
+	}
+	return strconv.FormatFloat(value, 'f', max(0, 2-int(math.Floor(math.Log10(value)))), 64) + unit
+}
+
+func millis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+// percentile returns the sample of nearest rank, in milliseconds.
+func percentile(samples []time.Duration, p int) float64 {
+	return millis(slices.Sorted(slices.Values(samples))[(p*len(samples)+99)/100-1])
+}
