@@ -168,7 +168,7 @@ func (r *Router) running(account chat.Account) bool {
 // fallBack settles a request that nobody can take.
 func (d *draft) fallBack(fallback policy.Outcome) {
 	d.settle = &ending{decision: approval.Deny, cause: approval.NoRoute,
-		problem: "nobody could be asked: run `bot serve` on a terminal, open `bot console`, or connect a chat with `bot init`"}
+		problem: "run `bot serve` on a terminal, open `bot console`, or connect a chat with `bot init`"}
 	if fallback == policy.Allow && !d.template.Terms.Strict() {
 		d.settle.decision = approval.AllowOnce
 	}
