@@ -24,8 +24,7 @@ type question struct {
 	options wire.Options
 	key     string
 	dryRun  bool
-	// judge returns policy's verdict. With people set, it must not allow.
-	judge func(rules *gate.Rules, asker policy.Asker, agent approval.AgentID, people bool) policy.Verdict
+	judge   func(stored policy.Modes) gate.Case
 }
 
 func subjectOf(kind approval.Kind, c wire.Caller, cwd string) approval.Subject {
@@ -41,13 +40,7 @@ func (r *Router) Exec(ctx context.Context, caller auth.Caller, exec wire.Exec, i
 	}
 	q := question{subject: subjectOf(approval.Exec, exec.Caller, exec.Command.Cwd), options: exec.Options, key: idempotencyKey, dryRun: exec.DryRun}
 	q.subject.Command, q.subject.Env = exec.Command.Display(), exec.Command.Env
-	q.judge = func(rules *gate.Rules, asker policy.Asker, agent approval.AgentID, people bool) policy.Verdict {
-		query := policy.Query{Command: exec.Command, Asker: asker, Stored: r.stored.Modes(agent)}
-		if people {
-			query.Stored.Ask = policy.AskAlways
-		}
-		return rules.Judge(query, exec.Facts)
-	}
+	q.judge = func(stored policy.Modes) gate.Case { return gate.Command(exec.Command, exec.Facts, stored) }
 	if exec.DryRun && caller.Scope == auth.Approve {
 		caller.Scope = auth.Request // trying a command changes nothing
 	}
@@ -59,13 +52,7 @@ func (r *Router) Tool(ctx context.Context, caller auth.Caller, tool wire.Tool, i
 	q := question{subject: subjectOf(approval.Plugin, tool.Caller, tool.Call.Cwd), options: tool.Options, key: idempotencyKey}
 	s := &q.subject
 	s.Tool, s.Title, s.Description, s.Detail, s.Severity = tool.Call.Name, tool.Title, tool.Description, tool.Detail, tool.Severity
-	q.judge = func(rules *gate.Rules, asker policy.Asker, _ approval.AgentID, people bool) policy.Verdict {
-		v := rules.JudgeTool(policy.ToolQuery{Call: tool.Call, Asker: asker}, tool.Facts)
-		if people && v.Outcome == policy.Allow {
-			v.Outcome = policy.Ask
-		}
-		return v
-	}
+	q.judge = func(policy.Modes) gate.Case { return gate.Tool(tool.Call, tool.Facts) }
 	return r.rule(ctx, caller, q)
 }
 
@@ -127,30 +114,14 @@ func (r *Router) ruleOnce(ctx context.Context, caller auth.Caller, q question) (
 	return ruling, err
 }
 
-// verdict is policy's, as the team rules and a freeze leave it.
+// verdict is policy's, unless a freeze is in force.
 func (r *Router) verdict(set *settings, q question) (policy.Verdict, *approval.Terms, error) {
 	if err := r.stored.Thawed(); err != nil {
 		return policy.Verdict{Reason: err.Error()}, nil, nil //nolint:nilerr // a freeze is a verdict, not a failure
 	}
-	s := &q.subject
-	rules, err := set.rules.For(s.Agent)
-	if err != nil {
-		return policy.Verdict{}, nil, err
-	}
-	asker := policy.Asker{Session: s.Session, Now: time.Now(), Grants: r.stored.Index()}
-	v := q.judge(rules, asker, s.Agent, false)
-	terms, byCommand := route.Terms(set.Config, s, v.Segments, asker.Now.UTC())
-	if v.Outcome != policy.Deny && (byCommand || terms.Strict()) {
-		was := v.Outcome
-		asker.IgnoreGrants = true
-		v = q.judge(rules, asker, s.Agent, byCommand)
-		v.Fallback = policy.Deny
-		if v.Outcome == policy.Ask && (byCommand || was == policy.Allow) {
-			v.Reason = fmt.Sprintf("rule %q says that people must allow this", terms.Rule)
-		}
-	}
+	v, terms, err := set.rules.Verdict(&q.subject, q.judge(r.stored.Modes(q.subject.Agent)), r.stored.Index())
 	v.Reason = set.mask.Secrets(v.Reason)
-	return v, terms, nil
+	return v, terms, err
 }
 
 // maxLogged bounds a command in the log entry of a call that nobody was asked about.

@@ -10,14 +10,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"approvalbot/core/client"
 	"approvalbot/core/policy"
+	"approvalbot/core/runner"
 	"approvalbot/core/wire"
 )
 
@@ -41,7 +40,7 @@ func (p Proxy) Run(ctx context.Context, in io.Reader, out, log io.Writer) (int, 
 		fmt.Fprintln(log, "bot: tool calls are refused until this is put right:", err)
 	}
 	server := exec.CommandContext(ctx, p.Argv[0], p.Argv[1:]...)
-	server.Env, server.Stderr = withoutSecrets(os.Environ(), secrets), log
+	server.Env, server.Stderr = runner.WithoutSecrets(os.Environ(), secrets), log
 	server.Cancel = func() error { return server.Process.Signal(syscall.SIGTERM) }
 	server.WaitDelay = stopPatience
 	output, outputEnd := io.Pipe()
@@ -87,7 +86,7 @@ func (p Proxy) relay(environ []string, toClient, toServer, log io.Writer) *relay
 			return nil, err
 		}
 		// The gateway may have been away, or configured otherwise, when the server started.
-		if len(withoutSecrets(environ, ticket.SecretEnv)) < len(environ) {
+		if len(runner.WithoutSecrets(environ, ticket.SecretEnv)) < len(environ) {
 			withdrawn, withdraw := context.WithCancel(ctx)
 			withdraw()
 			_ = ticket.Await(withdrawn)
@@ -111,11 +110,4 @@ func (p Proxy) describe(call message, server, commandLine string) (wire.Tool, er
 		Caller: p.Caller, Options: p.Options, Call: tool, Facts: policy.SurveyTool(tool, p.Host),
 		Title: "Call " + call.tool + " on " + server, Description: "MCP server: " + commandLine, Detail: args.text.String(),
 	}, nil
-}
-
-func withoutSecrets(environ, secrets []string) []string {
-	return slices.DeleteFunc(slices.Clone(environ), func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(secrets, name) || (strings.HasPrefix(name, "APPROVALBOT_") && strings.HasSuffix(name, "TOKEN"))
-	})
 }

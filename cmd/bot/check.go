@@ -7,7 +7,6 @@ import (
 	"io"
 	"log/slog"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -19,7 +18,6 @@ import (
 	"approvalbot/core/gate"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
-	"approvalbot/core/route"
 	"approvalbot/core/wire"
 )
 
@@ -107,34 +105,21 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 	if err != nil {
 		return err
 	}
-	agent := cmp.Or(c.caller.Agent, approval.DefaultAgent)
-	rules, err := c.offlineRules(cfg, agent)
+	dir, err := c.app.stateDir()
+	if err != nil {
+		return err
+	}
+	rules, err := gate.NewRulebook(cfg, dir, slog.New(slog.NewTextHandler(c.notices, nil)))
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(c.notices, "bot: no gateway answered, so this uses the config alone (%s), without stored entries or grants\n", mask.Line(cmp.Or(cfg.Path, "the defaults")))
 	c.judge = func(_ context.Context, command policy.Command) (policy.Verdict, error) {
-		v := rules.Judge(policy.Query{Command: command, Asker: policy.Asker{Session: c.caller.Session, Now: time.Now()}}, host)
-		subject := approval.Subject{Kind: approval.Exec, Agent: agent, Command: command.Text}
-		if terms, byCommand := route.Terms(cfg, &subject, v.Segments, time.Now()); byCommand && v.Outcome != policy.Deny {
-			v = policy.Verdict{Outcome: policy.Ask, Reason: fmt.Sprintf("rule %q says that people must allow this", terms.Rule)}
-		}
-		return v, nil
+		subject := approval.Subject{Kind: approval.Exec, Agent: cmp.Or(c.caller.Agent, approval.DefaultAgent), Command: command.Text}
+		v, _, err := rules.Verdict(&subject, gate.Command(command, host, policy.Modes{}), nil)
+		return v, err
 	}
 	return nil
-}
-
-// offlineRules compiles an agent's rules as a gateway started here would.
-func (c *checker) offlineRules(cfg *config.Config, agent approval.AgentID) (*gate.Rules, error) {
-	dir, err := c.app.stateDir()
-	if err != nil {
-		return nil, err
-	}
-	book, err := gate.NewRulebook(cfg, dir, slog.New(slog.NewTextHandler(c.notices, nil)))
-	if err != nil {
-		return nil, err
-	}
-	return book.For(agent)
 }
 
 // check denies a command that cannot be judged, as bot run would refuse it.

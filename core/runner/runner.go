@@ -153,16 +153,20 @@ func command(ctx context.Context, launch policy.Launch) (*exec.Cmd, error) {
 func environment(o Options, overrides map[string]string, cwd string) []string {
 	env := slices.DeleteFunc(slices.Clone(o.Environ), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
-		return steersShell(name) || strings.HasPrefix(value, "() {") || slices.Contains(o.Unset, name)
+		return steersShell(name) || strings.HasPrefix(value, "() {")
 	})
 	for name, value := range overrides {
 		env = append(env, name+"="+value)
 	}
-	env = slices.DeleteFunc(env, func(pair string) bool {
+	return append(WithoutSecrets(env, o.Unset), "PWD="+cwd)
+}
+
+// WithoutSecrets returns environ less the named variables and every APPROVALBOT_*TOKEN.
+func WithoutSecrets(environ, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(environ), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
-		return strings.HasPrefix(name, "APPROVALBOT_") && strings.HasSuffix(name, "TOKEN")
+		return slices.Contains(names, name) || (strings.HasPrefix(name, "APPROVALBOT_") && strings.HasSuffix(name, "TOKEN"))
 	})
-	return append(env, "PWD="+cwd)
 }
 
 // steersShell reports whether a variable makes a shell run other code, or read its text differently.
