@@ -4,6 +4,7 @@ package matrix
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
@@ -29,6 +30,16 @@ const (
 // upgrading keeps two accounts from creating the same tables at once.
 var upgrading sync.Mutex
 
+func createTables(ctx context.Context, db *sql.DB, dialect string) error {
+	wrapped, err := dbutil.NewWithDB(db, dialect)
+	if err != nil {
+		return err
+	}
+	upgrading.Lock()
+	defer upgrading.Unlock()
+	return crypto.NewSQLCryptoStore(wrapped, dbutil.NoopLogger, "", "", nil).DB.Upgrade(ctx)
+}
+
 type olmCipher struct {
 	machine *crypto.OlmMachine
 	// sharing is held while a message is encrypted.
@@ -52,10 +63,7 @@ func newCipher(ctx context.Context, s *session) (cipher, error) {
 	}
 	account := string(s.client.UserID) + " " + string(s.client.DeviceID)
 	store := crypto.NewSQLCryptoStore(wrapped, dbutil.NoopLogger, account, s.client.DeviceID, []byte(pickleKey))
-	upgrading.Lock()
-	err = store.DB.Upgrade(ctx)
-	upgrading.Unlock()
-	if err != nil {
+	if err := createTables(ctx, db, dialect); err != nil {
 		return nil, err
 	}
 	c := &olmCipher{machine: crypto.NewOlmMachine(s.client, nil, store, defaultRooms{}), sharing: semaphore.NewWeighted(1)}

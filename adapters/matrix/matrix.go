@@ -30,6 +30,7 @@ var Platform = &chat.Platform{
 	ParseUser:    parseUser,
 	ParseAddress: parseAddress,
 	New:          newAdapter,
+	CreateTables: createTables,
 	Onboarding: chat.Onboarding{
 		Steps: []string{
 			"Register an account for the bot on your homeserver, with any Matrix client.",

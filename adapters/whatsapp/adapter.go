@@ -4,6 +4,7 @@ package whatsapp
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -137,6 +138,12 @@ const deviceKey = "device"
 // upgrading keeps two accounts from creating the same tables at once.
 var upgrading sync.Mutex
 
+func createTables(ctx context.Context, db *sql.DB, dialect string) error {
+	upgrading.Lock()
+	defer upgrading.Unlock()
+	return sqlstore.NewWithDB(db, dialect, waLog.Noop).Upgrade(ctx)
+}
+
 // load returns the account's device, or a new one that has no ID until it is linked.
 func (a *adapter) load(ctx context.Context) (*connection, error) {
 	db, dialect, err := a.storage.Database(ctx)
@@ -145,10 +152,7 @@ func (a *adapter) load(ctx context.Context) (*connection, error) {
 	}
 	log := logger{a.log}
 	devices := sqlstore.NewWithDB(db, dialect, log)
-	upgrading.Lock()
-	err = devices.Upgrade(ctx)
-	upgrading.Unlock()
-	if err != nil {
+	if err := createTables(ctx, db, dialect); err != nil {
 		return nil, fmt.Errorf("preparing WhatsApp's tables: %w", err)
 	}
 	stored, err := a.storage.Get(ctx, deviceKey)

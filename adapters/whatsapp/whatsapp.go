@@ -25,6 +25,7 @@ var Platform = &chat.Platform{
 	ParseUser:    parseUser,
 	ParseAddress: parseAddress,
 	New:          newAdapter,
+	CreateTables: createTables,
 	Onboarding: chat.Onboarding{
 		Steps: []string{
 			"Run `bot link whatsapp`, and scan the code under Linked devices on the phone that has the bot's number.",

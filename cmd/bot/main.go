@@ -62,6 +62,7 @@ func rootCommand() *cobra.Command {
 		a.auditCommand(),
 		a.backupCommand(),
 		a.restoreCommand(),
+		a.storeCommand(),
 		a.versionCommand(),
 	)
 	add("Answering",

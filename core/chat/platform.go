@@ -28,6 +28,8 @@ type Platform struct {
 	// New validates an account's config. It does no I/O beyond reading files that
 	// the config names. An Adapter that is an io.Closer is closed when it is retired.
 	New func(Setup) (Adapter, error)
+	// CreateTables, if set, creates or upgrades what its adapters keep in Storage.Database.
+	CreateTables func(ctx context.Context, db *sql.DB, dialect string) error
 
 	Onboarding Onboarding
 }
