@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"unicode"
@@ -34,8 +35,7 @@ var Platform = &chat.Platform{
 	Onboarding: chat.Onboarding{
 		Steps: []string{
 			"Register an account for the bot on your homeserver, with any Matrix client.",
-			"The bot will invite you to a direct chat with its first prompt: accept the invitation.",
-			"For encrypted rooms, add encryption: true to channels.matrix afterwards.",
+			"From your own account, start a direct chat with it once the code appears.",
 		},
 		Fields: []chat.Field{
 			{Key: "password", Prompt: "The bot account's password", Secret: true},
@@ -43,6 +43,9 @@ var Platform = &chat.Platform{
 			{Key: "homeserver", Prompt: "The homeserver's URL, such as https://matrix.example.org"},
 		},
 		ApproverKeys: []string{"dm.allowFrom"},
+		// Most clients encrypt a new direct chat.
+		Defaults:     map[string]string{"encryption": strconv.FormatBool(canEncrypt)},
+		WhilePairing: map[string]string{"autoJoin": `"always"`},
 	},
 }
 

@@ -39,7 +39,6 @@ var Platform = &chat.Platform{
 		Steps: []string{
 			"Install signal-cli, and register a number for the bot or link yours with: signal-cli link -n approvalbot",
 			"Keep this running: " + daemon,
-			"Signal is prompted through approvals.exec and approvals.plugin: add your number as a target of each.",
 		},
 		Fields: []chat.Field{
 			{Key: "account", Prompt: "The bot's number, such as +15551234567"},

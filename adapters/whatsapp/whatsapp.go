@@ -28,9 +28,8 @@ var Platform = &chat.Platform{
 	CreateTables: createTables,
 	Onboarding: chat.Onboarding{
 		Steps: []string{
-			"Run `bot link whatsapp`, and scan the code under Linked devices on the phone that has the bot's number.",
+			"Open Linked devices on the phone that has the bot's number, and choose Link a device.",
 			"A spare number is best: WhatsApp may ban one that uses an unofficial client.",
-			"WhatsApp is prompted through approvals.exec and approvals.plugin: add your number as a target of each.",
 		},
 		ApproverKeys: []string{"allowFrom"},
 	},

@@ -58,6 +58,10 @@ func rootCommand() *cobra.Command {
 	}
 	add("The gateway",
 		a.serveCommand(),
+		a.initCommand(),
+		a.linkCommand(),
+		a.doctorCommand(),
+		a.routeCommand(),
 		a.tokenCommand(),
 		a.auditCommand(),
 		a.backupCommand(),

@@ -57,7 +57,8 @@ func (s *Set) Apply(ctx context.Context, accounts []config.Account) error {
 	webhooks := map[string]http.Handler{}
 	for _, account := range accounts {
 		r := retiring[account.Account]
-		if r != nil && r.Connection == account.Connection {
+		// One that was refused starts afresh, since it may have been mended outside the config.
+		if r != nil && r.Connection == account.Connection && r.snapshot().State != wire.Refused {
 			delete(retiring, account.Account)
 		} else {
 			r = s.newRunner(account)

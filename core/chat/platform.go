@@ -55,6 +55,10 @@ type Onboarding struct {
 	// ApproverKeys are the dotted list keys that must hold an owner's id for them
 	// to approve both kinds, where being an owner is not enough.
 	ApproverKeys []string
+	// Defaults are JSON5 values, by dotted key, that a new account gets.
+	Defaults map[string]string
+	// WhilePairing are values that let a stranger write to the bot. They are never saved.
+	WhilePairing map[string]string
 }
 
 // Field is one config value that bot init asks for.

@@ -110,3 +110,12 @@ func (s *source) add(parent *json5.Value, entry string) []byte {
 	}
 	return []byte(head + indent + entry + "," + s.newline() + text[line:])
 }
+
+// Tree returns a config file as it was written, unchecked. The name is for errors.
+func Tree(name string, data []byte) (*json5.Value, error) {
+	src, err := parseSource(name, data)
+	if err != nil {
+		return nil, err
+	}
+	return src.root, nil
+}

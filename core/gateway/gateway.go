@@ -32,6 +32,8 @@ type Options struct {
 	Version    string
 	Platforms  []*chat.Platform
 	Log        *slog.Logger
+	// SocketOnly binds no address, for a command that needs a gateway for a moment.
+	SocketOnly bool
 }
 
 // Gateway is a running gateway.

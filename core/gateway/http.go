@@ -23,6 +23,9 @@ func (g *Gateway) listen(cfg *config.Config) ([]func(context.Context), error) {
 	if err != nil {
 		return nil, err
 	}
+	if g.SocketOnly {
+		return g.listenLocally(guard)
+	}
 	protocol := openclaw.NewServer(g.Router, guard)
 	g.stops = append(g.stops, func() error {
 		protocol.Wait()
@@ -44,11 +47,16 @@ func (g *Gateway) listen(cfg *config.Config) ([]func(context.Context), error) {
 	g.URL = "http://" + listener.Addr().String()
 	servers = append(servers, g.server(listener, handler))
 
+	local, err := g.listenLocally(guard)
+	return append(servers, local...), err
+}
+
+func (g *Gateway) listenLocally(guard *api.Guard) ([]func(context.Context), error) {
 	local, err := socket.Listen(g.StateDir)
 	if err != nil {
 		return nil, fmt.Errorf("open the local socket: %w", err)
 	}
-	return append(servers, g.server(local, api.SocketHandler(guard, local))), nil
+	return []func(context.Context){g.server(local, api.SocketHandler(guard, local))}, nil
 }
 
 func bind(key, address string) (net.Listener, error) {

@@ -209,3 +209,9 @@ func (p *planner) escalate() {
 		p.add(prompt)
 	}
 }
+
+// WithoutOrigin plans the default agent's request that comes from no chat, as a script's does.
+func WithoutOrigin(cfg *config.Config, kind approval.Kind) Plan {
+	rec := &approval.Record{Subject: approval.Subject{Kind: kind, Agent: approval.DefaultAgent}}
+	return Prompts(cfg, rec, func(chat.Account) bool { return true })
+}

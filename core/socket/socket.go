@@ -46,15 +46,33 @@ func Proof(key []byte, nonce, method, uri string, body []byte) string {
 }
 
 // checkPeer refuses a connection whose other end belongs to another OS user.
-func checkPeer(conn *net.UnixConn) error {
+// ServerPID returns the process that serves the socket in dir. The kernel says, so it is never stale.
+func ServerPID(dir string) (int, error) {
+	conn, err := Dial(dir)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	pid, err := aboutPeer(conn.(*net.UnixConn), peerPID)
+	if err == nil && pid <= 0 {
+		err = fmt.Errorf("the server of %s runs in another container", Path(dir))
+	}
+	return pid, err
+}
+
+func aboutPeer(conn *net.UnixConn, ask func(fd int) (int, error)) (answer int, err error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
-		return err
+		return 0, err
 	}
-	var uid int
-	if controlErr := raw.Control(func(fd uintptr) { uid, err = peerUID(int(fd)) }); controlErr != nil {
-		return controlErr
+	if controlErr := raw.Control(func(fd uintptr) { answer, err = ask(int(fd)) }); controlErr != nil {
+		return 0, controlErr
 	}
+	return answer, err
+}
+
+func checkPeer(conn *net.UnixConn) error {
+	uid, err := aboutPeer(conn, peerUID)
 	if err == nil && uid != os.Geteuid() {
 		err = fmt.Errorf("the socket's other end belongs to user %d; use APPROVALBOT_URL and a request token", uid)
 	}

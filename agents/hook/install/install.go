@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 
 	"approvalbot/agents/hook"
+	"approvalbot/internal/atomicfile"
 )
 
 // Target is the file in which an agent looks for the hook.
@@ -124,7 +125,7 @@ func (t Target) Uninstall() (Report, error) {
 }
 
 func (t Target) rewrite(command []string) (changed bool, err error) {
-	err = update(t.Path, func(content []byte) ([]byte, error) {
+	err = atomicfile.Update(t.Path, func(content []byte) ([]byte, error) {
 		updated, err := t.format().with(content, command)
 		changed = err == nil && !bytes.Equal(updated, content)
 		return updated, err

@@ -1,4 +1,5 @@
-package install
+// Package atomicfile edits files that belong to the user.
+package atomicfile
 
 import (
 	"bytes"
@@ -11,9 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// update replaces a file's content in one step, keeping its mode and any link that leads to it.
+// Update replaces a file's content in one step, keeping its mode, owner and any link that leads to it.
 // Nil content stands for no file, in both directions.
-func update(path string, edit func([]byte) ([]byte, error)) error {
+func Update(path string, edit func([]byte) ([]byte, error)) error {
 	content, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -40,5 +41,21 @@ func update(path string, edit func([]byte) ([]byte, error)) error {
 			return &fs.PathError{Op: "write", Path: path, Err: err}
 		}
 	}
-	return renameio.WriteFile(path, updated, 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	return replace(path, updated)
+}
+
+func replace(path string, content []byte) error {
+	next, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
+	if err != nil {
+		return err
+	}
+	defer next.Cleanup() //nolint:errcheck // it only removes a file that was never put in place
+	var old unix.Stat_t
+	if unix.Stat(path, &old) == nil {
+		_ = next.Chown(int(old.Uid), int(old.Gid)) // only root may give a file away
+	}
+	if _, err := next.Write(content); err != nil {
+		return err
+	}
+	return next.CloseAtomicallyReplace()
 }
