@@ -42,6 +42,8 @@ type Lease struct {
 	// asked is when the last renewal that succeeded was sent.
 	asked atomic.Pointer[time.Time]
 	lose  context.CancelFunc
+	// replica is the context that Hold was given.
+	replica context.Context
 }
 
 // Check returns ErrLost, and ends the holder's context, once the lease cannot be relied on.
@@ -51,6 +53,15 @@ func (l *Lease) Check() error {
 	}
 	l.lose()
 	return ErrLost
+}
+
+// Outlast turns the holder's context into one that survives the loss of the
+// lease, for storing what was done while it held.
+func (l *Lease) Outlast(held context.Context) context.Context {
+	if l == nil {
+		return held
+	}
+	return l.replica
 }
 
 // left goes by the wall clock too, since the monotonic one stands still while a machine sleeps.
@@ -77,7 +88,7 @@ func Hold(ctx context.Context, s Store, name string, log *slog.Logger, run func(
 			log.Debug("cannot ask for a lease", "lease", name, "err", err)
 		}
 		if term != nil {
-			l := &Lease{term: *term}
+			l := &Lease{term: *term, replica: ctx}
 			l.asked.Store(&asked)
 			l.serve(ctx, s, log.With("lease", name, "term", term.Number), run)
 		}

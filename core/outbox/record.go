@@ -38,7 +38,7 @@ func (c *courier) record(seq int64, apply, late outcome) error {
 			}
 			return nil
 		})
-		if err == nil || chat.Pause(c.ctx, chat.Backoff(failures)) != nil {
+		if err == nil || chat.Pause(c.lease.Outlast(c.ctx), chat.Backoff(failures)) != nil {
 			return err
 		}
 		c.log.Warn("cannot store a delivery's outcome", "err", err)
