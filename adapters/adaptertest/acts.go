@@ -1,6 +1,7 @@
 package adaptertest
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"testing"
@@ -118,6 +119,15 @@ func (r *Receipt) Confirmed() bool {
 func (r *Receipt) AwaitConfirmed(tb testing.TB) {
 	tb.Helper()
 	r.core.await(tb, "the event to be confirmed", func() bool { return r.confirmed })
+}
+
+// WaitAnswer is AwaitAnswer for a caller that can do without one.
+func (r *Receipt) WaitAnswer(ctx context.Context) (text string, err error) {
+	err = r.core.until(ctx, func() bool {
+		text = r.answer
+		return r.answered
+	})
+	return text, err
 }
 
 // AwaitAnswer waits for the inline answer to a press or a slash command.

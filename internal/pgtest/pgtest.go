@@ -10,6 +10,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -60,7 +61,7 @@ func New(tb testing.TB) *Server {
 		s.dropRoot()
 	}
 	// The collation is not bytewise, as on most servers.
-	initdb := s.command("initdb", "--pgdata=data", "--username=bot", "--pwfile=password", "--auth=scram-sha-256",
+	initdb := s.command(filepath.Join(s.bin, "initdb"), "--pgdata=data", "--username=bot", "--pwfile=password", "--auth=scram-sha-256",
 		"--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US", "--no-sync")
 	if out, err := initdb.CombinedOutput(); err != nil {
 		tb.Fatalf("initdb: %v\n%s", err, out)
@@ -88,8 +89,8 @@ func (s *Server) dropRoot() {
 	s.must(os.Chown(s.dir, int(uid), int(gid)))
 }
 
-func (s *Server) command(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(s.bin, name), args...)
+func (s *Server) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + s.dir, "PATH=/usr/bin:/bin"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.owner}
 	return cmd
@@ -103,7 +104,7 @@ func (s *Server) Start() {
 	log, err := os.Create(filepath.Join(s.dir, "log"))
 	s.must(err)
 	defer log.Close()
-	cmd := s.command("postgres", "-D", "data", "-h", host, "-p", port, "-k", "", "-c", "shared_buffers=32MB", "-c", "max_connections=200")
+	cmd := s.command(filepath.Join(s.bin, "postgres"), "-D", "data", "-h", host, "-p", port, "-k", "", "-c", "shared_buffers=32MB", "-c", "max_connections=200")
 	cmd.Stderr = log
 	s.must(cmd.Start())
 	ended := make(chan struct{})
@@ -138,6 +139,21 @@ func (s *Server) Restart() {
 	s.tb.Helper()
 	s.Crash()
 	s.Start()
+}
+
+// FillDisk makes every write to a file fail until the server is started again.
+func (s *Server) FillDisk() {
+	s.tb.Helper()
+	pid := strconv.Itoa(s.cmd.Process.Pid)
+	limit := func(pid string) error {
+		return s.command(realtest.Program(s.tb, "prlimit"), "--fsize=0", "--pid", pid).Run()
+	}
+	s.must(limit(pid))
+	children, err := os.ReadFile(filepath.Join("/proc", pid, "task", pid, "children"))
+	s.must(err)
+	for child := range strings.FieldsSeq(string(children)) {
+		_ = limit(child) // it may have ended
+	}
 }
 
 func (s *Server) signal(signal syscall.Signal) {
