@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
 
+	"approvalbot/agents/toolpath"
 	"approvalbot/core/policy"
 )
 
@@ -30,7 +30,7 @@ func (t tool) paths(c call, home string) ([]string, error) {
 			_ = json.Unmarshal(c.args[key], &value) // only a number too large to be held can fail, and the rest is kept
 			paths = appendLikelyPaths(paths, key, value, home)
 		}
-		return distinct(paths), nil
+		return toolpath.Distinct(paths), nil
 	}
 	if t.path == "" && !t.searches {
 		return nil, nil
@@ -43,7 +43,7 @@ func (t tool) paths(c call, home string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths := readings(cmp.Or(path, c.cwd), home)
+	paths := toolpath.Readings(cmp.Or(path, c.cwd), home)
 	for _, key := range t.globs {
 		globs, err := c.args.texts(key)
 		if err != nil {
@@ -54,7 +54,7 @@ func (t tool) paths(c call, home string) ([]string, error) {
 			return nil, err
 		}
 		for _, name := range names {
-			paths = append(paths, below(paths[0], expandHome(name, home)))
+			paths = append(paths, below(paths[0], toolpath.ExpandHome(name, home)))
 		}
 	}
 	return paths, nil
@@ -73,45 +73,9 @@ func appendLikelyPaths(paths []string, key string, value any, home string) []str
 			paths = appendLikelyPaths(paths, key, value[key], home)
 		}
 	case string:
-		named := slices.ContainsFunc([]string{"path", "file", "dir", "folder", "cwd", "source", "src", "dest", "dst", "target"},
-			func(word string) bool { return strings.Contains(strings.ToLower(key), word) })
-		rooted := strings.HasPrefix(value, "/") || strings.HasPrefix(value, "~/") || strings.HasPrefix(value, "file://")
-		if (named || rooted) && len(value) <= maxPathBytes && !strings.Contains(value, "\n") {
-			paths = append(paths, readings(value, home)...)
-		}
+		paths = append(paths, toolpath.Guess(key, value, home)...)
 	}
 	return paths
-}
-
-// readings returns a path as given, and as the agents that tidy it up first would read it.
-func readings(path, home string) []string {
-	tidied := strings.TrimPrefix(strings.TrimPrefix(trim(path), "@"), "file://")
-	decoded, err := url.PathUnescape(tidied)
-	if err != nil {
-		decoded = tidied
-	}
-	return distinct([]string{expandHome(path, home), expandHome(tidied, home), expandHome(decoded, home)})
-}
-
-func distinct(list []string) []string {
-	seen := map[string]bool{"": true}
-	return slices.DeleteFunc(list, func(s string) bool {
-		repeated := seen[s]
-		seen[s] = true
-		return repeated
-	})
-}
-
-// trim removes what either Rust or JavaScript takes for white space.
-func trim(s string) string {
-	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
-}
-
-func expandHome(path, home string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return cmp.Or(home, "/") + path[1:]
-	}
-	return path
 }
 
 // below resolves path against dir, and leaves any .. for whoever follows the links.
@@ -137,10 +101,7 @@ func within(dir, path string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
-const (
-	maxGlobs     = 256
-	maxPathBytes = 4096
-)
+const maxGlobs = 256
 
 // globNames turns globs into the names that they spell out, so that policy sees
 // the .env in "*.{go,env}" or ".env*", and the way out in "{src,../..}/**".
@@ -149,7 +110,7 @@ func globNames(globs []string) ([]string, error) {
 	for expanded := 0; len(globs) > 0; expanded++ {
 		glob := globs[0]
 		globs = globs[1:]
-		if expanded+len(globs) > maxGlobs || len(glob) > maxPathBytes {
+		if expanded+len(globs) > maxGlobs || len(glob) > toolpath.MaxBytes {
 			return nil, errors.New("the search has too many or too long file patterns; split it up")
 		}
 		end := strings.IndexByte(glob, '}')
@@ -166,7 +127,7 @@ func globNames(globs []string) ([]string, error) {
 			}
 		}
 	}
-	return distinct(names), nil
+	return toolpath.Distinct(names), nil
 }
 
 func withoutWildcards(glob string) string {
@@ -193,12 +154,12 @@ func patchPaths(patch string) ([]string, error) {
 	var paths []string
 	for line := range strings.Lines(patch) {
 		for _, header := range []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"} {
-			if path, ok := strings.CutPrefix(trim(line), header); ok {
-				paths = append(paths, trim(path))
+			if path, ok := strings.CutPrefix(toolpath.Trim(line), header); ok {
+				paths = append(paths, toolpath.Trim(path))
 			}
 		}
 	}
-	if paths = distinct(paths); len(paths) == 0 {
+	if paths = toolpath.Distinct(paths); len(paths) == 0 {
 		return nil, errors.New("the patch names no file")
 	}
 	return paths, nil

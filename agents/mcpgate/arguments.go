@@ -6,16 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
-	"path/filepath"
 	"strings"
-	"unicode"
 
+	"approvalbot/agents/toolpath"
 	"approvalbot/core/policy"
 )
-
-// maxPath is the longest string that can name a file.
-const maxPath = 4096
 
 // arguments is a tool call's input as a person and as policy need it.
 type arguments struct {
@@ -50,7 +45,7 @@ func (a *arguments) value(key string, depth int) error {
 	open, nested := token.(json.Delim)
 	if !nested {
 		if text, ok := token.(string); ok {
-			a.notePath(key, text)
+			a.paths = append(a.paths, toolpath.Guess(key, text, a.home)...)
 		}
 		return a.scalar(token)
 	}
@@ -87,36 +82,4 @@ func (a *arguments) scalar(token json.Token) error {
 	}
 	a.text.Truncate(a.text.Len() - len("\n"))
 	return nil
-}
-
-// notePath errs towards seeing a path, which can only make policy stricter about credentials and the bot's files.
-func (a *arguments) notePath(key, text string) {
-	if text == "" || len(text) > maxPath {
-		return
-	}
-	if strings.HasPrefix(strings.ToLower(text), "file:") {
-		if u, err := url.Parse(text); err == nil && u.Path != "" {
-			a.paths = append(a.paths, u.Path)
-			return
-		}
-	}
-	inHome := text == "~" || strings.HasPrefix(text, "~/")
-	looksLikeOne := (inHome || filepath.IsAbs(text)) && !strings.ContainsFunc(text, unicode.IsSpace)
-	if !looksLikeOne && !namesPath(key) {
-		return
-	}
-	if inHome {
-		text = a.home + text[1:]
-	}
-	a.paths = append(a.paths, text)
-}
-
-func namesPath(key string) bool {
-	key = strings.TrimSuffix(fold(key), "s")
-	for _, ending := range []string{"path", "file", "filename", "dir", "directory", "directorie", "folder", "cwd", "source", "src", "destination", "dest", "dst", "target"} {
-		if strings.HasSuffix(key, ending) {
-			return true
-		}
-	}
-	return false
 }

@@ -81,7 +81,7 @@ func TestTheCardShowsArgumentsWithoutEscapesAndPolicyGetsEveryPath(t *testing.T)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if want := []string{"a", "/home/u/.ssh/id", "b", "/c d", "/e"}; !slices.Equal(args.paths, want) {
+	if want := []string{"a", "/home/u/.ssh/id", "b", "file:///c%20d", "/c%20d", "/c d", "/e"}; !slices.Equal(args.paths, want) {
 		t.Errorf("paths %q, want %q", args.paths, want)
 	}
 	for _, want := range []string{`"path": "a",`, `"path": "~/.ssh/id",`, `12345678901234567890`, `"rm <x>"`} {

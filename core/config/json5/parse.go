@@ -237,6 +237,8 @@ func (p *parser) quoted() (string, error) {
 			if err := p.escape(&text); err != nil {
 				return "", err
 			}
+		case p.take("\uFFFD"): // the character itself, not a bad byte
+			text.WriteRune(utf8.RuneError)
 		case p.at < len(p.src) && p.src[p.at] >= utf8.RuneSelf:
 			return "", p.errorf("this text is not UTF-8; save the file as UTF-8")
 		default:

@@ -1,0 +1,67 @@
+// Package toolpath finds the files that a tool's arguments may name. It errs towards
+// seeing one, which can only make policy stricter about credentials and the bot's files.
+package toolpath
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// MaxBytes is the longest string that can name a file.
+const MaxBytes = 4096
+
+// Guess returns the paths that text may stand for as the argument key of an unknown tool.
+func Guess(key, text, home string) []string {
+	key = strings.ToLower(key)
+	named := slices.ContainsFunc([]string{"path", "file", "dir", "folder", "cwd", "source", "src", "dest", "dst", "target"},
+		func(word string) bool { return strings.Contains(key, word) })
+	rooted := strings.HasPrefix(text, "/") || text == "~" || strings.HasPrefix(text, "~/") || filePath(text) != ""
+	if (!named && !rooted) || len(text) > MaxBytes || strings.Contains(Trim(text), "\n") {
+		return nil
+	}
+	return Readings(text, home)
+}
+
+// filePath returns the path of a file: URL, and nothing for other text.
+func filePath(text string) string {
+	if u, err := url.Parse(text); err == nil && u.Scheme == "file" {
+		return u.Path
+	}
+	return ""
+}
+
+// Readings returns a path as given, and as the tools that tidy it up first would read it.
+func Readings(path, home string) []string {
+	tidied := strings.TrimPrefix(strings.TrimPrefix(Trim(path), "@"), "file://")
+	decoded, err := url.PathUnescape(tidied)
+	if err != nil {
+		decoded = tidied
+	}
+	return Distinct([]string{ExpandHome(path, home), ExpandHome(tidied, home), ExpandHome(decoded, home), filePath(path)})
+}
+
+// Distinct drops the empty and the repeated from list.
+func Distinct(list []string) []string {
+	seen := map[string]bool{"": true}
+	return slices.DeleteFunc(list, func(s string) bool {
+		repeated := seen[s]
+		seen[s] = true
+		return repeated
+	})
+}
+
+// Trim removes what either Rust or JavaScript takes for white space.
+func Trim(s string) string {
+	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
+}
+
+// ExpandHome replaces a leading ~ with home.
+func ExpandHome(path, home string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return cmp.Or(home, "/") + path[1:]
+	}
+	return path
+}
