@@ -31,6 +31,8 @@ type draft struct {
 	alternates []chat.Place
 	// settle, if set, ends the request at once and prompts nobody.
 	settle *ending
+	// narrowed means that the requester ruled out some routes, so finding none proves nothing.
+	narrowed bool
 }
 
 // draft prepares the record of a subject that policy has judged.
@@ -149,6 +151,7 @@ func chooseDelivery(a *store.Approval, o wire.Options) error {
 // plan picks the chats, and reports whether anybody at all can take the request.
 func (r *Router) plan(ctx context.Context, d *draft, chats bool) (routed bool, err error) {
 	a := &d.template
+	d.narrowed = a.Silent || !chats || len(a.Devices) > 0
 	if a.Silent {
 		return false, nil
 	}
@@ -169,7 +172,7 @@ func (r *Router) running(account chat.Account) bool {
 func (d *draft) fallBack(fallback policy.Outcome) {
 	d.settle = &ending{decision: approval.Deny, cause: approval.NoRoute,
 		problem: "run `bot serve` on a terminal, open `bot console`, or connect a chat with `bot init`"}
-	if fallback == policy.Allow && !d.template.Terms.Strict() {
+	if fallback == policy.Allow && !d.narrowed && !d.template.Terms.Strict() {
 		d.settle.decision = approval.AllowOnce
 	}
 }

@@ -269,3 +269,15 @@ func TestTheFirstEndingStands(t *testing.T) {
 		}
 	})
 }
+
+func TestARequesterCannotReachAskFallbackByHidingFromTheApprovers(t *testing.T) {
+	inWorld(t, oneApprover+`tools: {exec: {askFallback: "full"}}`, func(t *testing.T, w *world) {
+		for _, hide := range []func(*core.Direct){
+			func(d *core.Direct) { d.Devices = []approval.DeviceID{"no such device"} },
+			func(d *core.Direct) { d.NoChats = true },
+			func(d *core.Direct) { d.Silent = true },
+		} {
+			w.expect(w.ask("deploy", hide), approval.Denied, approval.NoRoute)
+		}
+	})
+}
