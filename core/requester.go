@@ -40,7 +40,7 @@ func (r *Router) Cancel(ctx context.Context, caller auth.Caller, id approval.ID,
 	})
 }
 
-// Redeem uses up an allowance. Only a repeat with the same claim succeeds again, and is not applied.
+// Redeem uses up an allowance. Only a repeat with the same claim, or again with none, succeeds, and is not applied.
 func (r *Router) Redeem(ctx context.Context, caller auth.Caller, id approval.ID, redeem wire.Redeem, claim string) (wire.Outcome, error) {
 	claim = scopedKey(caller, "", claim)
 	return r.change(ctx, visibleTo(ctx, caller, id), func(tx *store.Tx, a *store.Approval) (bool, error) {
@@ -52,7 +52,7 @@ func (r *Router) Redeem(ctx context.Context, caller auth.Caller, id approval.ID,
 			return false, fault.New(fault.Conflict, "request %s was allowed for a different command, folder or binding; ask again", a.ID.Short())
 		}
 		if !a.RedeemedAt.IsZero() {
-			if claim != "" && claim == a.Claim {
+			if claim == a.Claim {
 				return false, nil
 			}
 			return false, fault.New(fault.Conflict, "request %s has been redeemed; ask again, or repeat the call with its first Idempotency-Key", a.ID.Short())

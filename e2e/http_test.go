@@ -75,8 +75,8 @@ func TestTheAPIFromRequestToRedemption(t *testing.T) {
 	curl(t, g, approver, "POST"+path+"/decision", `{"decision":"allow-once"}`, 200, `"applied":true`)
 	curl(t, g, approver, "POST"+path+"/decision", `{"decision":"deny"}`, 200, `"applied":false`, `"status":"allowed"`)
 	curl(t, g, ci, "GET"+path+"?wait=30s", "", 200, `"decision":"allow-once"`, `"resolvedBy":{"channel":"api","user":"ana"}`)
-	curl(t, g, ci, "POST"+path+"/redeem", "", 200)
-	curl(t, g, ci, "POST"+path+"/redeem", "", 409)
+	curl(t, g, ci, "POST"+path+"/redeem", "", 200, `"applied":true`)
+	curl(t, g, ci, "POST"+path+"/redeem", "", 200, `"applied":false`)
 	curl(t, g, "", "GET /metrics", "", 200, "approvalbot_pending 1", `approvalbot_resolved_total{cause="user",kind="exec",status="allowed"} 1`)
 	curl(t, g, "", "GET /readyz", "", 200, `"ok"`)
 }

@@ -103,6 +103,10 @@ func TestAnAllowanceIsRedeemedOnceByItsRequesterForItsCommand(t *testing.T) {
 		w.must(w.decide(admin, r, approval.AllowOnce))
 		w.refused(fault.Conflict, redeem(agent, wire.Redeem{Command: "deploy --password two"}, ""))
 		w.must(redeem(agent, wire.Redeem{Command: "deploy --password one", Cwd: "/srv/app"}, ""))
+		if again, err := w.Router.Redeem(t.Context(), agent, r.ID, wire.Redeem{}, ""); err != nil || again.Applied {
+			t.Errorf("a repeat without a key gave applied %v and %v", again.Applied, err)
+		}
+		w.refused(fault.Conflict, redeem(agent, wire.Redeem{}, "another process"))
 	})
 }
 
