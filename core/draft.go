@@ -42,7 +42,7 @@ func (r *Router) draft(ctx context.Context, set *settings, caller auth.Caller, s
 	d := &draft{settings: set, template: store.Approval{
 		Record: approval.Record{
 			Subject: set.masked(s), Status: approval.Pending, CreatedAt: now, ExpiresAt: now.Add(lifetime),
-			Why: set.mask.Secrets(v.Reason), Warnings: v.Warnings, Offers: v.Offers, Suggested: v.Suggested,
+			Why: v.Reason, Warnings: v.Warnings, Offers: v.Offers, Suggested: v.Suggested,
 			Devices: o.Devices, Async: o.Async, RequestedBy: cmp.Or(caller.Person, o.RequestedBy),
 		},
 		Requester: caller.ID,
@@ -86,6 +86,32 @@ func (s *settings) masked(subject approval.Subject) approval.Subject {
 		subject.Env[name] = s.mask.Env(name, value)
 	}
 	return subject
+}
+
+// maskedVerdict hides the config's secrets, which policy does not know, wherever a verdict quotes the command.
+func (s *settings) maskedVerdict(v policy.Verdict) policy.Verdict {
+	v.Reason = s.mask.Shortened(v.Reason)
+	for i := range v.Warnings {
+		v.Warnings[i] = s.mask.Shortened(v.Warnings[i])
+	}
+	// A prefix is stored as it is, so one that holds a secret is not offered.
+	v.Offers = slices.DeleteFunc(v.Offers, func(offer approval.Offer) bool {
+		return slices.ContainsFunc(offer.Grants, func(g approval.Grant) bool {
+			words := strings.Join(g.Args, " ")
+			return s.mask.Secrets(words) != words
+		})
+	})
+	if v.Suggested != nil && !slices.ContainsFunc(v.Offers, func(o approval.Offer) bool { return o.Scope == v.Suggested.Scope }) {
+		v.Suggested = nil
+	}
+	for i := range v.Offers {
+		offer := &v.Offers[i]
+		offer.Summary = s.mask.Shortened(offer.Summary)
+		for j := range offer.Grants {
+			offer.Grants[j].Summary = s.mask.Shortened(offer.Grants[j].Summary)
+		}
+	}
+	return v
 }
 
 // maskedSpan finds a span of the raw command again in the masked one.

@@ -120,8 +120,7 @@ func (r *Router) verdict(set *settings, q question) (policy.Verdict, *approval.T
 		return policy.Verdict{Reason: err.Error()}, nil, nil //nolint:nilerr // a freeze is a verdict, not a failure
 	}
 	v, terms, err := set.rules.Verdict(&q.subject, q.judge(r.stored.Modes(q.subject.Agent)), r.stored.Index())
-	v.Reason = set.mask.Secrets(v.Reason)
-	return v, terms, err
+	return set.maskedVerdict(v), terms, err
 }
 
 // maxLogged bounds a command in the log entry of a call that nobody was asked about.
@@ -173,7 +172,7 @@ func (r *Router) sight(set *settings, s *approval.Subject, now time.Time) (sight
 		seen.fallback = v.Fallback
 	}
 	if v.Outcome == policy.Deny {
-		seen.refusal = set.mask.Secrets(v.Reason)
+		seen.refusal = set.mask.Shortened(v.Reason)
 	}
 	return seen, nil
 }

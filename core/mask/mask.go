@@ -79,6 +79,25 @@ func (m *Masker) Secrets(text string) string {
 	return settle(text, spans)
 }
 
+// Shortened is Secrets for a short text whose parts may have been cut at a "…", in the middle of a known literal.
+func (m *Masker) Shortened(text string) string {
+	parts := strings.Split(m.Secrets(text), "…")
+	for i := 0; m != nil && i < len(parts)-1; i++ {
+		cut := 0
+		for _, secret := range m.known {
+			for n := max(minKnown, cut+1); n <= min(len(secret), len(parts[i])); n++ {
+				if strings.HasSuffix(parts[i], secret[:n]) {
+					cut = n
+				}
+			}
+		}
+		if cut > 0 {
+			parts[i] = parts[i][:len(parts[i])-cut] + Hidden
+		}
+	}
+	return strings.Join(parts, "…")
+}
+
 // Env is the function Env, and hides the known literals too.
 func (m *Masker) Env(name, value string) string { return m.Secrets(Env(name, value)) }
 
