@@ -160,8 +160,11 @@ func (r *Router) sight(set *settings, s *approval.Subject, now time.Time) (sight
 	modes := rules.Exec.Modes().Stricter(r.stored.Modes(s.Agent)).Effective()
 	open := modes.AskFallback == policy.SecurityFull && modes.Security != policy.SecurityDeny
 	v := policy.Verdict{Outcome: policy.Ask, Fallback: policy.Allow}
+	command := policy.Command{Text: s.Command, Cwd: filepath.Join("/", s.Cwd), Launcher: policy.ByAgent}
+	if err := policy.CheckNesting(command, namesOnly{}); err != nil {
+		return sighting{}, fault.New(fault.TooLarge, "%v", err)
+	}
 	if s.Kind == approval.Exec && (open || len(rules.Exec.Denylist) > 0 || len(set.Approvals.Rules) > 0) {
-		command := policy.Command{Text: s.Command, Cwd: filepath.Join("/", s.Cwd), Launcher: policy.ByAgent}
 		v = rules.Direct.Judge(policy.Query{Command: command}, namesOnly{})
 	}
 	var seen sighting

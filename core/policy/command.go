@@ -133,3 +133,16 @@ func quote(s string, first bool) string {
 func alphanumeric(r rune) bool {
 	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
 }
+
+// CheckNesting refuses a command that is nested more than MaxNesting levels deep.
+func CheckNesting(c Command, host Host) error {
+	if len(c.Argv) == 0 && len(c.Text) <= MaxNesting {
+		return nil
+	}
+	p := newPlan(c, host)
+	defer p.release()
+	if p.tooDeep {
+		return errTooDeep
+	}
+	return nil
+}
