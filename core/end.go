@@ -119,7 +119,7 @@ const (
 	// expiryCheck is the longest sleep, which also bounds the effect of a clock change.
 	expiryCheck = 5 * time.Second
 	// expiryBatch keeps a mass expiry from holding up other writes.
-	expiryBatch = 200
+	expiryBatch = store.Handful
 )
 
 func (r *Router) expireLoop(ctx context.Context) {

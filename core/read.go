@@ -125,23 +125,39 @@ func (r *Router) List(ctx context.Context, caller auth.Caller, q wire.Query) (pa
 	if err != nil {
 		return page, err
 	}
-	limit := filter.Limit
-	filter.Limit++
-	found, err := r.Store.Approvals(ctx, filter)
-	if err != nil {
-		return page, err
-	}
-	if len(found) > limit {
-		found = found[:limit]
-		page.NextCursor = strconv.FormatInt(found[limit-1].Seq, 10)
-	}
-	page.Items = make([]*approval.Record, len(found))
-	for i, a := range found {
-		if page.Items[i], err = r.view(ctx, a); err != nil {
+	page.Items = []*approval.Record{}
+	var size int
+	var last int64
+	for a, err := range r.Store.Matching(ctx, filter) {
+		if err != nil {
 			return page, err
 		}
+		if len(page.Items) == filter.Limit || size >= maxPageText {
+			page.NextCursor = strconv.FormatInt(last, 10)
+			break
+		}
+		record, err := r.view(ctx, a)
+		if err != nil {
+			return page, err
+		}
+		page.Items, size, last = append(page.Items, record), size+textSize(record), a.Seq
 	}
 	return page, nil
+}
+
+// maxPageText ends a page of large requests early.
+const maxPageText = 8 << 20
+
+// textSize counts the parts of a record that can be large.
+func textSize(r *approval.Record) int {
+	size := len(r.Command) + len(r.Description) + len(r.Detail)
+	for name, value := range r.Env {
+		size += len(name) + len(value)
+	}
+	if r.Result != nil {
+		size += len(r.Result.Output)
+	}
+	return size
 }
 
 func filterFor(caller auth.Caller, q wire.Query) (f store.Filter, err error) {

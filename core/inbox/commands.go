@@ -76,23 +76,19 @@ func (v visit) whoami() reply {
 	}}
 }
 
-const (
-	// listed fits the smallest platform's one message, and searched bounds the work of one command.
-	listed   = 12
-	searched = 1000
-)
+// listed fits the smallest platform's one message.
+const listed = 12
 
 func (v visit) pending(ctx context.Context) (reply, error) {
 	if !v.authorized() {
 		return say(chat.Refused, "You are not allowed to see requests; /whoami shows the id for an owner to add."), nil
 	}
-	waiting, err := v.router.Store.Approvals(ctx, store.Filter{Status: approval.Pending, Limit: searched})
-	if err != nil {
-		return reply{}, err
-	}
 	var lines []string
 	var others int
-	for _, a := range waiting {
+	for a, err := range v.router.Store.Matching(ctx, store.Filter{Status: approval.Pending}) {
+		if err != nil {
+			return reply{}, err
+		}
 		if ok, _ := v.may(a); !ok {
 			continue
 		}

@@ -1,8 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +22,7 @@ type Filter struct {
 	Ended bool
 	Kind  approval.Kind
 	Agent approval.AgentID
-	// Search is text to find in the command, title, folder, agent or reason.
+	// Search is text to find in what was asked, who asked, who decided or their reason.
 	Search string
 	Since  time.Time
 	// Before is the Seq of the last request on the previous page.
@@ -73,13 +76,57 @@ func (f Filter) conditions() *conditions {
 	return c
 }
 
-// Approvals returns one page of requests.
+// Approvals returns one page of requests. Of Search it applies only a first sieve; Matching applies all of it.
 func (r Reader) Approvals(ctx context.Context, f Filter) ([]*Approval, error) {
 	c := f.conditions()
-	if f.Search != "" {
-		escaped := strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(strings.ToLower(f.Search))
-		c.add(`lower(data) LIKE ? ESCAPE '\'`, "%"+escaped+"%")
+	if word := sieve(f.Search); word != "" {
+		c.add("lower(data) LIKE ?", "%"+word+"%")
 	}
 	query := fmt.Sprintf("%sWHERE %s ORDER BY seq DESC LIMIT $%d", selectApproval, strings.Join(c.clauses, " AND "), len(c.args)+1)
 	return all(ctx, r, scanApproval, query, append(c.args, f.Limit)...)
+}
+
+// sieve returns the longest part of a search that JSON, LIKE and both databases' lower leave as it is.
+func sieve(search string) (longest string) {
+	special := func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\<>&%_`, r) }
+	for part := range strings.FieldsFuncSeq(search, special) {
+		if len(part) > len(longest) {
+			longest = part
+		}
+	}
+	return strings.ToLower(longest)
+}
+
+// Handful is how many requests to hold in memory at once, since each can take a megabyte.
+const Handful = 50
+
+// Matching yields every request that f selects, newest first, whatever its Limit.
+func (r Reader) Matching(ctx context.Context, f Filter) iter.Seq2[*Approval, error] {
+	search := strings.ToLower(f.Search)
+	holds := func(text string) bool { return strings.Contains(strings.ToLower(text), search) }
+	return func(yield func(*Approval, error) bool) {
+		for f.Limit = Handful; ; {
+			found, err := r.Approvals(ctx, f)
+			if err = cmp.Or(err, ctx.Err()); err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, a := range found {
+				if f.Before = a.Seq; (search == "" || slices.ContainsFunc(a.searchable(), holds)) && !yield(a, nil) {
+					return
+				}
+			}
+			if len(found) < Handful {
+				return
+			}
+		}
+	}
+}
+
+func (a *Approval) searchable() []string {
+	texts := []string{string(a.ID), a.Command, a.Title, a.Description, a.Detail, a.Tool, a.Cwd, a.Host, string(a.Agent), string(a.Session), a.Comment()}
+	if by := a.ResolvedBy; by != nil {
+		texts = append(texts, string(by.User), by.Name, string(by.Person))
+	}
+	return texts
 }
