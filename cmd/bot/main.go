@@ -62,6 +62,7 @@ func rootCommand() *cobra.Command {
 		a.linkCommand(),
 		a.doctorCommand(),
 		a.routeCommand(),
+		a.importCommand(),
 		a.tokenCommand(),
 		a.auditCommand(),
 		a.backupCommand(),

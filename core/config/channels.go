@@ -54,7 +54,7 @@ func (n node) ownKeys(names []string) (channelKeys, node, error) {
 
 // overlay returns base with the keys of over set in it, objects within objects too.
 func overlay(base, over *json5.Value) *json5.Value {
-	if _, _, isSecret := reference(over); base.Kind != json5.Object || over.Kind != json5.Object || isSecret {
+	if _, _, isSecret := Reference(over); base.Kind != json5.Object || over.Kind != json5.Object || isSecret {
 		return over
 	}
 	merged := &json5.Value{Kind: json5.Object, Members: slices.Clone(base.Members)}
@@ -169,7 +169,7 @@ func (n node) connection(secrets []string) string {
 	fmt.Fprintf(digest, "%s%q", keys.value.JSON(), slices.Sorted(slices.Values(secrets)))
 	for _, m := range keys.value.Members {
 		if strings.HasSuffix(m.Key, fileKeySuffix) {
-			content, _ := readFile(n.file(m.Value.Text)) // the adapter reports a file that it cannot read
+			content, _ := ReadFile(n.file(m.Value.Text)) // the adapter reports a file that it cannot read
 			digest.Write(content)
 		}
 	}

@@ -79,7 +79,7 @@ func Load(path string, env Env) (*Config, error) {
 	if path == "" {
 		return Parse("", nil, env)
 	}
-	data, err := readFile(path)
+	data, err := ReadFile(path)
 	if err != nil {
 		return nil, &Error{File: path, Err: fmt.Errorf("cannot read the config: %w", err)}
 	}

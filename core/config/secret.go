@@ -27,8 +27,8 @@ type secretRef struct {
 	ID       string `json:"id"`
 }
 
-// reference returns where a value says that a secret is kept: "env" or "file", and a name.
-func reference(v *json5.Value) (source, id string, ok bool) {
+// Reference returns where a value says that a secret is kept: "env" or "file", and a name.
+func Reference(v *json5.Value) (source, id string, ok bool) {
 	source, id, ok = strings.Cut(v.Text, ":")
 	if s, i := v.Get("source"), v.Get("id"); s != nil && i != nil {
 		source, id, ok = s.Text, i.Text, true
@@ -38,7 +38,7 @@ func reference(v *json5.Value) (source, id string, ok bool) {
 
 // noteReference lists a reference, even one in a disabled account: commands must not inherit it.
 func noteReference(n node) error {
-	switch source, id, ok := reference(n.value); {
+	switch source, id, ok := Reference(n.value); {
 	case ok && source == "env":
 		n.cfg.SecretEnv = appendNew(n.cfg.SecretEnv, id)
 	case ok:
@@ -57,7 +57,7 @@ func appendNew[T comparable](list []T, item T) []T {
 }
 
 func (n node) secret(into *chat.Secret) error {
-	source, id, indirect := reference(n.value)
+	source, id, indirect := Reference(n.value)
 	switch n.value.Kind {
 	case json5.String, json5.Number:
 	case json5.Object:
@@ -86,7 +86,7 @@ func (n node) secret(into *chat.Secret) error {
 			return n.errorf("the environment variable %s is not set; export it before starting", id)
 		}
 	default:
-		data, err := readFile(n.file(id))
+		data, err := ReadFile(n.file(id))
 		if err == nil {
 			value, err = toText(data)
 		}
@@ -117,8 +117,8 @@ func (l *loader) file(path string) string {
 	return filepath.Join(l.dir, path)
 }
 
-// readFile reads a small file. Its error leaves out the path.
-func readFile(path string) ([]byte, error) {
+// ReadFile reads a small file. Its error leaves out the path.
+func ReadFile(path string) ([]byte, error) {
 	var data []byte
 	f, err := os.Open(path)
 	if err == nil {
