@@ -3,9 +3,10 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
-	"slices"
+	"math"
 	"strings"
 	"time"
 
@@ -22,7 +23,8 @@ type Filter struct {
 	Ended bool
 	Kind  approval.Kind
 	Agent approval.AgentID
-	// Search is text to find in what was asked, who asked, who decided or their reason.
+	// Search is text to find, in any case, in the id, command, title, description,
+	// tool, folder, agent or host, or in the decider's name or reason.
 	Search string
 	Since  time.Time
 	// Before is the Seq of the last request on the previous page.
@@ -70,63 +72,96 @@ func (f Filter) conditions() *conditions {
 	if !f.Since.IsZero() {
 		c.add("created_at >= ?", f.Since.UnixMilli())
 	}
-	if f.Before != 0 {
-		c.add("seq < ?", f.Before)
-	}
 	return c
 }
 
-// Approvals returns one page of requests. Of Search it applies only a first sieve; Matching applies all of it.
-func (r Reader) Approvals(ctx context.Context, f Filter) ([]*Approval, error) {
-	c := f.conditions()
-	if word := sieve(f.Search); word != "" {
-		c.add("lower(data) LIKE ?", "%"+word+"%")
+// errEnough is how a visitor stops a scan.
+var errEnough = errors.New("enough")
+
+// Approvals returns one page of requests.
+func (r Reader) Approvals(ctx context.Context, f Filter) (page []*Approval, err error) {
+	if f.Limit <= 0 {
+		return nil, nil
 	}
+	f.Search, f.Before = strings.ToLower(f.Search), cmp.Or(f.Before, math.MaxInt64)
+	visit := func(a *Approval) error {
+		if f.Search == "" || strings.Contains(searchText(&a.Record), f.Search) {
+			page = append(page, a)
+		}
+		if len(page) == f.Limit {
+			return errEnough
+		}
+		return nil
+	}
+	switch {
+	case strings.Contains(f.Search, "\x00"): // it would span two fields
+	case f.Search == "" && f.Kind == "" && f.Agent == "" && f.For.Agent == "" && f.For.Device == "" && f.Since.IsZero():
+		err = r.scan(ctx, f, 0, visit)
+	default:
+		err = r.search(ctx, f, visit)
+	}
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return page, err
+}
+
+// scan visits the requests after a Seq that meet f's conditions, newest first.
+func (r Reader) scan(ctx context.Context, f Filter, after int64, visit func(*Approval) error) error {
+	size := f.Limit
+	if f.Search != "" || size == 0 {
+		size = indexLag
+	}
+	for ctx.Err() == nil {
+		c := f.conditions()
+		c.add("seq > ? AND seq < ?", after, f.Before)
+		found, err := r.visitAll(ctx, c, size, visit)
+		if err != nil || len(found) < size {
+			return err
+		}
+		f.Before = found[size-1].Seq
+	}
+	return ctx.Err()
+}
+
+// fetchSize is how many requests are read at once by Seq.
+const fetchSize = 32
+
+// fetch is scan for the requests with the given Seqs, which are falling.
+func (r Reader) fetch(ctx context.Context, f Filter, seqs iter.Seq[int64], visit func(*Approval) error) error {
+	var batch []any
+	flush := func() error {
+		if len(batch) == 0 {
+			return nil
+		}
+		// One length makes one prepared statement.
+		for len(batch) < fetchSize {
+			batch = append(batch, batch[0])
+		}
+		c := f.conditions()
+		c.add("seq IN (?"+strings.Repeat(", ?", fetchSize-1)+")", batch...)
+		batch = batch[:0]
+		_, err := r.visitAll(ctx, c, fetchSize, visit)
+		return cmp.Or(err, ctx.Err())
+	}
+	for seq := range seqs {
+		if seq >= f.Before {
+			continue
+		}
+		if batch = append(batch, seq); len(batch) == fetchSize {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return flush()
+}
+
+func (r Reader) visitAll(ctx context.Context, c *conditions, limit int, visit func(*Approval) error) ([]*Approval, error) {
 	query := fmt.Sprintf("%sWHERE %s ORDER BY seq DESC LIMIT $%d", selectApproval, strings.Join(c.clauses, " AND "), len(c.args)+1)
-	return all(ctx, r, scanApproval, query, append(c.args, f.Limit)...)
-}
-
-// sieve returns the longest part of a search that JSON, LIKE and both databases' lower leave as it is.
-func sieve(search string) (longest string) {
-	special := func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\<>&%_`, r) }
-	for part := range strings.FieldsFuncSeq(search, special) {
-		if len(part) > len(longest) {
-			longest = part
-		}
+	found, err := all(ctx, r, scanApproval, query, append(c.args, limit)...)
+	for i := 0; i < len(found) && err == nil; i++ {
+		err = visit(found[i])
 	}
-	return strings.ToLower(longest)
-}
-
-// Handful is how many requests to hold in memory at once, since each can take a megabyte.
-const Handful = 50
-
-// Matching yields every request that f selects, newest first, whatever its Limit.
-func (r Reader) Matching(ctx context.Context, f Filter) iter.Seq2[*Approval, error] {
-	search := strings.ToLower(f.Search)
-	holds := func(text string) bool { return strings.Contains(strings.ToLower(text), search) }
-	return func(yield func(*Approval, error) bool) {
-		for f.Limit = Handful; ; {
-			found, err := r.Approvals(ctx, f)
-			if err = cmp.Or(err, ctx.Err()); err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, a := range found {
-				if f.Before = a.Seq; (search == "" || slices.ContainsFunc(a.searchable(), holds)) && !yield(a, nil) {
-					return
-				}
-			}
-			if len(found) < Handful {
-				return
-			}
-		}
-	}
-}
-
-func (a *Approval) searchable() []string {
-	texts := []string{string(a.ID), a.Command, a.Title, a.Description, a.Detail, a.Tool, a.Cwd, a.Host, string(a.Agent), string(a.Session), a.Comment()}
-	if by := a.ResolvedBy; by != nil {
-		texts = append(texts, string(by.User), by.Name, string(by.Person))
-	}
-	return texts
+	return found, err
 }
