@@ -76,6 +76,7 @@ func rootCommand() *cobra.Command {
 		a.approveCommand(),
 		a.denyCommand(),
 		a.historyCommand(),
+		a.consoleCommand(),
 		a.freezeCommand(),
 		a.unfreezeCommand(),
 	)

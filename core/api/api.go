@@ -147,6 +147,15 @@ func Unmarshal(data []byte, value any) error {
 	return nil
 }
 
+// Read decodes a request's body as the API's own calls do.
+func Read[T any](w http.ResponseWriter, r *http.Request) (value T, err error) {
+	body, err := readBody(w, r)
+	if err != nil {
+		return value, err
+	}
+	return decode[T](call{body: body})
+}
+
 // Respond writes a JSON answer.
 func Respond(w http.ResponseWriter, status int, value any) {
 	body, err := json.Marshal(value)

@@ -53,14 +53,9 @@ func (g *Guard) Check(ctx context.Context, remoteAddr, secret string, via approv
 	if !wrong && (caller.ID != auth.ConfigID || len(secret) >= unguessable) {
 		return caller, err
 	}
-	host, _, _ := net.SplitHostPort(remoteAddr) // the socket has no address
-	from, ok := g.addresses.Get(host)
-	if !ok {
-		from = &address{guesses: rate.NewLimiter(rate.Every(time.Second), wrongGuesses)}
-		g.addresses.Add(host, from)
-	}
+	from := g.address(remoteAddr)
 	if (wrong && !from.guesses.Allow()) || (!wrong && !from.knowsAdmin.Load() && from.guesses.Tokens() < 1) {
-		return auth.Caller{}, fault.New(fault.RateLimited, "too many wrong tokens from this address; wait a second and check the token")
+		return auth.Caller{}, errThrottled
 	}
 	if !wrong {
 		from.knowsAdmin.Store(true)
@@ -68,15 +63,41 @@ func (g *Guard) Check(ctx context.Context, remoteAddr, secret string, via approv
 	return caller, err
 }
 
+var errThrottled = fault.New(fault.RateLimited, "too many wrong tokens from this address; wait a second and check the token")
+
+// Miss counts a wrong guess at any other secret, and refuses an address that has made too many.
+func (g *Guard) Miss(remoteAddr string) error {
+	if !g.address(remoteAddr).guesses.Allow() {
+		return errThrottled
+	}
+	return nil
+}
+
+func (g *Guard) address(remoteAddr string) *address {
+	host, _, _ := net.SplitHostPort(remoteAddr) // the socket has no address
+	from, ok := g.addresses.Get(host)
+	if !ok {
+		from = &address{guesses: rate.NewLimiter(rate.Every(time.Second), wrongGuesses)}
+		g.addresses.Add(host, from)
+	}
+	return from
+}
+
+// BearerToken returns the secret in a request's Authorization header.
+func BearerToken(r *http.Request) (secret string, sent bool) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.TrimSpace(secret), strings.EqualFold(scheme, "Bearer")
+}
+
 // Bearer is the Authenticator for an Authorization header.
 func (g *Guard) Bearer(via approval.Channel) Authenticator {
 	return func(_ http.ResponseWriter, r *http.Request, _ []byte) (auth.Caller, error) {
-		scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") {
+		secret, sent := BearerToken(r)
+		if !sent {
 			return auth.Caller{}, fault.New(fault.Unauthorized, "no token was sent; get one with `bot token create` where the gateway runs, "+
 				"and send it as Authorization: Bearer, or set APPROVALBOT_TOKEN")
 		}
-		return g.Check(r.Context(), r.RemoteAddr, strings.TrimSpace(secret), via)
+		return g.Check(r.Context(), r.RemoteAddr, secret, via)
 	}
 }
 

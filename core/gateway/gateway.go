@@ -101,7 +101,7 @@ func (g *Gateway) start(ctx context.Context, listen func(*config.Config) ([]func
 		return &config.Error{File: cfg.Path, Err: err}
 	}
 	g.stops = append(g.stops, func() error { return g.accounts.Apply(ctx, nil) })
-	g.background(ctx, g.Router.Run, out.Run, g.tidyLoop)
+	g.background(ctx, g.Router.Run, out.Run, g.tidyLoop, g.store.KeepIndexed)
 	g.background(ctx, servers...)
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"approvalbot/agents/openclaw"
 	"approvalbot/core/api"
 	"approvalbot/core/config"
+	"approvalbot/core/console"
 	"approvalbot/core/socket"
 	"approvalbot/core/wire"
 )
@@ -23,15 +24,16 @@ func (g *Gateway) listen(cfg *config.Config) ([]func(context.Context), error) {
 	if err != nil {
 		return nil, err
 	}
+	web := console.New(g.Router, guard, func() string { return g.URL })
 	if g.SocketOnly {
-		return g.listenLocally(guard)
+		return g.listenLocally(guard, web)
 	}
 	protocol := openclaw.NewServer(g.Router, guard)
 	g.stops = append(g.stops, func() error {
 		protocol.Wait()
 		return nil
 	})
-	handler := protocol.Before(g.routes(guard))
+	handler := protocol.Before(g.routes(guard, web))
 	var servers []func(context.Context)
 	if address := cfg.Gateway.WebhookListen; address == "" {
 		handler = g.withWebhooks(handler)
@@ -47,16 +49,16 @@ func (g *Gateway) listen(cfg *config.Config) ([]func(context.Context), error) {
 	g.URL = "http://" + listener.Addr().String()
 	servers = append(servers, g.server(listener, handler))
 
-	local, err := g.listenLocally(guard)
+	local, err := g.listenLocally(guard, web)
 	return append(servers, local...), err
 }
 
-func (g *Gateway) listenLocally(guard *api.Guard) ([]func(context.Context), error) {
+func (g *Gateway) listenLocally(guard *api.Guard, web *console.Console) ([]func(context.Context), error) {
 	local, err := socket.Listen(g.StateDir)
 	if err != nil {
 		return nil, fmt.Errorf("open the local socket: %w", err)
 	}
-	return []func(context.Context){g.server(local, api.SocketHandler(guard, local))}, nil
+	return []func(context.Context){g.server(local, web.WithLinks(api.SocketHandler(guard, local)))}, nil
 }
 
 func bind(key, address string) (net.Listener, error) {
@@ -95,8 +97,9 @@ func (g *Gateway) server(listener net.Listener, handler http.Handler) func(conte
 	}
 }
 
-func (g *Gateway) routes(guard *api.Guard) http.Handler {
+func (g *Gateway) routes(guard *api.Guard, web *console.Console) http.Handler {
 	mux := http.NewServeMux()
+	web.Mount(mux)
 	mux.Handle("/v1/", api.Handler(g.Router, guard.Bearer("api")))
 	mux.Handle("GET /metrics", g.metrics.handler())
 	mux.HandleFunc("GET /openapi.json", api.OpenAPI)

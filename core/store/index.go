@@ -118,7 +118,7 @@ func (s *Store) reindex(ctx context.Context, lag int, proceed func() bool) error
 	if err != nil {
 		return err
 	}
-	// Requests are deleted from the old end, so the first whole segment that has none pending ends the search.
+	// Requests are deleted from the old end, so a whole segment of more than a few stragglers ends the search.
 	for i := len(segments) - 1; i >= 0 && proceed(); i-- {
 		g := segments[i]
 		size, err := one(ctx, s.Reader, scanValue[int64], "SELECT count(*) FROM approvals WHERE seq >= $1 AND seq <= $2", g.first(), g.through)
@@ -128,7 +128,7 @@ func (s *Store) reindex(ctx context.Context, lag int, proceed func() bool) error
 		if err != nil {
 			return err
 		}
-		if size == g.size && size > int64(g.pending.count()) {
+		if size == g.size && size-int64(g.pending.count()) >= indexLag {
 			break
 		}
 	}

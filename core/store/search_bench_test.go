@@ -55,7 +55,7 @@ func benchmarkPages(b *testing.B, s *store.Store) {
 		{"absent-status", store.Filter{Status: approval.Cancelled}, 0},
 		{"absent-device", store.Filter{For: auth.Token{Scope: auth.Approve, Device: "phone"}}, 0},
 		{"absent-since", store.Filter{Ended: true, Since: time.Now().Add(-30 * time.Minute)}, 0},
-		{"every-filter", store.Filter{Status: approval.Expired, Kind: approval.Exec, Agent: "agent-3", Search: "left-pad@1", Since: time.Unix(1, 0)}, 100},
+		{"every-filter", store.Filter{Status: approval.Expired, Kind: approval.Exec, Agent: "agent-3", Search: "left-pad@", Since: time.Unix(1, 0)}, 100},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			for c.filter.Limit = 100; b.Loop(); {

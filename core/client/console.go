@@ -1,0 +1,13 @@
+package client
+
+import (
+	"context"
+	"net/http"
+
+	"approvalbot/core/wire"
+)
+
+// ConsoleLink returns a link that signs a browser in with the powers of this client's token.
+func (c *Client) ConsoleLink(ctx context.Context) (wire.ConsoleLink, error) {
+	return do[wire.ConsoleLink](ctx, c, call{method: http.MethodPost, path: wire.ConsoleLinkPath})
+}

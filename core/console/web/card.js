@@ -1,0 +1,153 @@
+// One pending request, and the ways to answer it.
+import { button, duration, field, fill, form, h, input, pause, prose, select } from './dom.js';
+import { approvalPath, call, now, Refusal } from './gateway.js';
+import { lifetime, outcome, progress, shortID, source, subject } from './record.js';
+
+// Nobody can see a card and answer it this quickly, so such a tap was meant for what was there before.
+const settleMs = 700;
+
+export const lifetimes = [['', 'Until revoked'], ['15m', '15 minutes'], ['1h', '1 hour'], ['8h', '8 hours'], ['24h', '1 day'], ['168h', '7 days']];
+
+export class Card {
+  #busy = false;
+  #settling;
+  #top;
+  #clock = h('span.pill.clock');
+  #votes = h('p.votes');
+  #note = h('p.note', { role: 'status' });
+  #panel = h('div');
+  #actions = h('div.actions');
+  #controls = h('fieldset', this.#actions, this.#panel);
+
+  constructor(record) {
+    this.record = record;
+    const offered = (decision) => record.allowedDecisions.includes(decision);
+    /** What each key does. A decision that is not offered has no key and no button. */
+    this.keys = {
+      a: offered('allow-once') && (() => this.#answer({ decision: 'allow-once' })),
+      w: offered('allow-always') && (() => this.#toggle('always', () => this.#grantForm())),
+      d: offered('deny') && (() => this.#answer({ decision: 'deny' })),
+      r: offered('deny') && (() => this.#toggle('reason', () => this.#reasonForm())),
+    };
+    const suggested = offered('allow-always') && record.suggestedGrant;
+    const covered = suggested && record.offers.find((offer) => offer.scope === (suggested.scope ?? offer.scope));
+    fill(this.#actions,
+      this.keys.a && button('.allow', 'Allow once', this.keys.a),
+      this.keys.d && button('.deny', 'Deny', this.keys.d),
+      covered && button('.wide', h('span', 'Allow ', prose(covered.summary), lifetime(suggested)), () => this.#answer({ decision: 'allow-always', grant: suggested })),
+      this.keys.w && button('.quiet', 'Allow always…', this.keys.w),
+      this.keys.r && button('.quiet', 'Deny with a reason…', this.keys.r));
+    this.element = h('article.card', { tabindex: -1, 'data-id': record.id, 'aria-label': `Request ${shortID(record.id)}` },
+      h('div.heading', h('h2', source(record)), h('span.id', shortID(record.id)), this.#clock),
+      subject(record), this.#votes, h('div.answer', this.#controls, this.#note));
+    this.update(record);
+    this.settle();
+  }
+
+  get open() {
+    return this.record.status === 'pending';
+  }
+
+  /** Takes a newer state of the request. Answers and events can overtake each other, so an older one is ignored. */
+  update(record) {
+    if (!this.open || (record.status === 'pending' && (record.votes?.length ?? 0) < (this.record.votes?.length ?? 0))) return;
+    this.record = record;
+    if (record.terms?.quorum > 1) fill(this.#votes, progress(record));
+    this.tick();
+    if (this.open) return;
+    this.endedAt = performance.now();
+    this.#lock(true);
+    // The outcome covers the buttons and takes no room of its own, so nothing below moves.
+    this.element.dataset.status = record.status;
+    fill(this.#note, outcome(record));
+  }
+
+  tick() {
+    const left = Date.parse(this.record.expiresAt) - now();
+    fill(this.#clock, this.open ? `${duration(Math.max(left, 0))} left` : this.record.status);
+    this.#clock.classList.toggle('warning', this.open && left < 120_000);
+  }
+
+  /** Ignores answers for a moment. */
+  settle() {
+    clearTimeout(this.#settling);
+    this.element.classList.add('settling');
+    this.#settling = setTimeout(() => this.element.classList.remove('settling'), settleMs);
+  }
+
+  /** Settles if the buttons are not where they were. */
+  measure() {
+    const top = this.#actions.getBoundingClientRect().top + scrollY;
+    if (!(Math.abs(top - this.#top) < 2)) this.settle();
+    this.#top = top;
+  }
+
+  /** Reads the record again, for as long as it takes. */
+  async reread() {
+    for (;;) {
+      try {
+        return this.update(await call('GET', approvalPath(this.record.id)));
+      } catch (error) {
+        if (error instanceof Refusal) return this.update({ ...this.record, status: 'expired', reason: error.message });
+        await pause(1000);
+      }
+    }
+  }
+
+  #lock(locked) {
+    // A disabled button drops the focus, and the next key would then start from the top.
+    if (locked && this.#controls.contains(document.activeElement)) this.element.focus({ preventScroll: true });
+    this.#busy = this.#controls.disabled = locked;
+  }
+
+  async #answer(answer) {
+    if (this.#busy || this.element.classList.contains('settling')) return;
+    this.#lock(true);
+    fill(this.#note);
+    let note;
+    try {
+      const { applied, approval } = await call('POST', `${approvalPath(this.record.id)}/decision`, { ...answer, kind: this.record.kind });
+      this.update(approval);
+      if (this.open) note = applied ? 'Your approval is counted.' : 'Your approval was already counted.';
+      else if (!applied) fill(this.#note, `Already decided. ${outcome(approval)}`);
+    } catch (error) {
+      note = error.message;
+      if (!(error instanceof Refusal) && this.open) {
+        fill(this.#note, 'No acknowledgement came. Checking what happened…');
+        await this.reread();
+        note = 'No acknowledgement came, and the request is still pending. You can answer again.';
+      }
+    }
+    if (!this.open) return;
+    fill(this.#note, prose(note));
+    this.#lock(false);
+  }
+
+  #toggle(name, make) {
+    if (this.#busy) return;
+    const opening = this.#panel.dataset.name !== name;
+    this.#panel.dataset.name = opening ? name : '';
+    fill(this.#panel, opening && make());
+    (this.#panel.querySelector('input, button') ?? this.element).focus();
+  }
+
+  #reasonForm() {
+    return form('.panel', ({ reason }) => this.#answer({ decision: 'deny', reason }),
+      field('Reason, which the requester is told', h('input', { name: 'reason', maxlength: 1000, autocomplete: 'off' })),
+      h('button.deny', 'Deny with this reason'));
+  }
+
+  #grantForm() {
+    const { offers, sessionKey } = this.record;
+    const submit = ({ scope, life, session }) =>
+      this.#answer({ decision: 'allow-always', grant: offers && { scope, for: life || undefined, session: Boolean(session) } });
+    return form('.panel', submit,
+      offers ? [
+        h('div', { role: 'radiogroup', 'aria-label': 'What it covers' }, offers.map((offer, i) =>
+          h('label.choice', input({ type: 'radio', name: 'scope', value: offer.scope, checked: i === 0 }), h('span', prose(offer.summary))))),
+        field('Lifetime', select({ name: 'life' }, lifetimes)),
+        sessionKey && h('label.choice', input({ type: 'checkbox', name: 'session' }), h('span', 'Only in this session')),
+      ] : h('p.hint', 'The gateway stores no grant for this request. The requester is told “always”, and may remember it.'),
+      h('button.allow', 'Allow always'));
+  }
+}

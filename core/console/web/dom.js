@@ -1,0 +1,126 @@
+// Every string reaches the page through this file, as a text node in which nothing is hidden.
+
+// The characters that show as nothing, change direction, or look like a space that a shell does not split on.
+const unseen = /(?:(?![ \n]|(?<=\p{So})(?<!\u2800)\uFE0F)[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]){1,1000}/gu;
+
+function escaped(char) {
+  const code = char.codePointAt(0).toString(16).toUpperCase();
+  return { '\r': '\\r', '\t': '\\t' }[char] ?? (char < '\x80' ? `\\x${code.padStart(2, '0')}` : `\\u{${code.padStart(4, '0')}}`);
+}
+
+function appendText(parent, text) {
+  let copied = 0;
+  for (const match of text.matchAll(unseen)) {
+    const escape = document.createElement('span');
+    escape.className = 'escape';
+    escape.textContent = Array.from(match[0], escaped).join('');
+    parent.append(text.slice(copied, match.index), escape);
+    copied = match.index + match[0].length;
+  }
+  parent.append(text.slice(copied));
+}
+
+/** Replaces an element's children with nodes and strings. Arrays are flattened, and falsy values left out. */
+export function fill(parent, ...children) {
+  parent.replaceChildren();
+  for (const child of children.flat(Infinity)) {
+    if (child instanceof Node) parent.append(child);
+    else if (child) appendText(parent, String(child));
+  }
+  return parent;
+}
+
+function build(create, selector, children) {
+  const [tag, ...classes] = selector.split('.');
+  const element = create(tag);
+  element.classList.add(...classes);
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith('on')) element.addEventListener(name.slice(2), value);
+    else if (value !== false && value !== undefined) element.setAttribute(name, value === true ? '' : value);
+  }
+  return fill(element, children);
+}
+
+/** Makes an element from "tag.class", optional attributes and listeners, and children. */
+export const h = (selector, ...children) => build((tag) => document.createElement(tag), selector, children);
+
+export const svg = (selector, ...children) =>
+  build((tag) => document.createElementNS('http://www.w3.org/2000/svg', tag), selector, children);
+
+/** Shows a command with the span marked. The span counts UTF-8 bytes. */
+export function command(text, span) {
+  const bytes = new TextEncoder().encode(text);
+  if (!span || span.start < 0 || span.start >= span.end || span.end > bytes.length) return code(text, text);
+  const whole = (at) => ((bytes[at] & 0xc0) === 0x80 ? whole(at - 1) : at);
+  const part = (from, to) => new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes.subarray(whole(from), whole(to)));
+  return code(text, [part(0, span.start), h('mark', part(span.start, span.end)), part(span.end, bytes.length)]);
+}
+
+/** Shows text whole. A box that may scroll says how much it holds, so that the end is not missed. */
+export function code(text, content) {
+  const lines = text.split('\n').length;
+  if (lines <= 12 && text.length <= 500) return h('pre', content);
+  return [
+    h('pre.long', { tabindex: 0 }, content),
+    h('p.length', `Long: ${counted(lines, 'line')}, ${counted(text.length, 'character')}. Scroll to its end.`),
+  ];
+}
+
+/** Sets the parts of a sentence that are in backticks as code. The backticks stay, since they may be a command's own. */
+export const prose = (text) => text.split(/(`[^`]+`)/).map((part, i) => (i % 2 ? h('code', h('i', '`'), part.slice(1, -1), h('i', '`')) : part));
+
+export const counted = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? '' : 's'}`;
+
+export function duration(ms) {
+  const s = Math.round(ms / 1000);
+  if (s < 60) return `${s} s`;
+  if (s < 3600) return `${Math.floor(s / 60)} min`;
+  return s < 48 * 3600 ? `${Math.round(s / 360) / 10} h` : `${Math.round(s / 86400)} days`;
+}
+
+export const moment = (time) => new Date(time).toLocaleString([], { month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit' });
+
+export const field = (label, control) => h('label.field', h('span', label), control);
+
+export const input = (attributes) => h('input', { autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false', ...attributes });
+
+export const select = (attributes, options) => h('select', attributes, options.map(([value, label]) => h('option', { value }, label)));
+
+export const button = (selector, label, onclick) => h(`button${selector}`, { type: 'button', onclick }, label);
+
+/** Lists [name, value] pairs, leaving out those with no value. */
+export const facts = (pairs) => h('dl', pairs.filter(([, value]) => value).map(([name, value]) => [h('dt', name), h('dd', value)]));
+
+/** Runs task, and shows in a place how it failed. */
+export async function reporting(place, task) {
+  fill(place);
+  try {
+    await task();
+  } catch (error) {
+    fill(place, prose(error.message));
+  }
+}
+
+/** Makes a form that passes its fields to submit, and shows how that failed. */
+export function form(selector, submit, ...children) {
+  const problem = h('p.problem', { role: 'alert' });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    reporting(problem, () => submit(Object.fromEntries(new FormData(event.target)), event.target));
+  };
+  return h(`form${selector}`, { onsubmit }, children, problem);
+}
+
+/** Returns a function that runs task soon, once for any number of calls meanwhile. */
+export function soon(ms, task) {
+  let timer;
+  return () => {
+    timer ??= setTimeout(() => {
+      timer = undefined;
+      task();
+    }, ms);
+  };
+}
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

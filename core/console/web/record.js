@@ -1,0 +1,91 @@
+// How a request reads, whether it is pending or past.
+import { code, command, counted, facts, h, moment, prose } from './dom.js';
+
+export const shortID = (id) => id.replace(/^plugin:/, '').replace(/^([0-9a-f]{8})(-[0-9a-f]+){4}$/, '$1');
+
+export const summary = (r) => (r.kind === 'exec' ? r.command : r.title);
+
+/** Names an actor. The id is always there, since anyone can take any name. */
+export function who(actor) {
+  const id = [actor.channel, actor.user].filter(Boolean).join(':');
+  const name = actor.person || actor.name;
+  return name && name !== actor.user ? `${name} (${id})` : id;
+}
+
+export const lifetime = (terms) => (terms?.for ? ` for ${terms.for}` : '') + (terms?.session ? ' in this session' : '');
+
+const causes = {
+  policy: 'by policy',
+  timeout: 'with no answer',
+  undeliverable: 'because the prompt could not be delivered',
+  'no-route': 'by askFallback, with nobody to ask',
+  withdrawn: 'by the requester',
+  'answered-at-terminal': 'because it was answered at the terminal',
+  repeated: 'because the same request was just denied',
+  frozen: 'because approvals are frozen',
+};
+
+export const statuses = { allowed: 'Allowed', denied: 'Denied', expired: 'Expired', cancelled: 'Cancelled' };
+
+/** Says how a request ended, and by whom. */
+export function outcome(r) {
+  let text = statuses[r.status];
+  if (r.status === 'allowed' && r.cause === 'user') text += r.decision === 'allow-always' ? lifetime(r.granted) || ' always' : ' once';
+  const people = r.status === 'allowed' && r.votes?.length > 1 ? r.votes.map((vote) => vote.by) : [r.resolvedBy].filter(Boolean);
+  if (causes[r.cause]) text += ` ${causes[r.cause]}`;
+  else if (people.length) text += ` by ${people.map(who).join(', ')}`;
+  return r.reason && r.reason !== r.cause ? `${text}: ${r.reason}` : text;
+}
+
+export const source = (r) => [r.agentId, r.host, (r.project || r.cwd || '').split('/').pop()].filter(Boolean).join(' · ');
+
+function detail(text) {
+  if (!/^(@@|--- |\+\+\+ )/m.test(text)) return code(text, text);
+  const styles = { '+': 'ins', '-': 'del', '@': 'b' };
+  return code(text, text.split(/(?<=\n)/).map((line) => (styles[line[0]] ? h(styles[line[0]], line) : line)));
+}
+
+/** Shows all that a person needs to judge a request. None of it changes while the request is pending. */
+export function subject(r) {
+  const env = Object.entries(r.env ?? {}).map(([name, value]) => `${name}=${value}`).join('\n');
+  return [
+    r.title && h('h3', r.severity && h(`span.pill.${r.severity}`, r.severity), r.title),
+    r.description && h('p.description', r.description),
+    r.command && command(r.command, r.span),
+    r.detail && detail(r.detail),
+    r.warnings?.map((warning) => h('p.caution', prose(warning))),
+    facts([
+      ['Why', r.why && prose(r.why)],
+      ['Folder', r.cwd && h('span.path', r.cwd)],
+      ['Env', env && code(env, env)],
+      ['Tool', [r.pluginId, r.tool].filter(Boolean).join(' · ')],
+      ['Session', r.sessionKey],
+      ['Asker', r.requestedBy],
+      ['Rule', r.terms && r.terms.rule + (r.terms.barRequester ? '; the requester cannot allow it' : '')],
+    ]),
+  ];
+}
+
+export function progress(r) {
+  const votes = r.votes ?? [];
+  return [
+    h('progress', { max: r.terms.quorum, value: votes.length, 'aria-hidden': 'true' }),
+    `${votes.length} of ${counted(r.terms.quorum, 'approval')}`,
+    votes.length && `: ${votes.map((vote) => who(vote.by)).join(', ')}`,
+  ];
+}
+
+/** Shows what became of a request. */
+export function aftermath(r) {
+  const offer = r.granted && r.offers?.find((each) => each.scope === r.granted.scope);
+  return facts([
+    ['Id', h('span.path', r.id)],
+    ['Asked', moment(r.createdAt)],
+    ['Ended', `${moment(r.resolvedAt)}. ${outcome(r)}`],
+    ['Problem', r.problem],
+    ['Covers', offer && prose(offer.summary)],
+    ['Run', r.result && (r.result.error || `exit ${r.result.exitCode}`)],
+    ['Output', r.result?.output && code(r.result.output, r.result.output)],
+    ['Sent to', r.deliveries?.length && r.deliveries.map((d) => h('div', `${d.channel} ${d.to ?? ''}: ${d.state}`, d.error && ` (${d.error})`))],
+  ]);
+}
