@@ -22,6 +22,9 @@ const (
 	quietEvents = 200
 	// recheckEvery notices requests that were deleted with no other activity.
 	recheckEvery = 10 * time.Minute
+	// A build indexes texts up to longText until it holds buildMemory, and then only those up to shortText.
+	longText, shortText     = 320 << 10, 1 << 10
+	buildMemory, termMemory = 32 << 20, 64
 )
 
 // segment describes the requests in one range of Seqs, as they were when it was built.
@@ -177,6 +180,7 @@ func (s *Store) buildSegment(ctx context.Context, number int64) (through int64, 
 	g := segment{number: number, through: min(h.rowSeq, (number+1)*segmentSpan-1), oldest: math.MaxInt64}
 	postings, hours := map[term]*posting{}, tallies{}
 	var pending posting
+	var held int
 	err = s.q.each(ctx, selectApproval+"WHERE seq >= $1 AND seq <= $2 ORDER BY seq", []any{g.first(), g.through}, func(rows *sql.Rows) error {
 		a, err := scanApproval(rows)
 		if err != nil {
@@ -186,13 +190,19 @@ func (s *Store) buildSegment(ctx context.Context, number int64) (through int64, 
 		if hours.add(&a.Record); a.Status == approval.Pending {
 			pending.add(a.Seq)
 		}
-		termsOf(&a.Record, func(t term) {
+		maxText := longText
+		if held > buildMemory {
+			maxText = shortText
+		}
+		termsOf(&a.Record, maxText, func(t term) {
 			p := postings[t]
 			if p == nil {
 				p = new(posting)
-				postings[t] = p
+				postings[t], held = p, held+termMemory
 			}
+			held -= cap(p.gaps)
 			p.add(a.Seq)
+			held += cap(p.gaps)
 		})
 		return ctx.Err()
 	})

@@ -23,8 +23,8 @@ type Filter struct {
 	Ended bool
 	Kind  approval.Kind
 	Agent approval.AgentID
-	// Search is text to find, in any case, in the id, command, title, description,
-	// tool, folder, agent or host, or in the decider's name or reason.
+	// Search is text to find, in any case, in the id, command, title, description, detail,
+	// tool, folder, agent, session or host, or in the decider's name or reason.
 	Search string
 	Since  time.Time
 	// Before is the Seq of the last request on the previous page.
@@ -78,54 +78,59 @@ func (f Filter) conditions() *conditions {
 // errEnough is how a visitor stops a scan.
 var errEnough = errors.New("enough")
 
-// Approvals returns one page of requests.
+// Handful is how many requests to hold in memory at once, since each can take a megabyte.
+const Handful = 50
+
+// Approvals returns the first Limit of Matching.
 func (r Reader) Approvals(ctx context.Context, f Filter) (page []*Approval, err error) {
-	if f.Limit <= 0 {
-		return nil, nil
+	for a, err := range r.Matching(ctx, f) {
+		if err != nil {
+			return nil, err
+		}
+		if page = append(page, a); len(page) >= f.Limit {
+			break
+		}
 	}
+	return page, nil
+}
+
+// Matching yields every request that f selects, newest first, whatever its Limit.
+func (r Reader) Matching(ctx context.Context, f Filter) iter.Seq2[*Approval, error] {
 	f.Search, f.Before = strings.ToLower(f.Search), cmp.Or(f.Before, math.MaxInt64)
-	visit := func(a *Approval) error {
-		if f.Search == "" || strings.Contains(searchText(&a.Record), f.Search) {
-			page = append(page, a)
+	return func(yield func(*Approval, error) bool) {
+		visit := func(a *Approval) error {
+			if (f.Search == "" || strings.Contains(searchText(&a.Record), f.Search)) && !yield(a, nil) {
+				return errEnough
+			}
+			return nil
 		}
-		if len(page) == f.Limit {
-			return errEnough
+		var err error
+		switch {
+		case strings.Contains(f.Search, "\x00"): // it would span two fields
+		case f.Search == "" && f.Kind == "" && f.Agent == "" && f.For.Agent == "" && f.For.Device == "" && f.Since.IsZero():
+			err = r.scan(ctx, f, 0, visit)
+		default:
+			err = r.search(ctx, f, visit)
 		}
-		return nil
+		if err != nil && !errors.Is(err, errEnough) {
+			yield(nil, err)
+		}
 	}
-	switch {
-	case strings.Contains(f.Search, "\x00"): // it would span two fields
-	case f.Search == "" && f.Kind == "" && f.Agent == "" && f.For.Agent == "" && f.For.Device == "" && f.Since.IsZero():
-		err = r.scan(ctx, f, 0, visit)
-	default:
-		err = r.search(ctx, f, visit)
-	}
-	if errors.Is(err, errEnough) {
-		err = nil
-	}
-	return page, err
 }
 
 // scan visits the requests after a Seq that meet f's conditions, newest first.
 func (r Reader) scan(ctx context.Context, f Filter, after int64, visit func(*Approval) error) error {
-	size := f.Limit
-	if f.Search != "" || size == 0 {
-		size = indexLag
-	}
 	for ctx.Err() == nil {
 		c := f.conditions()
 		c.add("seq > ? AND seq < ?", after, f.Before)
-		found, err := r.visitAll(ctx, c, size, visit)
-		if err != nil || len(found) < size {
+		found, err := r.visitAll(ctx, c, visit)
+		if err != nil || len(found) < Handful {
 			return err
 		}
-		f.Before = found[size-1].Seq
+		f.Before = found[Handful-1].Seq
 	}
 	return ctx.Err()
 }
-
-// fetchSize is how many requests are read at once by Seq.
-const fetchSize = 32
 
 // fetch is scan for the requests with the given Seqs, which are falling.
 func (r Reader) fetch(ctx context.Context, f Filter, seqs iter.Seq[int64], visit func(*Approval) error) error {
@@ -135,20 +140,20 @@ func (r Reader) fetch(ctx context.Context, f Filter, seqs iter.Seq[int64], visit
 			return nil
 		}
 		// One length makes one prepared statement.
-		for len(batch) < fetchSize {
+		for len(batch) < Handful {
 			batch = append(batch, batch[0])
 		}
 		c := f.conditions()
-		c.add("seq IN (?"+strings.Repeat(", ?", fetchSize-1)+")", batch...)
+		c.add("seq IN (?"+strings.Repeat(", ?", Handful-1)+")", batch...)
 		batch = batch[:0]
-		_, err := r.visitAll(ctx, c, fetchSize, visit)
+		_, err := r.visitAll(ctx, c, visit)
 		return cmp.Or(err, ctx.Err())
 	}
 	for seq := range seqs {
 		if seq >= f.Before {
 			continue
 		}
-		if batch = append(batch, seq); len(batch) == fetchSize {
+		if batch = append(batch, seq); len(batch) == Handful {
 			if err := flush(); err != nil {
 				return err
 			}
@@ -157,9 +162,9 @@ func (r Reader) fetch(ctx context.Context, f Filter, seqs iter.Seq[int64], visit
 	return flush()
 }
 
-func (r Reader) visitAll(ctx context.Context, c *conditions, limit int, visit func(*Approval) error) ([]*Approval, error) {
-	query := fmt.Sprintf("%sWHERE %s ORDER BY seq DESC LIMIT $%d", selectApproval, strings.Join(c.clauses, " AND "), len(c.args)+1)
-	found, err := all(ctx, r, scanApproval, query, append(c.args, limit)...)
+func (r Reader) visitAll(ctx context.Context, c *conditions, visit func(*Approval) error) ([]*Approval, error) {
+	query := fmt.Sprintf("%sWHERE %s ORDER BY seq DESC LIMIT %d", selectApproval, strings.Join(c.clauses, " AND "), Handful)
+	found, err := all(ctx, r, scanApproval, query, c.args...)
 	for i := 0; i < len(found) && err == nil; i++ {
 		err = visit(found[i])
 	}

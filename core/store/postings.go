@@ -15,8 +15,6 @@ const (
 	segmentSpan = 8192
 	shardBits   = 8
 	gramLength  = 3
-	// maxIndexed bounds the memory of a build. A longer text is read by every search instead.
-	maxIndexed = 16 << 10
 )
 
 // term is a run of up to gramLength bytes of a request's text, or the hash of a facet.
@@ -42,7 +40,7 @@ func tooLong() term { return facet("text", "long") }
 
 // searchText is what Filter.Search looks in. Nothing leaves it when a request ends.
 func searchText(r *approval.Record) string {
-	fields := []string{string(r.ID), r.Command, r.Title, r.Description, r.Tool, r.Cwd, string(r.Agent), r.Host, r.Comment()}
+	fields := []string{string(r.ID), r.Command, r.Title, r.Description, r.Detail, r.Tool, r.Cwd, string(r.Agent), string(r.Session), r.Host, r.Comment()}
 	if by := r.ResolvedBy; by != nil {
 		fields = append(fields, string(by.User), by.Name, string(by.Person))
 	}
@@ -50,7 +48,8 @@ func searchText(r *approval.Record) string {
 }
 
 // termsOf yields a request's terms, some of them more than once.
-func termsOf(r *approval.Record, yield func(term)) {
+// A text longer than maxText is left out, and every search reads it instead.
+func termsOf(r *approval.Record, maxText int, yield func(term)) {
 	yield(facet("kind", r.Kind))
 	yield(facet("agent", r.Agent))
 	yield(facet("status", r.Status))
@@ -64,7 +63,7 @@ func termsOf(r *approval.Record, yield func(term)) {
 		yield(facet("device", device))
 	}
 	text := searchText(r)
-	if len(text) > maxIndexed {
+	if len(text) > maxText {
 		yield(tooLong())
 		return
 	}

@@ -60,8 +60,8 @@ func (s *searched) ask(n int) {
 			a := &store.Approval{Record: approval.Record{ID: approval.NewID(approval.Exec), Status: approval.Pending}}
 			a.Kind, a.Agent = oneOf(s, approval.Kinds...), oneOf[approval.AgentID](s, "ci", "ci", "main")
 			a.Command = oneOf(s, searchedWords...) + " " + oneOf(s, searchedWords...)
-			if s.random.IntN(100) == 0 {
-				a.Command = strings.Repeat("-", 20<<10) + a.Command
+			if s.random.IntN(300) == 0 {
+				a.Command = strings.Repeat("-", 330<<10) + a.Command // too long to be indexed
 			}
 			a.Devices = oneOf(s, nil, nil, []approval.DeviceID{"phone"}, []approval.DeviceID{"watch", "phone"})
 			s.now = s.now.Add(time.Duration(s.random.IntN(20)-5) * time.Minute) // replicas' clocks differ
