@@ -285,3 +285,44 @@ func TestARequesterCannotReachAskFallbackByHidingFromTheApprovers(t *testing.T) 
 		}
 	})
 }
+
+func TestTheKindIsStoredAndNeverReadFromTheID(t *testing.T) {
+	inWorld(t, oneApprover, func(t *testing.T, w *world) {
+		plugin := w.ask("", func(d *core.Direct) { d.Kind, d.Title = approval.Plugin, "Send mail" })
+		if !strings.HasPrefix(string(plugin.ID), "plugin:") {
+			t.Errorf("a plugin request has the id %s", plugin.ID)
+		}
+		disguised := w.ask("deploy", func(d *core.Direct) { d.ID = "plugin:disguise" })
+		_, err := w.Router.Decide(t.Context(), admin, disguised.ID, wire.Answer{Decision: approval.AllowOnce, Kind: approval.Plugin})
+		w.refused(fault.Invalid, err)
+		_, err = w.Router.Decide(t.Context(), admin, disguised.ID, wire.Answer{Decision: approval.AllowOnce, Kind: approval.Exec})
+		w.must(err)
+	})
+}
+
+func TestARequesterWhoMayNotAnswerCanStillAsk(t *testing.T) {
+	inWorld(t, `channels: {strict: {token: "t", allowFrom: ["cy"], execApprovals: {approvers: ["ana"]}}}`, func(t *testing.T, w *world) {
+		r := w.ask("deploy", from("strict", "cy"))
+		w.say("strict", "cy", "", "/approve %s allow-once", r.ID)
+		w.last("cy", "not allowed")
+		w.press("ana", w.last("ana"), "Allow once")
+		if by := w.expect(r, approval.Allowed, approval.ByUser).ResolvedBy; by.User != "ana" || by.Channel != "strict" {
+			t.Errorf("the record names %+v", by)
+		}
+	})
+}
+
+func TestAnAccountThatIsReconnectingIsStillARoute(t *testing.T) {
+	inWorld(t, oneApprover+`tools: {exec: {askFallback: "full"}}`, func(t *testing.T, w *world) {
+		w.failWith(always(errOffline))
+		w.restart()
+		if state := w.accounts.Health()[0].State; state != wire.Reconnecting {
+			t.Fatalf("the account is %s", state)
+		}
+		r := w.expect(w.ask("deploy"), approval.Pending, "")
+		w.failWith(nil)
+		w.pass(time.Minute)
+		w.press("ana", w.last("ana"), "Allow once")
+		w.expect(r, approval.Allowed, approval.ByUser)
+	})
+}

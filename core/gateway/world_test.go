@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -128,7 +129,13 @@ func (a memoryAdapter) Traits() chat.Traits {
 	return traits
 }
 
+// errOffline, from fail, also keeps an account from connecting.
+var errOffline = errors.New("no network")
+
 func (a memoryAdapter) Listen(ctx context.Context, sink chat.Sink, ready func()) error {
+	if err := a.w.refusal(chat.Address{}); errors.Is(err, errOffline) {
+		return err
+	}
 	a.w.mu.Lock()
 	a.w.sinks[a.account.Channel] = sink
 	a.w.mu.Unlock()

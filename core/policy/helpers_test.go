@@ -25,7 +25,7 @@ type world struct {
 }
 
 const standIns = `ls cat grep find git sed awk jq xargs python3 perl node ruby npm npx pnpm go swift make pytest touch rm mv cp tee id
-	sudo env nice nohup stdbuf timeout flock sh bash zsh busybox cut uniq head tail tr wc sort printf test bot curl`
+	sudo env nice nohup stdbuf timeout flock sh bash zsh busybox toybox cut uniq head tail tr wc sort printf test bot curl`
 
 func newWorld(t testing.TB, exec string) *world {
 	t.Helper()

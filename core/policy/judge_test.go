@@ -80,7 +80,7 @@ func TestWhatShellsReadDifferentlyAsks(t *testing.T) {
 		`env -S 'id' ls`, `env -i ls`, `env -C .. ls`, `env - ls`, `cd $X && ls`, `cd - && ls`, `ls &`, `env cd`)
 	w.want(Allow,
 		`test -f x`, `printf '%-5s %%\n' a`, `printf '%d\n' 3`, `echo $HOME "${USER}" $?`, `echo $'a\tb'`, `ls &>log`,
-		"ls # a \\\nls", `bash -euo pipefail -c 'ls'`, `busybox sh -c ls`, `flock -n lock ls`, `flock lock -c ls`,
+		"ls # a \\\nls", `bash -euo pipefail -c 'ls'`, `busybox sh -c ls`, `toybox sh -c ls`, `zsh -lc ls`, `flock -n lock ls`, `flock lock -c ls`,
 		`timeout -k 1 -s KILL 5 nice -5 ls`, `cd ~ && ls`, `echo ===`)
 }
 
