@@ -15,12 +15,14 @@ import (
 	"path/filepath"
 	"reflect"
 	"testing"
+	"time"
 
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/core"
 	"approvalbot/core/approval"
 	"approvalbot/core/audit"
 	"approvalbot/core/auth"
+	"approvalbot/core/chat"
 	"approvalbot/core/client"
 	"approvalbot/core/policy"
 	"approvalbot/core/store"
@@ -177,6 +179,10 @@ func writeStoreFixture(t *testing.T, file string) {
 		_, err := core.CreateToken(ctx, s, &token, approval.Actor{Channel: "cli", User: "operator"})
 		mustSucceed(t, err)
 	}
+	account := store.AccountStorage{Store: func() (*store.Store, error) { return s, nil }, Account: chat.Account{Channel: "matrix", ID: "default"}}
+	_, err = s.Acquire(ctx, account.Account.String(), time.Second)
+	mustSucceed(t, errors.Join(err, account.Put(ctx, "cursor", []byte("s1")), s.Reindex(ctx),
+		s.SetPresence(ctx, "replica", []auth.Caller{{Token: auth.Token{Scope: auth.Approve}, Via: "console"}}, time.Second)))
 	plantChatKeys(t, s)
 	mustSucceed(t, s.Close())
 	g.Bot("backup", "whole").Expect(0)
