@@ -29,7 +29,7 @@ func (c *courier) attempt(l *lane, j job) error {
 	}
 	if d.State == approval.Sent {
 		err = c.update(l, d, a)
-	} else {
+	} else if a == nil || a.Status == approval.Pending { // it can end between the two reads
 		err = c.post(l, d, a)
 	}
 	if err == nil || c.ctx.Err() != nil {
@@ -84,7 +84,7 @@ func (c *courier) post(l *lane, d *store.Delivery, a *store.Approval) error {
 		if err == nil && part < last {
 			err = c.record(d.Seq, partSent(part, &wanted), nil)
 		} else if err == nil {
-			err = c.record(d.Seq, c.posted(ref, a), postedLate(d.Place, ref, a))
+			err = c.record(d.Seq, c.posted(ref), postedLate(d.Place, ref))
 		}
 		if stored != nil {
 			stored()

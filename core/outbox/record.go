@@ -52,15 +52,15 @@ func partSent(part int, stillWanted *bool) outcome {
 	}
 }
 
-// posted records a whole message. Rendered is the request as the message shows it.
-func (c *courier) posted(ref chat.Ref, rendered *store.Approval) outcome {
+// posted records a whole message.
+func (c *courier) posted(ref chat.Ref) outcome {
 	return func(ctx context.Context, tx *store.Tx, d *store.Delivery, a *store.Approval) error {
 		if a == nil {
 			return tx.DropDelivery(ctx, d)
 		}
 		d.Reactive = d.Style == approval.Card && len(c.traits.Reactions) > 0
 		d.Target = Target(c.account.Platform, d.Place)
-		if err := adopt(ctx, tx, d, a, ref, rendered.Version); err != nil {
+		if err := adopt(ctx, tx, d, a, ref); err != nil {
 			return err
 		}
 		return tx.Log(ctx, audit.Event{Type: audit.DeliverySent, Reason: d.Target.String()}, a)
@@ -81,7 +81,7 @@ func (o *Outbox) Adopt(ctx context.Context, d *store.Delivery, ref chat.Ref) err
 		if known, err := tracked(ctx, tx, a, d.Place, ref); known || err != nil {
 			return err
 		}
-		return adopt(ctx, tx, d, a, ref, 1)
+		return adopt(ctx, tx, d, a, ref)
 	})
 }
 
@@ -92,13 +92,13 @@ func tracked(ctx context.Context, tx *store.Tx, a *store.Approval, place chat.Pl
 }
 
 // postedLate hands a card to the account's new holder as a copy, and leaves that holder's own delivery alone.
-func postedLate(place chat.Place, ref chat.Ref, rendered *store.Approval) outcome {
+func postedLate(place chat.Place, ref chat.Ref) outcome {
 	return func(ctx context.Context, tx *store.Tx, d *store.Delivery, a *store.Approval) error {
 		if known, err := tracked(ctx, tx, a, place, ref); known || err != nil {
 			return err
 		}
 		d.Seq, d.Place, d.Alternates = 0, place, nil
-		return adopt(ctx, tx, d, a, ref, rendered.Version)
+		return adopt(ctx, tx, d, a, ref)
 	}
 }
 
@@ -112,12 +112,14 @@ func shownLate(version int64) outcome {
 	}
 }
 
-func adopt(ctx context.Context, tx *store.Tx, d *store.Delivery, a *store.Approval, ref chat.Ref, version int64) error {
+// adopt assumes that the card shows the first version, whichever was sent: a
+// platform answers a repeated key with the earlier message, unchanged.
+func adopt(ctx context.Context, tx *store.Tx, d *store.Delivery, a *store.Approval, ref chat.Ref) error {
 	if d.State == approval.Sent && d.Ref != ref {
 		d.Seq = 0 // a second copy of the card
 	}
 	d.State, d.Ref = approval.Sent, ref
-	return shown(version)(ctx, tx, d, a)
+	return shown(1)(ctx, tx, d, a)
 }
 
 // shown records that the chat shows the given version, which may already be old.
