@@ -6,6 +6,8 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
 	"approvalbot/core/approval"
@@ -66,10 +68,13 @@ func submit[T any](ctx context.Context, c *Client, path string, body any) (T, er
 	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(withdrawPatience, cancel) })()
+	// A refused connection can be net/http's own second try, after a first that arrived.
+	var connected atomic.Bool
+	finishing = httptrace.WithClientTrace(finishing, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	try := func() (T, error) { return do[T](finishing, c, request) }
 
 	answer, err := try()
-	if op, ok := errors.AsType[*net.OpError](err); !Unreachable(err) || (ok && op.Op == "dial") {
+	if op, ok := errors.AsType[*net.OpError](err); !Unreachable(err) || (ok && op.Op == "dial" && !connected.Load()) {
 		return answer, err
 	}
 	return Persist(ctx, time.Now().Add(restartPatience), try)
