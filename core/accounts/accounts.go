@@ -105,8 +105,8 @@ func (s *Set) start(ctx context.Context, r *runner) {
 			var delivering sync.WaitGroup
 			delivering.Go(func() { s.Deliver(ctx, r.Account, held) })
 			s.connect(ctx, r)
-			delivering.Wait()
 			r.report(wire.Standby, nil)
+			delivering.Wait()
 		})
 	})
 	r.stop = func() {

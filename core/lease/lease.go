@@ -109,13 +109,13 @@ func (l *Lease) serve(ctx context.Context, s Store, log *slog.Logger, run func(c
 		for l.Check() == nil && chat.Pause(held, l.left()) == nil {
 			continue
 		}
+		if l.Check() != nil {
+			log.Warn("lease lost")
+		}
 	})
 	if l.Check() == nil {
 		log.Info("lease acquired")
 		run(held, l)
-	}
-	if ctx.Err() == nil {
-		log.Warn("lease lost")
 	}
 	lose()
 	finish()

@@ -7,6 +7,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"approvalbot/core/chat"
@@ -25,6 +26,8 @@ type Outbox struct {
 	Observe func(account chat.Account, err error)
 
 	couriers sync.Map // chat.Account to *courier
+	// blind means that the last sweep failed, so that an outage is logged once.
+	blind atomic.Bool
 }
 
 const (
@@ -55,8 +58,10 @@ func (o *Outbox) Run(ctx context.Context) {
 
 func (o *Outbox) sweep(ctx context.Context, from, until time.Time) bool {
 	owed, err := o.Store.DueBetween(ctx, from, until)
-	if err != nil {
-		o.Log.Warn("cannot read the outbox", "err", err)
+	if wasBlind := o.blind.Swap(err != nil); err != nil {
+		if !wasBlind {
+			o.Log.Warn("cannot read the outbox", "err", err)
+		}
 		return false
 	}
 	o.Wake(owed)

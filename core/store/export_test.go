@@ -1,0 +1,4 @@
+package store
+
+// ParseURL lets a test judge a URL without connecting to what it names.
+var ParseURL = parseURL
