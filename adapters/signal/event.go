@@ -154,23 +154,37 @@ func (l *listener) numberOf(ctx context.Context, uuid approval.UserID) approval.
 	if l.numbers != nil {
 		return l.numbers[uuid]
 	}
+	uuids, err := l.Aliases(ctx, l.named)
+	if err != nil {
+		l.log.Warn("could not match a hidden number to the config", "error", err)
+		return ""
+	}
+	l.numbers = map[approval.UserID]approval.UserID{}
+	for number, uuid := range uuids {
+		l.numbers[uuid] = number
+	}
+	return l.numbers[uuid]
+}
+
+// Aliases finds the UUIDs of numbers. Signal tells nobody the number of a UUID.
+func (a *adapter) Aliases(ctx context.Context, users []approval.UserID) (map[approval.UserID]approval.UserID, error) {
 	var p params
-	for _, user := range l.named {
+	for _, user := range users {
 		if !strings.HasPrefix(string(user), uuidPrefix) {
 			p.Recipient = append(p.Recipient, string(user))
 		}
 	}
 	var statuses []userStatus
 	if len(p.Recipient) > 0 {
-		if err := l.call(ctx, "getUserStatus", p, &statuses); err != nil {
-			l.log.Warn("could not match a hidden number to the config", "error", err)
-			return ""
+		if err := a.call(ctx, "getUserStatus", p, &statuses); err != nil {
+			return nil, err
 		}
 	}
-	l.numbers = map[approval.UserID]approval.UserID{}
+	uuids := map[approval.UserID]approval.UserID{}
 	for _, status := range statuses {
-		p := newPerson(status.Recipient, status.UUID)
-		l.numbers[p.uuid] = p.number
+		if p := newPerson(status.Recipient, status.UUID); p.number != "" && p.uuid != "" {
+			uuids[p.number] = p.uuid
+		}
 	}
-	return l.numbers[uuid]
+	return uuids, nil
 }

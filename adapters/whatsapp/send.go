@@ -15,6 +15,7 @@ import (
 	"go.mau.fi/whatsmeow/proto/waE2E"
 	"go.mau.fi/whatsmeow/types"
 
+	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 )
 
@@ -144,4 +145,23 @@ func (a *adapter) failure(err error) error {
 		return chat.Permanent(fmt.Errorf("refused by WhatsApp: %w", err))
 	}
 	return err
+}
+
+// Aliases reads the pairs of number and LID that the device has been told of.
+func (a *adapter) Aliases(ctx context.Context, users []approval.UserID) (map[approval.UserID]approval.UserID, error) {
+	c, err := a.linked(ctx)
+	if err != nil {
+		return nil, err
+	}
+	others := map[approval.UserID]approval.UserID{}
+	for _, user := range users {
+		jid, err := c.device.GetAltJID(ctx, toJID(chat.Address{User: user}))
+		if err != nil {
+			return nil, err
+		}
+		if other, err := parseUser(jid.ToNonAD().String()); err == nil {
+			others[user] = other
+		}
+	}
+	return others, nil
 }

@@ -166,7 +166,7 @@ func (f *initFlags) given(platform *chat.Platform) (map[string]string, error) {
 		if !ok || key == "" {
 			return nil, usage("--set takes KEY=VALUE, as in: --set transport.url=http://127.0.0.1:8080")
 		}
-		if values[key] = configText(key, value); value == "true" || value == "false" || strings.IndexAny(value, "[{") == 0 {
+		if values[key] = configText(key, value); value == "true" || value == "false" || strings.IndexAny(value, `[{"`) == 0 {
 			values[key] = value
 		}
 	}

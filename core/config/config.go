@@ -25,6 +25,8 @@ type Config struct {
 	People map[Identity]approval.Person
 	// Accounts are the enabled chat accounts, in the order written.
 	Accounts []Account
+	// Aliases is what a running gateway has learnt of people with two ids. Loading leaves it nil.
+	Aliases *chat.AliasBook
 	// SecretEnv names every variable that the file refers to with env:.
 	SecretEnv []string
 	// SecretFiles names every file that it refers to with file:.

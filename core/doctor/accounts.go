@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 	"approvalbot/core/config"
 	"approvalbot/core/route"
@@ -43,7 +42,7 @@ func checkAccount(ctx context.Context, cfg *config.Config, a *config.Account, st
 	if status != nil {
 		checks = append(checks, connection(a.Account, status.Accounts))
 	}
-	for _, to := range recipients(cfg, a) {
+	for _, to := range route.Recipients(cfg, a) {
 		checks = append(checks, reach(ctx, a, to))
 	}
 	return checks
@@ -80,29 +79,6 @@ func connection(account chat.Account, running []wire.AccountHealth) Check {
 	default:
 		return Check{Fail, account.String(), fmt.Sprintf("in the gateway it is %s: %s", health.State, health.Error), "mend that, then " + reloadFix}
 	}
-}
-
-// recipients are the chats on an account that the config would have prompted.
-func recipients(cfg *config.Config, a *config.Account) []chat.Address {
-	var all []chat.Address
-	add := func(to chat.Address) {
-		if !slices.Contains(all, to) {
-			all = append(all, to)
-		}
-	}
-	for _, kind := range approval.Kinds {
-		for _, user := range a.Adapter.Access().For(kind).Approvers {
-			add(chat.Address{User: user})
-		}
-		if family := cfg.Approvals.Forwarding(kind); family.Enabled {
-			for _, target := range family.Targets {
-				if place, err := route.Resolve(cfg, target); err == nil && place.Account == a.Account {
-					add(place.Address)
-				}
-			}
-		}
-	}
-	return all
 }
 
 func reach(ctx context.Context, a *config.Account, to chat.Address) Check {

@@ -46,6 +46,8 @@ type Gateway struct {
 	store    *store.Store
 	accounts *accounts.Set
 	metrics  *metrics
+	aliases  chat.AliasBook
+	reloaded chan struct{}
 	// mu keeps Reload and Close apart.
 	mu sync.Mutex
 	// stops undo the steps of Start, in reverse order.
@@ -75,7 +77,7 @@ func (g *Gateway) start(ctx context.Context, listen func(*config.Config) ([]func
 	}
 	g.stops = append(g.stops, g.store.Close)
 
-	g.accounts = &accounts.Set{}
+	g.accounts, g.reloaded = &accounts.Set{}, make(chan struct{}, 1)
 	g.Router = core.New(core.Options{Store: g.store, Log: g.Log, StateDir: g.StateDir, Version: g.Version, Accounts: g.accounts.Health})
 	g.metrics = newMetrics(g.Router)
 	out := &outbox.Outbox{Store: g.store, Log: g.Log, Failed: g.Router.DeliveryFailed, Observe: g.metrics.called}
@@ -101,7 +103,7 @@ func (g *Gateway) start(ctx context.Context, listen func(*config.Config) ([]func
 		return &config.Error{File: cfg.Path, Err: err}
 	}
 	g.stops = append(g.stops, func() error { return g.accounts.Apply(ctx, nil) })
-	g.background(ctx, g.Router.Run, out.Run, g.tidyLoop, g.store.KeepIndexed)
+	g.background(ctx, g.Router.Run, out.Run, g.tidyLoop, g.aliasLoop, g.store.KeepIndexed)
 	g.background(ctx, servers...)
 	return nil
 }
@@ -142,6 +144,7 @@ func (g *Gateway) loadConfig() (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	cfg.Aliases = &g.aliases
 	for _, warning := range cfg.Warnings {
 		g.Log.Warn(warning)
 	}
@@ -200,6 +203,10 @@ func (g *Gateway) Reload(ctx context.Context) error {
 	}
 	if err := g.accounts.Apply(ctx, cfg.Accounts); err != nil {
 		return errors.Join(err, g.Router.Configure(ctx, old))
+	}
+	select {
+	case g.reloaded <- struct{}{}:
+	default:
 	}
 	return nil
 }

@@ -71,6 +71,9 @@ func (in *Inbox) Sink(account chat.Account) chat.Sink {
 			in.log.Info("dropped a repeated or malformed event", "account", account.String(), "event", event.ID)
 			return chat.Reply{}, nil
 		}
+		if len(event.From.Aliases) > 0 && v.authorized() {
+			cfg.Aliases.Learn(account.Channel, event.From.ID, event.From.Aliases[0])
+		}
 		answer, err := v.respond(ctx)
 		if err == nil {
 			in.seen.Add(key, struct{}{})

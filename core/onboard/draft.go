@@ -74,6 +74,8 @@ func NewDraft(path string, content []byte, env config.Env, platform *chat.Platfo
 	fields := platform.Onboarding.Fields
 	onChannel := d.isEmpty(accounts) || d.get(standard) == nil && len(fields) > 0 && d.get(under(d.channel, fields[0].Key)) != nil
 	isNew := d.isEmpty(d.channel)
+	d.open(d.channel[:1])
+	d.open(d.channel)
 	if d.own = d.channel; account != approval.DefaultAccount || !onChannel {
 		if onChannel && !isNew {
 			d.set(standard, "{}") // the account that the channel's own keys make must stay one
@@ -82,9 +84,7 @@ func NewDraft(path string, content []byte, env config.Env, platform *chat.Platfo
 		isNew = d.get(d.own) == nil
 	}
 	if isNew {
-		if d.get(d.own) == nil {
-			d.set(d.own, "{\n    }") // with a line for its closing bracket, each key gets one too
-		}
+		d.open(d.own)
 		d.SetAll(platform.Onboarding.Defaults)
 	}
 	return d
@@ -111,6 +111,13 @@ func (d *Draft) get(path []string) *json5.Value {
 func (d *Draft) isEmpty(path []string) bool {
 	object := d.get(path)
 	return object == nil || len(object.Members) == 0
+}
+
+// open adds a missing object. With a line for its closing bracket, each key gets one too.
+func (d *Draft) open(path []string) {
+	if d.get(path) == nil {
+		d.set(path, "{\n"+strings.Repeat("  ", len(path))+"}")
+	}
 }
 
 func (d *Draft) set(path []string, value string) {

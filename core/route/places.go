@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,7 +31,32 @@ func resolve(cfg *config.Config, o approval.Origin) (*config.Account, chat.Place
 	if err != nil {
 		return nil, chat.Place{}, err
 	}
+	if address.Direct() {
+		address.User = usualID(cfg, a, address.User)
+	}
 	return a, chat.Place{Account: a.Account, Address: address}, nil
+}
+
+// usualID picks one of a person's two ids, so that they have one direct chat: the
+// one by which they approve, else one that the config names, else the lesser.
+func usualID(cfg *config.Config, a *config.Account, user approval.UserID) approval.UserID {
+	other := cfg.Aliases.Other(a.Channel, user)
+	if other == "" {
+		return user
+	}
+	rank := func(id approval.UserID) int {
+		switch {
+		case slices.Contains(a.Adapter.Access().Exec.Approvers, id):
+			return 0
+		case Authorized(cfg, a.Account, chat.Sender{ID: id}):
+			return 1
+		}
+		return 2
+	}
+	if cmp.Or(rank(other)-rank(user), cmp.Compare(other, user)) < 0 {
+		return other
+	}
+	return user
 }
 
 func directChat(a *config.Account, user approval.UserID) chat.Place {
@@ -76,4 +102,27 @@ func accountOf(cfg *config.Config, account chat.Account) *config.Account {
 		return a
 	}
 	return nil
+}
+
+// Recipients are the chats on an account that the config would have prompted.
+func Recipients(cfg *config.Config, a *config.Account) []chat.Address {
+	var all []chat.Address
+	add := func(to chat.Address) {
+		if !slices.Contains(all, to) {
+			all = append(all, to)
+		}
+	}
+	for _, kind := range approval.Kinds {
+		for _, user := range a.Adapter.Access().For(kind).Approvers {
+			add(chat.Address{User: user})
+		}
+		if family := cfg.Approvals.Forwarding(kind); family.Enabled {
+			for _, target := range family.Targets {
+				if place, err := Resolve(cfg, target); err == nil && place.Account == a.Account {
+					add(place.Address)
+				}
+			}
+		}
+	}
+	return all
 }

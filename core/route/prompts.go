@@ -199,7 +199,7 @@ func (p *planner) escalate() {
 			continue
 		}
 		prompt := Prompt{
-			Place: directChat(a, who.User), Style: interactive(a), NotBefore: p.rec.Terms.EscalateAt,
+			Place: directChat(a, usualID(p.cfg, a, who.User)), Style: interactive(a), NotBefore: p.rec.Terms.EscalateAt,
 			Why: string(p.cfg.People[who]) + " is a backup under the rule " + p.rec.Terms.Rule,
 		}
 		// A fallback may never be sent, so it must not stand in for the backup's card.

@@ -1,0 +1,58 @@
+package e2e
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"approvalbot/adapters/adaptertest"
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+)
+
+// BenchmarkChannel times, through the HTTP API, the store and a real adapter, a request until
+// its card is on the fake platform, and a tap until the requester has the decision.
+func BenchmarkChannel(b *testing.B) {
+	for _, name := range channelNames {
+		b.Run(name, func(b *testing.B) {
+			c := newFakeChannel(b, name)
+			if strings.Contains(c.keys, "execApprovals") || name == "matrix" {
+				c.set(b, "execApprovals.enabled", "false") // so that the one card is the origin's
+			}
+			g := startChatGateway(b, `approvals: {exec: {enabled: true}},`, c)
+			var toCard, toDecision []time.Duration
+			for b.Loop() {
+				// A fresh chat, and an account at rest, so that no sample times a platform's pacing.
+				in := c.Group(len(toCard))
+				ctx, cancel := context.WithTimeout(b.Context(), adaptertest.Patience)
+				mark, asked := c.Mark(), time.Now()
+				rec := g.request(approval.Exec, "make deploy", c.origin(in))
+				card, err := c.Wait(ctx, mark, adaptertest.Containing(in, rec.ID.Short()))
+				cancel()
+				if err != nil {
+					b.Fatalf("no card: %v; %+v", err, g.read(rec, 0).Deliveries)
+				}
+				toCard = append(toCard, card.SentAt.Sub(asked))
+
+				eventually(b, "the card to be recorded", func() bool { return g.read(rec, 0).Deliveries[0].State == approval.Sent })
+				tap := c.tap(c.User(0), card, rec, approval.AllowOnce)
+				g.expectDecision(rec, approval.AllowOnce, c, 0)
+				toDecision = append(toDecision, time.Since(tap.At))
+
+				c.awaitClosing(b, card, rec, "Allowed once")
+				const callsPerSample = 3
+				_ = chat.Pause(b.Context(), callsPerSample*c.traits.PerAccount.Every) // it ends early only with the benchmark
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(medianMillis(toCard), "request-to-card-ms")
+			b.ReportMetric(medianMillis(toDecision), "tap-to-decision-ms")
+		})
+	}
+}
+
+func medianMillis(samples []time.Duration) float64 {
+	slices.Sort(samples)
+	return float64(samples[len(samples)/2]) / float64(time.Millisecond)
+}

@@ -1,0 +1,93 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"approvalbot/adapters/adaptertest"
+	"approvalbot/adapters/whatsapp/whatsapptest"
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+	"approvalbot/core/config"
+	"approvalbot/core/onboard"
+	"approvalbot/core/route"
+)
+
+func TestANewOwnerTakesNobodysPlace(t *testing.T) {
+	onEveryChannel(t, func(t *testing.T, c *fakeChannel) {
+		env := config.Env{Platforms: []*chat.Platform{c.platform}}
+		for _, existing := range []string{
+			fmt.Sprintf("{channels: {%s: %s}}", c.platform.Name, c.keys),
+			fmt.Sprintf("{commands: {ownerAllowFrom: [%q]}, channels: {%s: %s}}", c.identity(0), c.platform.Name, c.Config()),
+		} {
+			for _, id := range []approval.AccountID{approval.DefaultAccount, "second"} {
+				before, err := config.Parse("config.json5", []byte(existing), env)
+				if err != nil {
+					t.Fatal(err)
+				}
+				d := onboard.NewDraft("config.json5", []byte(existing), env, c.platform, id)
+				if notes, err := d.AddOwner(c.User(1)); err != nil || notes != nil {
+					t.Fatal(notes, err)
+				}
+				after, account, _ := d.Load() // AddOwner has checked it
+				for _, kind := range approval.Kinds {
+					kept := after.Account(c.platform.Name, "")
+					if was := before.Accounts[0].Adapter.Access().For(kind).Approvers; kept.ID != approval.DefaultAccount || len(was) > 0 && !slices.Contains(kept.Adapter.Access().For(kind).Approvers, was[0]) {
+						t.Errorf("a %s approver was lost:\n%s", kind, d.Text())
+					}
+					prompted := slices.ContainsFunc(route.WithoutOrigin(after, kind).Prompts, func(p route.Prompt) bool {
+						return p.Place == chat.Place{Account: account.Account, Address: c.dm(1)}
+					})
+					if !prompted || !slices.Contains(account.Adapter.Access().For(kind).Approvers, c.User(1)) {
+						t.Errorf("the owner cannot take %s requests:\n%s", kind, d.Text())
+					}
+				}
+				once := string(d.Text())
+				if _, err := d.AddOwner(c.User(1)); err != nil || string(d.Text()) != once {
+					t.Errorf("a second run gave %v:\n%s", err, d.Text())
+				}
+			}
+		}
+	})
+}
+
+func TestANewOwnerWakesNoTargetThatWasSwitchedOff(t *testing.T) {
+	t.Parallel()
+	c := newFakeChannel(t, "signal")
+	existing := fmt.Sprintf("{approvals: {exec: {enabled: false, mode: 'targets', targets: [%s]}}, channels: {signal: %s}}", adaptertest.JSON(c.origin(c.Group(0))), c.keys)
+	d := onboard.NewDraft("config.json5", []byte(existing), config.Env{Platforms: []*chat.Platform{c.platform}}, c.platform, approval.DefaultAccount)
+	notes, err := d.AddOwner(c.User(1))
+	if err != nil || len(notes) != 1 || !strings.Contains(string(d.Text()), "exec: {enabled: false") {
+		t.Errorf("%q, %v:\n%s", notes, err, d.Text())
+	}
+}
+
+func TestAPhoneIsLinkedAndItsOwnerPairsFromIt(t *testing.T) {
+	t.Parallel()
+	fake, storage := whatsapptest.NewUnlinked(t), adaptertest.NewStorage(t)
+	platform := fake.Platform()
+	env := config.Env{Platforms: []*chat.Platform{platform}, Storage: func(chat.Account) chat.Storage { return storage }}
+	_, account, err := onboard.NewDraft("config.json5", nil, env, platform, approval.DefaultAccount).Load()
+	if err == nil {
+		err = account.Adapter.(chat.Linker).Link(t.Context(), "", func(string) {})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	pairing := onboard.NewPairing(func(chat.Sender, string) {})
+	err = onboard.Connected(t.Context(), account.Adapter, "", pairing.Sink, func(ctx context.Context) error {
+		owner, err := pairing.Await(ctx, time.Minute, func(code string) { fake.Type(whatsapptest.Account, chat.Address{}, code) })
+		if err != nil {
+			return err
+		}
+		return onboard.Greet(ctx, account.Adapter, owner.ID)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	fake.Await(t, adaptertest.Containing(chat.Address{User: whatsapptest.Account}, "Test card"))
+}
