@@ -14,6 +14,7 @@ import (
 
 // BenchmarkChannel times, through the HTTP API, the store and a real adapter, a request until
 // its card is on the fake platform, and a tap until the requester has the decision.
+// Each sample has a fresh chat and the account is not paced, so no sample times a rate limit.
 func BenchmarkChannel(b *testing.B) {
 	for _, name := range channelNames {
 		b.Run(name, func(b *testing.B) {
@@ -21,10 +22,10 @@ func BenchmarkChannel(b *testing.B) {
 			if strings.Contains(c.keys, "execApprovals") || name == "matrix" {
 				c.set(b, "execApprovals.enabled", "false") // so that the one card is the origin's
 			}
+			c.wrap(withoutPacing)
 			g := startChatGateway(b, `approvals: {exec: {enabled: true}},`, c)
 			var toCard, toDecision []time.Duration
 			for b.Loop() {
-				// A fresh chat, and an account at rest, so that no sample times a platform's pacing.
 				in := c.Group(len(toCard))
 				ctx, cancel := context.WithTimeout(b.Context(), adaptertest.Patience)
 				mark, asked := c.Mark(), time.Now()
@@ -42,8 +43,6 @@ func BenchmarkChannel(b *testing.B) {
 				toDecision = append(toDecision, time.Since(tap.At))
 
 				c.awaitClosing(b, card, rec, "Allowed once")
-				const callsPerSample = 3
-				_ = chat.Pause(b.Context(), callsPerSample*c.traits.PerAccount.Every) // it ends early only with the benchmark
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(medianMillis(toCard), "request-to-card-ms")
@@ -55,4 +54,43 @@ func BenchmarkChannel(b *testing.B) {
 func medianMillis(samples []time.Duration) float64 {
 	slices.Sort(samples)
 	return float64(samples[len(samples)/2]) / float64(time.Millisecond)
+}
+
+type unpaced struct{ chat.Adapter }
+
+func (u unpaced) Traits() chat.Traits {
+	traits := u.Adapter.Traits()
+	traits.PerAccount = chat.Rate{}
+	return traits
+}
+
+// withoutPacing keeps the abilities that the benchmark uses.
+func withoutPacing(a chat.Adapter) chat.Adapter {
+	type hooked = chat.Webhook // a field named Webhook would hide the method
+	editor, edits := a.(chat.Editor)
+	listener, listens := a.(chat.Listener)
+	hook, _ := a.(chat.Webhook)
+	switch {
+	case listens && edits:
+		return struct {
+			unpaced
+			chat.Listener
+			chat.Editor
+		}{unpaced{a}, listener, editor}
+	case listens:
+		return struct {
+			unpaced
+			chat.Listener
+		}{unpaced{a}, listener}
+	case edits:
+		return struct {
+			unpaced
+			hooked
+			chat.Editor
+		}{unpaced{a}, hook, editor}
+	}
+	return struct {
+		unpaced
+		hooked
+	}{unpaced{a}, hook}
 }

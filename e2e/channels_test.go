@@ -352,12 +352,7 @@ func TestAReactionCountsThoughItArrivesBeforeTheSendReturns(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := newFakeChannel(t, name)
-			plain, slow := c.platform, *c.platform
-			slow.New = func(s chat.Setup) (chat.Adapter, error) {
-				adapter, err := plain.New(s)
-				return slowSend{adapter, make(chan struct{})}, err
-			}
-			c.platform = &slow
+			c.wrap(func(a chat.Adapter) chat.Adapter { return slowSend{a, make(chan struct{})} })
 			g := startChatGateway(t, forwardToApprovers(c), c)
 			rec := g.request(approval.Exec, "make deploy", nil)
 			c.tap(c.User(0), c.promptIn(t, c.dm(0), rec), rec, approval.AllowOnce)

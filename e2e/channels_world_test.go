@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"os"
@@ -99,6 +100,19 @@ func (c *fakeChannel) set(tb testing.TB, key, value string) {
 	c.keys = string(keys)
 }
 
+// wrap puts something between core and the real adapter.
+func (c *fakeChannel) wrap(around func(chat.Adapter) chat.Adapter) {
+	plain, wrapped := c.platform, *c.platform
+	wrapped.New = func(s chat.Setup) (chat.Adapter, error) {
+		adapter, err := plain.New(s)
+		if err != nil {
+			return nil, err
+		}
+		return around(adapter), nil
+	}
+	c.platform = &wrapped
+}
+
 func (c *fakeChannel) dm(user int) chat.Address { return chat.Address{User: c.User(user)} }
 
 func (c *fakeChannel) origin(in chat.Address) *approval.Origin {
@@ -135,8 +149,11 @@ func (c *fakeChannel) reply(tb testing.TB, want string, act func() *adaptertest.
 	tb.Helper()
 	before := len(c.Messages())
 	receipt := act()
+	noWait, cancel := context.WithCancel(tb.Context())
+	cancel()
 	eventually(tb, fmt.Sprintf("the reply %q to %+v", want, receipt.Act.Text+receipt.Act.Emoji), func() bool {
-		texts := []string{receipt.Answer()}
+		private, _ := receipt.WaitAnswer(noWait) // empty until there is one
+		texts := []string{private}
 		for _, m := range c.Messages()[before:] {
 			if m.To.Conversation() == receipt.Act.In.Conversation() {
 				texts = append(texts, m.Text)

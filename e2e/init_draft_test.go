@@ -1,15 +1,12 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"approvalbot/adapters/adaptertest"
-	"approvalbot/adapters/whatsapp/whatsapptest"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 	"approvalbot/core/config"
@@ -64,30 +61,4 @@ func TestANewOwnerWakesNoTargetThatWasSwitchedOff(t *testing.T) {
 	if err != nil || len(notes) != 1 || !strings.Contains(string(d.Text()), "exec: {enabled: false") {
 		t.Errorf("%q, %v:\n%s", notes, err, d.Text())
 	}
-}
-
-func TestAPhoneIsLinkedAndItsOwnerPairsFromIt(t *testing.T) {
-	t.Parallel()
-	fake, storage := whatsapptest.NewUnlinked(t), adaptertest.NewStorage(t)
-	platform := fake.Platform()
-	env := config.Env{Platforms: []*chat.Platform{platform}, Storage: func(chat.Account) chat.Storage { return storage }}
-	_, account, err := onboard.NewDraft("config.json5", nil, env, platform, approval.DefaultAccount).Load()
-	if err == nil {
-		err = account.Adapter.(chat.Linker).Link(t.Context(), "", func(string) {})
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	pairing := onboard.NewPairing(func(chat.Sender, string) {})
-	err = onboard.Connected(t.Context(), account.Adapter, "", pairing.Sink, func(ctx context.Context) error {
-		owner, err := pairing.Await(ctx, time.Minute, func(code string) { fake.Type(whatsapptest.Account, chat.Address{}, code) })
-		if err != nil {
-			return err
-		}
-		return onboard.Greet(ctx, account.Adapter, owner.ID)
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	fake.Await(t, adaptertest.Containing(chat.Address{User: whatsapptest.Account}, "Test card"))
 }

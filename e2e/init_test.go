@@ -173,6 +173,7 @@ func TestInitReplacesNoTokenUnasked(t *testing.T) {
 		t.Errorf("the config became:\n%s", after)
 	}
 	initTelegram(g, tg, "--replace", "--owner", string(tg.User(0))).Expect(0, "Sent a test card")
+	g.Bot("init", "--channel", "telegram", "--account", "second").Expect(64, "the same bot as telegram:default")
 }
 
 // setFlags turns the JSON5 of a channel into flags of bot init.
@@ -192,20 +193,11 @@ func TestInitMakesAnOwnerWhoCanAnswerBothKindsOnEveryChannel(t *testing.T) {
 		if _, inProcess := c.Fake.(adaptertest.InProcess); inProcess {
 			t.Skip("the binary cannot reach this fake, so it is paired in process")
 		}
-		g := bottest.Start(t, "") // to reserve an address
-		g.Process.Kill()
-		c.SetGateway(g.URL)
-		if c.keys = c.Config(); c.platform.Name == "matrix" {
-			c.keys = strings.Replace(c.keys, `autoJoin: "always"`, "encryption: false", 1)
-		}
-		process := g.Bot(append([]string{"init", "--channel", string(c.platform.Name)}, setFlags(t, c.keys)...)...)
-		c.Type(c.User(0), chat.Address{}, process.Stdout.Await(t, codeLine)[1])
-		process.Expect(0, "Sent a test card")
+		g := bottest.Start(t, "")
+		pairOn(t, g, c)
 		if text := configText(t, g); strings.Contains(text, "autoJoin") {
 			t.Errorf("a setting for pairing was saved:\n%s", text)
 		}
-
-		g.Serve()
 		for _, kind := range approval.Kinds {
 			ticket, err := g.Admin.Ask(t.Context(), wire.Ask{Subject: subjectOfKind(kind, "make", nil)})
 			if err != nil {
@@ -219,6 +211,23 @@ func TestInitMakesAnOwnerWhoCanAnswerBothKindsOnEveryChannel(t *testing.T) {
 		}
 		g.Bot("doctor").Expect(0, "logged in as")
 	})
+}
+
+func pairOn(t *testing.T, g *bottest.Gateway, c *fakeChannel) {
+	t.Helper()
+	c.SetGateway(g.URL)
+	keys := strings.Replace(c.Config(), `autoJoin: "always"`, "encryption: false", 1)
+	process := g.Bot(append([]string{"init", "--channel", string(c.platform.Name)}, setFlags(t, keys)...)...)
+	c.Type(c.User(0), chat.Address{}, process.Stdout.Await(t, codeLine)[1])
+	process.Expect(0, "Sent a test card")
+}
+
+func TestInitServesAWebhookItselfWhileNoGatewayRuns(t *testing.T) {
+	t.Parallel()
+	g, c := bottest.Start(t, ""), newFakeChannel(t, "msteams")
+	g.Process.Kill() // it only chose the address
+	pairOn(t, g, c)
+	g.Bot("route", "explain").Expect(0, c.identity(0))
 }
 
 func TestLinkNeedsAnAccountThatIsLinkedFromAPhone(t *testing.T) {

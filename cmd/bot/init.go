@@ -119,6 +119,10 @@ func (s *setup) gather(ctx context.Context) (err error) {
 			return usage("the config already has another %s for %s; pass --replace to change it, or --account NAME to add a second bot", field.Key, s.id())
 		}
 	}
+	// Some keys stand in for others. A further account loads only because it inherits the first one's.
+	if _, _, err := s.draft(s.content).Load(); err == nil && s.id().ID == approval.DefaultAccount && len(missing) > 0 {
+		return nil
+	}
 	return s.askFor(ctx, missing)
 }
 

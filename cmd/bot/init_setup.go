@@ -79,13 +79,20 @@ func (s *setup) connect(ctx context.Context) (undelivered, err error) {
 	} else if err != nil {
 		return nil, err
 	}
+	twin := slices.IndexFunc(cfg.Accounts, func(other config.Account) bool {
+		return other.Channel == account.Channel && other.ID != account.ID && other.Connection == account.Connection
+	})
+	if twin >= 0 && len(s.platform.Onboarding.Fields) > 0 {
+		return nil, usage("%s would be the same bot as %s; give it credentials of its own", s.id(), cfg.Accounts[twin].Account)
+	}
 	var owner chat.Sender
 	if s.owner != "" {
 		if owner.ID, err = s.platform.ParseUser(s.owner); err != nil {
 			return nil, usage("--owner: %v", err)
 		}
 	}
-	if health, _ := s.inGateway(ctx, s.id()); holds(health) {
+	health, running := s.inGateway(ctx, s.id())
+	if _, isWebhook := account.Adapter.(chat.Webhook); holds(health) || isWebhook && health.State != "" {
 		if owner.ID == "" {
 			return nil, fmt.Errorf("the running gateway is using %s, so a code would not get here; stop it first, or send the bot /whoami and pass that id as --owner", s.id())
 		}
@@ -95,12 +102,12 @@ func (s *setup) connect(ctx context.Context) (undelivered, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot log in to %s, so nothing was saved: %w", s.platform.Title, err)
 	}
-	address := cmp.Or(cfg.Gateway.WebhookListen, cfg.Gateway.Listen)
-	if owner.ID != "" {
-		address = "" // nothing is expected, and a gateway may have it
+	door, err := s.door(cfg, running)
+	if err != nil {
+		return nil, err
 	}
 	pairing := onboard.NewPairing(func(from chat.Sender, what string) { fmt.Fprintf(s, "%s %s.\n", s.who(from), what) })
-	err = onboard.Connected(ctx, account.Adapter, address, pairing.Sink, func(ctx context.Context) (err error) {
+	err = onboard.Connected(ctx, account.Adapter, door, pairing.Sink, func(ctx context.Context) (err error) {
 		if owner.ID == "" {
 			owner, err = pairing.Await(ctx, time.Duration(s.codeLifetime), func(code string) {
 				fmt.Fprintf(s, "\nSend this code to %s in a direct chat, within %s.\n\nOne-time code: %s\n\n", mask.Line(name), s.codeLifetime, code)
@@ -115,6 +122,20 @@ func (s *setup) connect(ctx context.Context) (undelivered, err error) {
 		return err
 	})
 	return undelivered, err
+}
+
+// door is where a platform that calls a webhook would bring the code.
+func (s *setup) door(cfg *config.Config, gatewayRunning bool) (door onboard.Door, err error) {
+	switch {
+	case s.owner != "":
+	case gatewayRunning:
+		var dir string
+		dir, err = s.stateDir()
+		door = onboard.BehindGateway(dir)
+	default:
+		door = onboard.AtAddress(cmp.Or(cfg.Gateway.WebhookListen, cfg.Gateway.Listen))
+	}
+	return door, err
 }
 
 // login links a phone first, where the account needs one.

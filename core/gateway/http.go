@@ -8,12 +8,14 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"approvalbot/agents/openclaw"
 	"approvalbot/core/api"
 	"approvalbot/core/config"
 	"approvalbot/core/console"
+	"approvalbot/core/onboard"
 	"approvalbot/core/socket"
 	"approvalbot/core/wire"
 )
@@ -127,7 +129,11 @@ const webhookPatience = 30 * time.Second
 
 func (g *Gateway) withWebhooks(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if webhook := g.accounts.Webhook(r.URL.Path); webhook != nil {
+		webhook := g.accounts.Webhook(r.URL.Path)
+		if webhook == nil && r.Method == http.MethodPost && !strings.HasPrefix(r.URL.Path, "/v1/") {
+			webhook = onboard.Relay(g.StateDir, r.URL.Path)
+		}
+		if webhook != nil {
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(webhookPatience)) // a real connection always can
 			webhook.ServeHTTP(w, r)
 			return

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -27,8 +26,8 @@ func Login(ctx context.Context, adapter chat.Adapter) (string, error) {
 }
 
 // Connected calls use while the adapter feeds sink, and closes the adapter afterwards.
-// A webhook is served at address, if one is given. The context of use ends if the platform refuses the connection.
-func Connected(ctx context.Context, adapter chat.Adapter, address string, sink chat.Sink, use func(context.Context) error) error {
+// A webhook is served behind door, if there is one. The context of use ends if the platform refuses the connection.
+func Connected(ctx context.Context, adapter chat.Adapter, door Door, sink chat.Sink, use func(context.Context) error) error {
 	if closer, ok := adapter.(io.Closer); ok {
 		defer closer.Close()
 	}
@@ -36,12 +35,13 @@ func Connected(ctx context.Context, adapter chat.Adapter, address string, sink c
 	defer tasks.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	if hook, ok := adapter.(chat.Webhook); ok && address != "" {
-		listener, err := net.Listen("tcp", address)
+	if hook, ok := adapter.(chat.Webhook); ok && door != nil {
+		path, handler := hook.Webhook(sink)
+		listener, err := door(path)
 		if err != nil {
-			return fmt.Errorf("the platform calls the bot at %s: %w; stop the gateway until `bot init` is done, or skip the code with --owner", address, err)
+			return err
 		}
-		tasks.Go(func() { serve(ctx, listener, hook, sink) })
+		tasks.Go(func() { serve(ctx, listener, path, handler) })
 	}
 	if listener, ok := adapter.(chat.Listener); ok {
 		connected := make(chan struct{})
@@ -55,8 +55,7 @@ func Connected(ctx context.Context, adapter chat.Adapter, address string, sink c
 	return use(ctx)
 }
 
-func serve(ctx context.Context, listener net.Listener, hook chat.Webhook, sink chat.Sink) {
-	path, handler := hook.Webhook(sink)
+func serve(ctx context.Context, listener net.Listener, path string, handler http.Handler) {
 	server := &http.Server{ReadTimeout: patience, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != path {
 			http.NotFound(w, r)
