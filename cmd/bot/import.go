@@ -43,10 +43,7 @@ The config goes where --config says. OpenClaw's files are only read.`,
 		}
 		text, report, err := convert.Convert(o)
 		if err == nil {
-			err = os.MkdirAll(filepath.Dir(target), 0o700)
-		}
-		if err == nil {
-			err = renameio.WriteFile(target, text, 0o600, renameio.WithTempDir(filepath.Dir(target)), renameio.WithStaticPermissions(0o600))
+			err = writePrivate(target, text)
 		}
 		if err != nil {
 			return &exitError{exitConfig, fmt.Errorf("%w\nNothing was imported", err)}
@@ -80,6 +77,22 @@ func checkImportTarget(target, source string, force bool) error {
 		return usage("%s exists; write another with --config, or replace it with --force", target)
 	}
 	return nil
+}
+
+// writePrivate replaces a file at once. renameio.WriteFile would keep the old one's mode.
+func writePrivate(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // it does nothing once the file is in place
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }
 
 func printImport(w io.Writer, target string, report convert.Report) {
