@@ -14,12 +14,12 @@ import (
 )
 
 // restores holds, as lastRestored, the Seq of the newest request that came out of a backup.
-const (
-	restores     store.Bucket[int64] = "restored"
-	lastRestored                     = "through"
-)
+const restores store.Bucket[int64] = "restored"
 
-const restoredReason = "the store was restored from a backup"
+const (
+	lastRestored   = "through"
+	restoredReason = "the store was restored from a backup"
+)
 
 // Revocations are the tokens and grants that a log shows were taken back.
 type Revocations struct {

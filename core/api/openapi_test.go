@@ -127,7 +127,7 @@ func (c *contract) call(status int, call string, body any) (got answer) {
 // stream opens a stream, and returns a function that checks its next event.
 func (c *contract) stream(call, schema string) (next func()) {
 	c.Helper()
-	response, input := c.send(call, "", "text/event-stream") //nolint:bodyclose // the test's end closes it
+	response, input := c.send(call, "", "text/event-stream")
 	c.Cleanup(func() { response.Body.Close() })
 	if input.Route.Operation.Responses.Status(http.StatusOK).Value.Content[response.Header.Get("Content-Type")] == nil {
 		c.Fatalf("%s answered %v", call, response.Header)

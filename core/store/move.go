@@ -108,7 +108,7 @@ func copyTable(ctx context.Context, source *sql.Tx, target pgx.Tx, table pgx.Ide
 	}
 	query := `SELECT "` + strings.Join(names, `", "`) + `" FROM ` + table.Sanitize()
 
-	rows, err := source.QueryContext(ctx, query)
+	rows, err := source.QueryContext(ctx, query) //nolint:rowserrcheck // next does
 	if err != nil {
 		return 0, err
 	}
