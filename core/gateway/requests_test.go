@@ -275,7 +275,7 @@ func TestTheFirstEndingStands(t *testing.T) {
 }
 
 func TestARequesterCannotReachAskFallbackByHidingFromTheApprovers(t *testing.T) {
-	inWorld(t, oneApprover+`tools: {exec: {askFallback: "full"}}`, func(t *testing.T, w *world) {
+	inWorld(t, oneApprover+`tools: {exec: {askFallback: "full"}}`, func(_ *testing.T, w *world) {
 		for _, hide := range []func(*core.Direct){
 			func(d *core.Direct) { d.Devices = []approval.DeviceID{"no such device"} },
 			func(d *core.Direct) { d.NoChats = true },

@@ -45,7 +45,6 @@ func Proof(key []byte, nonce, method, uri string, body []byte) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// checkPeer refuses a connection whose other end belongs to another OS user.
 // ServerPID returns the process that serves the socket in dir. The kernel says, so it is never stale.
 func ServerPID(dir string) (int, error) {
 	conn, err := Dial(dir)
@@ -71,6 +70,7 @@ func aboutPeer(conn *net.UnixConn, ask func(fd int) (int, error)) (answer int, e
 	return answer, err
 }
 
+// checkPeer refuses a connection whose other end belongs to another OS user.
 func checkPeer(conn *net.UnixConn) error {
 	uid, err := aboutPeer(conn, peerUID)
 	if err == nil && uid != os.Geteuid() {
