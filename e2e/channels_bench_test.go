@@ -64,7 +64,7 @@ func (u unpaced) Traits() chat.Traits {
 	return traits
 }
 
-// withoutPacing keeps the abilities that the benchmark uses.
+// withoutPacing keeps the abilities to listen, take webhooks and edit.
 func withoutPacing(a chat.Adapter) chat.Adapter {
 	type hooked = chat.Webhook // a field named Webhook would hide the method
 	editor, edits := a.(chat.Editor)

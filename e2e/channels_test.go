@@ -129,6 +129,7 @@ func TestWhoMayAnswerOnEachChannel(t *testing.T) {
 			t.Parallel()
 			c := newFakeChannel(t, row.channel)
 			c.keys = c.Config()
+			c.wrap(withoutPacing)
 			for key := range strings.FieldsSeq(row.keys) {
 				value := adaptertest.List([]approval.UserID{c.User(person[key]), "*"})
 				if key == "defaultTo" {

@@ -94,7 +94,7 @@ func TestATerminalGoesFromNothingToAnApprovedCommand(t *testing.T) {
 	if strings.Contains(screen.String(), telegramtest.Token) {
 		t.Errorf("the token was shown:\n%s", screen)
 	}
-	if info, err := os.Stat(g.ConfigPath); err != nil || info.Mode().Perm() != 0o600 || !strings.Contains(configText(t, g), "// Owners answer") {
+	if info, err := os.Stat(g.ConfigPath); err != nil || info.Mode().Perm() != 0o600 || !strings.Contains(configText(t, g), "// Owners may") {
 		t.Errorf("the config is %v, %v:\n%s", info, err, configText(t, g))
 	}
 

@@ -26,7 +26,8 @@ const template = `// approvalbot's config, in JSON5. After an edit, check it wit
   },
 
   commands: {
-    // Owners answer requests where an account lists no approvers, and may use /diagnostics.
+    // Owners may use /diagnostics and lift a freeze. On some channels they also
+    // answer requests when the account lists no approvers.
     ownerAllowFrom: [],
   },
 
