@@ -36,9 +36,9 @@ export class Card {
       this.keys.d && button('.deny', 'Deny', this.keys.d),
       covered && button('.wide', h('span', 'Allow ', prose(covered.summary), lifetime(suggested)), () => this.#answer({ decision: 'allow-always', grant: suggested })),
       this.keys.w && button('.quiet', 'Allow always…', this.keys.w),
-      this.keys.r && button('.quiet', 'Deny with a reason…', this.keys.r));
+      this.keys.r && button('.quiet.reason', 'Deny with reason…', this.keys.r));
     this.element = h('article.card', { tabindex: -1, 'data-id': record.id, 'aria-label': `Request ${shortID(record.id)}` },
-      h('div.heading', h('h2', source(record)), h('span.id', shortID(record.id)), this.#clock),
+      h('div.heading', h('h2', source(record)), this.#clock),
       subject(record), this.#votes, h('div.answer', this.#controls, this.#note));
     this.update(record);
     this.settle();
@@ -88,7 +88,7 @@ export class Card {
       try {
         return this.update(await call('GET', approvalPath(this.record.id)));
       } catch (error) {
-        if (error instanceof Refusal) return this.update({ ...this.record, status: 'expired', reason: error.message });
+        if (error instanceof Refusal) return this.update({ ...this.record, status: 'unknown', reason: error.message });
         await pause(1000);
       }
     }

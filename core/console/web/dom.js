@@ -1,14 +1,14 @@
 // Every string reaches the page through this file, as a text node in which nothing is hidden.
 
 // The characters that show as nothing, change direction, or look like a space that a shell does not split on.
-const unseen = /(?:(?![ \n]|(?<=\p{So})(?<!\u2800)\uFE0F)[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]){1,1000}/gu;
+const unseen = /(?:(?! |(?<=\p{So})(?<!\u2800)\uFE0F)[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]){1,1000}/gu;
 
 function escaped(char) {
   const code = char.codePointAt(0).toString(16).toUpperCase();
-  return { '\r': '\\r', '\t': '\\t' }[char] ?? (char < '\x80' ? `\\x${code.padStart(2, '0')}` : `\\u{${code.padStart(4, '0')}}`);
+  return { '\n': '\\n', '\r': '\\r', '\t': '\\t' }[char] ?? (char < '\x80' ? `\\x${code.padStart(2, '0')}` : `\\u{${code.padStart(4, '0')}}`);
 }
 
-function appendText(parent, text) {
+function appendLine(parent, text) {
   let copied = 0;
   for (const match of text.matchAll(unseen)) {
     const escape = document.createElement('span');
@@ -18,6 +18,16 @@ function appendText(parent, text) {
     copied = match.index + match[0].length;
   }
   parent.append(text.slice(copied));
+}
+
+// Anywhere else a line break would pass for a space, so it is escaped too.
+const multiline = 'pre, mark, ins, del, b, .description';
+
+function appendText(parent, text) {
+  (parent.matches(multiline) ? text.split('\n') : [text]).forEach((line, i) => {
+    if (i > 0) parent.append('\n');
+    appendLine(parent, line);
+  });
 }
 
 /** Replaces an element's children with nodes and strings. Arrays are flattened, and falsy values left out. */

@@ -64,9 +64,9 @@ export async function signOut() {
 /** Follows the stream for good. While it is open, this console counts as a place to ask. */
 export async function follow() {
   let stop;
-  // A phone that wakes may hold a connection that died while it slept.
-  addEventListener('online', () => stop.abort());
-  document.addEventListener('visibilitychange', () => document.hidden || stop.abort());
+  let heard = Date.now();
+  // A phone that wakes may hold a connection that died while it and the watchdog slept.
+  document.addEventListener('visibilitychange', () => Date.now() - heard > silence / 2 && stop.abort());
   for (let failures = 0; ; failures++) {
     stop = new AbortController();
     let watchdog = setTimeout(() => stop.abort(), patience);
@@ -75,6 +75,7 @@ export async function follow() {
       failures = 0;
       emit('open');
       for (let rest = '', chunk; !(chunk = await reader.read()).done; ) {
+        heard = Date.now();
         clearTimeout(watchdog);
         watchdog = setTimeout(() => stop.abort(), silence);
         const lines = (rest + chunk.value).split('\n');

@@ -5,9 +5,9 @@ import { aftermath, outcome, source, statuses, subject, summary } from './record
 
 function row(r) {
   const body = h('div.body');
-  return h('details', { ontoggle: () => fill(body, subject(r), aftermath(r)) },
+  return h('details', { 'data-request': r.id, ontoggle: () => fill(body, subject(r), aftermath(r)) },
     h('summary',
-      h('span.line', summary(r).slice(0, 300).replaceAll('\n', ' ⏎ ')),
+      h('span.line', summary(r).slice(0, 300)),
       h(`span.pill.${r.status}`, statuses[r.status]),
       h('span.hint', `${source(r)} · ${outcome(r)}`),
       h('time.hint', moment(r.createdAt))),
@@ -37,8 +37,10 @@ export function historyView() {
       const since = period.value && barStarts(Number(period.value), now())[0].toISOString();
       const page = await get('v1/approvals', { ...query, agentId: query.agentId.trim(), since, cursor, limit: 50 });
       if (turn !== latest) return;
+      // A row that still matches stays as it is, open or not.
+      const kept = new Map([...rows.children].map((element) => [element.dataset.request, element]));
       if (!cursor) fill(rows, !page.items.length && h('p.empty', 'No past request matches.'));
-      rows.append(...page.items.map(row));
+      rows.append(...page.items.map((r) => kept.get(r.id) ?? row(r)));
       more.hidden = !(next = page.nextCursor);
     });
   }

@@ -29,7 +29,7 @@ export const statuses = { allowed: 'Allowed', denied: 'Denied', expired: 'Expire
 
 /** Says how a request ended, and by whom. */
 export function outcome(r) {
-  let text = statuses[r.status];
+  let text = statuses[r.status] ?? 'The outcome cannot be read';
   if (r.status === 'allowed' && r.cause === 'user') text += r.decision === 'allow-always' ? lifetime(r.granted) || ' always' : ' once';
   const people = r.status === 'allowed' && r.votes?.length > 1 ? r.votes.map((vote) => vote.by) : [r.resolvedBy].filter(Boolean);
   if (causes[r.cause]) text += ` ${causes[r.cause]}`;
@@ -61,6 +61,7 @@ export function subject(r) {
       ['Tool', [r.pluginId, r.tool].filter(Boolean).join(' · ')],
       ['Session', r.sessionKey],
       ['Asker', r.requestedBy],
+      ['Id', h('span.path', shortID(r.id))],
       ['Rule', r.terms && r.terms.rule + (r.terms.barRequester ? '; the requester cannot allow it' : '')],
     ]),
   ];
@@ -79,7 +80,6 @@ export function progress(r) {
 export function aftermath(r) {
   const offer = r.granted && r.offers?.find((each) => each.scope === r.granted.scope);
   return facts([
-    ['Id', h('span.path', r.id)],
     ['Asked', moment(r.createdAt)],
     ['Ended', `${moment(r.resolvedAt)}. ${outcome(r)}`],
     ['Problem', r.problem],

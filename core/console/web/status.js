@@ -1,4 +1,4 @@
-import { facts, field, fill, form, h, moment, prose } from './dom.js';
+import { counted, facts, field, fill, form, h, moment, prose } from './dom.js';
 import { call, on, session, signOut } from './gateway.js';
 import { who } from './record.js';
 
@@ -28,7 +28,7 @@ export function statusView(signal, refresh) {
     fill(channels, status.accounts?.length ? status.accounts.map(account) : h('p.empty', prose('No chat is connected. `bot init` connects one.')));
     fill(gateway, facts([
       ['Version', status.version], ['Started', moment(status.startedAt)],
-      ['Pending', status.pending.toLocaleString()], ['Unsent', `${status.owed.toLocaleString()} owed to chats`],
+      ['Pending', status.pending.toLocaleString()], ['Unsent', counted(status.owed, 'chat message')],
     ]));
     if (frozen === Boolean(status.freeze)) return; // a reason may be half typed
     frozen = Boolean(status.freeze);
