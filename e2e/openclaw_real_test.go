@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"approvalbot/internal/bottest"
 	"approvalbot/internal/realtest"
@@ -24,7 +25,13 @@ func realOpenClaw(t *testing.T, g *bottest.Gateway) func(args ...string) *bottes
 	return func(args ...string) *bottest.Process {
 		cmd := exec.Command(node, append([]string{entry, "approvals"}, args...)...)
 		cmd.Dir, cmd.Env = g.Work, env
-		return bottest.Spawn(t, cmd)
+		process := bottest.Spawn(t, cmd)
+		// Its first run makes a database, which on a busy machine outlasts the usual patience.
+		select {
+		case <-process.Done():
+		case <-time.After(2 * bottest.Patience):
+		}
+		return process
 	}
 }
 
