@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -64,7 +65,7 @@ func copies(rec *approval.Record) (checks []Check) {
 		case d.State == approval.Sent:
 			checks = append(checks, Passed(sendCheck, "delivered to %s", d.Origin))
 		case d.State == approval.Queued || d.Error != "":
-			checks = append(checks, Check{Fail, sendCheck, "not delivered to " + d.Origin.String() + ": " + cmp.Or(d.Error, "the platform has not answered"),
+			checks = append(checks, Check{Fail, sendCheck, fmt.Sprintf("not delivered to %s: %s", d.Origin, cmp.Or(d.Error, "the platform has not answered")),
 				"mend that, then run `bot doctor --send` again"})
 		}
 	}
