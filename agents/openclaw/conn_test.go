@@ -121,12 +121,12 @@ func FuzzFrames(f *testing.F) {
 	} {
 		f.Add(fmt.Appendf(nil, `{"type":"req","id":"x","method":%q,"params":%s}`, seed[0], seed[1]))
 	}
-	shared := newWorld(f, "")
+	lasting := newWorld(f, "")
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if len(data) > maxHandshakeFrame || bytes.Contains(bytes.ToLower(data), []byte("requiredeliveryroute")) {
 			t.Skip("it may get no answer")
 		}
-		w := *shared
+		w := *lasting
 		w.TB = t
 		stranger, c := w.open(), w.connect(adminToken, asAdmin)
 		must(t, stranger.write(data))
