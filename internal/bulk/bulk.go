@@ -16,9 +16,9 @@ import (
 
 // One request in rareEvery is of kind plugin, is from RareAgent and holds RareWord.
 const (
-	RareAgent approval.AgentID = "quarterly-report"
-	RareWord                   = "zanzibar"
-	rareEvery                  = 100_000
+	RareAgent = "quarterly-report"
+	RareWord  = "zanzibar"
+	rareEvery = 100_000
 )
 
 // History is how far back the ended requests reach.
