@@ -17,11 +17,13 @@ import (
 )
 
 const (
-	protocol = 4
-	// via names this surface in records and the log.
-	via  approval.Channel = "openclaw"
-	role                  = "operator"
+	protocol      = 4
+	role          = "operator"
+	connectMethod = "connect"
 )
+
+// via names this surface in records and the log.
+const via approval.Channel = "openclaw"
 
 type scope string
 
@@ -121,7 +123,7 @@ func (c *conn) handshake(ctx context.Context) (connect connectCall, admitted boo
 		return connect, false
 	}
 	r, err := parseRequest(data)
-	if err == nil && r.Method != "connect" {
+	if err == nil && r.Method != connectMethod {
 		err = invalid("", "invalid handshake: first request must be connect")
 	}
 	if connect.id = r.ID; err == nil {
