@@ -132,8 +132,27 @@ func (w *world) cards() map[string][]adaptertest.Message {
 	return cards
 }
 
-// strayWindow is how long before a kill a card can be sent and not yet be stored, given a store that is failing.
-const strayWindow = 20 * time.Second
+// storeWithin is how long a gateway that meets no fault may take to store a card, its backoff included.
+const storeWithin = 10 * time.Second
+
+// killedInMidSend reports whether a kill came after a card was sent, and before there had been calm to store it in.
+func (w *world) killedInMidSend(card adaptertest.Message) bool {
+	calmSince := card.SentAt
+	for _, f := range w.inflicted {
+		// A call that was on the wire can reach the platform just after the kill.
+		if f.ended.Add(time.Second).Before(card.SentAt) {
+			continue
+		}
+		if f.began.Sub(calmSince) > storeWithin {
+			return false
+		}
+		if f.kill {
+			return true
+		}
+		calmSince = f.ended
+	}
+	return false
+}
 
 // tapStrays deals with the cards that are still open. Each must be one that the
 // store never heard of because its sender was killed, and a tap must close it.
@@ -148,10 +167,7 @@ func (w *world) tapStrays(s *store.Store, all []*request) {
 		}
 		for _, card := range open {
 			w.tally.add("cards: left open by a kill in mid-send, and closed by a tap", 1)
-			// A call that was on the wire can reach the platform just after the kill.
-			if !slices.ContainsFunc(w.kills, func(kill time.Time) bool {
-				return kill.After(card.SentAt.Add(-2*time.Second)) && kill.Before(card.SentAt.Add(strayWindow))
-			}) {
+			if !w.killedInMidSend(card) {
 				r.violate(cardsTrue, "a card from %s is open, and no kill explains it", card.SentAt.Format(time.StampMilli))
 			}
 			people.Go(func() {

@@ -28,9 +28,18 @@ func (w *world) schedule(kills int) []mishap {
 	return faults
 }
 
+// episode is a fault that has been and gone.
+type episode struct {
+	began, ended time.Time
+	kill         bool
+}
+
 func (w *world) inflict(f mishap) {
 	w.pause(w.between(0, 700*time.Millisecond))
-	f(w, w.gateways[w.rand.IntN(len(w.gateways))])
+	g := w.gateways[w.rand.IntN(len(w.gateways))]
+	began, process := time.Now(), g.Process
+	f(w, g)
+	w.inflicted = append(w.inflicted, episode{began, time.Now(), g.Process != process})
 }
 
 func (w *world) between(low, high time.Duration) time.Duration {
@@ -54,7 +63,6 @@ func kill(w *world, g *bottest.Gateway) {
 		w.tally.add("fault: kill -9, of which the gateway had accounts connected", 1)
 	}
 	w.tally.add("fault: kill -9", 1)
-	w.kills = append(w.kills, time.Now())
 	g.Process.Kill()
 	g.Serve()
 }

@@ -100,7 +100,9 @@ func (r *request) record(began int64, in input, out output) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// Only the first of several like calls can take effect, and each open one doubles the search.
-	if out.answered || !slices.ContainsFunc(r.history, func(o porcupine.Operation) bool { return o.Input == op.Input && o.Output == op.Output && o.Call <= began }) {
+	if out.answered || !slices.ContainsFunc(r.history, func(o porcupine.Operation) bool {
+		return o.Input == op.Input && o.Output == op.Output && o.Call <= began
+	}) {
 		r.history = append(r.history, op)
 	}
 }

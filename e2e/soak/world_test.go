@@ -65,10 +65,9 @@ type world struct {
 	ran string
 
 	// requests maps a tag to its *request.
-	requests sync.Map
-	// kills is when each gateway was killed.
-	kills []time.Time
-	tally tally
+	requests  sync.Map
+	inflicted []episode
+	tally     tally
 	// sabotage, if set, may tamper with a request after its requester has finished.
 	sabotage func(*request)
 }
