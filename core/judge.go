@@ -98,10 +98,10 @@ func (r *Router) ruleOnce(ctx context.Context, caller auth.Caller, q question) (
 	if err := d.offer(q.options.AllowedDecisions, len(v.Offers) > 0); err != nil {
 		return ruling, err
 	}
-	switch {
-	case v.Outcome == policy.Allow:
+	switch v.Outcome {
+	case policy.Allow:
 		d.settle = &ending{decision: approval.AllowOnce, cause: approval.ByPolicy, grants: v.Grants}
-	case v.Outcome == policy.Deny:
+	case policy.Deny:
 		d.settle = &ending{decision: approval.Deny, cause: approval.ByPolicy, comment: v.Reason}
 	default:
 		if routed, err := r.plan(ctx, d, true); err != nil {

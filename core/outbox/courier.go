@@ -56,7 +56,7 @@ func newCourier(ctx context.Context, o *Outbox, account config.Account, held *le
 	traits := account.Adapter.Traits()
 	return &courier{
 		Outbox: o, ctx: ctx, account: account, lease: held, traits: traits,
-		log: o.Log.With("account", account.Account.String()), pace: limiter(traits.PerAccount),
+		log: o.Log.With("account", account.String()), pace: limiter(traits.PerAccount),
 		slots: make(chan struct{}, maxCalls),
 		lanes: map[chat.Address]*lane{}, waiting: map[int64]bool{}, sending: map[int64]chan struct{}{},
 	}
