@@ -40,7 +40,7 @@ func (r *Router) logConfig(ctx context.Context, set *settings) error {
 		view.People[identity.String()] = person
 	}
 	for _, account := range set.Accounts {
-		view.Accounts[account.Account.String()] = account.Adapter.Access()
+		view.Accounts[account.String()] = account.Adapter.Access()
 	}
 	event := audit.Event{Type: audit.ConfigChanged, After: audit.Snapshot(view)}
 	return r.Store.Write(ctx, func(tx *store.Tx) error {

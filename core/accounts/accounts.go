@@ -129,7 +129,7 @@ const (
 
 // connect keeps an account listening until ctx ends. One that only takes webhooks logs in once.
 func (s *Set) connect(ctx context.Context, r *runner) {
-	log := s.Log.With("account", r.Account.Account.String())
+	log := s.Log.With("account", r.String())
 	ready := func() {
 		r.report(wire.Connected, nil)
 		log.Info("account connected")

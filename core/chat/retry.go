@@ -30,7 +30,7 @@ func Pause(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// Recover, when deferred, turns a panic in a platform's library into *err, so
+// Recover is deferred to turn a panic in a platform's library into *err, so
 // that one channel cannot take the others down.
 func Recover(err *error) {
 	if p := recover(); p != nil {

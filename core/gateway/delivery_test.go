@@ -102,7 +102,7 @@ func TestAGroupIsPacedAndLosesNothing(t *testing.T) {
 }
 
 func TestFailedSendsNeverLeadToAskFallback(t *testing.T) {
-	inWorld(t, twoApprovers+`tools: {exec: {askFallback: "full"}}`, func(t *testing.T, w *world) {
+	inWorld(t, twoApprovers+`tools: {exec: {askFallback: "full"}}`, func(_ *testing.T, w *world) {
 		w.failWith(only("ana", errBlocked))
 		w.expect(w.ask("one route left"), approval.Pending, "")
 

@@ -63,7 +63,7 @@ func TestAPageOfLargeRequestsEndsEarlyAndLosesNone(t *testing.T) {
 }
 
 func TestPendingInAChatLooksPastOtherPeoplesRequests(t *testing.T) {
-	inWorld(t, oneApprover+`limits: {maxPendingPerAgent: 2000}`, func(t *testing.T, w *world) {
+	inWorld(t, oneApprover+`limits: {maxPendingPerAgent: 2000}`, func(_ *testing.T, w *world) {
 		w.ask("deploy")
 		for range 1000 {
 			w.ask("aimed", unrouted, func(d *core.Direct) { d.Devices = []approval.DeviceID{"phone"} })

@@ -64,7 +64,7 @@ func TestAnAnswerThatWasNotOfferedLeavesTheRequestPending(t *testing.T) {
 
 func TestAButtonWorksOnlyAsItWasIssued(t *testing.T) {
 	inWorld(t, `channels: {strict: {token: "t", execApprovals: {approvers: ["ana"]}}, work: {token: "t", execApprovals: {approvers: ["ana"], enabled: false}}}`,
-		func(t *testing.T, w *world) {
+		func(_ *testing.T, w *world) {
 			r := w.ask("deploy")
 			card := w.last("ana")
 			token := string(card.Actions[0].Token)
@@ -142,7 +142,7 @@ func TestEachCallerSeesOnlyItsOwnRequests(t *testing.T) {
 }
 
 func TestAPrefixNeverGuesses(t *testing.T) {
-	inWorld(t, oneApprover, func(t *testing.T, w *world) {
+	inWorld(t, oneApprover, func(_ *testing.T, w *world) {
 		named := func(id approval.ID) *approval.Record { return w.ask("job", func(d *core.Direct) { d.ID = id }) }
 		one, two := named("abcd-one"), named("abcd-two")
 		w.say("strict", "ana", "", "/approve abcd allow-once")
@@ -159,7 +159,7 @@ func TestAPrefixNeverGuesses(t *testing.T) {
 }
 
 func TestThePendingLimitIsPerAgentAndOutlastsARestart(t *testing.T) {
-	inWorld(t, oneApprover+`limits: {maxPendingPerAgent: 2}`, func(t *testing.T, w *world) {
+	inWorld(t, oneApprover+`limits: {maxPendingPerAgent: 2}`, func(_ *testing.T, w *world) {
 		first := w.ask("one")
 		w.ask("two")
 		for range 2 {

@@ -24,7 +24,7 @@ func holder(person approval.Person, scope auth.Scope) auth.Caller {
 }
 
 func TestAQuorumCountsPeopleAndSurvivesARestart(t *testing.T) {
-	inWorld(t, team+`approvals: {rules: [{name: "prod", match: {command: "^deploy"}, quorum: 2}]}`, func(t *testing.T, w *world) {
+	inWorld(t, team+`approvals: {rules: [{name: "prod", match: {command: "^deploy"}, quorum: 2}]}`, func(_ *testing.T, w *world) {
 		r := w.ask("deploy")
 		w.press("ana", w.last("ana"), "Allow once")
 		w.restart()
@@ -46,7 +46,7 @@ func TestAQuorumCountsPeopleAndSurvivesARestart(t *testing.T) {
 }
 
 func TestTheRequesterIsBarredOnEveryChannel(t *testing.T) {
-	inWorld(t, team+`approvals: {rules: [{name: "four eyes", barRequester: true}]}`, func(t *testing.T, w *world) {
+	inWorld(t, team+`approvals: {rules: [{name: "four eyes", barRequester: true}]}`, func(_ *testing.T, w *world) {
 		byToken, err := w.try(holder("ana", auth.Request), "deploy", func(d *core.Direct) { d.RequestedBy = "cy" })
 		w.must(err)
 		for _, r := range []*approval.Record{byToken, w.ask("migrate", from("strict", "ana"))} {

@@ -80,7 +80,7 @@ func (v visit) may(a *store.Approval) (ok bool, why string) {
 }
 
 func (v visit) refuse(why string) reply {
-	v.log.Info("refused an answer", "account", v.account.Account.String(), "user", v.From.ID, "why", why)
+	v.log.Info("refused an answer", "account", v.account.String(), "user", v.From.ID, "why", why)
 	return say(chat.Refused, notAllowed+": "+why+".")
 }
 
