@@ -83,22 +83,13 @@ func (l *listener) poll(ctx context.Context, seconds int) error {
 	if _, err := l.call(ctx, "getUpdates", params, &batch); err != nil {
 		return err
 	}
-	ids, failures := make([]int64, len(batch)), make([]error, len(batch))
-	var handlers sync.WaitGroup
-	for i, raw := range batch {
-		handle := func() { ids[i], failures[i] = l.handle(ctx, raw) }
-		if i == len(batch)-1 {
-			handle() // a lone tap is spared the hand-over to another goroutine
-		} else {
-			handlers.Go(handle)
-		}
-	}
-	handlers.Wait()
 	// The old offset is no floor: after a quiet week Telegram numbers updates afresh.
 	var next int64
-	for i, id := range ids {
-		if failures[i] != nil {
-			return fmt.Errorf("storing update %d: %w", id, failures[i])
+	// One at a time, because of two answers that arrive together the first must win.
+	for _, raw := range batch {
+		id, err := l.handle(ctx, raw)
+		if err != nil {
+			return fmt.Errorf("storing update %d: %w", id, err)
 		}
 		next = max(next, id+1)
 		l.offset.Store(next)

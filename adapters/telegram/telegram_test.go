@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
-	"sync"
 	"testing"
 
 	"approvalbot/adapters/adaptertest"
@@ -123,25 +122,24 @@ func TestAReplyIsNoTopic(t *testing.T) {
 	}
 }
 
-func TestABatchIsHandledAtOnceAndConfirmedUpToItsFirstFailure(t *testing.T) {
+func TestABatchIsHandledInOrderAndConfirmedUpToItsFirstFailure(t *testing.T) {
 	fake, rig := start(t)
 	rig.Stop()
 	var receipts []*adaptertest.Receipt
 	for _, text := range []string{"good", "bad", "later"} {
 		receipts = append(receipts, fake.Type(fake.User(0), chat.Address{}, text))
 	}
-	var together sync.WaitGroup
-	together.Add(len(receipts))
-	listen := func(arrived func()) error {
+	var heard []chat.Input
+	listen := func() error {
 		return rig.Adapter.(chat.Listener).Listen(t.Context(), func(_ context.Context, e chat.Event) (chat.Reply, error) {
-			if arrived(); e.Input == (chat.Text{Body: "bad"}) {
+			if heard = append(heard, e.Input); e.Input == (chat.Text{Body: "bad"}) {
 				return chat.Reply{}, os.ErrClosed
 			}
 			return chat.Reply{}, nil
 		}, func() {})
 	}
-	if err := errors.Join(listen(func() { together.Done(); together.Wait() }), listen(func() {})); !errors.Is(err, os.ErrClosed) {
-		t.Fatal(err)
+	if err := errors.Join(listen(), listen()); !errors.Is(err, os.ErrClosed) || fmt.Sprint(heard) != "[{good} {bad} {bad}]" {
+		t.Fatal(heard, err)
 	}
 	for i, receipt := range receipts {
 		if receipt.Confirmed() != (i == 0) {
