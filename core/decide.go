@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -39,37 +40,46 @@ func (r *Router) Decide(ctx context.Context, caller auth.Caller, id approval.ID,
 }
 
 // Answer is Decide for somebody in a chat, whom the caller has found to be allowed to answer a.
+// Its record has no deliveries.
 func (r *Router) Answer(ctx context.Context, a *store.Approval, by approval.Actor, answer wire.Answer) (wire.Outcome, error) {
 	again := func(reader store.Reader) (*store.Approval, error) { return reader.ApprovalAt(ctx, a.Seq) }
-	return r.change(ctx, again, func(tx *store.Tx, a *store.Approval) (bool, error) {
+	now, applied, err := r.apply(ctx, again, func(tx *store.Tx, a *store.Approval) (bool, error) {
 		return r.answer(ctx, tx, a, voter{Actor: by}, answer)
 	})
+	if err != nil {
+		return wire.Outcome{}, err
+	}
+	return wire.Outcome{Applied: applied, Approval: &now.Record}, nil
 }
 
-// change applies edit to the request that find returns, in one write. One that
-// is past its expiry is expired first, however late the timer is.
-func (r *Router) change(ctx context.Context, find finder, edit func(*store.Tx, *store.Approval) (bool, error)) (wire.Outcome, error) {
-	var outcome wire.Outcome
+// editor changes a request, and reports whether there was anything to change.
+type editor func(*store.Tx, *store.Approval) (bool, error)
+
+// change is apply for a caller that gets the whole record back.
+func (r *Router) change(ctx context.Context, find finder, edit editor) (outcome wire.Outcome, err error) {
 	var a *store.Approval
-	err := r.Store.Write(ctx, func(tx *store.Tx) (err error) {
-		if a, err = find(tx.Reader); err != nil {
-			return err
-		}
-		if a == nil {
-			return errNotFound
+	if a, outcome.Applied, err = r.apply(ctx, find, edit); err == nil {
+		outcome.Approval, err = r.view(ctx, a)
+	}
+	return outcome, err
+}
+
+// apply edits the request that find returns, in one write. One that is past its
+// expiry is expired first, however late the timer is.
+func (r *Router) apply(ctx context.Context, find finder, edit editor) (a *store.Approval, applied bool, err error) {
+	err = r.Store.Write(ctx, func(tx *store.Tx) (err error) {
+		if a, err = find(tx.Reader); a == nil || err != nil {
+			return cmp.Or(err, errNotFound)
 		}
 		if a.Status == approval.Pending && !tx.Now.Before(a.ExpiresAt) {
 			if err := r.expire(ctx, tx, a); err != nil {
 				return err
 			}
 		}
-		outcome.Applied, err = edit(tx, a)
+		applied, err = edit(tx, a)
 		return err
 	})
-	if err == nil {
-		outcome.Approval, err = r.view(ctx, a)
-	}
-	return outcome, err
+	return a, applied, err
 }
 
 // voter is who answers. One on an operator surface has a token.

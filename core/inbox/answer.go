@@ -9,7 +9,6 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/card"
 	"approvalbot/core/chat"
-	"approvalbot/core/outbox"
 	"approvalbot/core/route"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
@@ -120,19 +119,19 @@ func (v visit) answer(ctx context.Context, a *store.Approval, answer wire.Answer
 		return say(chat.TooLate, "Already decided. "+text), nil
 	case !outcome.Applied:
 		return say(chat.TooLate, "Your answer is already counted. "+text), nil
-	case !v.Inline && v.closesHere(outcome.Approval):
+	case !v.Inline && core.Ended(outcome.Approval) && v.closesHere(ctx, a):
 		return reply{outcome: chat.Done}, nil
 	}
 	return say(chat.Done, text), nil
 }
 
 // closesHere reports whether this chat is about to get a closing reply, which is acknowledgement enough.
-func (v visit) closesHere(r *approval.Record) bool {
-	_, edits := v.account.Adapter.(chat.Editor)
-	here := outbox.Target(v.account.Platform, v.place())
-	return !edits && core.Ended(r) && slices.ContainsFunc(r.Deliveries, func(d approval.Delivery) bool {
-		return d.Origin == here && d.State == approval.Sent
-	})
+func (v visit) closesHere(ctx context.Context, a *store.Approval) bool {
+	if _, edits := v.account.Adapter.(chat.Editor); edits {
+		return false
+	}
+	prompts, _ := v.router.Store.Deliveries(ctx, a) // at worst the chat is told twice
+	return slices.ContainsFunc(prompts, func(d *store.Delivery) bool { return d.Place == v.place() && d.State == approval.Sent })
 }
 
 func (v visit) actor() approval.Actor { return route.Actor(v.cfg, v.account.Account, v.From) }

@@ -87,6 +87,9 @@ func (c *courier) push(j job) {
 		}
 		c.lanes[address] = l
 	}
+	if l.busy {
+		j.Rows = nil // they will be out of date, and a long queue must not hold every request's text
+	}
 	if j.Posted {
 		l.edits = append(l.edits, j)
 	} else {
@@ -124,7 +127,7 @@ func (c *courier) work(l *lane) {
 		_, asked := chat.Classify(err)
 		wait := max(asked, chat.Backoff(j.failures))
 		c.log.Warn("delivery failed and will be retried", "err", err, "retryIn", wait)
-		j.failures++
+		j.failures, j.Rows = j.failures+1, nil
 		c.retry(l, j, wait)
 		if asked > 0 {
 			_ = chat.Pause(c.ctx, asked) // the platform's wait is for the whole chat; pop sees a stop

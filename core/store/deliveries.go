@@ -46,6 +46,29 @@ type Owed struct {
 	Due   time.Time
 	// Posted means that the chat has the message and only its update is owed.
 	Posted bool
+	// Rows, if set, spare the worker a read. See Store.Current.
+	Rows *Rows
+}
+
+// Rows are a delivery and its request as one write left them. They are read-only.
+type Rows struct {
+	Delivery *Delivery
+	Approval *Approval
+	change   int64
+}
+
+// Current reports whether rows, which may be nil, are still what a read would return.
+func (s *Store) Current(rows *Rows) bool {
+	return rows != nil && rows.change == s.writer.changes.Load()
+}
+
+// owe publishes d with the request that it shows.
+func (tx *Tx) owe(d *Delivery, a *Approval) {
+	owed := d.owed()
+	if a != nil {
+		owed.Rows = &Rows{Delivery: d, Approval: a, change: tx.w.changes.Load()}
+	}
+	tx.commit.Owed = append(tx.commit.Owed, owed)
 }
 
 func (d *Delivery) owed() Owed {
@@ -122,7 +145,10 @@ func (r Reader) CountOwed(ctx context.Context, now time.Time) (int, error) {
 }
 
 // PutDelivery stores d, as a new delivery if it has no Seq.
-func (tx *Tx) PutDelivery(ctx context.Context, d *Delivery) error {
+func (tx *Tx) PutDelivery(ctx context.Context, d *Delivery) error { return tx.PutPrompt(ctx, d, nil) }
+
+// PutPrompt is PutDelivery for a prompt of a. The write must change neither afterwards.
+func (tx *Tx) PutPrompt(ctx context.Context, d *Delivery, a *Approval) error {
 	query := "UPDATE deliveries SET approval = $2, state = $3, due = $4, reaction_ref = $5, place = $6, data = $7 WHERE seq = $1"
 	if d.Seq == 0 {
 		d.Seq = tx.nextSeq()
@@ -140,7 +166,7 @@ func (tx *Tx) PutDelivery(ctx context.Context, d *Delivery) error {
 		return err
 	}
 	if !d.Due.IsZero() {
-		tx.commit.Owed = append(tx.commit.Owed, d.owed())
+		tx.owe(d, a)
 	}
 	return nil
 }
@@ -159,8 +185,13 @@ func (tx *Tx) refreshCards(ctx context.Context, a *Approval) error {
 			return err
 		}
 	}
-	owed, err := all(ctx, tx.Reader, scanOwed,
+	cards, err := all(ctx, tx.Reader, scanDelivery,
 		"UPDATE deliveries SET due = $1 WHERE approval = $2 AND state = 'sent' RETURNING "+owedColumns, tx.Now.UnixMilli(), a.Seq)
-	tx.commit.Owed = append(tx.commit.Owed, owed...)
-	return err
+	if err != nil {
+		return err
+	}
+	for _, d := range cards {
+		tx.owe(d, a)
+	}
+	return nil
 }

@@ -72,6 +72,7 @@ func (w *writer) catchUp(ctx context.Context, r Reader, logSeq int64) error {
 		}
 		w.recount(events, through-w.published)
 		w.published = through
+		w.changes.Add(1)
 		w.publish(commit)
 	}
 	return nil

@@ -94,6 +94,8 @@ type writer struct {
 	subscriber    atomic.Pointer[func(Commit)]
 	// announced is how far the last nudge said that the log goes.
 	announced atomic.Int64
+	// changes counts the writes begun here and the pages of other processes' events.
+	changes atomic.Int64
 
 	conn *sql.Conn
 	q    *statements
@@ -199,6 +201,7 @@ func (w *writer) transact(ctx context.Context, op *write, more <-chan *write) (b
 	start := tx.head
 	for ; op != nil; op = next(more) {
 		batch, tx.dirty = append(batch, op), false
+		w.changes.Add(1)
 		if op.err = op.apply(tx); tx.broken != nil || (op.err != nil && tx.dirty) {
 			return batch, spoiled, cmp.Or(op.err, tx.broken)
 		}
