@@ -42,8 +42,11 @@ func OpenSQLite(ctx context.Context, dir string, log *slog.Logger) (*Store, erro
 	if err := createPrivate(path); err != nil {
 		return nil, fmt.Errorf("create the store: %w; choose another folder with --state-dir", err)
 	}
+	// A commit touches a few rows in each of several trees, so small pages halve what it writes. A short
+	// journal is soon written over instead of extended, which syncs faster. Only a new file takes the page size.
 	dsn := (&url.URL{Scheme: "file", Path: path}).String() + "?_txlock=immediate&_pragma=busy_timeout(10000)" +
-		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=foreign_keys(1)"
+		"&_pragma=page_size(2048)&_journal_mode=WAL&_pragma=wal_autocheckpoint(400)" +
+		"&_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=foreign_keys(1)"
 	db, err := sql.Open("sqlite", dsn)
 	if err != nil {
 		return nil, err
