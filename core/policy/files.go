@@ -29,7 +29,7 @@ type files struct {
 	matched, steps int
 
 	// Each question is put to the host once. Most commands need only the first few places.
-	first  [8]knownFile
+	first  [20]knownFile
 	asked  int
 	later  map[string]File
 	listed map[string][]DirEntry
