@@ -138,8 +138,8 @@ func (r *Router) settledAtOnce(ctx context.Context, tx *store.Tx, d *draft) (*en
 		if err != nil {
 			return nil, err
 		}
-		// With neither a session nor a reason, it is more likely a person trying again than a model.
-		if denial != nil && (a.Session != "" || denial.Comment() != "") {
+		// With no session, reason or preset for agents, it is more likely a person trying again than a model.
+		if denial != nil && (a.Session != "" || denial.Comment() != "" || d.ToolsFor(a.Agent).Exec.Preset == policy.PresetCoding) {
 			return &ending{decision: approval.Deny, cause: approval.Repeated, by: denial.ResolvedBy, comment: denial.Comment()}, nil
 		}
 	}

@@ -187,6 +187,22 @@ func TestARetryGetsTheDenialWithoutRinging(t *testing.T) {
 	})
 }
 
+func TestABareDenialIsRepeatedOnlyForAgents(t *testing.T) {
+	inWorld(t, oneApprover+`agents: {list: [{id: "coder", tools: {exec: {preset: "coding"}}}]}`, func(_ *testing.T, w *world) {
+		retry := func(edit func(*core.Direct)) *approval.Record {
+			first, err := w.try(admin, "deploy", edit)
+			w.must(err)
+			w.must(w.decide(admin, first, approval.Deny))
+			again, err := w.try(admin, "deploy", edit)
+			w.must(err)
+			return again
+		}
+		w.expect(retry(func(*core.Direct) {}), approval.Pending, "")
+		w.expect(retry(func(d *core.Direct) { d.Session = "s" }), approval.Denied, approval.Repeated)
+		w.expect(retry(func(d *core.Direct) { d.Agent = "coder" }), approval.Denied, approval.Repeated)
+	})
+}
+
 func TestFollowUpsReachTheSessionAndTheChat(t *testing.T) {
 	inWorld(t, oneApprover, func(t *testing.T, w *world) {
 		w.say("strict", "ana", "#ops", "/hello")
