@@ -2,11 +2,12 @@ package audit
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/segmentio/encoding/json"
 )
 
 // Row is an entry as the store holds it.
@@ -19,7 +20,7 @@ type Row struct {
 	Hash string
 }
 
-// Event decodes the row.
+// Event decodes the row. With encoding/json, that would be most of an export's time.
 func (r Row) Event() (event Event, err error) {
 	if err := json.Unmarshal(r.Body, &event); err != nil {
 		return event, r.unreadable()

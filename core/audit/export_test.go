@@ -6,9 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
+	"time"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/audit"
@@ -52,6 +56,46 @@ func TestCSVChangesOnlyWhatASpreadsheetWouldMisread(t *testing.T) {
 			t.Errorf("%q became %q, want %q", command, got, want)
 		}
 	}
+}
+
+func TestCSVKeepsTheOrderAndStopsAtARowThatCannotBeRead(t *testing.T) {
+	const total, broken = 5000, 4321
+	var text bytes.Buffer
+	out, padding := audit.CSV(&text), strings.Repeat("x", 500)
+	var body []byte // reused, as the store does
+	var err error
+	for seq := int64(1); seq <= total && err == nil; seq++ {
+		if body = append(body[:0], audit.Snapshot(audit.Event{Seq: seq, Command: padding})...); seq == broken {
+			body = body[:len(body)/2]
+		}
+		err = out.Write(audit.Row{Seq: seq, Body: body})
+	}
+	if err = out.Flush(); !errors.Is(err, audit.ErrBroken) || !strings.Contains(err.Error(), strconv.Itoa(broken)) {
+		t.Errorf("got %v", err)
+	}
+	rows, err := csv.NewReader(&text).ReadAll()
+	if err != nil || len(rows) != broken {
+		t.Fatalf("%d lines, %v", len(rows), err)
+	}
+	for i, row := range rows[1:] {
+		if row[0] != strconv.Itoa(i+1) {
+			t.Fatalf("entry %s is in place %d", row[0], i+1)
+		}
+	}
+}
+
+func FuzzARowReadsAsTheStandardDecoderReadsIt(f *testing.F) {
+	f.Add("echo \"<é>\"\n\\ \u2028 \U0001F600 \xff", int64(1_800_000_000_123))
+	f.Fuzz(func(t *testing.T, text string, at int64) {
+		body := audit.Snapshot(audit.Event{
+			At: time.UnixMilli(at % 1e13).UTC(), Command: text, By: &approval.Actor{User: approval.UserID(text)}, After: audit.Snapshot([]string{text}),
+		})
+		var want audit.Event
+		got, err := audit.Row{Body: body}.Event()
+		if err := errors.Join(err, json.Unmarshal(body, &want)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s gave %+v, %v", body, got, err)
+		}
+	})
 }
 
 func FuzzNoCellIsAFormula(f *testing.F) {
