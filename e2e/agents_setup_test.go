@@ -48,6 +48,8 @@ type realAgent struct {
 	install []string
 	shell   func(command string) modelCall
 	write   func(path, line string) modelCall
+	// search makes the agent's own search tool print the lines that hold KEY, in the files that a glob selects.
+	search func(glob string) modelCall
 }
 
 func shellCall(tool, key string) func(string) modelCall {
@@ -62,13 +64,20 @@ func writeCall(tool, key string) func(string, string) modelCall {
 	}
 }
 
+func searchCall(tool, members, key string) func(string) modelCall {
+	return func(glob string) modelCall {
+		return modelCall{tool, fmt.Sprintf(`{"pattern":"KEY",%s%q:%q}`, members, key, glob)}
+	}
+}
+
 var realClaude = realAgent{
 	name: "claude", shell: shellCall("Bash", "command"), write: writeCall("Write", "file_path"),
+	search: searchCall("Grep", `"output_mode":"content",`, "glob"),
 	prepare: func(t *testing.T, g *bottest.Gateway, model string) (argv, env []string) {
 		g.Write("../.claude/settings.json", `{"permissions":{"allow":["Bash","Edit","Write"]}}`)
 		g.Write("../.claude/.claude.json", `{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":["dummy"]},
 			"projects":{`+jsonText(g.Work)+`:{"hasTrustDialogAccepted":true}}}`)
-		return []string{realtest.Path(t, "npm/node_modules/@anthropic-ai/claude-code-linux-x64/claude"), "--permission-mode", "default", "go"},
+		return []string{realtest.Path(t, "npm/node_modules/@anthropic-ai/claude-code-linux-x64/claude"), "go", "--permission-mode", "default", "--tools", "Bash,Write,Grep"},
 			[]string{
 				"ANTHROPIC_BASE_URL=" + model, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CONFIG_DIR=" + g.Home + "/.claude",
 				"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "TERM=xterm",
@@ -99,6 +108,7 @@ model_providers.mock = { name = "mock", base_url = "`+model+`/v1", wire_api = "r
 
 var realGemini = realAgent{
 	name: "gemini", shell: shellCall("run_shell_command", "command"), write: writeCall("write_file", "file_path"),
+	search: searchCall("grep_search", "", "include_pattern"),
 	prepare: func(t *testing.T, g *bottest.Gateway, model string) (argv, env []string) {
 		g.Write("../.gemini/settings.json", `{
   "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -116,6 +126,7 @@ var realGemini = realAgent{
 
 var realOpenCode = realAgent{
 	name: "opencode", shell: shellCall("bash", "command"), write: writeCall("write", "filePath"),
+	search: searchCall("grep", "", "include"),
 	prepare: func(t *testing.T, g *bottest.Gateway, model string) (argv, env []string) {
 		g.Write("../.config/opencode/node_modules/.keep", "")
 		g.Write("../.config/opencode/opencode.json", `{"model":"mock/m","share":"disabled","permission":"allow","provider":{"mock":{

@@ -51,6 +51,16 @@ func runsOnlyWhatIsAllowed(r *agentRun) {
 	tg.Press(approver, promptFor(t, tg, "+second line"), "Deny")
 	r.expect("unwritten", false, "approvalbot")
 
+	if r.search != nil {
+		r.Write("main.go", "KEY=public\n")
+		r.Write(".npmrc", "KEY=private\n")
+		r.call(r.search("*.go"))
+		r.told("KEY=public")
+		r.call(r.search("*"))
+		tg.Press(approver, promptFor(t, tg, "would read .npmrc"), "Allow once")
+		r.told("KEY=private")
+	}
+
 	r.call(r.shell("touch denied"))
 	card = promptFor(t, tg, "touch denied")
 	_, line, _ := strings.Cut(card.Text, "/approve ")

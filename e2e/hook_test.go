@@ -214,6 +214,60 @@ func TestHookAsksAboutWritesAndGuardedFilesButNotProjectReads(t *testing.T) {
 	}
 }
 
+func TestASearchToolAsksBeforeItReadsACredential(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, "")
+	desk := g.Attach()
+	for _, name := range []string{".git/HEAD", ".env", "src/main.go", "deploy/secrets.yaml", "web/.npmrc"} {
+		g.Write(name, "KEY=1\n")
+	}
+	g.Write(".gitignore", ".env\n")
+	events := map[string][2]string{
+		"claude": {"PreToolUse", "Grep"}, "gemini": {"BeforeTool", "grep_search"},
+		"opencode": {"tool.execute.before", "grep"}, "cursor": {"preToolUse", "Grep"},
+	}
+	search := func(agent, members string) *bottest.Process {
+		return callHook(t, g, hookEvent(g, events[agent][0], events[agent][1], `{"pattern":"KEY"`+members+`}`), agent)
+	}
+	for _, c := range []struct{ agent, members, reads string }{
+		{"claude", ``, "deploy/secrets.yaml"},
+		{"claude", `,"path":"web"`, "web/.npmrc"},
+		{"claude", `,"path":"src"`, ""},
+		{"claude", `,"type":"go"`, ""},
+		{"claude", `,"glob":"*.{go,md}"`, ""},
+		{"claude", `,"glob":"*.yaml,*.go"`, "deploy/secrets.yaml"},
+		{"claude", `,"glob":"!secrets.yaml !.npmrc"`, ""},
+		{"claude", `,"glob":"*v"`, ".env"},
+		{"opencode", `,"include":"*.go"`, ""},
+		{"opencode", `,"include":"!x,*.go"`, "deploy/secrets.yaml"},
+		{"gemini", `,"include_pattern":"*.go"`, ""},
+		{"gemini", `,"include_pattern":"deploy"`, "deploy/secrets.yaml"},
+		{"gemini", `,"no_ignore":true`, ".env"},
+		{"cursor", ``, "deploy/secrets.yaml"},
+	} {
+		call := search(c.agent, c.members)
+		if c.reads == "" {
+			call.Expect(0, `"allow"`)
+			continue
+		}
+		request := desk.Next()
+		if !strings.Contains(request.Description, "would read "+c.reads) {
+			t.Errorf("%s %s: the card says %q", c.agent, c.members, request.Description)
+		}
+		answerHook(t, g, request, approval.Deny, "")
+		call.Expect(0, `"deny"`)
+	}
+	callHook(t, g, hookEvent(g, "PreToolUse", "Glob", `{"pattern":"**/*"}`), "claude").Expect(0, claudeAllows)
+
+	first := search("claude", `,"-n":true`)
+	answerHook(t, g, desk.Next(), approval.AllowAlways, "")
+	first.Expect(0, claudeAllows)
+	search("claude", `,"-i":true`).Expect(0, claudeAllows)
+	named := search("claude", `,"path":".env"`)
+	answerHook(t, g, desk.Next(), approval.Deny, "")
+	named.Expect(0, claudeDenies)
+}
+
 func TestHookDoesNotLetAWorkingFolderMoveTheProject(t *testing.T) {
 	t.Parallel()
 	g := bottest.Start(t, `tools: {exec: {preset: "coding"}},`)

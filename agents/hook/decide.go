@@ -49,7 +49,7 @@ func (g Gate) decide(ctx context.Context, k contract, stage stage, p payload) (a
 // gate returns nil once the action may go ahead.
 func (g Gate) gate(ctx context.Context, c call, act action) error {
 	if act.command == nil {
-		return g.gateTool(ctx, act.tool)
+		return g.gateTool(ctx, act)
 	}
 	ticket, err := g.Gateway.Exec(ctx, g.exec(*act.command))
 	if err != nil {
@@ -76,20 +76,36 @@ func (g Gate) exec(command policy.Command) wire.Exec {
 	return wire.Exec{Caller: g.Caller, Options: g.Options, Command: command, Facts: policy.Survey(command, g.Host)}
 }
 
-func (g Gate) gateTool(ctx context.Context, request wire.Tool) error {
+func (g Gate) gateTool(ctx context.Context, act action) (err error) {
+	request := act.tool
+	if request.Description, err = g.exposure(request.Call.Cwd, act.search); err != nil {
+		return err
+	}
+	asked, err := g.awaitTool(ctx, request)
+	if err != nil || asked || request.Description == "" {
+		return err
+	}
+	// Its paths passed, but it is more than a read of the project: it needs a person, or a rule or grant for the tool itself.
+	request.Call.Class, request.Call.Paths = policy.ToolOther, nil
+	_, err = g.awaitTool(ctx, request)
+	return err
+}
+
+// awaitTool reports whether it took a person to allow the call.
+func (g Gate) awaitTool(ctx context.Context, request wire.Tool) (asked bool, err error) {
 	request.Caller, request.Options = g.Caller, g.Options
 	request.Facts = policy.SurveyTool(request.Call, g.Host)
 	ticket, err := g.Gateway.Tool(ctx, request)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if err := ticket.Await(ctx); err != nil || ticket.Approval == nil {
-		return err
+		return false, err
 	}
 	if !maps.Equal(links(request.Facts), links(policy.SurveyTool(request.Call, g.Host))) {
-		return errors.New("a link on the way to the file changed while the request waited; ask again")
+		return true, errors.New("a link on the way to the file changed while the request waited; ask again")
 	}
-	return nil
+	return true, nil
 }
 
 func links(facts policy.Facts) map[string]string {

@@ -32,32 +32,29 @@ func (t tool) paths(c call, home string) ([]string, error) {
 		}
 		return toolpath.Distinct(paths), nil
 	}
-	if t.path == "" && !t.searches {
+	if t.path == "" {
 		return nil, nil
 	}
+	paths, rootErr := t.roots(c, home)
+	glob, globErr := c.args.text(t.glob)
+	names, err := globNames(glob)
+	if err := errors.Join(rootErr, globErr, err); err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		paths = append(paths, below(paths[0], toolpath.ExpandHome(name, home)))
+	}
+	return paths, nil
+}
+
+// roots are the readings of the one file or folder that the call names.
+func (t tool) roots(c call, home string) ([]string, error) {
 	read := c.args.needed
 	if t.searches {
 		read = c.args.text
 	}
 	path, err := read(t.path)
-	if err != nil {
-		return nil, err
-	}
-	paths := toolpath.Readings(cmp.Or(path, c.cwd), home)
-	for _, key := range t.globs {
-		globs, err := c.args.texts(key)
-		if err != nil {
-			return nil, err
-		}
-		names, err := globNames(globs)
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range names {
-			paths = append(paths, below(paths[0], toolpath.ExpandHome(name, home)))
-		}
-	}
-	return paths, nil
+	return toolpath.Readings(cmp.Or(path, c.cwd), home), err
 }
 
 // appendLikelyPaths guesses which arguments of an unknown tool are files, so that
@@ -103,10 +100,11 @@ func within(dir, path string) bool {
 
 const maxGlobs = 256
 
-// globNames turns globs into the names that they spell out, so that policy sees
+// globNames turns a glob into the names that it spells out, so that policy sees
 // the .env in "*.{go,env}" or ".env*", and the way out in "{src,../..}/**".
-func globNames(globs []string) ([]string, error) {
+func globNames(pattern string) ([]string, error) {
 	var names []string
+	globs := []string{pattern}
 	for expanded := 0; len(globs) > 0; expanded++ {
 		glob := globs[0]
 		globs = globs[1:]

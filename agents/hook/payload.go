@@ -127,11 +127,5 @@ func (a arguments) needed(key string) (string, error) {
 	return text, err
 }
 
-// texts returns an argument that is a string or a list of them.
-func (a arguments) texts(key string) (list []string, err error) {
-	if !a.has(key) || json.Unmarshal(a[key], &list) == nil {
-		return list, nil
-	}
-	text, err := a.text(key)
-	return []string{text}, err
-}
+// set reports whether a switch is given as anything but false.
+func (a arguments) set(key string) bool { return a.has(key) && string(a[key]) != "false" }

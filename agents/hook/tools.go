@@ -16,8 +16,9 @@ type tool struct {
 	// path is the file or folder that it works on. A search that is given none starts in the working folder.
 	path     string
 	searches bool
-	// globs select files below path.
-	globs []string
+	// glob selects files below path. A search with a sweep reads them, and one without sees only their names.
+	glob  string
+	sweep sweep
 
 	// content replaces the whole file, from and to replace a part, and patch is in apply_patch's format.
 	content, from, to, patch string
@@ -29,8 +30,10 @@ type tool struct {
 
 func reads(path string) tool { return tool{class: policy.ToolRead, path: path} }
 
-func searches(path string, globs ...string) tool {
-	return tool{class: policy.ToolRead, path: path, searches: true, globs: globs}
+func lists(path, glob string) tool { return greps(path, glob, nil) }
+
+func greps(path, glob string, sweep sweep) tool {
+	return tool{class: policy.ToolRead, path: path, searches: true, glob: glob, sweep: sweep}
 }
 
 func writes(path, content string) tool {
@@ -58,8 +61,8 @@ func claudeTools() map[string]tool {
 		"Bash":         {command: "command", unsandbox: "dangerouslyDisableSandbox"},
 		"Monitor":      {command: "command", unless: "ws"},
 		"Read":         reads("file_path"),
-		"Glob":         searches("path", "pattern"),
-		"Grep":         searches("path", "glob"),
+		"Glob":         lists("path", "pattern"),
+		"Grep":         greps("path", "glob", claudeSweep),
 		"Write":        writes("file_path", "content"),
 		"Edit":         edits("file_path", "old_string", "new_string"),
 		"MultiEdit":    {class: policy.ToolWrite, path: "file_path"},
@@ -88,10 +91,9 @@ func geminiTools() map[string]tool {
 	return withBookkeeping(map[string]tool{
 		"run_shell_command": {command: "command", dirs: []string{"dir_path"}},
 		"read_file":         reads("file_path"),
-		"read_many_files":   searches("", "include"),
-		"list_directory":    searches("dir_path"),
-		"glob":              searches("dir_path", "pattern"),
-		"grep_search":       searches("dir_path", "include_pattern"),
+		"list_directory":    lists("dir_path", ""),
+		"glob":              lists("dir_path", "pattern"),
+		"grep_search":       greps("dir_path", "include_pattern", geminiSweep),
 		"write_file":        writes("file_path", "content"),
 		"replace":           edits("file_path", "old_string", "new_string"),
 		"web_fetch":         fetches("prompt"),
@@ -105,7 +107,7 @@ func cursorTools() map[string]tool {
 	return withBookkeeping(map[string]tool{
 		"Shell":  {command: "command", dirs: []string{"working_directory", "cwd"}},
 		"Read":   reads("file_path"),
-		"Grep":   {class: policy.ToolRead, path: "file_path", searches: true, globs: []string{"glob"}, unless: "path"},
+		"Grep":   {class: policy.ToolRead, path: "file_path", searches: true, glob: "glob", sweep: plainSweep, unless: "path"},
 		"Write":  writes("file_path", "content"),
 		"Delete": {class: policy.ToolWrite, path: "file_path"},
 	}, "Task")
@@ -115,8 +117,8 @@ func openCodeTools() map[string]tool {
 	return withBookkeeping(map[string]tool{
 		"bash":        {command: "command", dirs: []string{"workdir"}},
 		"read":        reads("filePath"),
-		"glob":        searches("path", "pattern"),
-		"grep":        searches("path", "include"),
+		"glob":        lists("path", "pattern"),
+		"grep":        greps("path", "include", plainSweep),
 		"write":       writes("filePath", "content"),
 		"edit":        edits("filePath", "oldString", "newString"),
 		"apply_patch": {class: policy.ToolWrite, patch: "patchText"},

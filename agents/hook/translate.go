@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/preset"
 	"approvalbot/core/wire"
 )
 
@@ -12,6 +13,8 @@ import (
 type action struct {
 	command *policy.Command
 	tool    wire.Tool
+	// search is what the tool reads below its paths.
+	search preset.Use
 	// unsandboxed is set if the agent would run it outside its own sandbox.
 	unsandboxed bool
 }
@@ -24,8 +27,7 @@ func (k contract) translate(c call, project string, machine policy.Machine) (act
 	}
 	if t.command != "" {
 		command, err := k.shellCommand(t, c, cmp.Or(project, c.project, c.cwd))
-		unsandboxed := c.args.has(t.unsandbox) && string(c.args[t.unsandbox]) != "false"
-		return action{command: &command, unsandboxed: unsandboxed}, err
+		return action{command: &command, unsandboxed: c.args.set(t.unsandbox)}, err
 	}
 	paths, err := t.paths(c, machine.Home)
 	if err != nil {
@@ -33,8 +35,11 @@ func (k contract) translate(c call, project string, machine policy.Machine) (act
 	}
 	request := wire.Tool{Call: policy.ToolCall{Name: c.name, Class: t.class, Paths: paths, Cwd: c.cwd}}
 	request.Title = t.title(c, paths)
-	request.Detail, err = t.detail(c, paths, machine.Protected)
-	return action{tool: request}, err
+	if request.Detail, err = t.detail(c, paths, machine.Protected); err != nil {
+		return action{}, err
+	}
+	search, err := t.opens(c, machine.Home)
+	return action{tool: request, search: search}, err
 }
 
 func (k contract) shellCommand(t tool, c call, project string) (policy.Command, error) {

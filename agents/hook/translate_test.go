@@ -95,7 +95,7 @@ func TestOtherToolsCarryTheirClassAndEveryPath(t *testing.T) {
 		{Codex, "apply_patch", `{"command":` + quoted(patch) + `}`, policy.ToolWrite, patched},
 		{Codex, "update_plan", `{}`, policy.ToolBookkeeping, nil},
 		{Gemini, "read_file", `{"file_path":"@%2Eenv"}`, policy.ToolRead, []string{"@%2Eenv", "%2Eenv", ".env"}},
-		{Gemini, "read_many_files", `{"include":["docs/**","/etc/*.conf"]}`, policy.ToolRead, []string{"/app", "/app/docs", "/etc/.conf"}},
+		{Gemini, "glob", `{"pattern":"{docs/**,/etc/*.conf}"}`, policy.ToolRead, []string{"/app", "/app/docs", "/etc/.conf"}},
 		{Cursor, "Delete", `{"file_path":"/app/a"}`, policy.ToolWrite, []string{"/app/a"}},
 		{OpenCode, "apply_patch", `{"patchText":` + quoted(patch) + `}`, policy.ToolWrite, patched},
 	} {

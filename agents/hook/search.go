@@ -1,0 +1,87 @@
+package hook
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"unicode"
+
+	"approvalbot/core/policy"
+	"approvalbot/core/policy/preset"
+)
+
+// A sweep gives the options with which ripgrep opens at least the files that a content search does.
+// Every agent's search reads hidden files and follows no link.
+type sweep func(glob string, args arguments) ([]string, error)
+
+// claudeSweep splits the glob as Claude Code does: at blanks, and at commas where there are no braces.
+func claudeSweep(glob string, args arguments) ([]string, error) {
+	var options []string
+	blank := func(r rune) bool { return unicode.IsSpace(r) && r != '\u0085' || r == '\ufeff' } // JavaScript's \s
+	for part := range strings.FieldsFuncSeq(glob, blank) {
+		if strings.Contains(part, "{") && strings.Contains(part, "}") {
+			options = append(options, "--glob="+part)
+			continue
+		}
+		for pattern := range strings.FieldsFuncSeq(part, func(r rune) bool { return r == ',' }) {
+			options = append(options, "--glob="+pattern)
+		}
+	}
+	kind, err := args.text("type")
+	if kind != "" {
+		options = append(options, "--type="+kind)
+	}
+	return options, err
+}
+
+// geminiSweep allows for git grep in ripgrep's place, to which a glob can also name a folder or an exclusion.
+func geminiSweep(glob string, args arguments) (options []string, _ error) {
+	if strings.Contains(glob, "*") && glob[0] != ':' && glob[0] != '!' {
+		options = append(options, "--glob="+glob)
+	}
+	if args.set("no_ignore") {
+		options = append(options, "--no-ignore")
+	}
+	return options, nil
+}
+
+func plainSweep(glob string, _ arguments) ([]string, error) {
+	if glob == "" {
+		return nil, nil
+	}
+	return []string{"--glob=" + glob}, nil
+}
+
+// opens describes the files that a content search reads below its roots. It is empty for any other tool.
+func (t tool) opens(c call, home string) (preset.Use, error) {
+	if t.sweep == nil {
+		return preset.Use{}, nil
+	}
+	roots, rootErr := t.roots(c, home)
+	glob, globErr := c.args.text(t.glob)
+	options, err := t.sweep(glob, c.args)
+	if err := errors.Join(rootErr, globErr, err); err != nil {
+		return preset.Use{}, err
+	}
+	var argv []preset.Arg
+	for _, text := range slices.Concat([]string{"--hidden", "--glob=!.git"}, options, []string{"--regexp=.", "--"}, roots) {
+		argv = append(argv, preset.Arg{Text: text})
+	}
+	use, refusal := preset.Check("rg", argv)
+	if refusal != nil {
+		return use, errors.New("the search cannot be checked: " + refusal.Reason)
+	}
+	return use, nil
+}
+
+// exposure says which credential a search would read, or nothing. Where it may search at all is for policy to say.
+func (g Gate) exposure(cwd string, search preset.Use) (string, error) {
+	if search.Empty() {
+		return "", nil
+	}
+	refusal, err := g.Host.Confine(policy.Reading{Root: "/", Dir: resolve(cwd), Use: search})
+	if refusal == nil {
+		return "", err
+	}
+	return refusal.Reason, err
+}
