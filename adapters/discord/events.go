@@ -10,6 +10,7 @@ import (
 	"github.com/bwmarrin/discordgo"
 
 	"approvalbot/adapters/internal/chattext"
+	"approvalbot/adapters/internal/eventsocket"
 	"approvalbot/adapters/internal/inline"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
@@ -40,34 +41,24 @@ type incoming struct {
 	} `json:"data"`
 }
 
-func (l *listener) dispatch(event discordgo.Event) {
-	if event.Sequence > 0 {
-		l.session.sequence.Store(event.Sequence)
-	}
+func (l *listener) dispatch(f eventsocket.Frame) error {
 	var err error
-	switch event.Type {
+	switch f.Type {
 	case "READY":
-		if err = l.begin(event.RawData); err != nil {
-			break
-		}
-		fallthrough
-	case "RESUMED":
-		l.live.Store(true)
-		l.register()
-		l.ready()
+		return l.begin(f.Data)
 	case "MESSAGE_CREATE":
-		err = l.receive(event.RawData, l.message)
+		err = l.receive(f.Data, l.message)
 	case "INTERACTION_CREATE":
-		err = l.receive(event.RawData, l.interaction)
+		err = l.receive(f.Data, l.interaction)
 	}
 	if err != nil {
-		l.log.Warn("dropped a malformed event", "type", event.Type, "error", err)
+		l.log.Warn("dropped a malformed event", "type", f.Type, "error", err)
 	}
+	return nil
 }
 
 func (l *listener) begin(data json.RawMessage) error {
 	var ready struct {
-		SessionID   string     `json:"session_id"`
 		ResumeURL   string     `json:"resume_gateway_url"`
 		User        identified `json:"user"`
 		Application identified `json:"application"`
@@ -76,7 +67,7 @@ func (l *listener) begin(data json.RawMessage) error {
 		return err
 	}
 	s := &l.session
-	s.id, s.url, s.botID = ready.SessionID, ready.ResumeURL, ready.User.ID
+	s.resumeURL, s.botID = ready.ResumeURL, ready.User.ID
 	s.applicationID = cmp.Or(l.applicationID, ready.Application.ID, ready.User.ID)
 	return nil
 }

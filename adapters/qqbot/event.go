@@ -6,14 +6,12 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
-	"time"
 
 	"approvalbot/adapters/internal/chattext"
+	"approvalbot/adapters/internal/eventsocket"
+	"approvalbot/adapters/internal/inline"
 	"approvalbot/core/chat"
 )
-
-// ackTimeout is about as long as the app shows a press as pending.
-const ackTimeout = 5 * time.Second
 
 // payload is a message or a press.
 type payload struct {
@@ -41,20 +39,7 @@ type payload struct {
 	}
 }
 
-func (a *adapter) dispatch(ctx context.Context, f frame, sink chat.Sink) error {
-	event, answer, ok := f.event()
-	if !ok {
-		return nil
-	}
-	a.cues.add(event.In, answer)
-	reply, err := sink(ctx, event)
-	if err == nil && event.Inline {
-		a.acknowledge(ctx, event.ID, reply.Outcome)
-	}
-	return err
-}
-
-func (f frame) event() (event chat.Event, answer cue, ok bool) {
+func translate(f eventsocket.Frame) (event chat.Event, answer cue, ok bool) {
 	var p payload
 	if json.Unmarshal(f.Data, &p) != nil || p.ID == "" || p.Author.Bot {
 		return chat.Event{}, cue{}, false
@@ -111,9 +96,9 @@ func (a *adapter) acknowledge(ctx context.Context, id string, outcome chat.Outco
 	default:
 		ack.Code = 1 // failed
 	}
-	ctx, cancel := context.WithTimeout(ctx, ackTimeout)
+	bounded, cancel := context.WithTimeout(ctx, inline.AnswerTimeout)
 	defer cancel()
-	if err := a.call(ctx, http.MethodPut, "/interactions/"+url.PathEscape(id), ack, nil); err != nil {
+	if err := a.call(bounded, http.MethodPut, "/interactions/"+url.PathEscape(id), ack, nil); err != nil && ctx.Err() == nil {
 		a.log.Warn("a button press was taken but not acknowledged", "error", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/adapters/qqbot"
@@ -224,5 +225,25 @@ func TestInAGroupThatShowsEverythingOnlyAMentionMakesACommand(t *testing.T) {
 		if got := rig.Next(); got.Input != (chat.Text{Body: want}) {
 			t.Errorf("%q arrived as %+v", content, got)
 		}
+	}
+}
+
+func TestAFloodCloseIsWaitedOut(t *testing.T) {
+	fake, rig, _ := start(t, qqbottest.Rules{})
+	fake.Close(4008)
+	if permanent, wait := chat.Classify(rig.Dropped()); permanent || wait != time.Minute {
+		t.Errorf("permanent %t, wait %s", permanent, wait)
+	}
+}
+
+func TestAStalledAcknowledgementHoldsUpNoOtherAnswer(t *testing.T) {
+	fake, rig, dm := start(t, qqbottest.Rules{StallAnswers: true})
+	_, card := rig.Send(dm, adaptertest.Card("make deploy"))
+	for range 10 {
+		fake.Press(dm.User, card, "Deny")
+		rig.Next()
+	}
+	if log := rig.Log(); log != "" {
+		t.Errorf("a press waited for the last one's acknowledgement to fail: %s", log)
 	}
 }

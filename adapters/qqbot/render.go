@@ -55,8 +55,9 @@ type row struct {
 type button struct {
 	ID   string `json:"id"`
 	Look struct {
-		Label string `json:"label"`
-		Style int    `json:"style"`
+		Label   string `json:"label"`
+		Visited string `json:"visited_label"` // the label after a press
+		Style   int    `json:"style"`
 	} `json:"render_data"`
 	Action struct {
 		Type       int        `json:"type"`
@@ -114,6 +115,7 @@ func newButton(n int, choice chat.Action) (b button, legend string) {
 		b.Look.Label = "Option " + b.ID
 		legend = fmt.Sprintf("%s: %s", b.Look.Label, choice.Label)
 	}
+	b.Look.Visited = b.Look.Label
 	if choice.Decision == approval.Deny {
 		b.Look.Style = styleRed
 	}

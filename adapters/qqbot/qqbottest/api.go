@@ -42,7 +42,10 @@ type wireMessage struct {
 }
 
 type wireButton struct {
-	Look   struct{ Label string } `json:"render_data"`
+	Look struct {
+		Label   string
+		Visited string `json:"visited_label"`
+	} `json:"render_data"`
 	Action struct {
 		Type       int
 		Data       string
@@ -105,6 +108,9 @@ func (f *Fake) acknowledge(r *http.Request) (int, object) {
 	var in struct{ Code *int }
 	if json.NewDecoder(r.Body).Decode(&in) != nil || in.Code == nil {
 		return failure(630001, "invalid parameter")
+	}
+	if f.currentRules().StallAnswers {
+		<-r.Context().Done()
 	}
 	f.Answer(r.PathValue("id"), strconv.Itoa(*in.Code))
 	return http.StatusOK, object{}
@@ -184,7 +190,7 @@ func (w wireMessage) buttons() (buttons []adaptertest.Button, fits bool) {
 	for _, row := range rows {
 		for _, b := range row.Buttons {
 			label := b.Look.Label
-			fits = fits && len(row.Buttons) <= maxButtons && utf8.RuneCountInString(label) <= maxLabel
+			fits = fits && len(row.Buttons) <= maxButtons && utf8.RuneCountInString(label) <= maxLabel && b.Look.Visited != ""
 			if label == "Always" {
 				label = approval.AllowAlways.Label()
 			}

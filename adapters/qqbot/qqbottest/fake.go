@@ -32,6 +32,8 @@ type Rules struct {
 	TokenSeconds int
 	// Mute leaves heartbeats unanswered.
 	Mute bool
+	// StallAnswers makes the acknowledgement of a press hang.
+	StallAnswers bool
 }
 
 // Fake is one bot's view of QQ. The button "Always" is listed under its full label, by which tests press it.
