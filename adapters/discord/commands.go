@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bwmarrin/discordgo"
 
@@ -88,13 +87,8 @@ func (a *adapter) callPatiently(ctx context.Context, r request) error {
 	for {
 		_, err := a.call(ctx, r)
 		_, wait := chat.Classify(err)
-		if wait == 0 {
+		if wait == 0 || chat.Pause(ctx, wait) != nil {
 			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(wait):
 		}
 	}
 }

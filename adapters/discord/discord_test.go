@@ -116,6 +116,12 @@ func TestCleanupDeletesOnlyClosedDirectCards(t *testing.T) {
 				t.Errorf("in %+v after %q: deleted %t, %v", place, m.Text(), card.Deleted, err)
 			}
 		}
+		// A prompt with no buttons is edited while it is still open, to count the votes.
+		ref, plain := rig.Send(place, adaptertest.Plain("/approve k7m2 deny"))
+		err := rig.Adapter.(chat.Editor).Edit(t.Context(), ref, adaptertest.Plain("1 of 2"))
+		if plain, _ = fake.Message(plain.ID); err != nil || plain.Text != "1 of 2" {
+			t.Errorf("in %+v the plain prompt is %+v, %v", place, plain, err)
+		}
 	}
 }
 
@@ -198,6 +204,7 @@ func TestAnInvalidSessionIsNotResumed(t *testing.T) {
 }
 
 func TestASilentConnectionIsDropped(t *testing.T) {
+	t.Parallel()
 	fake := discordtest.New(t)
 	fake.HeartbeatMillis.Store(10)
 	fake.Deaf.Store(true)

@@ -14,8 +14,6 @@ const (
 	// inlineMarks are markup anywhere, and lineMarks at the start of a line.
 	inlineMarks = "\\*_~`|<["
 	lineMarks   = ">#-+"
-	// zeroWidthSpace parts backticks in a code block, where there is no escape.
-	zeroWidthSpace = "\u200b"
 )
 
 // measure allows for an escape before every character that may need one.
@@ -36,7 +34,8 @@ func content(blocks []chat.Block) string {
 			out.WriteByte('\n')
 		}
 		if block.Code {
-			writeCode(&out, block.Text)
+			// There is no escape inside a code block.
+			out.WriteString("```\n" + chattext.Part(block.Text, '`', func(rest string) bool { return strings.HasPrefix(rest, "``") }) + "\n```")
 			continue
 		}
 		for line := range strings.Lines(block.Text) {
@@ -44,19 +43,6 @@ func content(blocks []chat.Block) string {
 		}
 	}
 	return out.String()
-}
-
-func writeCode(out *strings.Builder, text string) {
-	out.WriteString("```\n")
-	for {
-		i := strings.Index(text, "```")
-		if i < 0 {
-			break
-		}
-		out.WriteString(text[:i+2] + zeroWidthSpace)
-		text = text[i+2:]
-	}
-	out.WriteString(text + "\n```")
 }
 
 // writeLine escapes no more than it must: a phone's notification shows the backslashes.

@@ -15,12 +15,12 @@ func FuzzTextStaysTextWithinItsMeasure(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if !utf8.ValidString(text) || strings.Contains(text, zeroWidthSpace) {
+		if !utf8.ValidString(text) || strings.Contains(text, chattext.Gap) {
 			t.Skip()
 		}
 		out := content([]chat.Block{{Text: text}, {Text: text, Code: true}})
 		shown, fired := discordtest.Display(out)
-		if strings.ReplaceAll(shown, zeroWidthSpace, "") != text+"\n"+text || len(fired) > 0 {
+		if strings.ReplaceAll(shown, chattext.Gap, "") != text+"\n"+text || len(fired) > 0 {
 			t.Errorf("%q shows as %q and sets off %q", out, shown, fired)
 		}
 		if chattext.UTF16Len(out) > 2*(measure(text)+chat.BlockCost) {

@@ -20,18 +20,13 @@ type outgoing struct {
 	Flags           discordgo.MessageFlags           `json:"flags"`
 	Nonce           string                           `json:"nonce,omitempty"`
 	EnforceNonce    bool                             `json:"enforce_nonce,omitempty"`
-	ReplyTo         *reference                       `json:"message_reference,omitempty"`
-}
-
-type reference struct {
-	MessageID       string `json:"message_id"`
-	FailIfNotExists bool   `json:"fail_if_not_exists"`
 }
 
 type identified struct {
 	ID string `json:"id"`
 }
 
+// Send does not quote m.ReplyTo, for which the bot would need the permission to read a channel's history.
 func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (chat.Ref, error) {
 	channel, err := a.channel(ctx, to)
 	if err != nil {
@@ -39,9 +34,6 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 	}
 	body := render(m)
 	body.Nonce, body.EnforceNonce = m.Key, m.Key != ""
-	if in, message, ok := splitRef(m.ReplyTo); ok && in == channel {
-		body.ReplyTo = &reference{MessageID: message}
-	}
 	var sent identified
 	if _, err := a.call(ctx, request{method: http.MethodPost, path: "channels/" + channel + "/messages", body: body, result: &sent}); err != nil {
 		return "", err
@@ -51,30 +43,35 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 
 // Edit goes through the channel, since an interaction's token dies after 15 minutes.
 func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error {
-	channel, message, ok := splitRef(ref)
+	channel, message, ok := strings.Cut(string(ref), "/")
 	if !ok {
 		return chat.Permanent(fmt.Errorf("%q is not a Discord message", ref))
 	}
 	path := "channels/" + channel + "/messages/" + message
 	if a.cleanup && len(m.Actions) == 0 {
-		var in discordgo.Channel
-		if _, err := a.call(ctx, request{method: http.MethodGet, path: "channels/" + channel, result: &in}); err != nil {
+		if removed, err := a.removeDirectCard(ctx, channel, path); removed || err != nil {
 			return err
-		}
-		if in.Type == discordgo.ChannelTypeDM {
-			return a.remove(ctx, path)
 		}
 	}
 	_, err := a.call(ctx, request{method: http.MethodPatch, path: path, body: render(m)})
 	return err
 }
 
-func (a *adapter) remove(ctx context.Context, path string) error {
-	code, err := a.call(ctx, request{method: http.MethodDelete, path: path})
-	if code == discordgo.ErrCodeUnknownMessage {
-		return nil
+// removeDirectCard spares a prompt that has no buttons to lose, whose request may still be open.
+func (a *adapter) removeDirectCard(ctx context.Context, channel, path string) (removed bool, err error) {
+	var in discordgo.Channel
+	if _, err := a.call(ctx, request{method: http.MethodGet, path: "channels/" + channel, result: &in}); err != nil || in.Type != discordgo.ChannelTypeDM {
+		return false, err
 	}
-	return err
+	var shown struct{ Components []struct{} }
+	code, err := a.call(ctx, request{method: http.MethodGet, path: path, result: &shown})
+	if removed = len(shown.Components) > 0; removed {
+		code, err = a.call(ctx, request{method: http.MethodDelete, path: path})
+	}
+	if code == discordgo.ErrCodeUnknownMessage {
+		return true, nil
+	}
+	return removed, err
 }
 
 // channel opens a direct chat once: Discord rations those calls.
@@ -97,8 +94,6 @@ func (a *adapter) channel(ctx context.Context, to chat.Address) (string, error) 
 }
 
 func makeRef(channel, message string) chat.Ref { return chat.Ref(channel + "/" + message) }
-
-func splitRef(ref chat.Ref) (channel, message string, ok bool) { return strings.Cut(string(ref), "/") }
 
 func render(m chat.Message) outgoing {
 	// Both lists are empty and not nil: null would leave the buttons, and allow mentions.

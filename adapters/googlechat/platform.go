@@ -145,7 +145,7 @@ func (c *config) authenticator(file chat.Config, client *http.Client) (*authenti
 	var keys string
 	switch c.AudienceType {
 	case "project-number":
-		if !isNumber(c.Audience) {
+		if !chattext.IsDigits(c.Audience) {
 			return nil, file.Errorf("audience", "must be the Cloud project's number, which is all digits and not its id")
 		}
 		if c.AppPrincipal != "" {
@@ -168,7 +168,7 @@ func (c *config) authenticator(file chat.Config, client *http.Client) (*authenti
 
 func parseUser(id string) (approval.UserID, error) {
 	number := chattext.TrimPrefixes(id, "googlechat:", "users/")
-	if !isNumber(number) {
+	if !chattext.IsDigits(number) {
 		return "", fmt.Errorf("%q is not a Google Chat user; write users/ and their numeric id, which /whoami shows", id)
 	}
 	return approval.UserID("users/" + number), nil
@@ -194,8 +194,6 @@ func parseAddress(to, thread string) (chat.Address, error) {
 	}
 	return address, nil
 }
-
-func isNumber(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
 
 // isName reports whether s is safe as one segment of a resource name.
 func isName(s string) bool {

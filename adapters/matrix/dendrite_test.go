@@ -151,7 +151,7 @@ func TestDendriteRefusals(t *testing.T) {
 	h.Listen()
 	for to, want := range map[chat.Address]string{
 		{Room: chat.RoomID(h.ada.Host(false, true))}: "encryption: true",
-		{User: "@nobody:localhost"}:                  "no user @nobody:localhost",
+		{User: "@nobody:localhost"}:                  "no profile for @nobody:localhost",
 	} {
 		_, err := h.Adapter.Send(t.Context(), to, adaptertest.Card("make"))
 		adaptertest.CheckPermanent(t, err, want)

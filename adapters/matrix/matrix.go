@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"unicode"
 
@@ -19,6 +20,7 @@ import (
 	"maunium.net/go/mautrix/id"
 
 	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
@@ -75,9 +77,11 @@ type adapter struct {
 	log     *slog.Logger
 	http    *http.Client
 
-	session  atomic.Pointer[session]
-	opening  *semaphore.Weighted
-	creating *semaphore.Weighted // held while a direct room is made
+	session atomic.Pointer[session]
+	opening *semaphore.Weighted
+	// creating holds a semaphore for each user, taken while their direct room is made.
+	// That waits for the user's own server, so one lock would let it hold up everybody.
+	creating sync.Map
 }
 
 func newAdapter(s chat.Setup) (chat.Adapter, error) {
@@ -100,7 +104,7 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	return &adapter{
 		config: c, access: who, trusted: slices.Concat(who.Exec.Approvers, allowFrom, s.Owners),
 		storage: s.Storage, log: s.Log, http: httpapi.NewClient(),
-		opening: semaphore.NewWeighted(1), creating: semaphore.NewWeighted(1),
+		opening: semaphore.NewWeighted(1),
 	}, nil
 }
 
@@ -168,11 +172,9 @@ func hasSigil(s string, sigil byte) bool {
 		!strings.ContainsFunc(s, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 }
 
-func bare(s string) string { return strings.TrimPrefix(strings.TrimSpace(s), "matrix:") }
-
 // parseUser keeps the case: ids that differ in it can be different people.
 func parseUser(s string) (approval.UserID, error) {
-	user := strings.TrimPrefix(bare(s), "user:")
+	user := chattext.TrimPrefixes(s, "matrix:", "user:")
 	if name, server, _ := strings.Cut(user, ":"); !hasSigil(user, '@') || name == "@" || server == "" {
 		return "", fmt.Errorf("%q is not a Matrix user id; write it in full, like @name:example.org", s)
 	}
@@ -183,7 +185,7 @@ func parseAddress(to, thread string) (chat.Address, error) {
 	if thread = strings.TrimSpace(thread); thread != "" && !hasSigil(thread, '$') {
 		return chat.Address{}, fmt.Errorf("%q is not a Matrix thread; give the id of its first event, which starts with $", thread)
 	}
-	if room := strings.TrimPrefix(bare(to), "room:"); hasSigil(room, '!') {
+	if room := chattext.TrimPrefixes(to, "matrix:", "room:"); hasSigil(room, '!') {
 		return chat.Address{Room: chat.RoomID(room), Thread: chat.ThreadID(thread)}, nil
 	}
 	user, err := parseUser(to)

@@ -102,10 +102,10 @@ func TestPromptCarriesOpenClawMetadata(t *testing.T) {
 		"commandText":"git push","metadata":[{"label":"Agent","value":"main"}]`: {Kind: approval.Exec, Command: "git push"},
 
 		`"kind":"exec","title":"Exec Approval Required","description":"A command needs your approval.",
-		"commandText":"ls \\u{202E}","cwd":"/w","host":"box","sessionKey":"s","envKeys":["A","B"],
+		"commandText":"ls \\u{202E}\\u{2800}","cwd":"/w","host":"box","sessionKey":"s","envKeys":["A","B"],
 		"metadata":[{"label":"Agent","value":"main"},{"label":"CWD","value":"/w"},{"label":"Host","value":"box"},
 		{"label":"Env Overrides","value":"A, B"}]`: {
-			Kind: approval.Exec, Command: "ls \u202e", Cwd: "/w", Host: "box", Session: "s", Env: map[string]string{"B": "2", "A": "1"},
+			Kind: approval.Exec, Command: "ls \u202e\u2800", Cwd: "/w", Host: "box", Session: "s", Env: map[string]string{"B": "2", "A": "1"},
 		},
 
 		`"kind":"plugin","title":"Send mail","severity":"warning","toolName":"mail","pluginId":"post",

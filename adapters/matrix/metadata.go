@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/mask"
 )
 
 // Bounds, in bytes of JSON, that keep the metadata under 18,000 in all.
@@ -105,16 +105,11 @@ func describe(r *approval.Record) *metadata {
 // display makes invisible characters visible, since a client shows these fields
 // in place of the text, and marks a cut.
 func display(text string, limit int) string {
-	var b strings.Builder
-	for _, r := range text {
-		shown := string(r)
-		if r != '\n' && (!unicode.IsPrint(r) || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)) {
-			shown = fmt.Sprintf(`\u{%X}`, r)
+	text = mask.Visible(text)
+	for i, r := range text {
+		if limit -= runeSize(r); limit < 0 {
+			return text[:i] + shortened
 		}
-		if limit -= jsonSize(shown); limit < 0 {
-			return b.String() + shortened
-		}
-		b.WriteString(shown)
 	}
-	return b.String()
+	return text
 }

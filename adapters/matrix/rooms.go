@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"golang.org/x/sync/semaphore"
 	"maunium.net/go/mautrix"
 	"maunium.net/go/mautrix/event"
 	"maunium.net/go/mautrix/id"
@@ -97,10 +98,12 @@ func (s *session) direct(ctx context.Context, user id.UserID) (room, error) {
 	if r, err := s.findDirect(ctx, user); err != nil || r.id != "" {
 		return r, err
 	}
-	if err := s.creating.Acquire(ctx, 1); err != nil {
+	held, _ := s.creating.LoadOrStore(user, semaphore.NewWeighted(1))
+	creating := held.(*semaphore.Weighted)
+	if err := creating.Acquire(ctx, 1); err != nil {
 		return room{}, err
 	}
-	defer s.creating.Release(1)
+	defer creating.Release(1)
 	if r, err := s.findDirect(ctx, user); err != nil || r.id != "" {
 		return r, err
 	}
@@ -149,7 +152,8 @@ func (s *session) checkUser(ctx context.Context, user id.UserID) error {
 		return nil
 	}
 	if _, err := s.client.GetProfile(ctx, user); errors.Is(err, mautrix.MNotFound) {
-		return chat.Permanent(fmt.Errorf("the homeserver has no user %s; check the id", user))
+		// Synapse says the same of a user whose profile is empty.
+		return chat.Permanent(fmt.Errorf("the homeserver has no profile for %s; check the id, or give that account a display name", user))
 	}
 	return nil
 }

@@ -140,7 +140,7 @@ func parseAddress(to, thread string) (chat.Address, error) {
 	if thread = strings.TrimSpace(thread); thread == "" {
 		thread = root
 	}
-	if strings.Trim(thread, "0123456789") != "" {
+	if thread != "" && !chattext.IsDigits(thread) {
 		return chat.Address{}, fmt.Errorf("%q is not a Teams thread; write the number of its first post", thread)
 	}
 	return chat.Address{Room: chat.RoomID(room), Thread: chat.ThreadID(thread)}, nil

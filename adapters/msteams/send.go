@@ -136,10 +136,12 @@ func (a *adapter) remember(ctx context.Context, key, value string) error {
 	return a.storage.Put(ctx, key, []byte(value))
 }
 
-func serviceKey(conversation string) string {
+func withoutThread(conversation string) string {
 	room, _, _ := strings.Cut(conversation, threadMark)
-	return serviceOf + room
+	return room
 }
+
+func serviceKey(conversation string) string { return serviceOf + withoutThread(conversation) }
 
 func (a *adapter) callIn(ctx context.Context, method, conversation, path string, in, out any) error {
 	service, err := a.storage.Get(ctx, serviceKey(conversation))

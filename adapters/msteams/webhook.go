@@ -101,7 +101,7 @@ func (a *adapter) rememberPlace(ctx context.Context, act *activity, event chat.E
 // event reports whether a person typed or pressed something. Even if not, it sets In where it can.
 func (act *activity) event() (chat.Event, bool) {
 	user, err := parseUser(act.From.AADObjectID)
-	if err != nil || act.From.Role == "bot" || strings.HasPrefix(act.From.ID, "28:") || !conversationForm().MatchString(strings.Split(act.Conversation.ID, threadMark)[0]) {
+	if err != nil || act.From.Role == "bot" || strings.HasPrefix(act.From.ID, "28:") || !conversationForm().MatchString(withoutThread(act.Conversation.ID)) {
 		return chat.Event{}, false
 	}
 	event := chat.Event{

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/adapters/internal/phone"
 	"approvalbot/core/approval"
@@ -88,7 +90,11 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if a.root, err = c.root(s.Config); err != nil {
 		return nil, err
 	}
-	if a.access, err = c.access(s); err != nil {
+	allowFrom, err := s.Users("allowFrom", c.AllowFrom, parseUser)
+	if err != nil {
+		return nil, err
+	}
+	if a.access, err = access.Listed(s, allowFrom, c.DefaultTo, parseAddress); err != nil {
 		return nil, err
 	}
 	a.named, a.http = slices.Concat(a.access.Exec.Approvers, s.Owners), httpapi.NewClient()
@@ -110,24 +116,6 @@ func (c *config) root(file chat.Config) (string, error) {
 		return httpapi.Root(file, "transport.url", t.URL, exampleURL)
 	}
 	return "", file.Errorf(key, "the bot needs a signal-cli that already serves HTTP: run `%s` and write transport: { url: %q }", daemon, exampleURL)
-}
-
-func (c *config) access(s chat.Setup) (chat.Access, error) {
-	allowFrom, err := s.Users("allowFrom", c.AllowFrom, parseUser)
-	if err != nil {
-		return chat.Access{}, err
-	}
-	client := chat.Client{Approvers: allowFrom}
-	if to := strings.TrimSpace(c.DefaultTo); to != "" && to != "*" {
-		address, err := parseAddress(to, "")
-		if err != nil {
-			return chat.Access{}, s.Config.Errorf("defaultTo", "%v", err)
-		}
-		if address.Direct() && !slices.Contains(allowFrom, address.User) {
-			client.Approvers = append(slices.Clip(allowFrom), address.User)
-		}
-	}
-	return chat.Access{Exec: client, Plugin: client, AllowFrom: allowFrom}, nil
 }
 
 func (a *adapter) Access() chat.Access { return a.access }
@@ -160,7 +148,7 @@ func (p person) is(other person) bool {
 	return (p.uuid != "" && p.uuid == other.uuid) || (p.number != "" && p.number == other.number)
 }
 
-func bare(s string) string { return strings.TrimPrefix(strings.TrimSpace(s), "signal:") }
+func bare(s string) string { return chattext.TrimPrefixes(s, "signal:") }
 
 func parseUUID(s string) (approval.UserID, bool) {
 	uuid := strings.TrimPrefix(strings.ToLower(s), uuidPrefix)

@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"path"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/callback"
 	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/approval"
@@ -98,14 +97,9 @@ func (c config) webhook(s chat.Setup, a *account) (chat.Adapter, error) {
 	if c.SigningSecret == "" {
 		return nil, s.Config.Errorf("signingSecret", "HTTP mode needs the signing secret from the app's Basic Information page")
 	}
-	at := c.WebhookPath
-	if at == "" {
-		if at = "/slack/events"; s.Account.ID != approval.DefaultAccount {
-			at += "/" + string(s.Account.ID)
-		}
-	}
-	if at == "/" || !path.IsAbs(at) || path.Clean(at) != at || strings.ContainsAny(at, " \t{}?#%") {
-		return nil, s.Config.Errorf("webhookPath", `must be a plain path, such as "/slack/events"`)
+	at, err := callback.Path(s, "webhookPath", c.WebhookPath, "/slack/events")
+	if err != nil {
+		return nil, err
 	}
 	return httpAdapter{a, c.SigningSecret, at}, nil
 }
@@ -120,17 +114,11 @@ func (c config) access(s chat.Setup) (chat.Access, error) {
 	if who.AllowFrom, err = s.Users("allowFrom", c.AllowFrom, parseUser); err != nil {
 		return who, err
 	}
-	approvers := slices.Clone(who.AllowFrom)
-	if c.DefaultTo != "" {
-		to, err := parseAddress(c.DefaultTo, "")
-		if err != nil {
-			return who, s.Config.Errorf("defaultTo", "%v", err)
-		}
-		if to.Direct() && !slices.Contains(approvers, to.User) {
-			approvers = append(approvers, to.User)
-		}
+	listed, err := access.Listed(s, who.AllowFrom, c.DefaultTo, parseAddress)
+	if err != nil {
+		return who, err
 	}
-	who.Plugin = c.ExecApprovals.Client(approvers)
+	who.Plugin = c.ExecApprovals.Client(listed.Plugin.Approvers)
 	who.Plugin.OwnOriginOnly = true
 	return who, nil
 }
@@ -175,7 +163,7 @@ func parseAddress(to, thread string) (chat.Address, error) {
 	// A timestamp that went through a JSON number has lost its trailing zeros.
 	seconds, fraction, dotted := strings.Cut(thread, ".")
 	if thread != "" {
-		if !dotted || seconds == "" || len(fraction) > 6 || strings.Trim(seconds+fraction, "0123456789") != "" {
+		if !dotted || seconds == "" || len(fraction) > 6 || !chattext.IsDigits(seconds+fraction) {
 			return chat.Address{}, fmt.Errorf("%q is not a Slack thread: write its first message's ts, such as \"1712345678.123456\"", thread)
 		}
 		thread += strings.Repeat("0", 6-len(fraction))

@@ -169,6 +169,17 @@ func TestOnlySignedFreshRequestsCount(t *testing.T) {
 	rig.CheckQuiet()
 }
 
+func TestStrangersCannotFillTheLog(t *testing.T) {
+	fake, rig := start(t, slacktest.NewHTTP)
+	const calls = 100
+	for range calls {
+		fake.Request(t.Context(), "command=/help", http.Header{})
+	}
+	if log := rig.Log(); !strings.Contains(log, "signingSecret") || strings.Count(log, "\n") >= calls/2 {
+		t.Errorf("the log has %d lines: %.200s", strings.Count(log, "\n"), log)
+	}
+}
+
 func TestFailuresNameTheirCause(t *testing.T) {
 	fake := slacktest.New(t)
 	fake.Fail(adaptertest.Fault{Kind: adaptertest.Refused, To: fake.Group(0)})

@@ -3,12 +3,14 @@ package slack
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
 
 	"github.com/slack-go/slack"
 
+	"approvalbot/adapters/internal/callback"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/chat"
 )
@@ -21,14 +23,14 @@ type httpAdapter struct {
 }
 
 func (a httpAdapter) Webhook(sink chat.Sink) (string, http.Handler) {
+	reject := callback.Rejecter(a.log)
 	return a.path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, ok := httpapi.ReadEvent(w, r)
 		if !ok {
 			return
 		}
 		if err := a.verify(r.Header, body); err != nil {
-			a.log.Warn("refused a request: check signingSecret and this machine's clock", "error", err)
-			http.Error(w, "the signature is missing, wrong or too old", http.StatusUnauthorized)
+			reject(w, callback.Refuse(http.StatusUnauthorized, fmt.Errorf("%w; check signingSecret and this machine's clock", err)))
 			return
 		}
 		ack := func(body any) { a.acknowledge(w, body) }
@@ -39,8 +41,7 @@ func (a httpAdapter) Webhook(sink chat.Sink) (string, http.Handler) {
 		}
 		// Slack hangs up once it has its acknowledgement, when the private answer is still to come.
 		if err := a.handle(context.WithoutCancel(r.Context()), sink, p, ack); err != nil {
-			a.log.Error("could not store a message", "error", err)
-			http.Error(w, "not stored", http.StatusServiceUnavailable)
+			reject(w, err)
 		}
 	})
 }

@@ -58,6 +58,8 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) { return build(s, realClient
 func realClient(device *store.Device, log waLog.Logger) Client {
 	client := whatsmeow.NewClient(device, log)
 	client.EnableAutoReconnect = false
+	// Linking needs the library's one restart. Later, one that failed would go unreported.
+	client.DisableLoginAutoReconnect = device.ID != nil
 	// A message is acknowledged only once stored, and stays readable until then.
 	client.SynchronousAck, client.EnableDecryptedEventBuffer = true, true
 	client.UseRetryMessageStore = true

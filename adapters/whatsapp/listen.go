@@ -79,7 +79,7 @@ func (a *adapter) breakage(evt any) error {
 		return chat.Permanent(errors.New("another process connected as this WhatsApp device; stop one of them"))
 	case events.PermanentDisconnect:
 		return chat.Permanent(fmt.Errorf("refused by WhatsApp: %s", evt.PermanentDisconnectDescription()))
-	case *events.Disconnected, *events.StreamError:
+	case *events.Disconnected, *events.StreamError, *events.ManualLoginReconnect:
 		return errors.New("the connection to WhatsApp broke")
 	case *events.KeepAliveTimeout:
 		if time.Since(evt.LastSuccess) > whatsmeow.KeepAliveMaxFailTime {

@@ -11,11 +11,7 @@ import (
 	"approvalbot/core/chat"
 )
 
-const (
-	maxText   = 4000
-	fence     = "```"
-	zeroWidth = "\u200b"
-)
+const maxText = 4000
 
 // render attaches no mention and no preview, so none appears. WhatsApp has no
 // escapes, so any block that it would restyle goes in a fence, where it does not.
@@ -40,18 +36,6 @@ func hasMarkup(text string) bool {
 }
 
 // fenced keeps backticks from touching each other or the fence.
-func fenced(text string) string {
-	var b strings.Builder
-	b.WriteString(fence)
-	last := '`'
-	for _, r := range text + "`" {
-		if r == '`' && last == '`' {
-			b.WriteString(zeroWidth)
-		}
-		b.WriteRune(r)
-		last = r
-	}
-	return b.String() + fence[1:]
-}
+func fenced(text string) string { return "``" + chattext.PartBackticks("`"+text+"`") + "``" }
 
 func measure(text string) int { return chattext.UTF16Len(text) + strings.Count(text, "`") }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/phone"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
@@ -35,11 +36,11 @@ var Platform = &chat.Platform{
 	},
 }
 
-func bare(s string) string { return strings.TrimPrefix(strings.TrimSpace(s), "whatsapp:") }
+func bare(s string) string { return chattext.TrimPrefixes(s, "whatsapp:") }
 
 func parseUser(s string) (approval.UserID, error) {
 	id := bare(s)
-	if digits, ok := strings.CutSuffix(id, lidSuffix); ok && phone.IsDigits(digits) {
+	if digits, ok := strings.CutSuffix(id, lidSuffix); ok && chattext.IsDigits(digits) {
 		return approval.UserID(id), nil
 	}
 	if digits, ok := strings.CutSuffix(id, phoneSuffix); ok {
@@ -55,7 +56,7 @@ func parseAddress(to, thread string) (chat.Address, error) {
 	if thread != "" {
 		return chat.Address{}, fmt.Errorf("there are no threads on WhatsApp; leave out threadId %q", thread)
 	}
-	if group, ok := strings.CutSuffix(bare(to), groupSuffix); ok && phone.IsDigits(strings.Replace(group, "-", "", 1)) {
+	if group, ok := strings.CutSuffix(bare(to), groupSuffix); ok && chattext.IsDigits(strings.Replace(group, "-", "", 1)) {
 		return chat.Address{Room: chat.RoomID(group + groupSuffix)}, nil
 	}
 	user, err := parseUser(to)

@@ -280,3 +280,11 @@ func TestFinalDisconnectsNameTheirCause(t *testing.T) {
 		adaptertest.CheckPermanent(t, r.Dropped(), want)
 	}
 }
+
+func TestARestartThatWhatsAppAsksForIsLeftToCore(t *testing.T) {
+	f, r, _ := start(t)
+	f.Push(&events.ManualLoginReconnect{})
+	if permanent, _ := chat.Classify(r.Dropped()); permanent {
+		t.Error("the account is taken for refused")
+	}
+}

@@ -54,6 +54,7 @@ func (f *Fake) route(mux *http.ServeMux) {
 		"POST applications/" + BotID + "/commands":     f.authorized(f.addCommand),
 		"POST users/@me/channels":                      f.authorized(f.openDM),
 		"GET channels/{channel}":                       f.authorized(describeChannel),
+		"GET channels/{channel}/messages/{message}":    f.authorized(f.describeMessage),
 		"POST channels/{channel}/messages":             f.attempted(f.authorized(f.send)),
 		"PATCH channels/{channel}/messages/{message}":  f.attempted(f.authorized(f.edit)),
 		"DELETE channels/{channel}/messages/{message}": f.attempted(f.authorized(f.edit)),
@@ -148,14 +149,30 @@ func describeChannel(r *http.Request, _ []byte) (any, *refusal) {
 	return object{"type": 0}, nil
 }
 
+func (f *Fake) describeMessage(r *http.Request, _ []byte) (any, *refusal) {
+	m, found := f.Message(r.PathValue("message"))
+	if !found || m.Deleted {
+		return nil, unknownMessage
+	}
+	rows := []object{}
+	if len(m.Buttons) > 0 {
+		rows = append(rows, object{"type": 1})
+	}
+	return object{"id": m.ID, "components": rows}, nil
+}
+
 func (f *Fake) send(r *http.Request, body []byte) (any, *refusal) {
 	in, m, no := decodeMessage(body)
 	if no != nil {
 		return nil, no
 	}
+	to := addressOf(r.PathValue("channel"))
+	if in.Reference.MessageID != "" && !to.Direct() { // the bot has only the permissions that the manual asks for
+		return nil, &refusal{status: http.StatusBadRequest, Code: 160002, Message: "Cannot reply without permission to read message history"}
+	}
 	id, repeated := f.nonces.Load(in.Nonce)
 	if !repeated || !in.EnforceNonce {
-		m.To, m.ReplyTo = addressOf(r.PathValue("channel")), in.Reference.MessageID
+		m.To = to
 		id = f.Post(m).ID
 		f.nonces.Store(in.Nonce, id)
 	}

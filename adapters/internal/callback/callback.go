@@ -61,11 +61,25 @@ func Fresh(at time.Time) error {
 	return nil
 }
 
-// Handler passes take the bounded body of each POST, and answers with what it
-// returns, as JSON. An error that is no refusal asks the platform to call again.
-// The cause of a failure goes to the log, and not to a caller who may be anybody.
-func Handler(log *slog.Logger, take func(r *http.Request, body []byte) (any, error)) http.Handler {
+// Rejecter returns a function that answers a call which failed. An error that is no
+// refusal asks the platform to call again. The cause goes to the log, and not to a
+// caller who may be anybody.
+func Rejecter(log *slog.Logger) func(http.ResponseWriter, error) {
 	sometimes := &rate.Sometimes{First: 20, Interval: 10 * time.Second} // strangers must not fill the log
+	return func(w http.ResponseWriter, err error) {
+		status := http.StatusServiceUnavailable
+		if refused, ok := errors.AsType[*refusal](err); ok {
+			status = refused.status
+		}
+		sometimes.Do(func() { log.Warn("callback not taken", "status", status, "error", fmt.Sprintf("%.300s", err)) })
+		http.Error(w, http.StatusText(status)+"; the gateway's log says why", status)
+	}
+}
+
+// Handler passes take the bounded body of each POST, and answers with what it
+// returns, as JSON. An error goes to a Rejecter.
+func Handler(log *slog.Logger, take func(r *http.Request, body []byte) (any, error)) http.Handler {
+	reject := Rejecter(log)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, ok := httpapi.ReadEvent(w, r)
 		if !ok {
@@ -73,12 +87,7 @@ func Handler(log *slog.Logger, take func(r *http.Request, body []byte) (any, err
 		}
 		answer, err := take(r, body)
 		if err != nil {
-			status := http.StatusServiceUnavailable
-			if refused, ok := errors.AsType[*refusal](err); ok {
-				status = refused.status
-			}
-			sometimes.Do(func() { log.Warn("callback not taken", "status", status, "error", fmt.Sprintf("%.300s", err)) })
-			http.Error(w, http.StatusText(status)+"; the gateway's log says why", status)
+			reject(w, err)
 			return
 		}
 		if answer == nil {

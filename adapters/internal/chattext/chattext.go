@@ -89,6 +89,9 @@ func TrimPrefixes(id string, prefixes ...string) string {
 	return id
 }
 
+// IsDigits reports whether text is one or more of 0 to 9.
+func IsDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+
 func cutPrefixFold(text, prefix string) (rest string, found bool) {
 	if len(text) < len(prefix) || !strings.EqualFold(text[:len(prefix)], prefix) {
 		return text, false

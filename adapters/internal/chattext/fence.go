@@ -17,7 +17,7 @@ func Fenced(blocks []chat.Block) string {
 	parts := make([]string, len(blocks))
 	for i, b := range blocks {
 		if parts[i] = b.Text; b.Code || !inert(b.Text) {
-			parts[i] = "```\n" + Part(b.Text, '`', func(rest string) bool { return strings.HasPrefix(rest, "`") }) + "\n```"
+			parts[i] = "```\n" + PartBackticks(b.Text) + "\n```"
 		}
 	}
 	return strings.Join(parts, "\n")
@@ -38,6 +38,11 @@ func Part(text string, mark byte, opens func(rest string) bool) string {
 		}
 	}
 	return out.String()
+}
+
+// PartBackticks keeps backticks from touching, so that none ends a fence.
+func PartBackticks(text string) string {
+	return Part(text, '`', func(rest string) bool { return strings.HasPrefix(rest, "`") })
 }
 
 // Count is how many bytes of text are among the given ASCII marks.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"approvalbot/adapters/internal/chattext"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 )
@@ -23,14 +24,11 @@ func Parse(text string) (approval.UserID, bool) {
 		}
 		return r
 	}, text), "+")
-	if !ok || len(digits) < 7 || len(digits) > 15 || digits[0] == '0' || !IsDigits(digits) {
+	if !ok || len(digits) < 7 || len(digits) > 15 || digits[0] == '0' || !chattext.IsDigits(digits) {
 		return "", false
 	}
 	return approval.UserID("+" + digits), true
 }
-
-// IsDigits reports whether text is one or more of 0 to 9.
-func IsDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
 // Sender is a person with a number and an opaque id, of which one may be unknown.
 // They go by the one that the config names, so that their direct chat has the

@@ -119,6 +119,10 @@ func (f *Fake) createRoom(r *http.Request) any {
 	if json.NewDecoder(r.Body).Decode(&request) != nil || len(request.Invite) != 1 || !request.IsDirect {
 		return badJSON
 	}
+	// The answer waits for the invited person's own server.
+	if to := (chat.Address{User: request.Invite[0]}); f.Failing(adaptertest.Hang, to) && !f.Failing(adaptertest.Hang, chat.Address{}) {
+		f.AttemptHTTP(r, to)
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	id, made := f.create(Bot)

@@ -8,9 +8,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.mau.fi/whatsmeow"
+	"go.mau.fi/whatsmeow/store"
 	"go.mau.fi/whatsmeow/types"
+	waLog "go.mau.fi/whatsmeow/util/log"
 
 	"approvalbot/adapters/adaptertest"
+	"approvalbot/adapters/internal/chattext"
 	"approvalbot/core/chat"
 )
 
@@ -39,13 +43,22 @@ func TestEditWindowRunsFromTheFirstAttempt(t *testing.T) {
 	})
 }
 
+func TestTheLibraryReconnectsByItselfOnlyWhileLinking(t *testing.T) {
+	for _, id := range []*types.JID{nil, new(types.NewJID("1", types.DefaultUserServer))} {
+		client := realClient(&store.Device{ID: id}, waLog.Noop).(*whatsmeow.Client)
+		if linking := id == nil; client.EnableAutoReconnect || client.DisableLoginAutoReconnect == linking {
+			t.Errorf("linking %t: EnableAutoReconnect %t, DisableLoginAutoReconnect %t", linking, client.EnableAutoReconnect, client.DisableLoginAutoReconnect)
+		}
+	}
+}
+
 func FuzzFenceHolds(f *testing.F) {
 	f.Add("`a``` b`")
 	f.Fuzz(func(t *testing.T, text string) {
 		text = strings.ToValidUTF8(text, "?")
 		got := fenced(text)
-		inner := got[len(fence) : len(got)-len(fence)]
-		visible := func(s string) string { return strings.ReplaceAll(s, zeroWidth, "") }
+		inner := got[len("```") : len(got)-len("```")]
+		visible := func(s string) string { return strings.ReplaceAll(s, chattext.Gap, "") }
 		if strings.Contains("`"+inner+"`", "``") || visible(inner) != visible(text) {
 			t.Errorf("%q became %q", text, got)
 		}
