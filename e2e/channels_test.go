@@ -434,3 +434,29 @@ func TestWhatIsWaitingIsListedInTheTerminalAndInChat(t *testing.T) {
 		}
 	}
 }
+
+func TestALongCommandArrivesWholeBeforeItsCard(t *testing.T) {
+	onEveryChannel(t, func(t *testing.T, c *fakeChannel) {
+		command, words := longCommand(40 << 10)
+		rec := startWithApprovers(t, c, 1).request(approval.Exec, command, nil)
+		awaitInEveryChat(t, c, 0, 1, rec, "approve "+rec.ID.Short())
+		all := c.Messages()
+		parts, card := all[:len(all)-1], all[len(all)-1]
+		var whole strings.Builder
+		for _, part := range parts {
+			whole.WriteString(part.Text)
+			if len(part.Buttons)+len(part.Fired) > 0 {
+				t.Fatalf("a part has the buttons %v, and set off %q", part.Buttons, part.Fired)
+			}
+		}
+		rest, found := whole.String(), true
+		for _, word := range words {
+			if _, rest, found = strings.Cut(rest, word); !found {
+				t.Fatalf("%s is missing or out of order in %d parts", word, len(parts))
+			}
+		}
+		if !strings.Contains(card.Text, "shortened") {
+			t.Errorf("the card does not say that it is shortened: %.300q", card.Text)
+		}
+	})
+}
