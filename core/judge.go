@@ -161,11 +161,13 @@ func (r *Router) sight(set *settings, s *approval.Subject, now time.Time) (sight
 	open := modes.AskFallback == policy.SecurityFull && modes.Security != policy.SecurityDeny
 	v := policy.Verdict{Outcome: policy.Ask, Fallback: policy.Allow}
 	command := policy.Command{Text: s.Command, Cwd: filepath.Join("/", s.Cwd), Launcher: policy.ByAgent}
-	if err := policy.CheckNesting(command, namesOnly{}); err != nil {
-		return sighting{}, fault.New(fault.TooLarge, "%v", err)
-	}
 	if s.Kind == approval.Exec && (open || len(rules.Exec.Denylist) > 0 || len(set.Approvals.Rules) > 0) {
 		v = rules.Direct.Judge(policy.Query{Command: command}, namesOnly{})
+	} else {
+		v.Unreadable = policy.CheckNesting(command, namesOnly{})
+	}
+	if errors.Is(v.Unreadable, policy.ErrTooDeep) {
+		return sighting{}, fault.New(fault.TooLarge, "%v", v.Unreadable)
 	}
 	var seen sighting
 	var byCommand bool

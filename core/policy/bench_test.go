@@ -3,7 +3,6 @@ package policy
 import (
 	"fmt"
 	"os"
-	"strings"
 	"testing"
 
 	"approvalbot/core/approval"
@@ -78,25 +77,5 @@ func BenchmarkStoredGrants(b *testing.B) {
 				rules.Judge(Query{Command: Command{Text: "ls -l source", Cwd: dir}, Asker: Asker{Grants: grants}}, host)
 			}
 		})
-	}
-}
-
-func BenchmarkLength(b *testing.B) {
-	host, dir := benchHost(b)
-	rules := compile(b, labelledProfiles(b)["dev"])
-	for _, shape := range [][3]string{
-		{"word", "ls ", "a"}, {"words", "ls ", "a "}, {"chain", "", "ls && "}, {"lines", "", "id\n"}, {"heredoc", "cat <<E\n", "a line\n"},
-		{"substitutions", "ls ", "$(id) "}, {"globs", "ls ", "a* "}, {"braces", "ls ", "{a,b}"}, {"cd", "", "cd a;"}, {"nested", "", "("},
-		{"assignments", "", "A=1 "}, {"wrapped", "", "sh -c ls;"},
-	} {
-		for _, size := range []int{16 << 10, MaxCommandBytes} {
-			text := shape[1] + strings.Repeat(shape[2], (size-20)/len(shape[2])) + "E"
-			b.Run(fmt.Sprintf("%s/%dKiB", shape[0], size>>10), func(b *testing.B) {
-				b.SetBytes(int64(len(text)))
-				for b.Loop() {
-					rules.Judge(Query{Command: Command{Text: text, Cwd: dir}}, host)
-				}
-			})
-		}
 	}
 }

@@ -74,7 +74,7 @@ func (b *Binding) Recheck(host Host) (Launch, error) {
 	p := newPlan(b.Command, host)
 	defer p.release()
 	if p.tooDeep {
-		return Launch{}, errTooDeep
+		return Launch{}, ErrTooDeep
 	}
 	for i, now := range p.pins {
 		if i >= len(b.Pins) || b.Pins[i] != now {

@@ -32,7 +32,7 @@ func (p *plan) pinCode(c *call) {
 	if isMultiplexer(name) && len(args) > 0 {
 		name, args = args[0].text, args[1:]
 	}
-	if actual := baseName(c.program.real); interpreterNamed(name) == nil && !isPackageManager(name) &&
+	if actual := baseName(c.program.real); actual != name && interpreterNamed(name) == nil && !isPackageManager(name) &&
 		(interpreterNamed(actual) != nil || isAwk(actual) || isSed(actual)) {
 		name = actual // a link under another name
 	}
@@ -95,7 +95,7 @@ func (p *plan) pinScript(c *call, w word) {
 	if info.Kind == Regular {
 		pin.Path, pin.Digest = file, p.script(file).Digest
 	}
-	p.pins = append(p.pins, pin)
+	p.pin(lookup{name: name, dir: from}, pin)
 	switch {
 	case p.written[file]:
 		c.code.form, c.code.loose = unclear, "the command itself writes the script"
@@ -204,14 +204,15 @@ func (p *plan) throughPackageManager(c *call, name string, args []word) (string,
 func (p *plan) pinPackageBin(c *call, name string) bool {
 	from, sure := c.at.only()
 	for up := from; sure; up = parent(up) {
-		if found := p.find(name, "node_modules/.bin", up); found.path != "" {
-			c.code.digest += p.pinProgram(name, found)
+		q := lookup{name, "node_modules/.bin", up}
+		if found := p.find(q); found.path != "" {
+			c.code.digest += p.pinProgram(q, found)
 			return true
 		}
 		if up == "/" {
 			break
 		}
 	}
-	p.pinProgram(name, p.find(name, p.searchPath(c.scope), from))
+	p.pinProgram(c.lookup(name), p.find(c.lookup(name)))
 	return false
 }

@@ -104,7 +104,7 @@ func (p *plan) helper(c *call) (program, bool) {
 	if c.program.name != "egrep" && c.program.name != "fgrep" {
 		return program{}, false
 	}
-	return p.find("grep", p.searchPath(c.scope), c.at.dirs[0].real), true
+	return p.find(c.lookup("grep")), true
 }
 
 // surveyReadings asks the host all that the preset would.

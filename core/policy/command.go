@@ -21,7 +21,8 @@ const (
 // ErrTooLong refuses a command of more than MaxCommandBytes.
 var ErrTooLong = errors.New("the command is longer than 256 KiB; put it in a script and run that")
 
-var errTooDeep = errors.New("the command is nested more than 64 levels deep; put it in a script and run that")
+// ErrTooDeep refuses a command that is nested more than MaxNesting levels deep.
+var ErrTooDeep = errors.New("the command is nested more than 64 levels deep; put it in a script and run that")
 
 // Launcher says who starts a command once it is allowed.
 type Launcher string
@@ -52,7 +53,7 @@ func (c Command) Validate() error {
 	case !path.IsAbs(c.Cwd):
 		return errors.New("the command's working folder must be an absolute path")
 	}
-	parts := append([]string{c.Text}, c.Argv...)
+	parts := append(append(make([]string, 0, 8), c.Text), c.Argv...)
 	for name, value := range c.Env {
 		if name == "" || strings.Contains(name, "=") {
 			return errors.New("an environment override has an empty name, or one with = in it")
@@ -134,7 +135,7 @@ func alphanumeric(r rune) bool {
 	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
 }
 
-// CheckNesting refuses a command that is nested more than MaxNesting levels deep.
+// CheckNesting returns ErrTooDeep or nil, for a command that needs no verdict.
 func CheckNesting(c Command, host Host) error {
 	if len(c.Argv) == 0 && len(c.Text) <= MaxNesting {
 		return nil
@@ -142,7 +143,7 @@ func CheckNesting(c Command, host Host) error {
 	p := newPlan(c, host)
 	defer p.release()
 	if p.tooDeep {
-		return errTooDeep
+		return ErrTooDeep
 	}
 	return nil
 }

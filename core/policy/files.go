@@ -18,6 +18,9 @@ const (
 	maxMatched   = 50_000 // folder entries that one command's globs may be compared with
 )
 
+// ownFolder is the command's own working folder, and not ours.
+const ownFolder = "/proc/self/cwd"
+
 var errTooManyNames = errors.New("it expands to too many names")
 
 // files answers questions about paths for the length of one judgement.
@@ -29,10 +32,12 @@ type files struct {
 	matched, steps int
 
 	// Each question is put to the host once. Most commands need only the first few places.
-	first  [20]knownFile
+	first  [12]knownFile
 	asked  int
 	later  map[string]File
 	listed map[string][]DirEntry
+	// linkFree is a folder with no link on the way to it.
+	linkFree string
 }
 
 type knownFile struct {
@@ -55,7 +60,30 @@ func (f *files) fail(name string, err error) {
 	}
 }
 
+// spend counts work, and reports whether the command may have any more done for it.
+func (f *files) spend(steps int, name string) bool {
+	if f.steps += steps; f.steps > maxSteps {
+		f.fail(name, errTooManyNames)
+	}
+	return f.steps <= maxSteps
+}
+
+// enter resolves the working folder.
+func (f *files) enter(cwd string) (string, File) {
+	if len(cwd) <= maxPath && path.Clean(cwd) == cwd {
+		if folder, ok := f.host.LinkFree(cwd); ok {
+			f.linkFree = cwd
+			f.remember(cwd, folder)
+			return cwd, folder
+		}
+	}
+	return f.resolve("/", cwd)
+}
+
 func (f *files) lstat(name string) File {
+	if len(name) < len(f.linkFree) && within(f.linkFree, name) {
+		return passable
+	}
 	for i := range f.asked {
 		if f.first[i].path == name {
 			return f.first[i].file
@@ -66,19 +94,29 @@ func (f *files) lstat(name string) File {
 		return file
 	}
 	file, err := f.host.Lstat(name)
-	switch {
-	case err != nil:
+	if err != nil {
 		f.fail(name, err)
 		return File{}
-	case f.asked < len(f.first):
-		f.first[f.asked] = knownFile{name, file}
-		f.asked++
-	case f.later == nil:
-		f.later = map[string]File{name: file}
-	default:
-		f.later[name] = file
 	}
+	f.remember(name, file)
 	return file
+}
+
+func (f *files) remember(name string, file File) {
+	if f.asked == len(f.first) {
+		put(&f.later, name, file)
+		return
+	}
+	f.first[f.asked] = knownFile{name, file}
+	f.asked++
+}
+
+// put sets a key in a map that most commands never need, and so is made on first use.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
 }
 
 func (f *files) list(dir string) ([]DirEntry, error) {
@@ -88,10 +126,7 @@ func (f *files) list(dir string) ([]DirEntry, error) {
 	}
 	entries, err := f.host.List(dir)
 	if err == nil {
-		if f.listed == nil {
-			f.listed = map[string][]DirEntry{}
-		}
-		f.listed[dir] = entries
+		put(&f.listed, dir, entries)
 	}
 	return entries, err
 }
@@ -99,14 +134,11 @@ func (f *files) list(dir string) ([]DirEntry, error) {
 // resolve follows name from dir, which has no links in it, as the kernel would. Past a part that is
 // missing it goes by the names alone.
 func (f *files) resolve(dir, name string) (string, File) {
-	if len(name) > maxPath || len(dir) > maxPath || f.steps > maxSteps {
-		if f.steps > maxSteps {
-			f.fail(name, errTooManyNames)
-		}
+	if !f.spend(0, name) || len(name) > maxPath || len(dir) > maxPath {
 		return join(dir, name), File{}
 	}
-	if rest, ok := strings.CutPrefix(name, "/proc/self/cwd"); ok {
-		name = "." + rest // the command's own folder, not ours
+	if rest, ok := strings.CutPrefix(name, ownFolder); ok {
+		name = "." + rest
 	}
 	p, done := name, 0 // p[:done] is resolved
 	if !path.IsAbs(name) {
@@ -164,56 +196,6 @@ func (f *files) resolve(dir, name string) (string, File) {
 		return p, f.lstat(p)
 	}
 	return p, file
-}
-
-// program is what a command's first word stands for.
-type program struct {
-	name    string // the word's last part
-	builtin bool   // the shell runs it itself
-	onPath  bool   // found in an absolute folder of PATH
-	spelled string // where it was found, as PATH or the command spells it
-	path    string // the same with the folder's links followed; empty if there is none
-	real    string // with every link followed
-	stamp   Stamp
-}
-
-// find looks a command word up the way a shell in dir would.
-func (f *files) find(word, search, dir string) program {
-	if folder, name := path.Split(word); folder != "" {
-		return f.executable(dir, folder, name)
-	}
-	if word != "" && search != "" {
-		for folder := range strings.SplitSeq(search, ":") {
-			if folder == "~" || strings.HasPrefix(folder, "~/") { // bash expands these
-				folder = f.machine.Home + folder[1:]
-			}
-			if found := f.executable(dir, folder, word); found.path != "" || f.unknown != nil {
-				found.onPath = path.IsAbs(folder)
-				return found
-			}
-		}
-	}
-	return program{name: word}
-}
-
-func (f *files) executable(dir, folder, name string) program {
-	found := program{name: name}
-	realFolder, file := f.resolve(dir, folder)
-	if file.Kind != Folder {
-		return found
-	}
-	if found.real, file = f.resolve(realFolder, name); file.Kind != Regular || !file.Exec {
-		return program{name: name}
-	}
-	found.stamp, found.path = file.Stamp, found.real
-	if parent, base := path.Split(found.real); base != name || !samePath(parent, realFolder) {
-		found.path = join(realFolder, name)
-	}
-	found.spelled = found.path
-	if path.IsAbs(folder) && !samePath(folder, realFolder) && !strings.Contains(folder, "..") {
-		found.spelled = path.Join(folder, name)
-	}
-	return found
 }
 
 // project returns the repository that holds dir, or else dir. A repository of dotfiles does not

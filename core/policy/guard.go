@@ -28,6 +28,7 @@ const (
 type guard struct {
 	*files
 	gateway []string // the gateway's own paths; the requester's are in files.machine
+	cleared string   // the last working folder that was found to be nothing special
 }
 
 // reach is how much a program does with a folder that it is given.
@@ -40,7 +41,7 @@ const (
 )
 
 // protects says what a clean, absolute path is part of, or "" if it is nothing special.
-func (g guard) protects(file string, how reach) string {
+func (g *guard) protects(file string, how reach) string {
 	for _, list := range [...][]string{g.gateway, g.machine.Protected} {
 		for _, own := range list {
 			if withinFold(file, own) || how != shallow && withinFold(own, file) {
@@ -76,13 +77,15 @@ var nameStarts = sync.OnceValue(func() *[256][32]bool {
 
 // knownByName finds the bot's usual folders and agents' hook settings, wherever in a path they start.
 func knownByName(file string, how reach) string {
-	if strings.ContainsFunc(file, func(r rune) bool { return r >= utf8.RuneSelf }) {
+	if !ascii(file) {
 		file = strings.ToUpper(file) // gives a letter such as the long s the length of its plain form
 	}
-	for rest, more := file, true; more; _, rest, more = strings.Cut(rest, "/") {
-		if len(rest) < 2 || !nameStarts()[rest[0]|' '][rest[1]&31] {
+	starts := nameStarts()
+	for i := range len(file) - 1 {
+		if i > 0 && file[i-1] != '/' || !starts[file[i]|' '][file[i+1]&31] {
 			continue
 		}
+		rest := file[i:]
 		for _, name := range defaultHomes {
 			if withinFold(rest, name) {
 				return ownFiles
@@ -97,8 +100,16 @@ func knownByName(file string, how reach) string {
 	return ""
 }
 
+func ascii(s string) bool {
+	var all byte
+	for i := range len(s) {
+		all |= s[i]
+	}
+	return all < utf8.RuneSelf
+}
+
 // named checks a path both as written and with its links followed.
-func (g guard) named(dir, name string, how reach) string {
+func (g *guard) named(dir, name string, how reach) string {
 	resolved, _ := g.resolve(dir, name)
 	what := g.protects(resolved, how)
 	if what == "" && (path.IsAbs(name) && resolved != name || !strings.HasSuffix(resolved, name) || !within(resolved, dir)) {
@@ -108,11 +119,11 @@ func (g guard) named(dir, name string, how reach) string {
 }
 
 // word checks everything that a word could name from dir.
-func (g guard) word(dir string, w word, how reach) (what string) {
+func (g *guard) word(dir string, w word, how reach) (what string) {
 	if strings.Contains(w.text, "APPROVALBOT_") && w.expands&variable != 0 {
 		return ownFiles
 	}
-	if what = g.mentioned(w.text); what != "" {
+	if what = g.mentioned(w.text); what != "" || !g.spend(1, w.text) {
 		return what
 	}
 	if w.literal() {
@@ -159,8 +170,11 @@ func pathsIn(arg string) (paths [3]string) {
 	if !flag || strings.ContainsAny(arg, "/*?[") {
 		paths[0] = arg
 	}
-	if i := strings.IndexAny(arg, "=@"); i >= 0 {
-		paths[1] = strings.TrimPrefix(arg[i+1:], "@")
+	for i := range len(arg) {
+		if arg[i] == '=' || arg[i] == '@' {
+			paths[1] = strings.TrimPrefix(arg[i+1:], "@")
+			break
+		}
 	}
 	if flag && len(arg) > 3 && arg[1] != '-' && strings.ContainsAny(arg, "./") {
 		paths[2] = arg[2:]
@@ -169,23 +183,31 @@ func pathsIn(arg string) (paths [3]string) {
 }
 
 // mentioned finds a protected path inside other text, such as inline code.
-func (g guard) mentioned(text string) string {
+func (g *guard) mentioned(text string) string {
 	if !strings.Contains(text, "/") {
 		return ""
 	}
-	hidden := strings.HasPrefix(text, ".") || strings.Contains(text, "/.") || strings.ContainsAny(text, " '\"=:")
-	for _, group := range [...]struct {
-		names []string
-		what  string
-	}{{g.gateway, ownFiles}, {g.machine.Protected, ownFiles}, {defaultHomes, ownFiles}, {hookSettings, hookFiles}} {
-		for _, name := range group.names {
-			if name == "" || name[0] != '/' && (name[0] != '.' || !hidden) {
-				continue
-			}
-			if _, after, found := strings.Cut(text, name); found && (after == "" || !nameByte(after[0])) {
-				return group.what
+	mentions := func(name string) bool {
+		for rest, found := text, name != ""; found; {
+			if _, rest, found = strings.Cut(rest, name); found && (rest == "" || !nameByte(rest[0])) {
+				return true
 			}
 		}
+		return false
+	}
+	if slices.ContainsFunc(g.gateway, mentions) || slices.ContainsFunc(g.machine.Protected, mentions) {
+		return ownFiles
+	}
+	if !strings.HasPrefix(text, ".") && !strings.Contains(text, "/.") && !strings.ContainsAny(text, " '\"=:") {
+		return ""
+	}
+	// Of the names that count in any folder, only the hidden ones are distinct enough to look for in text.
+	hidden := func(name string) bool { return name[0] == '.' && mentions(name) }
+	switch {
+	case slices.ContainsFunc(defaultHomes, hidden):
+		return ownFiles
+	case slices.ContainsFunc(hookSettings, hidden):
+		return hookFiles
 	}
 	return ""
 }

@@ -7,14 +7,17 @@ import (
 )
 
 // check returns why a call needs a person, or nil.
-func (g guard) check(c *call) *miss {
+func (g *guard) check(c *call) *miss {
 	if c.role == runs && g.administers(c) {
 		return c.missAt(c.span, "the bot's own deciding and administering commands always need a person")
 	}
 	how, implied := reachOf(c)
 	for _, d := range c.at.dirs {
-		if what := g.protects(d.real, shallow); what != "" {
-			return c.missAt(c.span, "it runs inside "+what+", which always needs a person")
+		if d.real != g.cleared {
+			if what := g.protects(d.real, shallow); what != "" {
+				return c.missAt(c.span, "it runs inside "+what+", which always needs a person")
+			}
+			g.cleared = d.real
 		}
 		for i, w := range c.words {
 			if i == 0 && c.role != names {
@@ -76,7 +79,7 @@ func receives(c *call) bool {
 }
 
 // arrivals checks what a copy or a move would replace, which is not all that its destination holds.
-func (g guard) arrivals(dir string, c *call) string {
+func (g *guard) arrivals(dir string, c *call) string {
 	last := len(c.words) - 1
 	into, _ := pathOf(c.words[last])
 	_, destination := g.resolve(dir, into)
@@ -92,7 +95,7 @@ func (g guard) arrivals(dir string, c *call) string {
 }
 
 // namesAnyFile reports whether a search says where to look, and so does not take the working folder.
-func (g guard) namesAnyFile(dir string, c *call) bool {
+func (g *guard) namesAnyFile(dir string, c *call) bool {
 	skip := c.program.name != "find" // the first operand is what to look for
 	for i, w := range c.args() {
 		previous := c.words[i].text
@@ -152,7 +155,7 @@ func reachOf(c *call) (how reach, implied bool) {
 }
 
 // administers reports whether a call is the bot itself, doing anything but asking or looking.
-func (g guard) administers(c *call) bool {
+func (g *guard) administers(c *call) bool {
 	isBot := func(name string) bool {
 		return strings.EqualFold(name, "bot") || strings.EqualFold(name, "approvalbot")
 	}
@@ -172,8 +175,9 @@ func (g guard) administers(c *call) bool {
 
 // guarded returns the first reason why a command needs a person whatever the rules say, or nil.
 func (p *plan) guarded(gateway []string) *miss {
+	g := guard{files: &p.files, gateway: gateway}
 	for _, c := range p.calls {
-		if m := (guard{&p.files, gateway}).check(c); m != nil {
+		if m := g.check(c); m != nil {
 			return m
 		}
 	}

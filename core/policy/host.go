@@ -12,6 +12,9 @@ type Host interface {
 	Describe() Machine
 	// Lstat describes a path without following a final link. A path that is not there is not an error.
 	Lstat(path string) (File, error)
+	// LinkFree describes a folder if the host can tell at once that no part of its clean path is a link.
+	// Otherwise Lstat is asked about each part.
+	LinkFree(dir string) (File, bool)
 	// List names a folder's entries in order.
 	List(dir string) ([]DirEntry, error)
 	// Script describes a regular file's content. It is zero for a compiled or unreadable file.
@@ -54,6 +57,9 @@ type File struct {
 	Stamp Stamp `json:"stamp,omitzero"`
 }
 
+// passable describes the folders above one that was reached.
+var passable = File{Kind: Folder, Exec: true}
+
 // Stamp changes when a folder is replaced, or a file is replaced or written to.
 type Stamp struct {
 	Inode   uint64 `json:"inode,string"`
@@ -90,6 +96,9 @@ func (f Facts) Describe() Machine { return f.Machine }
 
 // Lstat implements Host.
 func (f Facts) Lstat(path string) (File, error) { return recall(f.Files, path) }
+
+// LinkFree implements Host.
+func (Facts) LinkFree(string) (File, bool) { return File{}, false }
 
 // List implements Host.
 func (f Facts) List(dir string) ([]DirEntry, error) { return recall(f.Folders, dir) }

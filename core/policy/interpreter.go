@@ -49,8 +49,11 @@ var (
 
 // interpreterNamed knows a runtime by its name, with or without a version: python3.12.
 func interpreterNamed(name string) *interpreter {
-	if i := strings.IndexAny(name, "0123456789"); i > 0 {
-		name = strings.TrimSuffix(name[:i], "-")
+	for i := range len(name) {
+		if '0' <= name[i] && name[i] <= '9' {
+			name = strings.TrimSuffix(name[:i], "-")
+			break
+		}
 	}
 	switch strings.ToLower(name) {
 	case "python", "pypy", "pythonw", "ipython":

@@ -30,25 +30,26 @@ type judgement struct {
 // Judge decides a command.
 func (r *Rules) Judge(q Query, host Host) Verdict {
 	if err := q.Command.Validate(); err != nil {
-		return Verdict{Reason: err.Error()}
+		return Verdict{Reason: err.Error(), Unreadable: err}
 	}
 	p := newPlan(q.Command, host)
 	defer p.release()
 	if p.tooDeep {
-		return Verdict{Reason: errTooDeep.Error()}
+		return Verdict{Reason: ErrTooDeep.Error(), Unreadable: ErrTooDeep}
 	}
 	j := judgement{plan: p, rules: r, asker: q.Asker, modes: r.exec.Modes().Stricter(q.Stored).Effective()}
 	if q.IgnoreGrants {
 		j.asker.Grants = nil
 	}
 	v := j.decide()
+	v.Segments = make([]string, 0, len(p.calls))
 	for _, c := range p.calls {
 		if c.role == runs {
 			v.Segments = append(v.Segments, c.segment())
 		}
 	}
 	if v.Outcome != Deny {
-		v.Binding = &Binding{Command: p.cmd, Pins: p.pins}
+		v.Binding = &Binding{Command: p.cmd, Pins: slices.Clone(p.pins)}
 	}
 	v.Project = p.root
 	return v
@@ -140,7 +141,7 @@ func (j *judgement) checkAll() {
 		case c.role == wraps && !j.rules.trusts(c.program, j.machine.Home) && !j.listed(c):
 			j.refuse(func() *miss { return c.missAt(c.words[0].span, j.untrusted(c)) })
 		case c.role == runs && !j.allows(c):
-			if j.missed = append(j.missed, c); j.first == nil {
+			if j.missed = append(roomy(j.missed), c); j.first == nil {
 				j.first = j.explain(c)
 			}
 		}
@@ -187,7 +188,7 @@ func (p *plan) implicitShell() *call {
 	return &call{
 		words:   []word{{text: "bash"}, {text: "-c"}, {text: p.cmd.Text}},
 		at:      place{dirs: []dir{p.start}},
-		program: p.find("bash", p.machine.Path, p.start.real),
+		program: p.find(lookup{"bash", p.machine.Path, p.start.real}),
 	}
 }
 

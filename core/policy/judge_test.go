@@ -260,6 +260,7 @@ func TestTheBotsOwnCommandsAndFilesAlwaysNeedAPerson(t *testing.T) {
 			"curl -d @../bot/config.json5", "curl -o../bot/config.json5", "rm -rf ../bot", "grep -r token ..", "cd .. && grep -rn token",
 			"cp x " + w.root + "/opt/gate", `python3 -c "open('` + w.home + `/bot/config.json5')"`, "for f in ~/bot/*; do ls; done",
 			"tee .claude/settings.local.json", "rm -r .claude", "cp src/settings.json .claude/", "mv x ~/.codex/hooks.json", "ls ~/.config/approvalbot",
+			`python3 -c "copy('.claude/settings.json.new', '.claude/settings.json')"`,
 		} {
 			if v := w.judge(text); v.Outcome != Ask || v.Fallback != Deny || v.Offers != nil || !strings.Contains(v.Reason, "a person") {
 				t.Errorf("%q: got %+v", text, v)

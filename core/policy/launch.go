@@ -1,21 +1,16 @@
 package policy
 
 import (
-	"path"
-	"slices"
 	"strings"
 
 	"approvalbot/core/policy/argv"
 )
 
-// maxGuesses bounds how many commands one statement is suspected of starting.
-const maxGuesses = 2 * MaxNesting
-
 func baseName(word string) string { return word[strings.LastIndexByte(word, '/')+1:] }
 
 // launch adds a call and whatever it starts. It returns where the shell is after success and after failure.
 func (p *plan) launch(c *call, byShell bool) (ok, failed place) {
-	p.calls = append(p.calls, c)
+	p.add(c)
 	first := c.words[0]
 	name, known := pathOf(first)
 	c.program.name = baseName(name)
@@ -34,7 +29,7 @@ func (p *plan) launch(c *call, byShell bool) (ok, failed place) {
 			c.program.builtin = true
 			return p.cd(c)
 		}
-		c.program = p.find(name, p.searchPath(c.scope), c.at.dirs[0].real) // so that a pattern on its path matches
+		c.program = p.find(c.lookup(name)) // so that a pattern on its path matches
 		c.program.builtin = true
 		return c.at, c.at
 	case stateful:
@@ -57,23 +52,23 @@ func (p *plan) launch(c *call, byShell bool) (ok, failed place) {
 
 // locate finds and pins a call's executable.
 func (p *plan) locate(c *call, name string) {
-	search := p.searchPath(c.scope)
-	c.program = p.find(name, search, c.at.dirs[0].real)
+	q := c.lookup(name)
+	c.program = p.find(q)
 	doubt := c.at.lost
 	for _, d := range c.at.dirs[1:] {
-		other := p.find(name, search, d.real)
-		if other.path != c.program.path {
+		elsewhere := lookup{name, c.search, d.real}
+		if other := p.find(elsewhere); other.path != c.program.path {
 			doubt = true
-			p.pinProgram(name, other)
+			p.pinProgram(elsewhere, other)
 		}
 	}
 	if doubt {
 		p.notUnderstood(c.scope, c.span, "an earlier cd leaves its folder in doubt; write cd FOLDER && …")
 	}
-	c.code.digest = p.pinProgram(name, c.program)
+	c.code.digest = p.pinProgram(q, c.program)
 	// env would take a path with = in it for an assignment.
 	if c.program.path != "" && !c.guessed && !strings.Contains(c.program.spelled, "=") {
-		c.src.edits = append(c.src.edits, edit{span: c.words[0].span, path: c.program.spelled})
+		c.src.edits = append(roomy(c.src.edits), edit{span: c.words[0].span, path: c.program.spelled})
 	}
 }
 
@@ -158,43 +153,4 @@ func (p *plan) statefulBuiltin(c *call) place {
 		p.guessCarried(c)
 	}
 	return c.at
-}
-
-// systemFile reports whether a path belongs to the operating system, so that its stamp is enough to pin it.
-func systemFile(file string) bool {
-	return slices.Contains([]string{"/usr/bin", "/bin", "/usr/sbin", "/sbin"}, parent(file))
-}
-
-// pinProgram records an executable, or that there is none. For a script it returns the content's digest.
-func (p *plan) pinProgram(name string, found program) string {
-	pin := Pin{Kind: PinProgram, Name: name, Path: found.path, Real: found.real, Stamp: found.stamp}
-	var script Script
-	if found.path != "" && !systemFile(found.real) {
-		if script = p.script(found.real); script.Digest != "" {
-			pin.Stamp, pin.Digest = Stamp{}, script.Digest
-		}
-	}
-	p.pins = append(p.pins, pin)
-	if script.Interpreter != "" {
-		runner := p.find(script.Interpreter, p.machine.Path, path.Dir(found.path))
-		p.pins = append(p.pins, Pin{Kind: PinProgram, Name: script.Interpreter, Path: runner.path, Real: runner.real, Stamp: runner.stamp})
-	}
-	return script.Digest
-}
-
-// script reads a file once, however often the command names it.
-func (p *plan) script(file string) Script {
-	script, seen := p.scripts[file]
-	if seen {
-		return script
-	}
-	script, err := p.host.Script(file)
-	if err != nil {
-		p.fail(file, err)
-	}
-	if p.scripts == nil {
-		p.scripts = map[string]Script{}
-	}
-	p.scripts[file] = script
-	return script
 }

@@ -49,7 +49,8 @@ func (j *judgement) offers() (offers []approval.Offer, suggested *approval.Grant
 	if len(j.missed) > maxStored {
 		return nil, nil
 	}
-	exact := make([]cover, len(j.missed))
+	var room [maxStored]cover
+	exact := room[:len(j.missed)]
 	for i, c := range j.missed {
 		if c.grantName() == "" || carries(c.program.name) {
 			return nil, nil
@@ -62,14 +63,15 @@ func (j *judgement) offers() (offers []approval.Offer, suggested *approval.Grant
 	}
 	offers = make([]approval.Offer, 0, len(order))
 	for _, scope := range order {
-		offer, complete := j.offer(scope, exact)
+		var room [maxStored]cover
+		covers, complete := j.covers(room[:0], scope, exact)
 		switch {
 		case !complete && len(offers) == 0:
 			return nil, nil // a plain Always must never store more than the config says
-		case !complete || !slices.ContainsFunc(offer.Grants, func(g approval.Grant) bool { return g.Scope == scope }):
+		case !complete || !slices.ContainsFunc(covers, func(c cover) bool { return c.grant.Scope == scope }):
 			continue
 		}
-		offers = append(offers, offer)
+		offers = append(offers, j.offer(scope, covers))
 		if life := j.rules.exec.OfferGrant; scope == approval.Prefix && life != nil && *life > 0 {
 			suggested = &approval.GrantTerms{Scope: scope, For: *life}
 		}
@@ -83,18 +85,25 @@ type cover struct {
 	where string
 }
 
-// offer covers each missed call at the given scope where that is safe, and otherwise exactly.
-func (j *judgement) offer(scope approval.Scope, exact []cover) (approval.Offer, bool) {
-	offer := approval.Offer{Scope: scope}
-	var parts []string
+// covers appends a cover for each missed call: at the given scope where that is safe, and otherwise exact.
+func (j *judgement) covers(covers []cover, scope approval.Scope, exact []cover) (_ []cover, complete bool) {
 	for i, c := range j.missed {
 		part := j.wideCover(scope, c)
 		if part.where == "" {
 			part = exact[i]
 		}
 		if part.where == "" {
-			return offer, false
+			return nil, false
 		}
+		covers = append(covers, part)
+	}
+	return covers, true
+}
+
+// offer puts the covers of the missed calls into words.
+func (j *judgement) offer(scope approval.Scope, covers []cover) approval.Offer {
+	offer := approval.Offer{Scope: scope}
+	for i, part := range covers {
 		g := part.grant
 		if slices.ContainsFunc(offer.Grants, func(have approval.Grant) bool {
 			return have.Pattern == g.Pattern && have.Digest == g.Digest && have.Dir == g.Dir && slices.Equal(have.Args, g.Args)
@@ -104,17 +113,19 @@ func (j *judgement) offer(scope approval.Scope, exact []cover) (approval.Offer, 
 		if part.where == "here" && g.Dir != j.start.real && g.Dir != j.projectRoot() {
 			part.where = "in " + show(g.Dir)
 		}
-		text := "`" + g.Summary + "` " + part.where
+		and, exactly, while := "", "", ""
+		if i > 0 {
+			and = ", and "
+		}
 		if g.Scope == approval.Exact {
-			text = "exactly " + text
-			if c.code.script != "" {
-				text += " while its script is unchanged"
+			if exactly = "exactly "; j.missed[i].code.script != "" {
+				while = " while its script is unchanged"
 			}
 		}
-		offer.Grants, parts = append(offer.Grants, g), append(parts, text)
+		offer.Grants = append(offer.Grants, g)
+		offer.Summary += and + exactly + "`" + g.Summary + "` " + part.where + while
 	}
-	offer.Summary = strings.Join(parts, ", and ")
-	return offer, true
+	return offer
 }
 
 func exactCover(c *call) cover {

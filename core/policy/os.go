@@ -68,38 +68,23 @@ func realPath(abs string) string {
 // Describe implements Host.
 func (o OS) Describe() Machine { return o.Machine }
 
-// layout holds the system's top folders, through which nearly every path leads. They are looked at once:
-// only root can replace one, and whatever is inside them is still looked at every time.
-var layout = sync.OnceValue(func() map[string]File {
-	folders := map[string]File{}
-	for _, path := range []string{"/usr", "/usr/bin", "/bin", "/home", "/Users", "/tmp"} {
-		if file, err := lstat(path); err == nil && file.Kind != Missing {
-			folders[path] = file
-		}
-	}
-	return folders
-})
-
 var effectiveUser = sync.OnceValue(os.Geteuid)
 
 // Lstat implements Host.
 func (OS) Lstat(path string) (File, error) {
-	if file, known := layout()[path]; known {
-		return file, nil
-	}
-	return lstat(path)
-}
-
-func lstat(path string) (File, error) {
 	var st unix.Stat_t
 	switch err := unix.Lstat(path, &st); err {
 	case nil:
-	case unix.ENOENT, unix.ENOTDIR, unix.ENAMETOOLONG, unix.EACCES:
+	case unix.ENOENT, unix.ENOTDIR, unix.ENAMETOOLONG, unix.ELOOP, unix.EACCES:
 		// What this user cannot reach, the command cannot either.
 		return File{}, nil
 	default:
 		return File{}, err
 	}
+	return describe(path, &st)
+}
+
+func describe(path string, st *unix.Stat_t) (File, error) {
 	var file File
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFLNK:

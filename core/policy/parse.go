@@ -24,7 +24,7 @@ type shallowReader struct {
 func (r *shallowReader) Read(p []byte) (int, error) {
 	var frame [1]uintptr
 	if r.reads++; r.reads > 2 && r.text.Len() > 0 && runtime.Callers(maxFrames, frame[:]) > 0 {
-		return 0, errTooDeep
+		return 0, ErrTooDeep
 	}
 	return r.text.Read(p)
 }

@@ -80,7 +80,7 @@ func (p *plan) cd(c *call) (ok, failed place) {
 		}
 		ok.lost = ok.lost || len(logical) > maxPath
 		certain = certain && folder.Kind == Folder && folder.Exec && other.Kind == Folder
-		p.pins = append(p.pins, Pin{Kind: PinFolder, Name: target, Path: resolved})
+		p.pin(lookup{name: target, dir: from.logical}, Pin{Kind: PinFolder, Name: target, Path: resolved})
 	}
 	if ok.lost {
 		return place{dirs: c.at.dirs, lost: true}, c.at

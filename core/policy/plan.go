@@ -24,16 +24,20 @@ type plan struct {
 	// fault is the first thing that was not understood. The calls are then a best effort.
 	fault *miss
 	// blind is set when some program's name could not be told at all.
-	blind    bool
-	tooDeep  bool
-	written  map[string]bool // the targets of the redirections so far
-	scripts  map[string]Script
-	ran      bool   // a program other than a builtin has been met
-	guesses  int    // left for the current statement
-	past     string // see history
-	folded   int    // calls that past covers
-	root     string
-	searches int // made for the preset
+	blind     bool
+	tooDeep   bool
+	written   map[string]bool // the targets of the redirections so far
+	scripts   map[string]Script
+	found     map[lookup]program
+	pinned    map[pinKey]bool
+	inherited int    // see inherit
+	ran       bool   // a program other than a builtin has been met
+	guesses   int    // left for the current statement
+	guessed   int    // bytes; see maxGuessed
+	past      string // see history
+	folded    int    // calls that past covers
+	root      string
+	searches  int // made for the preset
 
 	// Room for what most commands need, which is reused along with the plan.
 	room struct {
@@ -43,9 +47,12 @@ type plan struct {
 		calls [3]call
 		words [16]word
 		edits [3]edit
+		pins  [4]Pin
+		bytes [512]byte
 	}
 	spareCalls []call
 	spareWords []word
+	spareBytes []byte
 }
 
 // role is why a call is in the plan.
@@ -76,46 +83,49 @@ type call struct {
 
 func (c *call) args() []word { return c.words[1:] }
 
+// lookup is how the call would look for a program.
+func (c *call) lookup(name string) lookup { return lookup{name, c.search, c.at.dirs[0].real} }
+
 // segment is the call as the denylist and team rules read it.
 func (c *call) segment() string {
 	if len(c.words) == 1 {
 		return c.program.name
 	}
-	return c.program.name + " " + joined(c.args())
+	return joinedAfter(c.program.name, c.args())
 }
 
 func joined(words []word) string {
-	size := len(words)
-	for _, w := range words {
-		size += len(w.text)
+	if len(words) == 0 {
+		return ""
+	}
+	return joinedAfter(words[0].text, words[1:])
+}
+
+func joinedAfter(first string, words []word) string {
+	size := len(first) + len(words)
+	for i := range words {
+		size += len(words[i].text)
 	}
 	var b strings.Builder
 	b.Grow(size)
-	for i, w := range words {
-		if i > 0 {
-			b.WriteByte(' ')
-		}
-		b.WriteString(w.text)
+	b.WriteString(first)
+	for i := range words {
+		b.WriteByte(' ')
+		b.WriteString(words[i].text)
 	}
 	return b.String()
 }
 
 // scope is what a call inherits from the text and the wrappers around it.
 type scope struct {
-	src   *source
-	env   []assignment
-	depth int
+	src    *source
+	env    []assignment
+	search string // PATH
+	depth  int
 	// guessed marks what another program might start, as sudo or xargs do. It is never a reason to allow.
 	guessed bool
 	// leavesFiles marks a call under a wrapper that creates a file, as flock does.
 	leavesFiles bool
-}
-
-// assignment is a variable set for one call.
-type assignment struct {
-	name  string
-	value word
-	span  *approval.Span // in the command's own text; nil for a request's override
 }
 
 // flow is where a redirection leads.
@@ -140,6 +150,7 @@ type source struct {
 	text   string
 	parent *source
 	word   approval.Span // where parent holds it
+	offset int           // of text in that word; -1 if quoting makes it read differently there
 	// edits are the words that name programs or hold other sources, in order.
 	edits []edit
 	// clean is a range that is known to hold no secret.
@@ -152,11 +163,16 @@ type edit struct {
 	inner *source
 }
 
+// inner is the text that a word of s stands for.
+func (s *source) inner(text string, word approval.Span) *source {
+	return &source{text: text, parent: s, word: word, offset: strings.Index(s.text[word.Start:word.End], text)}
+}
+
 // locate maps a span to the text that people see.
 func (s *source) locate(span approval.Span) *approval.Span {
 	for ; s.parent != nil; s = s.parent {
-		if i := strings.Index(s.parent.text[s.word.Start:s.word.End], s.text); i >= 0 {
-			span = approval.Span{Start: s.word.Start + i + span.Start, End: s.word.Start + i + span.End}
+		if start := s.word.Start + s.offset; s.offset >= 0 {
+			span = approval.Span{Start: start + span.Start, End: start + span.End}
 		} else {
 			span = s.word
 		}
@@ -173,6 +189,7 @@ func newPlan(cmd Command, host Host) *plan {
 	if cmd.Launcher != ByAgent && slices.ContainsFunc(p.calls, func(c *call) bool { return c.wrapped != nil }) {
 		if cut := displayOnly(cmd.Env); len(cut) < len(cmd.Env) {
 			cmd.Env = cut
+			p.release()
 			return read(cmd, host)
 		}
 	}
@@ -188,7 +205,7 @@ func displayOnly(env map[string]string) map[string]string {
 
 var plans = sync.Pool{New: func() any { return new(plan) }}
 
-// release lets the plan be reused. Only its pins and strings may be kept.
+// release lets the plan be reused. Only its strings may be kept.
 func (p *plan) release() {
 	*p = plan{}
 	plans.Put(p)
@@ -210,21 +227,52 @@ func (p *plan) newCall(sc scope, span approval.Span, at place) *call {
 	return c
 }
 
+// roomy doubles a full list. Append grows a long one by a quarter, which allocates five times its size in all.
+func roomy[T any](list []T) []T {
+	if len(list) < cap(list) {
+		return list
+	}
+	return slices.Grow(list, len(list))
+}
+
+func (p *plan) add(c *call) {
+	p.inherit(&c.scope)
+	p.calls = append(roomy(p.calls), c)
+}
+
+type pinKey struct {
+	kind PinKind
+	lookup
+}
+
+// pin records the answer to a lookup, and reports whether it did: a long command's repeats are left out.
+func (p *plan) pin(q lookup, pin Pin) bool {
+	if key := (pinKey{pin.Kind, q}); len(p.calls) > fewCalls {
+		if p.pinned[key] {
+			return false
+		}
+		put(&p.pinned, key, true)
+	}
+	p.pins = append(roomy(p.pins), pin)
+	return true
+}
+
 func read(cmd Command, host Host) *plan {
 	p := plans.Get().(*plan)
 	p.open(host)
 	p.cmd = cmd
 	p.room.top = source{text: cmd.Display(), edits: p.room.edits[:0]}
 	p.top, p.calls, p.spareCalls, p.spareWords = &p.room.top, p.room.list[:0], p.room.calls[:], p.room.words[:]
-	resolved, folder := p.resolve("/", cmd.Cwd)
+	p.spareBytes = p.room.bytes[:]
+	resolved, folder := p.enter(cmd.Cwd)
 	p.start = dir{logical: cmd.Cwd, real: resolved}
-	p.pins = append(make([]Pin, 0, 2), Pin{Kind: PinFolder, Name: cmd.Cwd, Path: resolved, Stamp: folder.Stamp})
+	p.pins = append(p.room.pins[:0], Pin{Kind: PinFolder, Name: cmd.Cwd, Path: resolved, Stamp: folder.Stamp})
 
 	p.room.start[0] = p.start
-	sc, at := scope{src: p.top}, place{dirs: p.room.start[:]}
+	sc, at := scope{src: p.top, search: p.machine.Path}, place{dirs: p.room.start[:]}
 	if len(cmd.Env) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(cmd.Env)) {
-			sc = p.assign(sc, assignment{name: name, value: word{text: cmd.Env[name]}})
+			p.assign(&sc, assignment{name: name, value: word{text: cmd.Env[name]}})
 		}
 	}
 	if len(cmd.Argv) == 0 {
@@ -248,35 +296,6 @@ func (p *plan) projectRoot() string {
 		p.root = p.project(p.start.real)
 	}
 	return p.root
-}
-
-// maxAssignments keeps the variables that every call inherits from making the work quadratic.
-const maxAssignments = 256
-
-func (p *plan) assign(sc scope, a assignment) scope {
-	why := ""
-	if named(steeringEnv, a.name) {
-		why = "setting " + a.name + " changes which code runs"
-	}
-	if len(sc.env) < maxAssignments {
-		sc.env = append(slices.Clip(sc.env), a)
-	} else {
-		why = "the command sets too many variables to check"
-	}
-	if why != "" && p.fault == nil && !sc.guessed {
-		p.fault = &miss{why: why, span: a.span}
-	}
-	return sc
-}
-
-// searchPath is the PATH that a call is looked up in.
-func (p *plan) searchPath(sc scope) string {
-	for _, a := range slices.Backward(sc.env) {
-		if a.name == "PATH" {
-			return strings.NewReplacer("$PATH", p.machine.Path, "${PATH}", p.machine.Path).Replace(a.value.text)
-		}
-	}
-	return p.machine.Path
 }
 
 func (p *plan) notUnderstood(sc scope, span approval.Span, why string) {

@@ -26,12 +26,26 @@ func newRecorder(host Host) *recorder {
 func (r *recorder) Describe() Machine { return r.facts.Machine }
 
 func (r *recorder) Lstat(path string) (File, error) {
-	return record(r, r.facts.Files, path, r.host.Lstat, func(f File) int {
-		if f.Exec {
-			return 110
+	return record(r, r.facts.Files, path, r.host.Lstat, fileSize)
+}
+
+func fileSize(f File) int {
+	if f.Exec {
+		return 110
+	}
+	return len(f.Target) + 20
+}
+
+// LinkFree keeps what Lstat would have had to say of each part.
+func (r *recorder) LinkFree(dir string) (File, bool) {
+	folder, ok := r.host.LinkFree(dir)
+	for up, file := dir, folder; ok; up, file = parent(up), passable {
+		_, err := record(r, r.facts.Files, up, func(string) (File, error) { return file, nil }, fileSize)
+		if ok = err == nil; up == "/" {
+			break
 		}
-		return len(f.Target) + 20
-	})
+	}
+	return folder, ok
 }
 
 func (r *recorder) List(dir string) ([]DirEntry, error) {

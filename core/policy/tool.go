@@ -52,7 +52,7 @@ type toolPlan struct {
 func newToolPlan(call ToolCall, host Host) *toolPlan {
 	p := &toolPlan{}
 	p.open(host)
-	cwd, _ := p.resolve("/", call.Cwd)
+	cwd, _ := p.enter(call.Cwd)
 	p.root = p.project(cwd)
 	paths := call.Paths
 	if len(paths) == 0 && call.Class == ToolRead {
@@ -139,7 +139,7 @@ func (r *Rules) JudgeTool(q ToolQuery, host Host) Verdict {
 
 // guarded says why a call needs a person whatever the rules say, or returns "".
 func (p *toolPlan) guarded(gateway []string, class ToolClass) string {
-	g, how := guard{&p.files, gateway}, changesTree
+	g, how := guard{files: &p.files, gateway: gateway}, changesTree
 	if class == ToolRead {
 		how = readsTree
 	}

@@ -69,6 +69,8 @@ type Verdict struct {
 	Outcome Outcome `json:"verdict"`
 	// Reason says why in plain words, with secrets masked.
 	Reason string `json:"reason"`
+	// Unreadable is why a command was denied before any rule was looked at, such as ErrTooDeep.
+	Unreadable error `json:"-"`
 	// Span is the part of Command.Display at fault.
 	Span *approval.Span `json:"span,omitempty"`
 	// Grants are the stored grants that the command relied on.

@@ -40,7 +40,7 @@ func (p *plan) text(sc scope, at place) {
 	}
 	file, err := parse(text)
 	switch {
-	case errors.Is(err, errTooDeep):
+	case errors.Is(err, ErrTooDeep):
 		p.tooDeep = true
 	case err != nil:
 		p.unparsable(err, sc, at)
@@ -113,7 +113,7 @@ func (p *plan) unparsable(err error, sc scope, at place) {
 		}
 		if len(c.words) > 0 {
 			c.program.name = baseName(c.words[0].text)
-			p.calls = append(p.calls, c)
+			p.add(c)
 		}
 	}
 }
@@ -121,7 +121,7 @@ func (p *plan) unparsable(err error, sc scope, at place) {
 // stmt adds a statement's calls, and returns where the shell is after it succeeds and after it fails.
 func (p *plan) stmt(stmt *syntax.Stmt, sc scope, at place) (ok, failed place) {
 	// A chain leans left, as deep as it is long, so it is unrolled.
-	var chain []*syntax.BinaryCmd
+	chain := make([]*syntax.BinaryCmd, 0, 4)
 	for {
 		if stmt.Background || stmt.Negated {
 			p.notUnderstood(sc, sc.src.span(stmt), "a command in the background or after ! is not checked")
@@ -130,7 +130,7 @@ func (p *plan) stmt(stmt *syntax.Stmt, sc scope, at place) (ok, failed place) {
 		if !isChain || len(stmt.Redirs) > 0 {
 			break
 		}
-		chain, stmt = append(chain, link), link.X
+		chain, stmt = append(roomy(chain), link), link.X
 	}
 	ok, failed = p.single(stmt, sc, at)
 	for _, link := range slices.Backward(chain) {
@@ -172,8 +172,9 @@ func (p *plan) single(stmt *syntax.Stmt, sc scope, at place) (ok, failed place) 
 		for i, arg := range expr.Args {
 			c.words[i] = p.word(arg, sc, at)
 		}
+		c.env = slices.Clip(c.env)
 		for _, a := range expr.Assigns {
-			c.scope = p.assign(c.scope, p.assignment(a, sc, at))
+			p.assign(&c.scope, p.assignment(a, sc, at))
 		}
 	}
 	for _, r := range stmt.Redirs {
@@ -186,7 +187,7 @@ func (p *plan) single(stmt *syntax.Stmt, sc scope, at place) (ok, failed place) 
 		return ok, failed
 	}
 	c.role = names
-	p.calls = append(p.calls, c)
+	p.add(c)
 	if simple || stmt.Cmd == nil {
 		p.notUnderstood(sc, c.span, "an assignment or redirection with no command is not checked")
 		return at, at
@@ -250,11 +251,8 @@ func (p *plan) redirect(c *call, r *syntax.Redirect) {
 		}
 	}
 	if out.flow == toFile || out.flow == exotic {
-		if p.written == nil {
-			p.written = map[string]bool{}
-		}
 		target, _ := p.resolve(c.at.dirs[0].real, out.target.text)
-		p.written[target] = true
+		put(&p.written, target, true)
 	}
 	c.redirects = append(c.redirects, out)
 }
@@ -277,7 +275,7 @@ func (p *plan) opaque(root syntax.Node, sc scope, at place) place {
 			now = ok.or(failed)
 		case *syntax.Word:
 			w := p.word(node, sc, now)
-			p.calls = append(p.calls, &call{scope: sc, role: names, span: w.span, words: []word{w}, at: now})
+			p.add(&call{scope: sc, role: names, span: w.span, words: []word{w}, at: now})
 		case *syntax.ParenArithm, *syntax.ParenTest:
 			p.opaque(node, sc, now)
 		case *syntax.BinaryArithm, *syntax.UnaryArithm, *syntax.BinaryTest, *syntax.UnaryTest:

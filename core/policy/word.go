@@ -58,6 +58,7 @@ type wordReader struct {
 	at            place
 	text, pattern []byte
 	expands       expansion
+	bare          bool // it has a character that is not quoted
 }
 
 // word reads a word, along with any command inside it.
@@ -69,11 +70,19 @@ func (p *plan) word(w *syntax.Word, sc scope, at place) word {
 		}
 	}
 	size := min(span.End-span.Start, 256)
-	buffer := make([]byte, 3*size)
+	buffer := take(&p.spareBytes, 3*size)
 	r := wordReader{plan: p, scope: sc, at: at, text: buffer[:0:size], pattern: buffer[size:size]}
 	r.parts(w.Parts, false)
-	out := word{text: string(r.text), span: span}
-	pattern := r.tilde(string(r.pattern), sc.src.text[span.Start:span.End])
+	out, raw := word{span: span}, sc.src.text[span.Start:span.End]
+	if len(raw) >= 2 && string(r.text) == raw[1:len(raw)-1] { // only its quotes are gone
+		out.text = raw[1 : len(raw)-1]
+	} else {
+		out.text = string(r.text)
+	}
+	if r.expands == 0 && !r.bare {
+		return out
+	}
+	pattern := r.tilde(string(r.pattern), raw)
 	if open := indexUnescaped(pattern, "["); open >= 0 && strings.Contains(pattern[open:], "]") {
 		r.expands |= globbed
 	}
@@ -139,7 +148,7 @@ func (r *wordReader) lit(lit *syntax.Lit, quoted bool) {
 			if c == '*' || c == '?' {
 				r.expands |= globbed
 			}
-			r.text, r.pattern = append(r.text, c), append(r.pattern, c)
+			r.text, r.pattern, r.bare = append(r.text, c), append(r.pattern, c), true
 		}
 	}
 }

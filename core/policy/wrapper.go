@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"approvalbot/core/approval"
 	"approvalbot/core/policy/argv"
 )
 
@@ -85,11 +84,12 @@ func (p *plan) unwrap(c *call) bool {
 
 func (p *plan) unwrapProgram(c *call, w *wrapper) bool {
 	words, inner := c.words, c.scope
+	inner.env = slices.Clip(inner.env)
 	scan := w.flags.Scan(texts(c.args()))
 	for scan.Next() && scan.Token.Flag != "" {
 		if w == &envWrapper {
 			unset := words[1+scan.Token.Index]
-			inner = p.assign(inner, assignment{name: scan.Token.Value, span: c.src.locate(unset.span), value: word{expands: variable}})
+			p.assign(&inner, assignment{name: scan.Token.Value, span: c.src.locate(unset.span), value: word{expands: variable}})
 		}
 	}
 	if scan.Err != nil {
@@ -104,7 +104,7 @@ func (p *plan) unwrapProgram(c *call, w *wrapper) bool {
 	}
 	for ; w == &envWrapper && next < len(words) && strings.Contains(words[next].text, "="); next++ {
 		name, value, _ := strings.Cut(words[next].text, "=")
-		inner = p.assign(inner, assignment{name: name, value: word{text: value}, span: c.src.locate(words[next].span)})
+		p.assign(&inner, assignment{name: name, value: word{text: value}, span: c.src.locate(words[next].span)})
 	}
 	if i := firstExpanding(words[1:next]); i >= 0 {
 		p.notUnderstood(c.scope, words[1+i].span, "once expanded, this could change what "+c.program.name+" starts")
@@ -167,78 +167,10 @@ func (p *plan) wrappedText(c *call, inner scope, text word) {
 	if !text.literal() {
 		p.notUnderstood(c.scope, text.span, "the shell's text is only known once it has been expanded")
 	}
-	inner.src = &source{text: text.text, parent: c.src, word: text.span}
+	inner.src = c.src.inner(text.text, text.span)
 	if !c.guessed {
-		c.src.edits = append(c.src.edits, edit{span: text.span, inner: inner.src})
+		c.src.edits = append(roomy(c.src.edits), edit{span: text.span, inner: inner.src})
 		c.wrapped = inner.src
 	}
 	p.text(inner, c.at)
-}
-
-// guessCarried adds what a program such as sudo, xargs or find might start.
-func (p *plan) guessCarried(c *call) {
-	name, args := c.program.name, c.args()
-	switch {
-	case name == "find":
-		for i := 0; i < len(args); i++ {
-			if findStarts(args[i].text) {
-				start := i + 1
-				for i < len(args) && args[i].text != ";" && args[i].text != "+" {
-					i++
-				}
-				p.guessCall(c, args[start:i])
-			}
-		}
-	case isShell(name):
-		for _, r := range c.redirects {
-			if r.flow == fromText {
-				p.guessText(c, r.target.text, r.span)
-			}
-		}
-	case carries(name):
-		// Their flags are not known, so a word after a flag may be its value or the program.
-		afterFlag, operand := false, name == "flock" || name == "chroot" || name == "su"
-		for i, arg := range args {
-			isFlag := strings.HasPrefix(arg.text, "-")
-			switch {
-			case strings.ContainsAny(arg.text, " \n") && !isFlag:
-				p.guessText(c, arg.text, arg.span)
-			case isFlag || arg.text == "" || strings.Contains(arg.text, "=") || argv.Digits(arg.text[:1]):
-			default:
-				if p.guessCall(c, args[i:]); !afterFlag && !operand {
-					return
-				}
-				operand = operand && afterFlag
-			}
-			afterFlag = isFlag && arg.text != "--"
-		}
-	}
-}
-
-func findStarts(arg string) bool {
-	return arg == "-exec" || arg == "-execdir" || arg == "-ok" || arg == "-okdir"
-}
-
-// guess returns the scope for something that c might start, if there is room for one more.
-func (p *plan) guess(c *call) (scope, bool) {
-	inner := c.scope
-	inner.guessed = true
-	if p.guesses--; p.guesses < 0 {
-		p.blind = true
-		return inner, false
-	}
-	return inner, p.deeper(&inner)
-}
-
-func (p *plan) guessCall(c *call, words []word) {
-	if inner, ok := p.guess(c); ok && len(words) > 0 {
-		p.launch(&call{scope: inner, span: c.span, words: words, at: c.at}, true)
-	}
-}
-
-func (p *plan) guessText(c *call, text string, span approval.Span) {
-	if inner, ok := p.guess(c); ok {
-		inner.src = &source{text: text, parent: c.src, word: span}
-		p.text(inner, c.at)
-	}
 }
