@@ -33,6 +33,8 @@ type Config struct {
 	SecretFiles []string
 	// Secrets are the resolved values, for masking.
 	Secrets []chat.Secret
+	// HoldsSecret means that one of them is written out in the file.
+	HoldsSecret bool
 	// Warnings name settings that load but cannot work as written.
 	Warnings []string
 }

@@ -36,6 +36,8 @@ func (n node) decode(into reflect.Value) error {
 		return nil
 	case *chat.Secret:
 		return n.secret(target)
+	case *approval.AgentID:
+		return n.agent(target)
 	case encoding.TextUnmarshaler:
 		if scalar {
 			return n.text(target)
@@ -84,8 +86,26 @@ func (n node) text(target encoding.TextUnmarshaler) error {
 		if strings.Contains(n.value.Text, "\b") {
 			return n.errorf(`\b in a string is a backspace; write \\b for the edge of a word`)
 		}
+		// An anchor beside the slash shows that it is no part of a path.
+		if text := strings.TrimSuffix(n.value.Text, "i"); strings.HasPrefix(text, "/^") ||
+			strings.HasPrefix(text, "/") && strings.HasSuffix(text, "$/") && !strings.HasSuffix(text, `\$/`) {
+			return n.errorf("this can never match; write the expression without slashes around it")
+		}
 	}
 	return n.wrap(target.UnmarshalText([]byte(n.value.Text)))
+}
+
+// agent is strict because a limit on an agent that no request names would silently never apply.
+func (n node) agent(into *approval.AgentID) error {
+	var id string
+	if err := n.Decode(&id); err != nil {
+		return err
+	}
+	if strings.Contains(id, ",") {
+		return n.errorf("an id names one agent; give each an entry of its own")
+	}
+	*into = approval.AgentID(strings.TrimSpace(id))
+	return nil
 }
 
 func (n node) scalar(into reflect.Value) error {

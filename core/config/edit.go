@@ -39,7 +39,7 @@ func Set(data []byte, path []string, valueJSON5 string) ([]byte, error) {
 			return []byte(text[:v.Start] + nested(path[depth:], valueJSON5) + text[v.End:]), nil
 		case v.Kind == json5.Object:
 			if next = v.Get(step); next == nil {
-				return src.add(v, keyText(step)+": "+nested(path[depth+1:], valueJSON5)), nil
+				return src.add(v, json5.Key(step)+": "+nested(path[depth+1:], valueJSON5)), nil
 			}
 		case v.Kind == json5.Array && notIndex == nil && index == len(v.Items):
 			return src.add(v, nested(path[depth+1:], valueJSON5)), nil
@@ -53,16 +53,9 @@ func Set(data []byte, path []string, valueJSON5 string) ([]byte, error) {
 	return []byte(text[:v.Start] + valueJSON5 + text[v.End:]), nil
 }
 
-func keyText(key string) string {
-	if json5.IsBareKey(key) {
-		return key
-	}
-	return json5.Quote(key)
-}
-
 func nested(path []string, value string) string {
 	for _, key := range slices.Backward(path) {
-		value = "{ " + keyText(key) + ": " + value + " }"
+		value = "{ " + json5.Key(key) + ": " + value + " }"
 	}
 	return value
 }
@@ -109,13 +102,4 @@ func (s *source) add(parent *json5.Value, entry string) []byte {
 		}
 	}
 	return []byte(head + indent + entry + "," + s.newline() + text[line:])
-}
-
-// Tree returns a config file as it was written, unchecked. The name is for errors.
-func Tree(name string, data []byte) (*json5.Value, error) {
-	src, err := parseSource(name, data)
-	if err != nil {
-		return nil, err
-	}
-	return src.root, nil
 }

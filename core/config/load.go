@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"approvalbot/core/approval"
@@ -128,9 +129,9 @@ func (l *loader) load(root node) error {
 	}
 	steps := []func(node) error{
 		func(n node) error { return n.walk(refuseRepeats) },
-		func(n node) error { return n.walk(noteReference) },
+		noteReferences,
 		func(n node) error { return n.Decode(&doc) },
-		l.checkGateway, l.checkTools, l.checkRules,
+		l.checkGateway, checkRetention, l.checkTools, l.checkRules,
 	}
 	if !l.env.PolicyOnly {
 		steps = append(steps, l.readCommands, l.readPeople, l.readChannels, l.checkForwarding, l.checkBackups)
@@ -161,6 +162,19 @@ func (l *loader) checkGateway(root node) error {
 	return nil
 }
 
+// checkRetention refuses "6m", which would empty the log of somebody who meant months.
+func checkRetention(root node) error {
+	n := root.at("audit.retention")
+	if n.absent() {
+		return nil
+	}
+	count, inMinutes := strings.CutSuffix(strings.ToLower(strings.TrimSpace(n.value.Text)), "m")
+	if months, err := strconv.Atoi(count); inMinutes && err == nil && months > 0 {
+		return n.errorf(`"m" could be minutes or months; write "%dd" for months, or else hours, such as "1h"`, 30*months)
+	}
+	return nil
+}
+
 func isListenAddress(address string) bool {
 	_, port, err := net.SplitHostPort(address)
 	if err == nil {
@@ -171,5 +185,5 @@ func isListenAddress(address string) bool {
 
 func isWebURL(address string) bool {
 	u, err := url.Parse(address)
-	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
+	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") && !strings.ContainsAny(address, "?#")
 }

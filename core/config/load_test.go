@@ -87,6 +87,11 @@ func TestErrorsNameTheLineTheKeyAndTheWayOut(t *testing.T) {
 		{"gateway: {auth: {token: 'file:absent'}}", "gateway.auth.token", "cannot read"},
 		{"gateway: {auth: 's3cret'}", "gateway.auth", "expected an object, found text"},
 		{"gateway: {auth: {token: s3cret}}", "", "put text in quotes"},
+		{"gateway: {publicUrl: 'https://example.com/#pending'}", "gateway.publicUrl", "https://"},
+		{"audit: {retention: '6M'}", "audit.retention", `"180d"`},
+		{"approvals: {rules: [{quorum: 2, match: {agents: ['ci, main']}}]}", "approvals.rules[0].match.agents[0]", "one agent"},
+		{"approvals: {rules: [{quorum: 2, match: {command: '/^git push/'}}]}", "approvals.rules[0].match.command", "slashes"},
+		{"tools: {exec: {denylist: [{pattern: 'git', argPattern: '/--force$/i'}]}}", "tools.exec.denylist[0].argPattern", "slashes"},
 		{"limits: {maxPendingPerAgent: 1.5}", "limits.maxPendingPerAgent", "whole number"},
 		{"limits: {maxPendingPerAgent: 0}", "limits.maxPendingPerAgent", "at least 1"},
 		{"approvals: {timeout: 30}", "approvals.timeout", `"30m"`},
@@ -183,6 +188,33 @@ func TestSecretsAreResolvedAndListed(t *testing.T) {
 	if err != nil || len(bare.Secrets)+len(bare.Accounts) > 0 || !slices.Equal(bare.SecretEnv, cfg.SecretEnv) {
 		t.Errorf("PolicyOnly gave %+v, %v", bare, err)
 	}
+}
+
+func TestAPatternThatLooksLikeAReferenceNamesNoSecret(t *testing.T) {
+	cfg := parse(t, `{tools: {exec: {denylist: [{pattern: "curl", argPattern: "file://"}]}}, approvals: {exec: {sessionFilter: ["env:PATH"]}}}`)
+	equal(t, "references", len(cfg.SecretFiles)+len(cfg.SecretEnv), 0)
+}
+
+func TestASecretFileHoldsOneLineOrAnObject(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "token")
+	for content, loads := range map[string]bool{"\ns3cret\n\n": true, "{\n\"key\": \"s3cret\"\n}": true, "# the token\r\ns3cret": false} {
+		write(t, file, content)
+		_, err := config.Parse("", fmt.Appendf(nil, `{gateway: {auth: {token: %q}}}`, "file:"+file), env)
+		if (err == nil) != loads || strings.Contains(fmt.Sprint(err), "s3cret") {
+			t.Errorf("%q gave %v", content, err)
+		}
+	}
+}
+
+func TestASecretWrittenOutIsNoticedAmongReferences(t *testing.T) {
+	const references = `channels: {strict: {token: "env:TOKEN"}, text: {enabled: false, token: "env:UNSET"}}`
+	equal(t, "references alone", parse(t, "{"+references+"}").HoldsSecret, false)
+	equal(t, "with a literal", parse(t, `{gateway: {auth: {token: "s3cret"}}, `+references+"}").HoldsSecret, true)
+}
+
+func TestSpaceAroundAnAgentsIDIsDropped(t *testing.T) {
+	cfg := parse(t, `{tools: {exec: {security: "full"}}, agents: {list: [{id: "ops ", tools: {exec: {security: "deny"}}}]}}`)
+	equal(t, "security", cfg.ToolsFor("ops").Exec.Security, policy.SecurityDeny)
 }
 
 func TestConnectionChangesWithCredentialsAndNotWithApprovers(t *testing.T) {

@@ -36,7 +36,17 @@ func Reference(v *json5.Value) (source, id string, ok bool) {
 	return source, strings.TrimSpace(id), ok && (source == "env" || source == "file")
 }
 
-// noteReference lists a reference, even one in a disabled account: commands must not inherit it.
+// noteReferences lists the references, even those of a disabled account: commands must not inherit them.
+// It keeps to the keys that can hold one, since a pattern elsewhere may well start with "file:".
+func noteReferences(root node) error {
+	for _, key := range []string{"gateway", "store", "channels"} {
+		if n := root.child(key); !n.absent() {
+			_ = n.walk(noteReference) // it never fails
+		}
+	}
+	return nil
+}
+
 func noteReference(n node) error {
 	switch source, id, ok := Reference(n.value); {
 	case ok && source == "env":
@@ -76,6 +86,7 @@ func (n node) secret(into *chat.Secret) error {
 		if strings.HasPrefix(value, "${") && strings.HasSuffix(value, "}") {
 			return n.errorf(`${…} is not expanded; write "env:NAME"`)
 		}
+		n.cfg.HoldsSecret = n.cfg.HoldsSecret || value != ""
 	case n.env.PolicyOnly && (!n.env.WithStore || into != &n.cfg.Store.URL):
 		return nil
 	case source == "env":
@@ -95,6 +106,9 @@ func (n node) secret(into *chat.Secret) error {
 		}
 		if value = strings.TrimSpace(value); value == "" {
 			return n.errorf("the file %s is empty", n.file(id))
+		}
+		if strings.ContainsAny(value, "\r\n") && !strings.HasPrefix(value, "{") { // a service account's key is JSON
+			return n.errorf("the file %s must hold the secret alone, on one line", n.file(id))
 		}
 	}
 	if *into = chat.Secret(value); value != "" {

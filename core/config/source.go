@@ -61,13 +61,22 @@ func (s *source) line(offset int) int {
 	return 1 + strings.Count(before, "\n") + strings.Count(before, "\r") - strings.Count(before, "\r\n")
 }
 
-// ToJSON turns a JSON5 file into plain JSON. The name is for errors.
-func ToJSON(name string, data []byte) ([]byte, error) {
+// Tree returns a JSON5 file as it was written, unchecked. The name is for errors.
+func Tree(name string, data []byte) (*json5.Value, error) {
 	src, err := parseSource(name, data)
 	if err != nil {
 		return nil, err
 	}
-	return src.root.JSON(), nil
+	return src.root, nil
+}
+
+// ToJSON is Tree as plain JSON.
+func ToJSON(name string, data []byte) ([]byte, error) {
+	root, err := Tree(name, data)
+	if err != nil {
+		return nil, err
+	}
+	return root.JSON(), nil
 }
 
 // node is a place in the file. It implements chat.Config.

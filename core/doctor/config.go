@@ -24,7 +24,7 @@ func Config(cfg *config.Config) []Check {
 	for _, warning := range cfg.Warnings {
 		checks = append(checks, Check{Warn, "config", warning, "edit that line"})
 	}
-	if info, err := os.Stat(cfg.Path); err == nil && info.Mode().Perm()&0o004 != 0 && len(cfg.Secrets) > len(cfg.SecretEnv)+len(cfg.SecretFiles) {
+	if info, err := os.Stat(cfg.Path); err == nil && info.Mode().Perm()&0o004 != 0 && cfg.HoldsSecret {
 		checks = append(checks, Check{Warn, "config", "it holds a secret, and every user of this machine can read it", "chmod 600 " + cfg.Path})
 	}
 	for _, key := range missingProfiles(cfg) {

@@ -168,6 +168,14 @@ func TestTheStricterOfConfigAndDocumentHoldsForEachAgent(t *testing.T) {
 	mentions(t, report.LeftOut, "approvals document: agents.default.allowlist[1]:")
 }
 
+func TestAnAgentGetsTheIDThatOpenClawKnewItBy(t *testing.T) {
+	t.Parallel()
+	cfg, _ := imported(t, files{"openclaw.json": `{ tools: { exec: { security: "full" } }, agents: {
+		list: [{ id: "Ops", tools: { exec: { security: "deny" } } }], entries: { "Night Shift!": { tools: { deny: ["exec"] } } } } }`}.write(t))
+	is(t, cfg.ToolsFor("ops").Exec.Security, "deny")
+	is(t, cfg.ToolsFor("night-shift").Exec.Security, "deny")
+}
+
 func TestTheDocumentIsFoundInOpenClawsDatabase(t *testing.T) {
 	t.Parallel()
 	dir := files{"openclaw.json": `{}`}.write(t)
@@ -188,6 +196,7 @@ func TestAFaultWhoseRemovalCouldAllowMoreIsAnError(t *testing.T) {
 		`{ tools: { exec: { security: "denied" } } }`:     "tools.exec.security",
 		`{ tools: { exec: { mode: "strict" } } }`:         "tools.exec.mode",
 		`{ approvals: { exec: { agentFilter: "main" }} }`: "approvals.exec.agentFilter",
+		`{tools: {exec: {mode: "full", ask: "always"}}}`:  "keep one",
 		`{ tools: { $include: "absent.json5" } }`:         "absent.json5",
 		`{ $include: "openclaw.json" }`:                   "include itself",
 		"{\n tools: ":                                     "openclaw.json:2",

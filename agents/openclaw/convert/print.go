@@ -48,11 +48,7 @@ func (p *printer) value(indent, label string, at *place, comma string) {
 	case len(v.Members) > 0:
 		p.line(indent, label+"{")
 		for _, m := range v.Members {
-			key := m.Key
-			if !json5.IsBareKey(key) {
-				key = json5.Quote(key)
-			}
-			p.value(indent+"  ", key+": ", &place{m.Value, at, m.Key, strings.TrimPrefix(at.path+"."+m.Key, ".")}, ",")
+			p.value(indent+"  ", json5.Key(m.Key)+": ", &place{m.Value, at, m.Key, strings.TrimPrefix(at.path+"."+m.Key, ".")}, ",")
 		}
 		p.line(indent, "}"+comma)
 	case len(v.Items) > 0:

@@ -26,10 +26,7 @@ func (c *converter) read(path string) (*json5.Value, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
-	if data, err = config.ToJSON(path, data); err != nil {
-		return nil, err
-	}
-	v, err := json5.Parse(string(data))
+	v, err := config.Tree(path, data)
 	if err != nil {
 		return nil, err
 	}

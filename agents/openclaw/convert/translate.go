@@ -31,6 +31,9 @@ func (c *converter) translate() error {
 		set(agents, "list", list(append(items(agents.Get("list")), merge(agent, m.Value))...))
 	}
 	for i, agent := range items(agents.Get("list")) {
+		if id := agent.Get("id"); id != nil && id.Kind == json5.String {
+			id.Text = agentID(id.Text)
+		}
 		if err := c.translateTools(fmt.Sprintf("agents.list[%d].tools", i), agent.Get("tools"), c.root.Get("tools")); err != nil {
 			return err
 		}
@@ -60,7 +63,17 @@ func (c *converter) keep(path string, v *json5.Value, keys ...string) {
 var (
 	variable  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[A-Z_][A-Z0-9_]*\}`) })
 	secretKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(token|secret|password|key|serviceAccount)$`) })
+	notInID   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^a-z0-9_-]+`) })
 )
+
+// agentID returns the id under which OpenClaw runs an agent, and so names it in requests and in its approvals document.
+func agentID(written string) string {
+	id := strings.ToLower(strings.TrimSpace(written))
+	if !notInID().MatchString(id) {
+		return id
+	}
+	return strings.Trim(notInID().ReplaceAllString(id, "-"), "-")
+}
 
 // rewriteValues turns ${NAME} into a reference or its value, and anchors paths, since the config moves.
 func (c *converter) rewriteValues(path, key string, v *json5.Value) {
@@ -101,6 +114,9 @@ func (c *converter) translateTools(path string, tools, global *json5.Value) erro
 		}[mode.Text]
 		if !known {
 			return fmt.Errorf("%s: %s.exec.mode is not deny, allowlist, ask, auto or full; correct it there", c.Source, path)
+		}
+		if tools.Get("exec", "security") != nil || tools.Get("exec", "ask") != nil {
+			return fmt.Errorf("%s: %s.exec has both a mode and security or ask; keep one", c.Source, path)
 		}
 		if setModes(tools.Get("exec"), modes); mode.Text == "auto" {
 			c.differs(`%s.exec.mode: no model reviews commands here, so "auto" asks a person.`, path)

@@ -133,6 +133,14 @@ func Quote(text string) string {
 	return strings.TrimSuffix(out.String(), "\n")
 }
 
+// Key returns an object's key as it is written: in quotes only if it needs them.
+func Key(key string) string {
+	if IsBareKey(key) {
+		return key
+	}
+	return Quote(key)
+}
+
 // SyntaxError is a fault at a byte offset. It quotes at most one character, since the text may be a secret.
 type SyntaxError struct {
 	Offset  int
