@@ -38,12 +38,12 @@ var (
 // consoleTab is the console in a headless Chromium of its own. An uncaught
 // exception or a breach of the content policy fails the test.
 type consoleTab struct {
-	t      *testing.T
+	t      testing.TB
 	ctx    context.Context
 	screen consoleScreen
 }
 
-func newConsoleTab(t *testing.T, screen consoleScreen) *consoleTab {
+func newConsoleTab(t testing.TB, screen consoleScreen) *consoleTab {
 	t.Helper()
 	home := t.TempDir()
 	// The browser's own socket needs a short path.

@@ -18,6 +18,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/mask"
 	"approvalbot/core/policy"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
@@ -33,7 +34,7 @@ func onEachConsoleScreen(t *testing.T, test func(*testing.T, consoleScreen)) {
 	}
 }
 
-func fillForConsole(t *testing.T, g *bottest.Gateway, ended, pending int) {
+func fillForConsole(t testing.TB, g *bottest.Gateway, ended, pending int) {
 	t.Helper()
 	s, err := store.OpenSQLite(t.Context(), g.StateDir, slog.New(slog.DiscardHandler))
 	if err != nil {
@@ -117,6 +118,23 @@ func TestConsoleShowsMarkupAndHiddenCharactersAsText(t *testing.T) {
 	tab.see("details h3", markup)
 	if n := tab.count("main img, main script"); n > 0 || strings.Contains(consoleEval[string](tab, "document.title"), "x") {
 		t.Errorf("%d elements came from a request", n)
+	}
+}
+
+func TestConsoleShowsALongRequestWhole(t *testing.T) {
+	g := bottest.Start(t, "")
+	tab := openConsole(t, consolePhone, consoleLink(g, bottest.AdminToken))
+	diff := "@@ -1 +1 @@\n" + strings.Repeat("-\told\n+\tnew\n same\n", 3000) + "+" + strings.Repeat("word ", 2000) + strings.Repeat("😀", 5000) + "\n+the \u202eend"
+	consolePost[approval.Record](t, g, "/v1/approvals", approval.Subject{Kind: approval.Plugin, Title: "Edit", Detail: diff})
+	tab.see("del .escape", `\t`)
+	if n := tab.count(".escape"); n > 3000 {
+		t.Errorf("%d escapes were drawn, most of them out of sight", n)
+	}
+	tab.look("long")
+	tab.until("document.querySelector('pre').scrollTop = 1e9, " + consoleFind("ins .escape", `\u{202E}`))
+	tab.look("long-end")
+	if got, want := consoleEval[string](tab, "document.querySelector('pre').textContent"), mask.Visible(diff); got != want {
+		t.Errorf("%d bytes are shown, want %d", len(got), len(want))
 	}
 }
 
@@ -276,6 +294,8 @@ func TestConsoleGrantsRulesHistoryAndFreeze(t *testing.T) {
 
 		tab.press("nav a", "Rules")
 		tab.see(".row", "session release")
+		tab.see("summary", "security allowlist")
+		tab.see("details pre", "git  with arguments ^diff")
 		tab.typeInto("[name=pattern]", "touch\r")
 		tab.see(".row", "touch")
 		tab.look("rules")

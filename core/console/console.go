@@ -62,6 +62,7 @@ func (c *Console) Mount(mux *http.ServeMux) {
 	signedIn.Handle("GET "+prefix+"/session", c.serve(describe))
 	signedIn.Handle("DELETE "+prefix+"/session", c.serve(c.signOut))
 	signedIn.Handle("GET "+prefix+"/activity", c.serve(c.activity))
+	signedIn.Handle("GET "+prefix+"/rules", c.serve(c.rules))
 	signedIn.Handle("POST "+prefix+"/check", c.serve(c.check))
 	signedIn.Handle("/", http.StripPrefix(prefix, api.Handler(c.router,
 		func(_ http.ResponseWriter, r *http.Request, _ []byte) (auth.Caller, error) { return callerOf(r), nil })))

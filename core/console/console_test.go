@@ -2,6 +2,7 @@ package console
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -263,6 +264,28 @@ func TestASessionHasItsTokensScope(t *testing.T) {
 	if !strings.Contains(verdict, `"verdict":"ask"`) || !strings.Contains(verdict, `"start":6`) || strings.Contains(verdict, "binding") {
 		t.Errorf("the verdict is %s", verdict)
 	}
+}
+
+func TestTheRulesShowEachAgentsModesInForceAndTheConfigsEntries(t *testing.T) {
+	t.Parallel()
+	s := openSite(t, t.TempDir(), `tools: {exec: {security: "full", allowlist: [{pattern: "git", argPattern: "^diff"}]}},
+		agents: {list: [{id: "ci", tools: {exec: {ask: "always", allowlist: []}}}]}`)
+	must(t, s.router.Policy().Load(t.Context()))
+	admin := s.session(auth.Admin)
+	var stored wire.Policy
+	must(t, json.Unmarshal(s.expect(200, "GET /console/v1/policy", "", admin).Body.Bytes(), &stored))
+	s.expect(200, "PUT /console/v1/policy", `{"hash":"`+stored.Hash+`","file":{"version":1,"agents":{"ci":{"ask":"off"},"shut":{"security":"deny"}}}}`, admin)
+
+	var page wire.Page[agentRules]
+	must(t, json.Unmarshal(s.expect(200, "GET /console/rules", "", admin).Body.Bytes(), &page))
+	var got string
+	for _, r := range page.Items {
+		got += fmt.Sprintln(r.Agent, r.Modes.Security, r.Modes.Ask, r.Modes.AskFallback, r.Exec.Allowlist)
+	}
+	if want := "* full on-miss deny [{git ^diff}]\nci full always deny []\nshut deny on-miss deny [{git ^diff}]\n"; got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+	s.expect(403, "GET /console/rules", "", s.session(auth.Approve))
 }
 
 func TestSigningOutOrRevokingTheTokenEndsTheSessionAndItsStream(t *testing.T) {

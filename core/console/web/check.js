@@ -1,4 +1,5 @@
-import { command, facts, field, fill, form, h, input, prose } from './dom.js';
+import { command } from './code.js';
+import { facts, field, fill, form, h, input, prose } from './dom.js';
 import { call } from './gateway.js';
 
 const verdicts = { allow: ['allowed', 'Would run'], ask: ['warning', 'Would ask a person'], deny: ['denied', 'Would be refused'] };

@@ -1,33 +1,34 @@
 // Every string reaches the page through this file, as a text node in which nothing is hidden.
 
 // The characters that show as nothing, change direction, or look like a space that a shell does not split on.
-const unseen = /(?:(?! |(?<=\p{So})(?<!\u2800)\uFE0F)[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]){1,1000}/gu;
+const unseen = /(?:(?![ -~\n]|(?<=\p{So})(?<!\u2800)\uFE0F)[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]){1,1000}/gu;
 
-function escaped(char) {
+const named = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
+
+function numbered(char) {
   const code = char.codePointAt(0).toString(16).toUpperCase();
-  return { '\n': '\\n', '\r': '\\r', '\t': '\\t' }[char] ?? (char < '\x80' ? `\\x${code.padStart(2, '0')}` : `\\u{${code.padStart(4, '0')}}`);
+  return char < '\x80' ? `\\x${code.padStart(2, '0')}` : `\\u{${code.padStart(4, '0')}}`;
 }
 
-function appendLine(parent, text) {
+const escaped = (chars) => named[chars] ?? Array.from(chars, (char) => named[char] ?? numbered(char)).join('');
+
+/** Makes one text node of many lines, with escapes that are not outlined. */
+export const plain = (text) => document.createTextNode(text.replace(unseen, escaped));
+
+// Anywhere else a line break would pass for a space, so it is escaped too.
+const multiline = 'pre, mark, ins, del, b, .piece, .description';
+const unseenOrBreak = new RegExp(`\\n|${unseen.source}`, 'gu');
+
+function appendText(parent, text) {
   let copied = 0;
-  for (const match of text.matchAll(unseen)) {
+  for (const match of text.matchAll(parent.matches(multiline) ? unseen : unseenOrBreak)) {
     const escape = document.createElement('span');
     escape.className = 'escape';
-    escape.textContent = Array.from(match[0], escaped).join('');
+    escape.textContent = escaped(match[0]);
     parent.append(text.slice(copied, match.index), escape);
     copied = match.index + match[0].length;
   }
   parent.append(text.slice(copied));
-}
-
-// Anywhere else a line break would pass for a space, so it is escaped too.
-const multiline = 'pre, mark, ins, del, b, .description';
-
-function appendText(parent, text) {
-  (parent.matches(multiline) ? text.split('\n') : [text]).forEach((line, i) => {
-    if (i > 0) parent.append('\n');
-    appendLine(parent, line);
-  });
 }
 
 /** Replaces an element's children with nodes and strings. Arrays are flattened, and falsy values left out. */
@@ -58,25 +59,6 @@ export const h = (selector, ...children) => build((tag) => document.createElemen
 export const svg = (selector, ...children) =>
   build((tag) => document.createElementNS('http://www.w3.org/2000/svg', tag), selector, children);
 
-/** Shows a command with the span marked. The span counts UTF-8 bytes. */
-export function command(text, span) {
-  const bytes = new TextEncoder().encode(text);
-  if (!span || span.start < 0 || span.start >= span.end || span.end > bytes.length) return code(text, text);
-  const whole = (at) => ((bytes[at] & 0xc0) === 0x80 ? whole(at - 1) : at);
-  const part = (from, to) => new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes.subarray(whole(from), whole(to)));
-  return code(text, [part(0, span.start), h('mark', part(span.start, span.end)), part(span.end, bytes.length)]);
-}
-
-/** Shows text whole. A box that may scroll says how much it holds, so that the end is not missed. */
-export function code(text, content) {
-  const lines = text.split('\n').length;
-  if (lines <= 12 && text.length <= 500) return h('pre', content);
-  return [
-    h('pre.long', { tabindex: 0 }, content),
-    h('p.length', `Long: ${counted(lines, 'line')}, ${counted(text.length, 'character')}. Scroll to its end.`),
-  ];
-}
-
 /** Sets the parts of a sentence that are in backticks as code. The backticks stay, since they may be a command's own. */
 export const prose = (text) => text.split(/(`[^`]+`)/).map((part, i) => (i % 2 ? h('code', h('i', '`'), part.slice(1, -1), h('i', '`')) : part));
 
@@ -89,7 +71,8 @@ export function duration(ms) {
   return s < 48 * 3600 ? `${Math.round(s / 360) / 10} h` : `${Math.round(s / 86400)} days`;
 }
 
-export const moment = (time) => new Date(time).toLocaleString([], { month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit' });
+const momentFormat = new Intl.DateTimeFormat([], { month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit' });
+export const moment = (time) => momentFormat.format(new Date(time));
 
 export const field = (label, control) => h('label.field', h('span', label), control);
 

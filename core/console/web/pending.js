@@ -72,7 +72,7 @@ export function pendingView(onCount) {
       let cursor;
       let skipped = false;
       do {
-        const page = await get('v1/approvals', { status: 'pending', q: search.value, limit: 2 * pageSize, cursor });
+        const page = await get('v1/approvals', { status: 'pending', q: search.value, limit: room, cursor });
         if (loading !== updates) return;
         for (const listed of page.items) {
           const record = updates.get(listed.id) ?? listed;

@@ -1,5 +1,6 @@
 // How a request reads, whether it is pending or past.
-import { code, command, counted, facts, h, moment, prose } from './dom.js';
+import { code, command, detail } from './code.js';
+import { counted, facts, h, moment, prose } from './dom.js';
 
 export const shortID = (id) => id.replace(/^plugin:/, '').replace(/^([0-9a-f]{8})(-[0-9a-f]+){4}$/, '$1');
 
@@ -39,25 +40,21 @@ export function outcome(r) {
 
 export const source = (r) => [r.agentId, r.host, (r.project || r.cwd || '').split('/').pop()].filter(Boolean).join(' · ');
 
-function detail(text) {
-  if (!/^(@@|--- |\+\+\+ )/m.test(text)) return code(text, text);
-  const styles = { '+': 'ins', '-': 'del', '@': 'b' };
-  return code(text, text.split(/(?<=\n)/).map((line) => (styles[line[0]] ? h(styles[line[0]], line) : line)));
-}
+const longDescription = 4000;
 
 /** Shows all that a person needs to judge a request. None of it changes while the request is pending. */
 export function subject(r) {
   const env = Object.entries(r.env ?? {}).map(([name, value]) => `${name}=${value}`).join('\n');
   return [
     r.title && h('h3', r.severity && h(`span.pill.${r.severity}`, r.severity), r.title),
-    r.description && h('p.description', r.description),
+    r.description && (r.description.length > longDescription ? code(r.description) : h('p.description', r.description)),
     r.command && command(r.command, r.span),
     r.detail && detail(r.detail),
     r.warnings?.map((warning) => h('p.caution', prose(warning))),
     facts([
       ['Why', r.why && prose(r.why)],
       ['Folder', r.cwd && h('span.path', r.cwd)],
-      ['Env', env && code(env, env)],
+      ['Env', env && code(env)],
       ['Tool', [r.pluginId, r.tool].filter(Boolean).join(' · ')],
       ['Session', r.sessionKey],
       ['Asker', r.requestedBy],
@@ -85,7 +82,7 @@ export function aftermath(r) {
     ['Problem', r.problem],
     ['Covers', offer && prose(offer.summary)],
     ['Run', r.result && (r.result.error || `exit ${r.result.exitCode}`)],
-    ['Output', r.result?.output && code(r.result.output, r.result.output)],
+    ['Output', r.result?.output && code(r.result.output)],
     ['Sent to', r.deliveries?.length && r.deliveries.map((d) => h('div', `${d.channel} ${d.to ?? ''}: ${d.state}`, d.error && ` (${d.error})`))],
   ]);
 }

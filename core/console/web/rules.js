@@ -1,7 +1,8 @@
 import { lifetimes } from './card.js';
-import { button, counted, field, fill, form, h, input, moment, prose, reporting, select, soon } from './dom.js';
+import { button, counted, field, fill, form, h, input, moment, reporting, select, soon } from './dom.js';
 import { call, get, now, on, session } from './gateway.js';
 import { who } from './record.js';
+import { settings } from './settings.js';
 
 const shown = 200;
 const unitMs = { m: 60_000, h: 3600_000 };
@@ -23,7 +24,7 @@ export function rulesView(signal) {
   const problem = h('p.problem', { role: 'alert' });
   const entries = h('div.card.rows');
   const granted = h('div.card.rows');
-  const search = input({ type: 'search', placeholder: 'Search rules', 'aria-label': 'Search rules', oninput: soon(100, render) });
+  const search = input({ type: 'search', placeholder: 'Search grants and stored entries', 'aria-label': 'Search grants and stored entries', oninput: soon(100, render) });
   let grants = [];
 
   const load = () => reporting(problem, async () => {
@@ -44,7 +45,7 @@ export function rulesView(signal) {
 
   function render() {
     const text = search.value.toLowerCase();
-    const matching = grants.filter((grant) => `${covers(grant)} ${limits(grant)}`.toLowerCase().includes(text));
+    const matching = grants.filter((grant) => !text || `${covers(grant)} ${limits(grant)}`.toLowerCase().includes(text));
     const show = (place, some, none) => fill(place,
       some.length ? some.slice(0, shown).map(row) : h('p.empty', text ? 'None matches.' : none),
       some.length > shown && h('p.empty', `Search to find the other ${counted(some.length - shown, 'rule')}.`));
@@ -63,9 +64,9 @@ export function rulesView(signal) {
   on('update', ({ type }) => type.startsWith('grant.') && loadSoon(), signal);
   on('open', loadSoon, signal);
   load();
-  return h('section', search, problem,
+  return h('section', settings(signal), search, problem,
     h('h2', 'Grants'), granted,
-    h('h2', 'Allowlist'), h('p.hint', prose('Entries in the config’s `tools.exec.allowlist` also apply, and are changed there.')), entries,
+    h('h2', 'Stored allowlist'), entries,
     admin && form('.card.grid', add,
       field('Program: a name or a path glob', input({ name: 'pattern', required: true, placeholder: '/usr/bin/git' })),
       field('Arguments: a regular expression', input({ name: 'argPattern', placeholder: 'any' })),
