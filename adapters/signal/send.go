@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 )
+
+// editWindow is how long Signal's own apps offer to edit a message.
+const editWindow = 24 * time.Hour
 
 // messageID is how Signal names a message: by when its author sent it. A direct
 // chat is named by UUID wherever signal-cli knew one.
@@ -67,6 +71,10 @@ func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error 
 	original, err := parseRef(ref)
 	if err != nil {
 		return err
+	}
+	// The daemon sends a late edit and the apps then ignore it, so the time is checked here.
+	if time.Since(time.UnixMilli(original.timestamp)) > editWindow {
+		return chat.Permanent(fmt.Errorf("a Signal message can be edited for only %d hours", editWindow/time.Hour))
 	}
 	p := render(original.in, m)
 	revision, err := a.storage.Get(ctx, revisionKey(ref))

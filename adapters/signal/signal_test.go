@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/adapters/signal"
@@ -216,4 +217,12 @@ func TestEventIsHeldUntilItIsStored(t *testing.T) {
 			t.Fatalf("got %+v, want %q", got, want)
 		}
 	}
+}
+
+func TestACardTooOldToEditIsLeftToAClosingReply(t *testing.T) {
+	f := signaltest.New(t)
+	r := adaptertest.Start(t, signal.Platform, f)
+	f.Backdate(25 * time.Hour)
+	ref, _ := r.Send(f.Group(0), adaptertest.Card("make"))
+	adaptertest.CheckPermanent(t, r.Adapter.(chat.Editor).Edit(t.Context(), ref, adaptertest.Plain("Denied")), "24 hours")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/core/approval"
@@ -18,7 +19,7 @@ import (
 // Account is the number that the daemon serves. What it does comes from its owner's phone.
 const Account approval.UserID = "+15550100000"
 
-// epoch is the timestamp from which messages are counted.
+// epoch is the timestamp from which people's messages are counted.
 const epoch = 1_800_000_000_000
 
 type object = adaptertest.Object
@@ -43,7 +44,7 @@ type Fake struct {
 // New starts a fake that ends with the test.
 func New(tb testing.TB) *Fake {
 	f := &Fake{
-		arrived: make(chan struct{}), timestamp: epoch, originals: map[int64]string{}, latest: map[string]int64{},
+		arrived: make(chan struct{}), timestamp: time.Now().UnixMilli(), originals: map[int64]string{}, latest: map[string]int64{},
 		hidden: map[approval.UserID]bool{}, strangers: map[approval.UserID]bool{},
 	}
 	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{})
@@ -192,4 +193,11 @@ func (f *Fake) events(w http.ResponseWriter, r *http.Request) {
 		case <-arrived:
 		}
 	}
+}
+
+// Backdate makes the bot's next messages older by age.
+func (f *Fake) Backdate(age time.Duration) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.timestamp -= age.Milliseconds()
 }
