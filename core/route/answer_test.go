@@ -2,6 +2,7 @@ package route_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -183,5 +184,15 @@ func TestOwnersAreTriedOnTheSameAccountFirst(t *testing.T) {
 		if strings.Join(got, ", ") != want {
 			t.Errorf("from %s: %q, want %q", from, got, want)
 		}
+	}
+}
+
+func TestRecipientsAreEachApproverAndEnabledTargetOnce(t *testing.T) {
+	cfg := load(t, `channels: {work: {allowFrom: ["a", "p"], execApprovals: {approvers: ["a"]}}, phone: {}}, approvals: {
+		exec: {enabled: true, mode: "targets", targets: [{channel: "work", to: "a"}, {channel: "work", to: "#ops"}, {channel: "phone", to: "#g"}]},
+		plugin: {targets: [{channel: "work", to: "#off"}]}}`)
+	want := []chat.Address{{User: "a"}, {Room: "#ops"}, {User: "p"}}
+	if got := route.Recipients(cfg, cfg.Account("work", "")); !slices.Equal(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -107,9 +107,10 @@ func accountOf(cfg *config.Config, account chat.Account) *config.Account {
 // Recipients are the chats on an account that the config would have prompted.
 func Recipients(cfg *config.Config, a *config.Account) []chat.Address {
 	var all []chat.Address
+	listed := map[chat.Address]bool{}
 	add := func(to chat.Address) {
-		if !slices.Contains(all, to) {
-			all = append(all, to)
+		if !listed[to] {
+			all, listed[to] = append(all, to), true
 		}
 	}
 	for _, kind := range approval.Kinds {
