@@ -18,6 +18,7 @@ func Run[F Fake](t *testing.T, platform *chat.Platform, newFake func(testing.TB)
 	for name, check := range map[string]func(*testing.T, *Rig){
 		"ids and addresses are canonical":        idsAreCanonical,
 		"approvers come from the config":         approversComeFromConfig,
+		"the manual lists exactly its keys":      manualListsKeys,
 		"login posts nothing":                    loginPostsNothing,
 		"a card arrives where it is sent":        cardArrives,
 		"sends run side by side":                 sendsRunSideBySide,
