@@ -46,9 +46,9 @@ func (f *finder) keyed(start, end int) {
 	}
 	next := at(text, end)
 	switch {
-	case f.passwordFlag == "-u" && (word == "-u" || word == "--user" || word == "--proxy-user"):
+	case f.passwordFlag == "-u" && (word == "-u" || word == "--user" || word == "--proxy-user") && !isUserByte(next):
 		user := skip(text, end+1, func(c byte) bool { return isBlank(c) || isQuote(c) })
-		colon := skip(text, user, func(c byte) bool { return isWord(c) || c == '.' || c == '@' })
+		colon := skip(text, user, isUserByte)
 		if at(text, colon) == ':' {
 			f.value("", colon+1, enclosingQuote(text, user))
 		}
@@ -74,6 +74,8 @@ func (f *finder) keyed(start, end int) {
 		f.field(start, end)
 	}
 }
+
+func isUserByte(c byte) bool { return isWord(c) || c == '.' || c == '@' }
 
 // field reads the value of a header, or of a key in JSON, YAML or program text.
 func (f *finder) field(start, end int) {

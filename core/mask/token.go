@@ -67,7 +67,7 @@ func (f *finder) privateKeys() {
 		if delimiters == nil {
 			delimiters = heredocDelimiters(text)
 		}
-		for i < len(text) && !strings.HasPrefix(text[i:], "-----END") {
+		for gap := i; i < len(text) && !strings.HasPrefix(text[i:], "-----END"); {
 			if text[i] == '\\' {
 				i = min(i+2, len(text))
 				continue
@@ -77,7 +77,7 @@ func (f *finder) privateKeys() {
 				i++
 				continue
 			}
-			gap := skip(text, end, func(c byte) bool { return c <= ' ' || c == '\\' || c == 'n' || c == 'r' })
+			gap = skip(text, max(end, gap), func(c byte) bool { return c <= ' ' || c == '\\' || c == 'n' || c == 'r' })
 			last := strings.HasPrefix(text[gap:], "-----END")
 			run := text[i:end]
 			if (len(run) >= minToken || last) && !delimiters[run] && (run != strings.ToLower(run) || strings.HasSuffix(run, "=")) {
