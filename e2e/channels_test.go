@@ -449,8 +449,9 @@ func TestALongCommandArrivesWholeBeforeItsCard(t *testing.T) {
 				t.Fatalf("a part has the buttons %v, and set off %q", part.Buttons, part.Fired)
 			}
 		}
-		rest, found := whole.String(), true
+		rest := whole.String()
 		for _, word := range words {
+			var found bool
 			if _, rest, found = strings.Cut(rest, word); !found {
 				t.Fatalf("%s is missing or out of order in %d parts", word, len(parts))
 			}
