@@ -102,9 +102,10 @@ func TestABadRequestGetsA4xxWithACode(t *testing.T) {
 	}
 	curl(t, g, bottest.AdminToken, "POST /v1/approvals", `{"kind":"exec","command":"`+strings.Repeat("x", 256<<10+1)+`"}`, 413, "256 KiB")
 	curl(t, g, bottest.AdminToken, "POST /v1/approvals", strings.Repeat(" ", 1<<20+1), 413, "1 MiB")
-	for _, query := range []string{"?status=open", "?limit=x", "?limit=-1", "?cursor=x", "?since=monday", "/abcd?wait=soon"} {
+	for _, query := range []string{"?status=open", "?limit=x", "?limit=-1", "?cursor=x", "?since=monday", "?agent=ci", "?q=a;b", "?status=denied&status=allowed", "/abcd?wait=soon"} {
 		curl(t, g, bottest.AdminToken, "GET /v1/approvals"+query, "", 400, "INVALID_REQUEST")
 	}
+	curl(t, g, bottest.AdminToken, "GET /v1/approvals?since=2027-01-02T15:04:05+01:00", "", 200)
 	curl(t, g, bottest.AdminToken, "GET /v1/nothing", "", 404, "NOT_FOUND")
 }
 

@@ -3,7 +3,10 @@ package api
 import (
 	"cmp"
 	"context"
+	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"approvalbot/core"
@@ -82,16 +85,26 @@ func get(ctx context.Context, c call) (any, error) {
 }
 
 func list(ctx context.Context, c call) (any, error) {
-	query := c.URL.Query()
+	// A filter that was passed over would list more than was asked for.
+	query, err := url.ParseQuery(c.URL.RawQuery)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "the query cannot be read (%.100s); percent-encode its values", err.Error())
+	}
+	known := []string{"status", "kind", "agentId", "q", "since", "limit", "cursor"}
+	for name, values := range query {
+		if !slices.Contains(known, name) || len(values) > 1 {
+			return nil, fault.New(fault.Invalid, "%.40q is unknown or repeated; a list takes one each of %s", name, strings.Join(known, ", "))
+		}
+	}
 	q := wire.Query{
 		Status: approval.Status(query.Get("status")), Kind: approval.Kind(query.Get("kind")),
 		Agent: approval.AgentID(query.Get("agentId")), Search: query.Get("q"), Cursor: query.Get("cursor"),
 	}
-	var err error
 	if q.Limit, err = strconv.Atoi(cmp.Or(query.Get("limit"), "0")); err != nil {
 		return nil, fault.New(fault.Invalid, "limit must be a number from 1 to %d", wire.MaxPage)
 	}
-	if since := query.Get("since"); since != "" && q.Since.UnmarshalText([]byte(since)) != nil {
+	// An offset's plus sign arrives as a space unless it was encoded.
+	if since := strings.ReplaceAll(query.Get("since"), " ", "+"); since != "" && q.Since.UnmarshalText([]byte(since)) != nil {
 		return nil, fault.New(fault.Invalid, "since must be a time like 2027-01-02T15:04:05Z")
 	}
 	return c.router.List(ctx, c.caller, q)
