@@ -1,7 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"encoding"
+	"encoding/json"
 	"os"
 	"reflect"
 	"regexp"
@@ -59,6 +61,32 @@ func TestTheReferenceListsExactlyTheKeysThatLoad(t *testing.T) {
 	for _, key := range keys {
 		if !slices.Contains(listed, key) {
 			t.Errorf("docs/config.md lacks %s", key)
+		}
+	}
+}
+
+func TestTheReferenceGivesTheDefaultsThatApply(t *testing.T) {
+	inForce := func(text []byte) string {
+		cfg, err := Parse("", text, Env{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		values, err := json.Marshal([]any{cfg.Gateway, cfg.Limits, cfg.Approvals, cfg.Tools.Exec.Modes().Effective()})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(values)
+	}
+	reference := read(t, "docs/config.md")
+	for key, listedAs := range map[string]string{
+		"gateway.listen": "", "limits.maxPendingPerAgent": "", "approvals.timeout": "", "approvals.repeatDenialFor": "",
+		"approvals.exec.enabled": ".enabled", "approvals.exec.mode": ".mode", "tools.exec.security": ".exec.security", "tools.exec.ask": ".exec.ask",
+		"tools.exec.askFallback": ".exec.askFallback", "tools.exec.autoAllowSkills": ".exec.autoAllowSkills",
+	} {
+		_, rest, _ := strings.Cut(reference, "\n| `"+cmp.Or(listedAs, key)+"` | `")
+		value, _, _ := strings.Cut(rest, "`")
+		if text, err := Set(nil, strings.Split(key, "."), value); err != nil || inForce(text) != inForce(nil) {
+			t.Errorf("the default of %s is not %s: %v", key, value, err)
 		}
 	}
 }
