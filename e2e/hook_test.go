@@ -473,22 +473,3 @@ func TestAnAnswerAtTheDeskClosesTheCard(t *testing.T) {
 	tg.Press(tg.User(0), card, "Allow once")
 	waiting.Expect(0, `"decision":{"behavior":"allow"}`)
 }
-
-// BenchmarkAllowedHookCall times the whole process, from fork to exit.
-func BenchmarkAllowedHookCall(b *testing.B) {
-	g := bottest.Start(b, allowLs)
-	for name, event := range map[string]string{
-		"command": claudeBash(g, "PreToolUse", "ls -l | head -5"),
-		"read":    hookEvent(g, "PreToolUse", "Read", `{"file_path":"main.go"}`),
-	} {
-		b.Run(name, func(b *testing.B) {
-			var cpu time.Duration
-			for b.Loop() {
-				call := callHook(b, g, event, "claude")
-				call.Expect(0, claudeAllows)
-				cpu += call.Cmd.ProcessState.UserTime() + call.Cmd.ProcessState.SystemTime()
-			}
-			b.ReportMetric(cpu.Seconds()*1000/float64(b.N), "cpu-ms/op")
-		})
-	}
-}

@@ -1,17 +1,13 @@
 package e2e
 
 import (
-	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -166,33 +162,4 @@ func TestAProxiedServerGetsNoCallWhileItHoldsASecretOrTheGatewayIsDown(t *testin
 	if env := late.Expect(0, "KEPT=yes").Stdout; strings.Contains(env, "TOKEN") || strings.Contains(env, "CHAT_SECRET") {
 		t.Errorf("the server inherited a secret:\n%s", env)
 	}
-}
-
-// BenchmarkMCPProxy times an allowed call's round trip to an echoing server. The proxy adds the difference.
-func BenchmarkMCPProxy(b *testing.B) {
-	g := bottest.Start(b, `tools: {plugin: {rules: [{tool: "*", action: "allow"}]}}`)
-	call := toolCall(1, "read", "notes/today.md")
-	roundTrips := func(b *testing.B, cmd *exec.Cmd) {
-		in, _ := cmd.StdinPipe()
-		out, _ := cmd.StdoutPipe()
-		bottest.Spawn(b, cmd)
-		answers := bufio.NewReader(out)
-		roundTrip := func() {
-			feed(b, in, call)
-			if answer, err := answers.ReadString('\n'); answer != call {
-				b.Fatalf("got %q, %v", answer, err)
-			}
-		}
-		roundTrip()
-		var times []time.Duration
-		for b.Loop() {
-			start := time.Now()
-			roundTrip()
-			times = append(times, time.Since(start))
-		}
-		slices.Sort(times)
-		b.ReportMetric(float64(times[len(times)/2].Microseconds()), "median-µs")
-	}
-	b.Run("direct", func(b *testing.B) { roundTrips(b, exec.Command("cat")) })
-	b.Run("proxied", func(b *testing.B) { roundTrips(b, g.Command("mcp", "proxy", "--", "cat")) })
 }
