@@ -20,35 +20,58 @@ import (
 // maxBatchLine holds the longest command even when JSON escapes every byte of it.
 const maxBatchLine = 8 * policy.MaxCommandBytes
 
-// batch answers every input line before it reads the next. If the gateway fails
+// batchWidth is how many lines may be on their way to the gateway at once.
+const batchWidth = 16
+
+// batchAnswer is a line's verdict, and the gateway's failure if that is what denied it.
+type batchAnswer struct {
+	checked
+	failure error
+}
+
+// batch answers the lines in order, each without waiting for more input. If the gateway fails
 // on the way, those lines are denied and the first such error is returned at the end.
 func (c *checker) batch(ctx context.Context, base policy.Command, in io.Reader, out io.Writer) (failure error) {
 	input := lines.NewReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxBatchLine)
+	answers := make(chan chan batchAnswer, batchWidth)
+	var unreadable error
+	go func() {
+		defer close(answers)
+		for number := 1; ; number++ {
+			line, err := input.Next()
+			command := base
+			switch {
+			case errors.Is(err, io.EOF):
+				return
+			case errors.Is(err, lines.ErrTooLong):
+				err = policy.ErrTooLong
+			case err != nil:
+				unreadable = err
+				return
+			default:
+				err = readBatchLine(line, &command)
+			}
+			answer := make(chan batchAnswer, 1)
+			answers <- answer
+			if err != nil {
+				answer <- batchAnswer{checked: checked{Reason: fmt.Sprintf("line %d: %v", number, err)}}
+				continue
+			}
+			go func() {
+				result, err := c.check(ctx, command)
+				answer <- batchAnswer{result, err}
+			}()
+		}
+	}()
 	output := jsonLines(out)
-	for number := 1; ; number++ {
-		line, err := input.Next()
-		command := base
-		switch {
-		case errors.Is(err, io.EOF):
-			return failure
-		case errors.Is(err, lines.ErrTooLong):
-			err = policy.ErrTooLong
-		case err != nil:
-			return err
-		default:
-			err = readBatchLine(line, &command)
-		}
-		var result checked
-		if err != nil {
-			result.Reason = fmt.Sprintf("line %d: %v", number, err)
-		} else {
-			result, err = c.check(ctx, command)
-			failure = cmp.Or(failure, err)
-		}
-		if err := output.Encode(result); err != nil {
+	for next := range answers {
+		answer := <-next
+		if err := output.Encode(answer.checked); err != nil {
 			return err
 		}
+		failure = cmp.Or(failure, answer.failure)
 	}
+	return cmp.Or(unreadable, failure)
 }
 
 func readBatchLine(line []byte, command *policy.Command) (err error) {

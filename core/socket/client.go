@@ -5,20 +5,29 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"sync/atomic"
 )
+
+// maxIdle is how many connections and unused challenges are kept, for requests that run side by side.
+const maxIdle = 32
 
 // Transport sends requests over the socket in a state folder, and signs those that carry no token.
 type Transport struct {
 	dir   string
 	plain http.Transport
-	// next is the nonce from the last answer.
-	next atomic.Pointer[string]
+	// unused holds the challenges that came with earlier answers.
+	unused chan challenge
+}
+
+// challenge is a nonce, and the key of the gateway that gave it. Each start of a gateway writes a new key.
+type challenge struct {
+	nonce string
+	key   []byte
 }
 
 // NewTransport returns a Transport for the socket in dir.
 func NewTransport(dir string) *Transport {
-	t := &Transport{dir: dir}
+	t := &Transport{dir: dir, unused: make(chan challenge, maxIdle)}
+	t.plain.MaxIdleConnsPerHost = maxIdle
 	t.plain.DialContext = func(context.Context, string, string) (net.Conn, error) { return Dial(dir) }
 	return t
 }
@@ -53,42 +62,50 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	if nonce := t.next.Swap(nil); nonce != nil {
-		response, err := t.send(r, body, *nonce)
+	select {
+	case c := <-t.unused:
+		response, err := t.send(r, body, c)
 		if err != nil || response.StatusCode != http.StatusUnauthorized {
 			return response, err
 		}
-		_ = response.Body.Close() // the nonce had gone stale
+		_ = response.Body.Close() // the challenge had gone stale
+	default:
 	}
-	challenge, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://socket"+ChallengePath, nil)
+	c, err := t.newChallenge(r.Context())
 	if err != nil {
 		return nil, err
 	}
-	response, err := t.plain.RoundTrip(challenge)
-	if err != nil {
-		return nil, err
-	}
-	_ = response.Body.Close() // empty
-	return t.send(r, body, response.Header.Get(NonceHeader))
+	return t.send(r, body, c)
 }
 
-func (t *Transport) send(r *http.Request, body []byte, nonce string) (*http.Response, error) {
-	// Each gateway start writes a new key.
-	key, err := Key(t.dir)
+func (t *Transport) newChallenge(ctx context.Context) (challenge, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://socket"+ChallengePath, nil)
 	if err != nil {
-		return nil, err
+		return challenge{}, err
 	}
+	response, err := t.plain.RoundTrip(request)
+	if err != nil {
+		return challenge{}, err
+	}
+	_ = response.Body.Close() // empty
+	key, err := Key(t.dir)
+	return challenge{response.Header.Get(NonceHeader), key}, err
+}
+
+func (t *Transport) send(r *http.Request, body []byte, c challenge) (response *http.Response, err error) {
 	signed := r.Clone(r.Context())
 	if r.Body != nil {
 		if signed.Body, err = r.GetBody(); err != nil {
 			return nil, err
 		}
 	}
-	signed.Header.Set(NonceHeader, nonce)
-	signed.Header.Set(ProofHeader, Proof(key, nonce, r.Method, r.URL.RequestURI(), body))
-	response, err := t.plain.RoundTrip(signed)
-	if err == nil {
-		t.next.Store(new(response.Header.Get(NonceHeader)))
+	signed.Header.Set(NonceHeader, c.nonce)
+	signed.Header.Set(ProofHeader, Proof(c.key, c.nonce, r.Method, r.URL.RequestURI(), body))
+	if response, err = t.plain.RoundTrip(signed); err == nil && response.StatusCode != http.StatusUnauthorized {
+		select {
+		case t.unused <- challenge{response.Header.Get(NonceHeader), c.key}:
+		default:
+		}
 	}
 	return response, err
 }
