@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,8 +49,6 @@ you run "bot hook install". Anything but an allow, any failure included, stops t
 		return err
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		// Start-up alone nearly fills the first heap, and collecting it would add a fifth to every call.
-		debug.SetGCPercent(200)
 		cmd.DisableFlagParsing = false
 		err := cmd.ParseFlags(args)
 		if help, _ := flags.GetBool("help"); help && err == nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +19,10 @@ func execute(args []string) int {
 	root.SetArgs(args)
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Name() != "serve" {
+			// Start-up alone nearly fills the first heap, and collecting it would add a fifth to a short command.
+			debug.SetGCPercent(300)
+		}
 		if err := cmd.ValidateRequiredFlags(); err != nil {
 			return err
 		}

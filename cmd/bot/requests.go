@@ -1,8 +1,9 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -16,23 +17,44 @@ import (
 	"approvalbot/core/wire"
 )
 
-// list returns the requests that q selects, newest first. A limit of zero is all.
-func (a *app) list(ctx context.Context, q wire.Query, limit int) ([]*approval.Record, error) {
+// list prints the requests that q selects, newest first, and holds only a page of them at a time. A limit of zero is all.
+func (a *app) list(out *output, q wire.Query, limit int, rows *grid, row func(*approval.Record) []string) error {
 	c, err := a.reader()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	records := []*approval.Record{}
+	w := bufio.NewWriter(out.cmd.OutOrStdout())
+	var item bytes.Buffer
+	encoder := jsonLines(&item)
+	encoder.SetIndent("  ", "  ")
+	listed, separator := 0, "["
 	q.Limit = min(cmp.Or(limit, wire.MaxPage), wire.MaxPage)
-	for record, err := range c.All(ctx, q) {
+	for record, err := range c.All(out.cmd.Context(), q) {
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if records = append(records, record); len(records) == limit {
+		if out.json {
+			item.Reset()
+			if err := encoder.Encode(record); err != nil {
+				return err
+			}
+			fmt.Fprintf(w, "%s\n  %s", separator, bytes.TrimSpace(item.Bytes()))
+		} else {
+			rows.add(row(record))
+		}
+		if listed, separator = listed+1, ","; listed == limit {
 			break
 		}
 	}
-	return records, nil
+	switch {
+	case !out.json:
+		rows.print(w)
+	case listed == 0:
+		fmt.Fprintln(w, "[]")
+	default:
+		fmt.Fprintln(w, "\n]")
+	}
+	return w.Flush()
 }
 
 func (a *app) pendingCommand() *cobra.Command {
@@ -40,16 +62,10 @@ func (a *app) pendingCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pending", Short: "List the requests that are waiting", Example: "  bot pending --agent claude", Args: cobra.NoArgs}
 	cmd.Flags().StringVar((*string)(&q.Agent), "agent", "", "only this agent's")
 	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		records, err := a.list(cmd.Context(), q, 0)
-		if err != nil {
-			return err
-		}
-		return out.print(records, func(w io.Writer) {
-			table(w, "Nothing is waiting.", "ID\tAGENT\tAGE\tEXPIRES IN\tREQUEST", records, func(r *approval.Record) []string {
-				age, left := time.Since(r.CreatedAt).Round(time.Second), time.Until(r.ExpiresAt).Round(time.Second)
-				return []string{string(r.ID), string(r.Agent), age.String(), left.String(), r.Summary()}
-			})
+	cmd.RunE = func(*cobra.Command, []string) error {
+		return a.list(out, q, 0, newGrid("Nothing is waiting.", "ID\tAGENT\tAGE\tEXPIRES IN\tREQUEST"), func(r *approval.Record) []string {
+			age, left := time.Since(r.CreatedAt).Round(time.Second), time.Until(r.ExpiresAt).Round(time.Second)
+			return []string{string(r.ID), string(r.Agent), age.String(), left.String(), r.Summary()}
 		})
 	}
 	return cmd
@@ -71,25 +87,25 @@ func (a *app) historyCommand() *cobra.Command {
 	flags.IntVar(&limit, "limit", 50, "the most to list; 0, or --since alone, lists all")
 	completeWith(cmd, "status", approval.Statuses[1:]...)
 	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(*cobra.Command, []string) error {
+		switch {
+		case q.Status == approval.Pending:
+			return usage("a pending request has not ended; list those with: bot pending")
+		case limit < 0:
+			return usage("--limit cannot be negative; 0 lists all")
+		}
 		if q.Status = cmp.Or(q.Status, wire.Ended); since > 0 {
 			q.Since = time.Now().Add(-time.Duration(since))
 			if !flags.Changed("limit") {
 				limit = 0
 			}
 		}
-		records, err := a.list(cmd.Context(), q, limit)
-		if err != nil {
-			return err
-		}
-		return out.print(records, func(w io.Writer) {
-			table(w, "No requests.", "ID\tENDED\tAGENT\tSTATUS\tBY\tREQUEST", records, func(r *approval.Record) []string {
-				by := string(r.Cause)
-				if r.Cause == approval.ByUser {
-					by = card.Who(*r.ResolvedBy)
-				}
-				return []string{string(r.ID), r.ResolvedAt.Local().Format(time.DateTime), string(r.Agent), string(r.Status), by, r.Summary()}
-			})
+		return a.list(out, q, limit, newGrid("No requests.", "ID\tENDED\tAGENT\tSTATUS\tBY\tREQUEST"), func(r *approval.Record) []string {
+			by := string(r.Cause)
+			if r.Cause == approval.ByUser {
+				by = card.Who(*r.ResolvedBy)
+			}
+			return []string{string(r.ID), r.ResolvedAt.Local().Format(time.DateTime), string(r.Agent), string(r.Status), by, r.Summary()}
 		})
 	}
 	return cmd

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"strings"
@@ -14,20 +15,42 @@ const maxCell = 100
 
 // table prints a row for each item under a tab-separated header, or says none.
 func table[T any](w io.Writer, none, header string, items []T, row func(T) []string) {
-	if len(items) == 0 {
-		fmt.Fprintln(w, none)
+	rows := newGrid(none, header)
+	for _, item := range items {
+		rows.add(row(item))
+	}
+	rows.print(w)
+}
+
+// grid is a table that is filled row by row.
+type grid struct {
+	text    bytes.Buffer
+	columns *tabwriter.Writer
+	// none is printed in place of a header with no rows.
+	none   string
+	filled bool
+}
+
+func newGrid(none, header string) *grid {
+	g := &grid{none: none}
+	g.columns = tabwriter.NewWriter(&g.text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(g.columns, header)
+	return g
+}
+
+func (g *grid) add(cells []string) {
+	for i, cell := range cells {
+		cells[i] = card.Brief(cell, maxCell)
+	}
+	fmt.Fprintln(g.columns, strings.Join(cells, "\t"))
+	g.filled = true
+}
+
+func (g *grid) print(w io.Writer) {
+	if !g.filled {
+		fmt.Fprintln(w, g.none)
 		return
 	}
-	var text strings.Builder
-	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(columns, header)
-	for _, item := range items {
-		cells := row(item)
-		for i, cell := range cells {
-			cells[i] = card.Brief(cell, maxCell)
-		}
-		fmt.Fprintln(columns, strings.Join(cells, "\t"))
-	}
-	columns.Flush()
-	fmt.Fprint(w, text.String())
+	g.columns.Flush()
+	fmt.Fprint(w, &g.text)
 }

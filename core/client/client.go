@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	fastjson "github.com/segmentio/encoding/json"
+
 	"approvalbot/core/fault"
 	"approvalbot/core/paths"
 	"approvalbot/core/socket"
@@ -115,10 +117,13 @@ func do[T any](ctx context.Context, c *Client, call call) (answer T, err error) 
 	body, err := c.open(bounded, call)
 	if err == nil {
 		defer body.Close()
-		if err = json.NewDecoder(body).Decode(&answer); err != nil {
+		var data bytes.Buffer
+		if _, err = data.ReadFrom(body); err == nil {
+			err = fastjson.Unmarshal(data.Bytes(), &answer)
+		}
+		if err != nil {
 			err = &UnreachableError{c.where, fmt.Errorf("unreadable answer: %w", err)}
 		}
-		_, _ = io.Copy(io.Discard, body) // so that the connection is reused
 	}
 	if err != nil && ctx.Err() != nil {
 		err = ctx.Err()
