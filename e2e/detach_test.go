@@ -80,6 +80,17 @@ func TestFollowUpsReachTheOriginTopicUnlessTheyAreKeptBack(t *testing.T) {
 	g.Bot("followups", "--session", "s").Expect(0, "Exec finished (id "+quiet)
 }
 
+func TestStrictDeliveryNeedsAChatAndBestEffortFallsBackToTheSession(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, allowEverything)
+	if g.Bot("run", "--detach", "--session", "s", "--deliver", "--", "touch", "x").Expect(64); g.Exists("x") {
+		t.Error("the command ran")
+	}
+	id := detach(g, "--session", "s", "--deliver", "--best-effort-deliver", "--", "true")
+	g.Bot("wait", id).Expect(0)
+	g.Bot("followups", "--session", "s").Expect(0, "Exec finished (id "+id)
+}
+
 func TestWaitEndsWhenTheBackgroundProcessWasKilled(t *testing.T) {
 	t.Parallel()
 	g := bottest.Start(t, allowEverything)

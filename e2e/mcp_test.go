@@ -115,6 +115,16 @@ func TestTheProxyForwardsOnlyWhatIsAllowed(t *testing.T) {
 	feed(t, in, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":4}}`+"\n")
 	expectWithdrawn(t, g, held.ID)
 
+	feed(t, in, toolCall(8, "write", "moved"))
+	held = desk.Next()
+	if err := os.Symlink(g.ConfigPath, g.Path("moved")); err != nil {
+		t.Fatal(err)
+	}
+	settle(t, g, held.ID, yes)
+	if answer := proxy.Stdout.Await(t, `"id":8,.*\n`)[0]; !strings.Contains(answer, "a link on the way") {
+		t.Errorf("a path that became a link to the config gave %s", answer)
+	}
+
 	feed(t, in, toolCall(5, "write", "d"))
 	settle(t, g, desk.Next().ID, wire.Answer{Decision: approval.AllowAlways})
 	proxy.Stdout.Await(t, `"id":5,"method"`)

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 
+	"approvalbot/agents/job"
 	"approvalbot/core/approval"
 	"approvalbot/core/policy"
 	"approvalbot/core/runner"
@@ -94,28 +94,11 @@ func (g Gate) gateTool(ctx context.Context, act action) (err error) {
 // awaitTool reports whether it took a person to allow the call.
 func (g Gate) awaitTool(ctx context.Context, request wire.Tool) (asked bool, err error) {
 	request.Caller, request.Options = g.Caller, g.Options
-	request.Facts = policy.SurveyTool(request.Call, g.Host)
-	ticket, err := g.Gateway.Tool(ctx, request)
+	tool, err := job.SubmitTool(ctx, g.Gateway, g.Host, request)
 	if err != nil {
 		return false, err
 	}
-	if err := ticket.Await(ctx); err != nil || ticket.Approval == nil {
-		return false, err
-	}
-	if !maps.Equal(links(request.Facts), links(policy.SurveyTool(request.Call, g.Host))) {
-		return true, errors.New("a link on the way to the file changed while the request waited; ask again")
-	}
-	return true, nil
-}
-
-func links(facts policy.Facts) map[string]string {
-	targets := map[string]string{}
-	for path, file := range facts.Files {
-		if file.Kind == policy.Link {
-			targets[path] = file.Target
-		}
-	}
-	return targets
+	return tool.Approval != nil, tool.Await(ctx)
 }
 
 // askToLeaveSandbox always asks a person: a rule that allows a command says nothing about lifting the agent's own guard.

@@ -1,5 +1,5 @@
-// Package job takes a command through the gate: it asks, waits, runs what was
-// approved and tells the gateway how that went.
+// Package job takes a command or a tool call through the gate: it asks and waits, and
+// for a command it runs what was approved and tells the gateway how that went.
 package job
 
 import (

@@ -14,7 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"approvalbot/core/client"
+	"approvalbot/agents/job"
+	"approvalbot/agents/toolpath"
 	"approvalbot/core/policy"
 	"approvalbot/core/runner"
 	"approvalbot/core/wire"
@@ -76,12 +77,12 @@ func (p Proxy) relay(environ []string, toClient, toServer, log io.Writer) *relay
 	commandLine := policy.Command{Argv: p.Argv}.Display()
 	digest := sha256.Sum256([]byte(commandLine))
 	name := cmp.Or(p.Name, fmt.Sprintf("%s-%x", filepath.Base(p.Argv[0]), digest[:4]))
-	ask := func(ctx context.Context, call message) (*client.Ticket, error) {
+	ask := func(ctx context.Context, call message) (*job.Tool, error) {
 		request, err := p.describe(call, name, commandLine)
 		if err != nil {
 			return nil, err
 		}
-		ticket, err := p.Gateway.Tool(ctx, request)
+		ticket, err := job.SubmitTool(ctx, p.Gateway, p.Host, request)
 		if err != nil {
 			return nil, err
 		}
@@ -105,9 +106,9 @@ func (p Proxy) describe(call message, server, commandLine string) (wire.Tool, er
 	if err != nil {
 		return wire.Tool{}, err
 	}
-	tool := policy.ToolCall{Name: "mcp__" + server + "__" + call.tool, Class: policy.ToolOther, Paths: args.paths, Cwd: p.Cwd}
+	tool := policy.ToolCall{Name: "mcp__" + server + "__" + call.tool, Class: policy.ToolOther, Paths: toolpath.Distinct(args.paths), Cwd: p.Cwd}
 	return wire.Tool{
-		Caller: p.Caller, Options: p.Options, Call: tool, Facts: policy.SurveyTool(tool, p.Host),
+		Caller: p.Caller, Options: p.Options, Call: tool,
 		Title: "Call " + call.tool + " on " + server, Description: "MCP server: " + commandLine, Detail: args.text.String(),
 	}, nil
 }

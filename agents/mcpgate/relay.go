@@ -13,8 +13,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"approvalbot/agents/job"
 	"approvalbot/core/approval"
-	"approvalbot/core/client"
 	"approvalbot/core/mask"
 	"approvalbot/internal/lines"
 )
@@ -25,7 +25,7 @@ const maxMessage = 32 << 20
 // relay carries messages between one client and one server.
 type relay struct {
 	// ask puts a tools/call to the gateway.
-	ask func(context.Context, message) (*client.Ticket, error)
+	ask func(context.Context, message) (*job.Tool, error)
 	log io.Writer
 
 	toClient, toServer outlet
@@ -152,7 +152,7 @@ func (r *relay) gate(ctx context.Context, call message, line []byte) {
 	r.toServer.send(line)
 }
 
-func (r *relay) hold(ctx context.Context, call message, line []byte, ticket *client.Ticket) {
+func (r *relay) hold(ctx context.Context, call message, line []byte, ticket *job.Tool) {
 	ctx, cancel := context.WithCancel(ctx)
 	r.mu.Lock()
 	r.held[idKey(call.id)] = cancel

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"approvalbot/agents/job"
 	"approvalbot/core/client"
 	"approvalbot/core/policy"
 	"approvalbot/core/wire"
@@ -17,11 +18,11 @@ import (
 func pass(t *testing.T, input string) (server, answers string) {
 	var toServer, toClient bytes.Buffer
 	r := &relay{log: io.Discard, toClient: outlet{w: &toClient}, toServer: outlet{w: &toServer}}
-	r.ask = func(_ context.Context, call message) (*client.Ticket, error) {
+	r.ask = func(_ context.Context, call message) (*job.Tool, error) {
 		if call.tool != "ls" {
 			return nil, errors.New("not today")
 		}
-		return &client.Ticket{Ruling: wire.Ruling{Verdict: policy.Verdict{Outcome: policy.Allow}}}, nil
+		return &job.Tool{Ticket: &client.Ticket{Ruling: wire.Ruling{Verdict: policy.Verdict{Outcome: policy.Allow}}}}, nil
 	}
 	r.fromClient(t.Context(), strings.NewReader(input))
 	return toServer.String(), toClient.String()
