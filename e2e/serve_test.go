@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -46,6 +47,20 @@ func TestServeOnATerminalTakesTheAnswer(t *testing.T) {
 	answer("Drop the table", "perhaps\n")
 	answer("Type one of", "n use staging\n")
 	run.Expect(77, "use staging")
+
+	first := g.Bot("ask", "--title", "First")
+	screen.Await(t, "(?s)First.* > $")
+	second := g.Bot("ask", "--title", "Second")
+	second.AwaitStderr("asked")
+	// Until the terminal has heard of the second, a skip shows the first again.
+	for prompts := strings.Count(screen.String(), " > "); !strings.Contains(screen.String(), "Second"); prompts++ {
+		answer("First", "s\n")
+		screen.Await(t, fmt.Sprintf("(?s)( > .*){%d}", prompts+1))
+	}
+	answer("Second", "n\n")
+	second.Expect(77)
+	answer("Second.*First", "y\n")
+	first.Expect(0)
 
 	serve.Signal(syscall.SIGINT)
 	serve.Expect(0)

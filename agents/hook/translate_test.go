@@ -91,6 +91,7 @@ func TestOtherToolsCarryTheirClassAndEveryPath(t *testing.T) {
 		{Claude, "Monitor", `{"ws":{"url":"wss://example.com"}}`, policy.ToolOther, nil},
 		{Claude, "mcp__files__Read", `{"file_path":"a","text":"b"}`, policy.ToolOther, []string{"a"}},
 		{Claude, "mcp__files__copy", `{"jobs":[{"from":"~/.ssh/id","to":"file:///a%20b"}],"paths":["c"]}`, policy.ToolOther, []string{"/home/dev/.ssh/id", "file:///a%20b", "/a%20b", "/a b", "c"}},
+		{Claude, "mcp__files__list", `{"` + strings.Repeat("k", 300) + `":["a"]}`, policy.ToolOther, []string{"a"}},
 		{Claude, "bash", `{"command":"ls"}`, policy.ToolOther, nil},
 		{Codex, "apply_patch", `{"command":` + quoted(patch) + `}`, policy.ToolWrite, patched},
 		{Codex, "update_plan", `{}`, policy.ToolBookkeeping, nil},

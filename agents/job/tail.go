@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// MaxOutput is how much of a background run's output is kept, from the end.
-	MaxOutput = 64 << 10
+	// maxOutput is how much of a background run's output is kept, from the end.
+	maxOutput = 64 << 10
 	// longestSecret bounds what a cut can leave of a secret that masking then fails to recognise.
 	longestSecret = 16 << 10
-	window        = MaxOutput + longestSecret
+	window        = maxOutput + longestSecret
 	cutNotice     = "[earlier output left out]\n"
 )
 
@@ -39,10 +39,10 @@ func (t *tail) text(masker *mask.Masker) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	text := strings.ToValidUTF8(masker.Secrets(string(t.kept[max(0, len(t.kept)-window):])), "\uFFFD")
-	if t.total <= window && len(text) <= MaxOutput {
+	if t.total <= window && len(text) <= maxOutput {
 		return text
 	}
-	cut := len(text) - (MaxOutput - len(cutNotice))
+	cut := len(text) - (maxOutput - len(cutNotice))
 	if t.total > window {
 		cut = max(cut, longestSecret)
 	}

@@ -30,7 +30,7 @@ func TestTailIsBoundedAndNeverStartsInsideASecret(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		secret := rapid.SampledFrom(secrets).Draw(t, "secret")
 		// The filler's length puts one of the two cuts inside the secret.
-		after := rapid.SampledFrom([]int{window, MaxOutput}).Draw(t, "cut") - rapid.IntRange(1, len(secret)).Draw(t, "offset")
+		after := rapid.SampledFrom([]int{window, maxOutput}).Draw(t, "cut") - rapid.IntRange(1, len(secret)).Draw(t, "offset")
 		filler := strings.Repeat("é line\n", after)[:after-len("\nend\n")]
 		input := strings.Repeat("before\n", rapid.IntRange(0, 40_000).Draw(t, "lines")) + secret + "\n" + filler + "end\n"
 		var out tail
@@ -41,7 +41,7 @@ func TestTailIsBoundedAndNeverStartsInsideASecret(t *testing.T) {
 		if strings.ContainsAny(got, "Qq") {
 			t.Fatalf("part of the secret is left: %.120q", got)
 		}
-		if len(got) > MaxOutput || len(got) < MaxOutput/2 || !utf8.ValidString(got) || !strings.HasSuffix(got, "end\n") {
+		if len(got) > maxOutput || len(got) < maxOutput/2 || !utf8.ValidString(got) || !strings.HasSuffix(got, "end\n") {
 			t.Fatalf("got %d bytes ending %q", len(got), got[max(0, len(got)-20):])
 		}
 		if len(input) > window && !strings.HasPrefix(got, cutNotice) {

@@ -15,14 +15,25 @@ const MaxBytes = 4096
 
 // Guess returns the paths that text may stand for as the argument key of an unknown tool.
 func Guess(key, text, home string) []string {
-	key = strings.ToLower(key)
-	named := slices.ContainsFunc([]string{"path", "file", "dir", "folder", "cwd", "source", "src", "dest", "dst", "target"},
-		func(word string) bool { return strings.Contains(key, word) })
+	if len(text) > MaxBytes || strings.Contains(Trim(text), "\n") {
+		return nil
+	}
 	rooted := strings.HasPrefix(text, "/") || text == "~" || strings.HasPrefix(text, "~/") || filePath(text) != ""
-	if (!named && !rooted) || len(text) > MaxBytes || strings.Contains(Trim(text), "\n") {
+	if !rooted && !namesPaths(key) {
 		return nil
 	}
 	return Readings(text, home)
+}
+
+// namesPaths takes a very long key on trust, since it would be read again for every item of a list.
+func namesPaths(key string) bool {
+	const longest = 256
+	if len(key) > longest {
+		return true
+	}
+	key = strings.ToLower(key)
+	return slices.ContainsFunc([]string{"path", "file", "dir", "folder", "cwd", "source", "src", "dest", "dst", "target"},
+		func(word string) bool { return strings.Contains(key, word) })
 }
 
 // filePath returns the path of a file: URL, and nothing for other text.

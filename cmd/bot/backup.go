@@ -8,10 +8,8 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -29,11 +27,6 @@ func (a *app) sqliteDir(instead string) (string, error) {
 	return dir, err
 }
 
-// interruptible lets a long copy remove its half-written files on Ctrl-C.
-func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-}
-
 func (a *app) backupCommand() *cobra.Command {
 	var force bool
 	cmd := &cobra.Command{
@@ -45,7 +38,7 @@ func (a *app) backupCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&force, "force", false, "replace FILE if it exists")
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, stop := interruptible(cmd)
+		ctx, stop := interruptible(cmd.Context())
 		defer stop()
 		dir, err := a.sqliteDir("pg_dump")
 		if err != nil {
@@ -100,7 +93,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	}
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, stop := interruptible(cmd)
+		ctx, stop := interruptible(cmd.Context())
 		defer stop()
 		dir, err := a.sqliteDir("pg_restore")
 		if err != nil {

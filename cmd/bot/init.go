@@ -7,10 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -71,7 +69,7 @@ Without a terminal, or with --yes, nothing is asked: the preset and the hooks th
 	cmd.MarkFlagsMutuallyExclusive("token", "token-file")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		ctx, stop := interruptible(cmd.Context())
 		defer stop()
 		s := &setup{app: a, initFlags: f, interview: newInterview(cmd.OutOrStdout(), f.yes), state: a.localState(cmd.Context())}
 		defer s.state.close()

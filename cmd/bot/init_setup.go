@@ -61,8 +61,8 @@ func (s *setup) run(ctx context.Context) error {
 		fmt.Fprintf(s, "  %-24s start the gateway, and leave it running\n", "bot serve")
 	}
 	fmt.Fprintf(s, "  %-24s ask for your first approval\n  %-24s check everything\n", "bot run -- touch hello", "bot doctor")
-	if flags, _ := s.hookFlags(); s.configFlag+s.stateFlag != "" {
-		fmt.Fprintf(s, "Give each of them: %s\n", mask.Line(strings.Join(flags, " ")))
+	if flags := s.repeatedFlags(); flags != "" {
+		fmt.Fprintf(s, "Give each of them:%s\n", mask.Line(flags))
 	}
 	return errors.Join(undelivered, hooksErr)
 }

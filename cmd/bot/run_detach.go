@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"os/signal"
 	"syscall"
 	"time"
 
@@ -137,6 +136,3 @@ func leaveCaller() error {
 	_, err = ready.WriteString("ready")
 	return err
 }
-
-// surviveBrokenPipes turns a reader that has left into a write error, so that requests are still withdrawn.
-func surviveBrokenPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }

@@ -21,7 +21,7 @@ func (a *app) storeCommand() *cobra.Command {
 	}
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ctx, stop := interruptible(cmd)
+		ctx, stop := interruptible(cmd.Context())
 		defer stop()
 		url, dir, err := a.storePlace()
 		if err != nil {

@@ -3,11 +3,11 @@ package terminal
 
 import (
 	"bufio"
+	"container/list"
 	"context"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -36,8 +36,9 @@ type session struct {
 	router *core.Router
 	caller auth.Caller
 	out    io.Writer
-	// queue is oldest first. Its head is on the screen.
-	queue []*approval.Record
+	// queue holds records, oldest first. Its head is on the screen.
+	queue  list.List
+	queued map[approval.ID]*list.Element
 	// vanished is when a request on the screen last ended elsewhere.
 	vanished time.Time
 }
@@ -94,18 +95,20 @@ func (s *session) serve(ctx context.Context, updates <-chan core.Update, lines <
 }
 
 func (s *session) reload(ctx context.Context) {
-	s.queue = nil
+	s.queue.Init()
+	s.queued = map[approval.ID]*list.Element{}
 	for q := (wire.Query{Status: approval.Pending, Limit: wire.MaxPage}); ; {
 		page, err := s.router.List(ctx, s.caller, q)
 		if err != nil {
 			fmt.Fprintln(s.out, "Cannot list the pending requests:", err)
 		}
-		s.queue = append(s.queue, page.Items...)
+		for _, record := range page.Items {
+			s.queued[record.ID] = s.queue.PushFront(record)
+		}
 		if q.Cursor = page.NextCursor; q.Cursor == "" {
 			break
 		}
 	}
-	slices.Reverse(s.queue)
 	s.show()
 }
 
@@ -114,54 +117,63 @@ func (s *session) follow(update core.Update) {
 	if record == nil {
 		return
 	}
-	at := slices.IndexFunc(s.queue, func(r *approval.Record) bool { return r.ID == record.ID })
-	switch {
-	case update.Type == audit.Requested && at < 0 && !core.Ended(record):
-		if s.queue = append(s.queue, record); len(s.queue) == 1 {
-			s.show()
+	switch place := s.queued[record.ID]; {
+	case place == nil:
+		if update.Type == audit.Requested && !core.Ended(record) {
+			if s.queued[record.ID] = s.queue.PushBack(record); s.queue.Len() == 1 {
+				s.show()
+			}
 		}
-	case update.Type == audit.Resolved && at == 0:
+	case update.Type != audit.Resolved:
+	case place == s.queue.Front():
 		s.vanished = time.Now()
 		fmt.Fprintln(s.out)
 		s.finish(record)
-	case update.Type == audit.Resolved && at > 0:
-		s.queue = slices.Delete(s.queue, at, at+1)
+	default:
+		s.remove(record.ID)
 	}
+}
+
+func (s *session) head() *approval.Record { return s.queue.Front().Value.(*approval.Record) }
+
+func (s *session) remove(id approval.ID) {
+	s.queue.Remove(s.queued[id])
+	delete(s.queued, id)
 }
 
 func (s *session) finish(record *approval.Record) {
 	fmt.Fprintf(s.out, "%s: %s\n", record.ID.Short(), card.Outcome(record))
-	s.queue = s.queue[1:]
+	s.remove(record.ID)
 	s.show()
 }
 
 func (s *session) show() {
-	if len(s.queue) == 0 {
+	if s.queue.Len() == 0 {
 		return
 	}
-	fmt.Fprintf(s.out, "\n%s\n", card.Text(s.queue[0]))
+	fmt.Fprintf(s.out, "\n%s\n", card.Text(s.head()))
 	s.prompt()
 }
 
 func (s *session) prompt() {
 	keys := map[approval.Decision]string{approval.AllowOnce: "[y] allow once", approval.AllowAlways: "[a] allow always", approval.Deny: "[n] deny, or n REASON"}
 	var choices []string
-	for _, decision := range s.queue[0].AllowedDecisions {
+	for _, decision := range s.head().AllowedDecisions {
 		choices = append(choices, keys[decision])
 	}
-	if len(s.queue) > 1 {
-		choices = append(choices, fmt.Sprintf("[s] skip (%d more)", len(s.queue)-1))
+	if s.queue.Len() > 1 {
+		choices = append(choices, fmt.Sprintf("[s] skip (%d more)", s.queue.Len()-1))
 	}
 	fmt.Fprintf(s.out, "%s > ", strings.Join(choices, "  "))
 }
 
 func (s *session) answer(ctx context.Context, words []string) {
-	if len(s.queue) == 0 {
+	if s.queue.Len() == 0 {
 		fmt.Fprintln(s.out, "Nothing is waiting.")
 		return
 	}
 	if len(words) == 1 && (strings.EqualFold(words[0], "s") || strings.EqualFold(words[0], "skip")) {
-		s.queue = append(s.queue[1:], s.queue[0])
+		s.queue.MoveToBack(s.queue.Front())
 		s.show()
 		return
 	}
@@ -173,7 +185,7 @@ func (s *session) answer(ctx context.Context, words []string) {
 		s.vanished = time.Time{}
 		fmt.Fprintln(s.out, "The request changed as you typed. Read it, and answer again.")
 	default:
-		outcome, err := s.router.Decide(ctx, s.caller, s.queue[0].ID, answer)
+		outcome, err := s.router.Decide(ctx, s.caller, s.head().ID, answer)
 		if err == nil {
 			s.finish(outcome.Approval)
 			return
