@@ -470,6 +470,8 @@ func TestAnAnswerAtTheDeskClosesTheCard(t *testing.T) {
 	waiting := event("PermissionRequest", "touch phone")
 	card := promptFor(t, tg, "touch phone")
 	event("PostToolUse", "ls").Expect(0)
+	// A call that ran is never reported as stopped, however much it printed.
+	callHook(t, g, hookEvent(g, "PostToolUse", "Read", `{},"tool_response":"`+strings.Repeat("x", 9<<20)+`"`), "claude", "--race").Expect(0)
 	tg.Press(tg.User(0), card, "Allow once")
 	waiting.Expect(0, `"decision":{"behavior":"allow"}`)
 }

@@ -61,16 +61,15 @@ func (g Gate) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error 
 	defer cancel()
 
 	p, err := bounded(ctx, 0, func() (payload, error) { return readPayload(stdin) })
-	if err != nil {
-		return Refusal(err)
-	}
 	stage := k.stages[p.Event]
-	if stage == 0 {
-		return Refusal(fmt.Errorf("%.60q is not an event that `bot hook %s` answers; check the settings with `bot hook status %[2]s`", p.Event, g.Agent))
-	}
-	if stage == after {
+	switch {
+	case stage == after:
 		noteRan(k, p)
 		return nil
+	case err != nil:
+		return Refusal(err)
+	case stage == 0:
+		return Refusal(fmt.Errorf("%.60q is not an event that `bot hook %s` answers; check the settings with `bot hook status %[2]s`", p.Event, g.Agent))
 	}
 	a, err := bounded(ctx, windDown, func() (answer, error) { return g.decide(ctx, k, stage, p) })
 	if errors.Is(err, client.ErrAnsweredAtTerminal) {
