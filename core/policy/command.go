@@ -140,7 +140,7 @@ func CheckNesting(c Command, host Host) error {
 	if len(c.Argv) == 0 && len(c.Text) <= MaxNesting {
 		return nil
 	}
-	p := newPlan(c, host)
+	p := read(c, host, onlyDepth)
 	defer p.release()
 	if p.tooDeep {
 		return ErrTooDeep

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -320,6 +321,11 @@ func TestCommandsPastALimitAreRefused(t *testing.T) {
 		nest := func(n int) string { return strings.Repeat(level[0], n) + "ls" + strings.Repeat(level[1], n) }
 		if v := judge(nest(MaxNesting)); v.Outcome != Allow {
 			t.Errorf("%q at the limit: %s", level, v.Reason)
+		}
+		for n, want := range map[int]error{MaxNesting: nil, MaxNesting + 1: ErrTooDeep} {
+			if err := CheckNesting(Command{Text: "ls 'a' && " + nest(n) + "; ls", Cwd: "/tmp"}, debian{}); !errors.Is(err, want) {
+				t.Errorf("%q %d deep, with no verdict: got %v", level, n, err)
+			}
 		}
 		for _, n := range []int{MaxNesting + 1, MaxCommandBytes / 20} {
 			if v := judge(nest(n)); v.Outcome != Deny || !strings.Contains(v.Reason, "64 levels") {

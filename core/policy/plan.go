@@ -15,6 +15,7 @@ import (
 type plan struct {
 	files
 	cmd   Command
+	keep  keeping
 	top   *source
 	argv  []word // the words of cmd.Argv
 	start dir
@@ -185,12 +186,12 @@ func newPlan(cmd Command, host Host) *plan {
 	if cmd.Launcher != ByAgent && len(cmd.Argv) == 0 {
 		cmd.Env = displayOnly(cmd.Env)
 	}
-	p := read(cmd, host)
+	p := read(cmd, host, everything)
 	if cmd.Launcher != ByAgent && slices.ContainsFunc(p.calls, func(c *call) bool { return c.wrapped != nil }) {
 		if cut := displayOnly(cmd.Env); len(cut) < len(cmd.Env) {
 			cmd.Env = cut
 			p.release()
-			return read(cmd, host)
+			return read(cmd, host, everything)
 		}
 	}
 	return p
@@ -211,7 +212,7 @@ func (p *plan) release() {
 	plans.Put(p)
 }
 
-// take returns n zero values, from spare if it has that many.
+// take returns room for n values, from spare if it has that much.
 func take[T any](spare *[]T, n int) []T {
 	if n > len(*spare) {
 		return make([]T, n)
@@ -223,7 +224,7 @@ func take[T any](spare *[]T, n int) []T {
 
 func (p *plan) newCall(sc scope, span approval.Span, at place) *call {
 	c := &take(&p.spareCalls, 1)[0]
-	c.scope, c.span, c.at = sc, span, at
+	*c = call{scope: sc, span: span, at: at}
 	return c
 }
 
@@ -257,16 +258,29 @@ func (p *plan) pin(q lookup, pin Pin) bool {
 	return true
 }
 
-func read(cmd Command, host Host) *plan {
+// keeping is how much of what it reads a plan holds on to.
+type keeping bool
+
+const (
+	everything keeping = true
+	onlyDepth  keeping = false // each statement takes over the room of the one before
+)
+
+// restart empties the lists, and frees the room that they took.
+func (p *plan) restart() {
+	p.calls, p.pins, p.top.edits = p.room.list[:0], p.room.pins[:0], p.room.edits[:0]
+	p.spareCalls, p.spareWords, p.spareBytes = p.room.calls[:], p.room.words[:], p.room.bytes[:]
+}
+
+func read(cmd Command, host Host, keep keeping) *plan {
 	p := plans.Get().(*plan)
 	p.open(host)
-	p.cmd = cmd
-	p.room.top = source{text: cmd.Display(), edits: p.room.edits[:0]}
-	p.top, p.calls, p.spareCalls, p.spareWords = &p.room.top, p.room.list[:0], p.room.calls[:], p.room.words[:]
-	p.spareBytes = p.room.bytes[:]
+	p.cmd, p.keep, p.top = cmd, keep, &p.room.top
+	p.top.text = cmd.Display()
+	p.restart()
 	resolved, folder := p.enter(cmd.Cwd)
 	p.start = dir{logical: cmd.Cwd, real: resolved}
-	p.pins = append(p.room.pins[:0], Pin{Kind: PinFolder, Name: cmd.Cwd, Path: resolved, Stamp: folder.Stamp})
+	p.pins = append(p.pins, Pin{Kind: PinFolder, Name: cmd.Cwd, Path: resolved, Stamp: folder.Stamp})
 
 	p.room.start[0] = p.start
 	sc, at := scope{src: p.top, search: p.machine.Path}, place{dirs: p.room.start[:]}

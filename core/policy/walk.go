@@ -164,6 +164,9 @@ func (p *plan) single(stmt *syntax.Stmt, sc scope, at place) (ok, failed place) 
 	if p.tooDeep {
 		return at, at
 	}
+	if p.keep == onlyDepth && sc.depth == 0 {
+		p.restart()
+	}
 	c := p.newCall(sc, sc.src.span(stmt), at)
 	expr, simple := stmt.Cmd.(*syntax.CallExpr)
 	if simple {
