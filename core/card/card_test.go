@@ -284,14 +284,16 @@ func TestNoticesAreSplitWithoutLosingText(t *testing.T) {
 }
 
 func BenchmarkPrompt(b *testing.B) {
-	for _, size := range []int{32, 32 << 10, 256 << 10} {
-		rec := pending()
-		rec.Command = strings.Repeat("x", size)
-		b.Run(fmt.Sprint(size, " bytes"), func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				render(rec, approval.Card, buttons)
-			}
-		})
+	for name, unit := range map[string]string{"letters": "x", "lines": "\n", "escapes": "\x01", "emoji": "❤️"} {
+		for _, size := range []int{32, 32 << 10, 256 << 10} {
+			rec := pending()
+			rec.Command = strings.Repeat(unit, size/len(unit))
+			b.Run(fmt.Sprint(size, " bytes of ", name), func(b *testing.B) {
+				b.ReportAllocs()
+				for b.Loop() {
+					render(rec, approval.Card, buttons)
+				}
+			})
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/pathname"
 )
 
 // Finding is a risk in a config.
@@ -74,7 +75,7 @@ func Audit(c ExecConfig, stored Modes, grants []approval.Grant) []Finding {
 	}
 	for _, dir := range c.SafeBinTrustedDirs {
 		if slices.ContainsFunc([]string{"/tmp", "/var/tmp", "/private/tmp", "/dev/shm", "/home", "/Users", "/root", "~"}, func(risky string) bool {
-			return within(path.Clean(string(dir)), risky)
+			return pathname.Within(path.Clean(string(dir)), risky)
 		}) {
 			add("safe_bin_trusted_dirs_risky", approval.Warning, "Trust only folders that an agent cannot write to.",
 				"%s is trusted, but an agent can probably put programs there.", dir)

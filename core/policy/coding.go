@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"approvalbot/core/mask"
+	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/preset"
 )
 
@@ -138,7 +139,7 @@ func (p *plan) confine(c *call) *preset.Refusal {
 			w.expands&homed != 0 && strings.ContainsAny(p.machine.Home, " \t\n*?["):
 			return &preset.Refusal{Arg: i, Reason: "this argument is only known once the shell has expanded it"}
 		case w.expands == homed:
-			args[i].Text = unescape(w.pattern)
+			args[i].Text = pathname.Unescape(w.pattern)
 		default:
 			args[i] = preset.Arg{Text: w.pattern, Glob: true}
 		}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"approvalbot/core/policy/pathname"
 )
 
 const (
@@ -81,7 +83,7 @@ func (f *files) enter(cwd string) (string, File) {
 }
 
 func (f *files) lstat(name string) File {
-	if len(name) < len(f.linkFree) && within(f.linkFree, name) {
+	if len(name) < len(f.linkFree) && pathname.Within(f.linkFree, name) {
 		return passable
 	}
 	for i := range f.asked {
@@ -222,14 +224,14 @@ func (f *files) glob(dir, pattern string, visit func(path string)) {
 	}
 	meta := indexUnescaped(pattern, "*?[")
 	if meta < 0 {
-		visit(join(dir, unescape(pattern)))
-		found, _ := f.resolve(dir, unescape(pattern))
+		visit(join(dir, pathname.Unescape(pattern)))
+		found, _ := f.resolve(dir, pathname.Unescape(pattern))
 		visit(found)
 		return
 	}
 	start := strings.LastIndexByte(pattern[:meta], '/') + 1
 	part, rest, deeper := strings.Cut(pattern[start:], "/")
-	dir, file := f.resolve(dir, unescape(pattern[:start]))
+	dir, file := f.resolve(dir, pathname.Unescape(pattern[:start]))
 	if file.Kind != Folder {
 		return
 	}
@@ -253,7 +255,7 @@ func (f *files) glob(dir, pattern string, visit func(path string)) {
 		}
 		switch name := join(dir, entry.Name); {
 		case entry.Kind == Link:
-			f.glob(dir, strings.TrimSuffix(escape(entry.Name)+"/"+rest, "/"), visit)
+			f.glob(dir, strings.TrimSuffix(pathname.Escape(entry.Name)+"/"+rest, "/"), visit)
 		case !deeper:
 			visit(name)
 		case entry.Kind == Folder:
@@ -273,12 +275,6 @@ func join(dir, name string) string {
 func parent(p string) string { return p[:max(strings.LastIndexByte(p, '/'), 1)] }
 
 func samePath(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
-
-// within reports whether the clean path p is dir or lies under it.
-func within(p, dir string) bool {
-	rest, ok := strings.CutPrefix(p, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
-}
 
 // anchor makes a configured path absolute: ~/ is the home folder, and a relative one is in the project.
 func anchor(p, home, project string) string {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/pathname"
 )
 
 // Grants indexes the stored grants of all agents. The zero value is empty, and it is safe for concurrent use.
@@ -201,7 +202,7 @@ func (g *Grants) pattern(s search, c *call, home string) *grant {
 		names[0] = prog.name
 	}
 	names[1], names[2], names[3] = prog.path, prog.spelled, prog.real
-	if home != "/" && within(prog.spelled, home) {
+	if home != "/" && pathname.Within(prog.spelled, home) {
 		names[4] = "~" + prog.spelled[len(home):]
 	}
 	for i, name := range names {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"approvalbot/core/policy/pathname"
 )
 
 // hookSettings are where agents keep what makes them ask, below a home folder or a project.
@@ -112,7 +114,7 @@ func ascii(s string) bool {
 func (g *guard) named(dir, name string, how reach) string {
 	resolved, _ := g.resolve(dir, name)
 	what := g.protects(resolved, how)
-	if what == "" && (path.IsAbs(name) && resolved != name || !strings.HasSuffix(resolved, name) || !within(resolved, dir)) {
+	if what == "" && (path.IsAbs(name) && resolved != name || !strings.HasSuffix(resolved, name) || !pathname.Within(resolved, dir)) {
 		what = g.protects(join(dir, name), how)
 	}
 	return what
@@ -147,7 +149,7 @@ func (g *guard) word(dir string, w word, how reach) (what string) {
 	for _, pattern := range patterns {
 		for _, pattern := range pathsIn(pattern) {
 			if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
-				pattern = escape(g.machine.Home) + "/" + rest
+				pattern = pathname.Escape(g.machine.Home) + "/" + rest
 			}
 			if stars := strings.Index(pattern, "**"); stars >= 0 && w.expands&globbed != 0 && what == "" {
 				// In zsh it goes to any depth.

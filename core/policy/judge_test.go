@@ -108,6 +108,24 @@ func TestThePresetPassesNoWrapperThatCreatesAFile(t *testing.T) {
 	w.want(Ask, "flock new.lock ls", "nohup sh -c ls")
 }
 
+func TestNoProfileLiftsASafeBinsDeniedFlags(t *testing.T) {
+	t.Parallel()
+	for bin, flags := range map[string]string{
+		"grep": "--dereference-recursive --directories --exclude-from --file --recursive -R -d -f -r",
+		"sort": "--compress-program --files0-from --output --random-source --temporary-directory -T -o",
+		"tail": "--follow --retry -F -f",
+		"wc":   "--files0-from",
+	} {
+		w := newWorld(t, `{"safeBins":["`+bin+`"]}`)
+		for _, profiles := range []map[string]Profile{nil, {bin: {AllowedValueFlags: strings.Fields(flags)}}} {
+			w.exec.SafeBinProfiles = profiles
+			for flag := range strings.FieldsSeq(flags) {
+				w.blames(bin+" "+flag+" x", Ask, flag, "is a denied flag")
+			}
+		}
+	}
+}
+
 func TestEmptyProfileAllowsNoArgument(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"safeBins":["cat","tee","jq"],"safeBinProfiles":{"cat":{},"jq":{}}}`)
@@ -328,7 +346,7 @@ func TestCommandsPastALimitAreRefused(t *testing.T) {
 			}
 		}
 		for _, n := range []int{MaxNesting + 1, MaxCommandBytes / 20} {
-			if v := judge(nest(n)); v.Outcome != Deny || !strings.Contains(v.Reason, "64 levels") {
+			if v := judge(nest(n)); v.Outcome != Deny || !strings.Contains(v.Reason, "64 levels") || !errors.Is(v.Unreadable, ErrTooDeep) {
 				t.Errorf("%q %d deep: got %v (%s)", level, n, v.Outcome, v.Reason)
 			}
 		}

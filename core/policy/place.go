@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"approvalbot/core/policy/pathname"
 )
 
 const maxPlaces = 8
@@ -41,13 +43,13 @@ func (a place) only() (string, bool) {
 
 // inside reports whether the shell is certainly in or under root.
 func (a place) inside(root string) bool {
-	return !a.lost && !slices.ContainsFunc(a.dirs, func(d dir) bool { return !within(d.real, root) })
+	return !a.lost && !slices.ContainsFunc(a.dirs, func(d dir) bool { return !pathname.Within(d.real, root) })
 }
 
 // pathOf returns the one path that a word stands for.
 func pathOf(w word) (string, bool) {
 	if w.expands == homed {
-		return unescape(w.pattern), true
+		return pathname.Unescape(w.pattern), true
 	}
 	return w.text, w.literal()
 }

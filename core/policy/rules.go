@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/pathname"
 )
 
 // Setup is everything that one agent's rules are made from.
@@ -175,7 +176,7 @@ func (d denial) names(prog program, home string) bool {
 	}
 	pattern := d.Pattern
 	if rest, ok := strings.CutPrefix(string(pattern), "~/"); ok {
-		pattern = Glob(escape(home) + "/" + rest)
+		pattern = Glob(pathname.Escape(home) + "/" + rest)
 	}
 	return prog.path != "" && slices.ContainsFunc([]string{prog.path, prog.spelled, prog.real}, func(file string) bool {
 		// /bin is a link to /usr/bin on most systems.

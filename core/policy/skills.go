@@ -59,19 +59,19 @@ func declaredBins(dir fs.FS, file string) ([]string, error) {
 	if !found {
 		return nil, nil
 	}
-	block := "metadata:"
+	end := 0
 	for line := range strings.Lines(metadata) {
-		if block != "metadata:" && alphanumeric(rune(line[0])) {
+		if end > 0 && alphanumeric(rune(line[0])) {
 			break
 		}
-		block += line
+		end += len(line)
 	}
 	var skill struct {
 		Metadata struct {
 			Openclaw struct{ Requires struct{ Bins []string } }
 		}
 	}
-	if err := yaml.Unmarshal([]byte(block), &skill); err != nil {
+	if err := yaml.Unmarshal([]byte("metadata:"+metadata[:end]), &skill); err != nil {
 		return nil, fmt.Errorf("metadata.openclaw.requires.bins must be a list of names: %w", err)
 	}
 	return skill.Metadata.Openclaw.Requires.Bins, nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/pathname"
 )
 
 // ToolClass says what kind of thing a tool does.
@@ -102,7 +103,7 @@ func (r *Rules) JudgeTool(q ToolQuery, host Host) Verdict {
 	if why := p.guarded(r.protected, call.Class); why != "" {
 		return verdict(Ask, why)
 	}
-	outside := slices.IndexFunc(p.targets, func(t target) bool { return !within(t.real, p.root) })
+	outside := slices.IndexFunc(p.targets, func(t target) bool { return !pathname.Within(t.real, p.root) })
 	switch {
 	case matched && ruled == Ask:
 		return verdict(Ask, "tools.plugin.rules says to ask about "+tool)
@@ -160,7 +161,7 @@ func (p *toolPlan) guarded(gateway []string, class ToolClass) string {
 
 // relative leaves out the folders above the project, unless they are credentials themselves.
 func (p *toolPlan) relative(file string) string {
-	if within(file, p.root) && !sensitive(p.root+"/file") {
+	if pathname.Within(file, p.root) && !sensitive(p.root+"/file") {
 		return strings.TrimPrefix(file[len(p.root):], "/")
 	}
 	return file
@@ -175,7 +176,7 @@ func (p *toolPlan) ruling(rules []ToolRule, tool string) (action Outcome, matche
 			continue
 		}
 		hit := rule.Path == ""
-		pattern := Glob(anchor(string(rule.Path), escape(p.machine.Home), escape(p.root)))
+		pattern := Glob(anchor(string(rule.Path), pathname.Escape(p.machine.Home), pathname.Escape(p.root)))
 		for i, t := range p.targets {
 			switch {
 			case rule.Path == "":

@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/pathname"
 )
 
 // expansion is the set of things that a shell would do to a word.
@@ -157,7 +158,7 @@ func (r *wordReader) lit(lit *syntax.Lit, quoted bool) {
 func zshFlag(rest string) bool { return rest != "" && strings.IndexByte("=~^+", rest[0]) >= 0 }
 
 func (r *wordReader) quoted(s string) {
-	r.text, r.pattern = append(r.text, s...), appendEscaped(r.pattern, s)
+	r.text, r.pattern = append(r.text, s...), pathname.AppendEscaped(r.pattern, s)
 }
 
 // unknown adds a part whose value is anything at all or, if it is not open, just value.
@@ -203,7 +204,7 @@ func (r *wordReader) parameter(exp *syntax.ParamExp) {
 	} else {
 		r.expands |= variable
 	}
-	r.text, r.pattern = append(r.text, raw...), appendEscaped(r.pattern, value)
+	r.text, r.pattern = append(r.text, raw...), pathname.AppendEscaped(r.pattern, value)
 }
 
 // tilde expands what a shell expands at the start of a word or, in NAME=value, of a value.
@@ -222,40 +223,16 @@ func (r *wordReader) tilde(pattern, raw string) string {
 	rest := pattern[1+len(user):]
 	if home != "" && (raw == "~" || strings.HasPrefix(raw, "~/")) {
 		r.expands |= homed
-		return escape(home) + rest
+		return pathname.Escape(home) + rest
 	}
 	r.expands |= variable
 	switch user {
 	case "":
-		return escape(home) + rest
+		return pathname.Escape(home) + rest
 	case "+":
 		return "." + rest
 	}
-	return escape(path.Dir(home)) + "/" + user + rest
-}
-
-func appendEscaped(to []byte, s string) []byte {
-	for i := range len(s) {
-		switch s[i] {
-		case '\\', '*', '?', '[', ']', '{', '}', ',', '~':
-			to = append(to, '\\')
-		}
-		to = append(to, s[i])
-	}
-	return to
-}
-
-func escape(s string) string { return string(appendEscaped(nil, s)) }
-
-func unescape(pattern string) string {
-	out := make([]byte, 0, len(pattern))
-	for i := 0; i < len(pattern); i++ {
-		if pattern[i] == '\\' && i+1 < len(pattern) {
-			i++
-		}
-		out = append(out, pattern[i])
-	}
-	return string(out)
+	return pathname.Escape(path.Dir(home)) + "/" + user + rest
 }
 
 func indexUnescaped(pattern, chars string) int {

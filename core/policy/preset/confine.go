@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"approvalbot/core/policy/pathname"
 )
 
 // Past these limits a call asks.
@@ -32,20 +34,14 @@ type Site struct {
 func Root(repository, cwd, home string) string {
 	for _, root := range []string{repository, cwd} {
 		switch {
-		case root == "", within(fold(root), fold(home)), credentialFolder(root):
-		case root == "/", root == "/etc", root == "/private/etc", within("/proc", root), within("/sys", root), root == "/dev":
+		case root == "", pathname.Within(fold(home), fold(root)), credentialFolder(root):
+		case root == "/", root == "/etc", root == "/private/etc", pathname.Within(root, "/proc"), pathname.Within(root, "/sys"), root == "/dev":
 		case home != "" && (root == home+"/.config" || root == home+"/.local" || root == home+"/Library"):
 		default:
 			return root
 		}
 	}
 	return ""
-}
-
-// within reports whether name is dir or lies below it.
-func within(dir, name string) bool {
-	rest, ok := strings.CutPrefix(name, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }
 
 // Confine refuses a Use that reaches outside the project or into a credential, as the files are now.
@@ -102,7 +98,7 @@ func (c *confiner) read(r Read) error {
 		return nil
 	}
 	// A pattern that matches nothing is passed on as it is.
-	return c.file(unescape(r.Path), r.Access)
+	return c.file(pathname.Unescape(r.Path), r.Access)
 }
 
 func (c *confiner) file(name string, access Access) error {
@@ -134,7 +130,7 @@ func (c *confiner) admit(name string) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
-	case !within(c.Root, target):
+	case !pathname.Within(target, c.Root):
 		return "", fmt.Errorf("%s leads outside the project", name)
 	case c.protects(target):
 		return "", fmt.Errorf("%s belongs to the approval gateway", name)
@@ -154,7 +150,7 @@ func (c *confiner) credential(target string) bool {
 }
 
 func (c *confiner) protects(target string) bool {
-	return slices.ContainsFunc(c.Protected, func(p string) bool { return within(fold(p), fold(target)) })
+	return slices.ContainsFunc(c.Protected, func(p string) bool { return pathname.Within(fold(target), fold(p)) })
 }
 
 // content refuses the one credential that its name does not give away: a git config with a token in it.
@@ -186,7 +182,7 @@ func (c *confiner) resolve(dir, name string) (string, error) {
 			continue
 		}
 		next := join(dir, part)
-		if missing || within(next, c.Dir) {
+		if missing || pathname.Within(c.Dir, next) {
 			dir = next
 			continue
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"path"
 	"strings"
+
+	"approvalbot/core/policy/pathname"
 )
 
 // expand returns every path that a shell might put in a pattern's place. Shells and locales disagree
@@ -38,17 +40,17 @@ func (c *confiner) expand(pattern string) ([]string, error) {
 // match lists the names in a folder that one part of a pattern may stand for.
 func (c *confiner) match(folder, part string) ([]string, error) {
 	if !strings.ContainsAny(part, "*?[") {
-		return []string{unescape(part)}, nil
+		return []string{pathname.Unescape(part)}, nil
 	}
 	dir, err := c.resolve(c.Dir, folder)
 	if err != nil {
 		return nil, err
 	}
-	if c.Root == "" || !within(c.Root, dir) {
+	if c.Root == "" || !pathname.Within(dir, c.Root) {
 		return nil, fmt.Errorf("the pattern looks in %s, outside the project", dir)
 	}
 	entries, err := c.list(dir)
-	glob := unescape(part)
+	glob := pathname.Unescape(part)
 	dotted := glob[0] == '.' || glob[0] == '['
 	if open, end := strings.IndexByte(glob, '['), strings.LastIndexByte(glob, ']'); open >= 0 && end > open {
 		glob = glob[:open] + "*" + glob[end+1:]
@@ -69,18 +71,4 @@ func (c *confiner) match(folder, part string) ([]string, error) {
 		}
 	}
 	return names, err
-}
-
-func unescape(pattern string) string {
-	if !strings.Contains(pattern, `\`) {
-		return pattern
-	}
-	var b strings.Builder
-	for i := 0; i < len(pattern); i++ {
-		if pattern[i] == '\\' && i+1 < len(pattern) {
-			i++
-		}
-		b.WriteByte(pattern[i])
-	}
-	return b.String()
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"approvalbot/core/policy/argv"
+	"approvalbot/core/policy/pathname"
 )
 
 // Arg is one argument: literal text, or a pattern that the shell will expand.
@@ -110,7 +111,7 @@ func Check(name string, args []Arg) (Use, *Refusal) {
 	c := &call{args: args, texts: make([]string, len(args))}
 	for i, a := range args {
 		if c.texts[i] = a.Text; a.Glob {
-			c.texts[i] = unescape(a.Text)
+			c.texts[i] = pathname.Unescape(a.Text)
 		}
 	}
 	if r := c.run(p, 0); r != nil {

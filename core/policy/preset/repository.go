@@ -10,6 +10,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"approvalbot/core/policy/pathname"
 )
 
 // A repo is a work tree and the folders in which git keeps it.
@@ -57,7 +59,7 @@ func (c *confiner) discover() (string, error) {
 	for dir := c.Dir; ; dir = path.Dir(dir) {
 		switch {
 		case c.exists(join(dir, ".git")):
-			if !within(c.Root, dir) {
+			if !pathname.Within(dir, c.Root) {
 				return "", fmt.Errorf("git would read the repository in %s, outside the project", dir)
 			}
 			return dir, nil
@@ -127,7 +129,7 @@ func (c *confiner) mayPrint(git *gitUse, name string, e indexEntry) bool {
 			// The pattern may match the file, or a folder above it.
 			return strings.Contains(fold(name)+"/", literalSuffix(r.Path)+"/") || path.Clean(r.Path) != r.Path
 		}
-		return path.IsAbs(r.Path) || within(fold(path.Join(c.Dir, r.Path)), fold(name))
+		return path.IsAbs(r.Path) || pathname.Within(fold(name), fold(path.Join(c.Dir, r.Path)))
 	})
 }
 
@@ -158,7 +160,7 @@ func (c *confiner) open(tree string) (repo, error) {
 		return r, err
 	}
 	linked := back == dotGit && path.Dir(r.gitDir) == r.commonDir+"/worktrees"
-	owned := r.commonDir == r.gitDir && (within(c.Root, r.gitDir) || c.claims(r))
+	owned := r.commonDir == r.gitDir && (pathname.Within(r.gitDir, c.Root) || c.claims(r))
 	head, err := c.text(join(r.gitDir, "HEAD"))
 	objects, _, _ := c.Type(join(r.commonDir, "objects"))
 	refs, _, _ := c.Type(join(r.commonDir, "refs"))
