@@ -20,7 +20,7 @@ func (a *app) approveCommand() *cobra.Command {
 		Use: "approve ID [allow-once|allow-always|deny]", Short: "Answer a request; by default, allow it once",
 		Long:    "Answer a request by its id or a unique prefix. It exits 1 if another answer came first.",
 		Example: "  bot approve 7kq2\n  bot approve 7kq2 allow-always --scope prefix --for 30m",
-		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: a.completeRequest(approval.Decisions...),
+		Args:    requestArgs(2), ValidArgsFunction: a.completeRequest(approval.Decisions...),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&answer.Reason, "reason", "", "a note for the record")
@@ -45,7 +45,7 @@ func (a *app) denyCommand() *cobra.Command {
 	answer := wire.Answer{Decision: approval.Deny}
 	cmd := &cobra.Command{
 		Use: "deny ID", Short: "Deny a request", Example: `  bot deny 7kq2 --reason "use staging"`,
-		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeRequest(),
+		Args: requestArgs(1), ValidArgsFunction: a.completeRequest(),
 	}
 	cmd.Flags().StringVar(&answer.Reason, "reason", "", "why; the agent is told")
 	out := withOutput(cmd)

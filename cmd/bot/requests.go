@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -111,10 +112,20 @@ func (a *app) historyCommand() *cobra.Command {
 	return cmd
 }
 
+// requestArgs accepts a request's id first. An empty one is what a script passes after a failed bot run --detach.
+func requestArgs(most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 || args[0] == "" {
+			return errors.New("the id is empty; give one that bot pending lists, or that bot run --detach printed")
+		}
+		return cobra.MaximumNArgs(most)(cmd, args)
+	}
+}
+
 func (a *app) showCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "show ID", Short: "Show one request in full, and who was asked", Example: "  bot show 7kq2",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeRequest(),
+		Args: requestArgs(1), ValidArgsFunction: a.completeRequest(),
 	}
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -27,16 +27,13 @@ Exit status: the command's own, or 77 denied, 69 gateway unreachable, and 75 if 
 request expired, the run was lost or --timeout passed. Leaving withdraws nothing.`,
 		Example: `  id=$(bot run --detach -- make deploy)
   bot wait "$id"`,
-		Args: cobra.ExactArgs(1),
+		Args: requestArgs(1),
 	}
 	out := withOutput(cmd)
 	var timeout approval.Duration
 	cmd.Flags().Var(&timeout, "timeout", "stop waiting after this long (default: no limit)")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if args[0] == "" {
-			return usage("the id is empty; give the one that bot run --detach printed")
-		}
 		gateway, err := a.ownReader()
 		if err != nil {
 			return err

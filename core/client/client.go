@@ -14,6 +14,7 @@ import (
 	"os"
 	"strings"
 	"time"
+	"unicode"
 
 	fastjson "github.com/segmentio/encoding/json"
 
@@ -42,7 +43,7 @@ type Client struct {
 // New returns a client of the gateway at an http or https URL.
 func New(address, token string) (*Client, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil {
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 		return nil, fmt.Errorf("the gateway's address must look like http://127.0.0.1:18790; check %s", URLEnv)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
@@ -68,6 +69,9 @@ func newClient(transport http.RoundTripper, base, token, where string) *Client {
 // FromEnv returns a client of APPROVALBOT_URL if that is set, and otherwise of
 // the socket in stateDir, which may be empty for the default folder.
 func FromEnv(stateDir, token string) (*Client, error) {
+	if strings.ContainsFunc(strings.TrimSpace(token), unicode.IsControl) {
+		return nil, fmt.Errorf("the token holds a line break or another control character; check %s and %s", TokenEnv, OperatorTokenEnv)
+	}
 	if address := os.Getenv(URLEnv); address != "" {
 		return New(address, token)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
@@ -61,7 +60,7 @@ func (c *Client) ticket(ruling wire.Ruling, err error) (*Ticket, error) {
 	return &Ticket{Ruling: ruling, client: c, claim: rand.Text()}, nil
 }
 
-// submit fails at once if the gateway is down, and repeats a call whose answer was lost.
+// submit fails at once if no connection can be made, and repeats a call whose answer was lost.
 func submit[T any](ctx context.Context, c *Client, path string, body any) (T, error) {
 	request := call{method: http.MethodPost, path: path, body: body, key: rand.Text()}
 	// A call that is cut short could leave a card that nobody can withdraw, so it gets a moment to finish.
@@ -74,7 +73,7 @@ func submit[T any](ctx context.Context, c *Client, path string, body any) (T, er
 	try := func() (T, error) { return do[T](finishing, c, request) }
 
 	answer, err := try()
-	if op, ok := errors.AsType[*net.OpError](err); !Unreachable(err) || (ok && op.Op == "dial" && !connected.Load()) {
+	if !Unreachable(err) || !connected.Load() {
 		return answer, err
 	}
 	return Persist(ctx, time.Now().Add(restartPatience), try)

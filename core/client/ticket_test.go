@@ -2,12 +2,14 @@ package client_test
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -39,5 +41,29 @@ func TestARequestThatArrivedJustBeforeACrashIsRepeated(t *testing.T) {
 	}
 	if _, err := gateway.Ask(t.Context(), wire.Ask{}); err != nil {
 		t.Errorf("the requester left a stored request behind: %v", err)
+	}
+}
+
+func TestARequestThatCouldNotBeSentIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	var dialled atomic.Int32
+	gateway := client.Over(&http.Transport{DialTLSContext: func(context.Context, string, string) (net.Conn, error) {
+		dialled.Add(1)
+		return nil, x509.UnknownAuthorityError{}
+	}}, "https://gateway", "token")
+	if _, err := gateway.Ask(t.Context(), wire.Ask{}); !client.Unreachable(err) || dialled.Load() != 1 {
+		t.Errorf("got %v after %d tries", err, dialled.Load())
+	}
+}
+
+func TestABadAddressOrTokenIsRefusedAndNotRepeatedInTheError(t *testing.T) {
+	for _, c := range [][2]string{
+		{"127.0.0.1:1", ""}, {"http://me:secret@127.0.0.1:1", ""}, {"http://127.0.0.1:1/?token=secret", ""},
+		{"http://127.0.0.1:1/#secret", ""}, {"http://127.0.0.1:1", "secret\nsecret"},
+	} {
+		t.Setenv(client.URLEnv, c[0])
+		if _, err := client.FromEnv("", c[1]); err == nil || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%q: got %v", c, err)
+		}
 	}
 }
