@@ -1,0 +1,91 @@
+package gate_test
+
+import (
+	"log/slog"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/auth"
+	"approvalbot/core/gate"
+	"approvalbot/core/policy"
+	"approvalbot/core/store"
+	"approvalbot/core/wire"
+)
+
+var admin = auth.Caller{Token: auth.Token{ID: "t-admin", Name: "root", Scope: auth.Admin}, Via: "cli"}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T) (*gate.Stored, *store.Store) {
+	t.Helper()
+	log := slog.New(slog.DiscardHandler)
+	db, err := store.OpenSQLite(t.Context(), t.TempDir(), log)
+	must(t, err)
+	t.Cleanup(func() { must(t, db.Close()) })
+	stored := gate.NewStored(db, log)
+	db.Subscribe(func(commit store.Commit) {
+		for _, change := range commit.Changes {
+			stored.Apply(change.Event)
+		}
+	})
+	must(t, stored.Load(t.Context()))
+	return stored, db
+}
+
+func allows(t *testing.T, stored *gate.Stored, text string) bool {
+	t.Helper()
+	rules, err := policy.Compile(policy.Setup{})
+	must(t, err)
+	query := policy.Query{Command: policy.Command{Text: text, Cwd: "/"}, Asker: policy.Asker{Now: time.Now(), Grants: stored.Index()}}
+	return rules.Judge(query, policy.OS{}).Outcome == policy.Allow
+}
+
+func TestAnEntryLeftOutOfTheDocumentStopsAllowingAndALimitedGrantStays(t *testing.T) {
+	stored, _ := open(t)
+	for _, grant := range []approval.Grant{{Pattern: "pwd"}, {Pattern: "true", Dir: "/"}} {
+		_, err := stored.AddGrant(t.Context(), admin, grant)
+		must(t, err)
+	}
+	read, err := stored.Document(t.Context(), admin)
+	must(t, err)
+	if !allows(t, stored, "pwd") || len(read.File.Agents[approval.EveryAgent].Allowlist) != 1 {
+		t.Fatalf("the document is %+v", read.File)
+	}
+	before := stored.Generation()
+	read.File.Agents[approval.EveryAgent] = wire.DocumentAgent{Allowlist: []wire.DocumentEntry{{Pattern: "echo"}}}
+	_, err = stored.SetDocument(t.Context(), admin, read)
+	must(t, err)
+	if allows(t, stored, "pwd") || !allows(t, stored, "echo && true") {
+		t.Error("the grants in force are not the new entry and the limited grant")
+	}
+	if stored.Generation() == before {
+		t.Error("a verdict that rested on the old entry would still count")
+	}
+	if _, err := stored.SetDocument(t.Context(), admin, read); err == nil {
+		t.Error("a document was replaced by one that was read before its last change")
+	}
+}
+
+func TestOnlyExpiredGrantsAreDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stored, db := open(t)
+		for pattern, life := range map[string]time.Duration{"pwd": time.Second, "true": time.Hour} {
+			_, err := stored.AddGrant(t.Context(), admin, approval.Grant{Pattern: pattern, ExpiresAt: time.Now().Add(life)})
+			must(t, err)
+		}
+		time.Sleep(time.Second)
+		must(t, stored.DropExpired(t.Context()))
+		left, err := store.Grants.All(t.Context(), db.Reader)
+		must(t, err)
+		if len(left) != 1 || allows(t, stored, "pwd") || !allows(t, stored, "true") {
+			t.Errorf("what is left is %+v", left)
+		}
+	})
+}
