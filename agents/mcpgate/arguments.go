@@ -12,6 +12,9 @@ import (
 	"approvalbot/core/policy"
 )
 
+// indented is how many levels get lines of their own. Indenting them all could make the text sixty times the input.
+const indented = 4
+
 // arguments is a tool call's input as a person and as policy need it.
 type arguments struct {
 	// text is indented JSON with needless escapes undone, so that they hide nothing.
@@ -53,9 +56,14 @@ func (a *arguments) value(key string, depth int) error {
 		return fmt.Errorf("the arguments are nested more than %d levels deep", policy.MaxNesting)
 	}
 	a.text.WriteString(open.String())
+	inside, outside := " ", " "
+	if depth < indented {
+		outside = "\n" + strings.Repeat("  ", depth)
+		inside = outside + "  "
+	}
 	separator := ""
 	for ; a.in.More(); separator = "," {
-		a.text.WriteString(separator + "\n" + strings.Repeat("  ", depth+1))
+		a.text.WriteString(separator + inside)
 		if open == '{' {
 			name, err := a.in.Token()
 			if err = errors.Join(err, a.scalar(name)); err != nil {
@@ -69,7 +77,7 @@ func (a *arguments) value(key string, depth int) error {
 		}
 	}
 	if separator != "" {
-		a.text.WriteString("\n" + strings.Repeat("  ", depth))
+		a.text.WriteString(outside)
 	}
 	closing, err := a.in.Token()
 	fmt.Fprint(&a.text, closing)

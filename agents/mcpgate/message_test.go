@@ -91,6 +91,17 @@ func TestTheCardShowsArgumentsWithoutEscapesAndPolicyGetsEveryPath(t *testing.T)
 	}
 }
 
+func TestNestingDoesNotMultiplyTheCardsSize(t *testing.T) {
+	input := strings.Repeat("[", 60) + strings.Repeat("0,", 1000) + "0" + strings.Repeat("]", 60)
+	args, err := readArguments([]byte(input), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if text := args.text.String(); len(text) > 2*len(input) || strings.Join(strings.Fields(text), "") != input {
+		t.Errorf("got %d bytes: %.300s", len(text), text)
+	}
+}
+
 func TestDeeplyNestedArgumentsAreRefused(t *testing.T) {
 	if _, err := readArguments([]byte(strings.Repeat("[", 65)+strings.Repeat("]", 65)), ""); err == nil {
 		t.Error("65 levels were accepted")
