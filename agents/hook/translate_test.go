@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"approvalbot/core/policy"
+	_ "approvalbot/internal/seeded"
 )
 
 func quoted(text string) string {

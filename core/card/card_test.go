@@ -15,6 +15,7 @@ import (
 	"approvalbot/core/card"
 	"approvalbot/core/chat"
 	"approvalbot/core/mask"
+	_ "approvalbot/internal/seeded"
 )
 
 var (

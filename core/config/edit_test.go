@@ -8,6 +8,7 @@ import (
 
 	"approvalbot/core/config"
 	"approvalbot/core/config/json5"
+	_ "approvalbot/internal/seeded"
 )
 
 func TestSetKeepsCommentsAndLayout(t *testing.T) {

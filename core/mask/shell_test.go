@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"approvalbot/core/mask"
+	_ "approvalbot/internal/seeded"
 )
 
 var fragments = []string{

@@ -14,6 +14,7 @@ import (
 	"approvalbot/core/config"
 	"approvalbot/core/config/configtest"
 	"approvalbot/core/route"
+	_ "approvalbot/internal/seeded"
 )
 
 var now = time.Date(2027, 1, 2, 14, 0, 0, 0, time.UTC)

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "approvalbot/internal/seeded"
 )
 
 func TestEveryLineIsReturnedOrReportedTooLong(t *testing.T) {

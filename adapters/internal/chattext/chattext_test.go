@@ -6,6 +6,8 @@ import (
 	"unicode/utf16"
 
 	"pgregory.net/rapid"
+
+	_ "approvalbot/internal/seeded"
 )
 
 func TestOnlyALeadingMentionMakesACommand(t *testing.T) {
