@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 
 	tgbotapi "github.com/go-telegram-bot-api/telegram-bot-api/v5"
@@ -15,6 +14,7 @@ import (
 	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/inline"
 	"approvalbot/core/chat"
+	"approvalbot/internal/crew"
 )
 
 const pollSeconds = 25
@@ -53,7 +53,7 @@ type listener struct {
 	*adapter
 	sink    chat.Sink
 	mention string
-	answers sync.WaitGroup
+	answers crew.Crew
 }
 
 func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) error {
@@ -62,7 +62,7 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 		return err
 	}
 	l := &listener{adapter: a, sink: sink, mention: "@" + name}
-	defer l.answers.Wait()
+	defer l.answers.Close()
 	// The first poll returns at once, so that a conflict is never reported as ready.
 	if err := l.poll(ctx, 0); err != nil {
 		return err

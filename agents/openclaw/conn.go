@@ -18,6 +18,7 @@ import (
 	"approvalbot/core/audit"
 	"approvalbot/core/fault"
 	"approvalbot/core/wire"
+	"approvalbot/internal/crew"
 )
 
 const (
@@ -46,13 +47,13 @@ type conn struct {
 
 	writing sync.Mutex
 	closing sync.Once
-	tasks   sync.WaitGroup
+	tasks   crew.Crew
 	slots   chan struct{}
 	waits   atomic.Int32
 }
 
 func (c *conn) serve(running context.Context) {
-	defer c.tasks.Wait()
+	defer c.tasks.Close()
 	defer c.close(websocket.StatusPolicyViolation, "")
 	defer context.AfterFunc(running, func() { c.close(websocket.StatusServiceRestart, "the gateway is stopping") })()
 
