@@ -108,7 +108,7 @@ func (r *Router) insert(ctx context.Context, tx *store.Tx, d *draft) (*store.App
 	prompts := make([]*store.Delivery, len(d.prompts))
 	for i, prompt := range d.prompts {
 		prompts[i] = d.delivery(tx, a, prompt)
-		if err := tx.PutPrompt(ctx, prompts[i], a); err != nil {
+		if err := tx.PutDelivery(ctx, prompts[i]); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/audit"
@@ -88,73 +86,4 @@ func undelivered(ctx context.Context, tx *store.Tx, a *store.Approval) (string, 
 		}
 	}
 	return strings.Join(causes, "; "), nil
-}
-
-func (r *Router) expire(ctx context.Context, tx *store.Tx, a *store.Approval) (err error) {
-	e := ending{status: approval.Expired, cause: approval.Timeout}
-	if len(a.Surfaces) == 0 {
-		if e.problem, err = undelivered(ctx, tx, a); err != nil {
-			return err
-		}
-	}
-	if e.problem != "" {
-		e.cause = approval.Undeliverable
-	}
-	return r.end(ctx, tx, a, e)
-}
-
-// alarm wakes the expiry loop when a request is due before it meant to wake.
-type alarm struct {
-	at   atomic.Int64
-	ring chan struct{}
-}
-
-func (a *alarm) setBy(t time.Time) {
-	if t.UnixMilli() < a.at.Load() {
-		poke(a.ring)
-	}
-}
-
-const (
-	// expiryCheck is the longest sleep, which also bounds the effect of a clock change.
-	expiryCheck = 5 * time.Second
-	// expiryBatch keeps a mass expiry from holding up other writes.
-	expiryBatch = store.Handful
-)
-
-func (r *Router) expireLoop(ctx context.Context) {
-	for {
-		wake := time.Now().Add(expiryCheck)
-		r.expiry.at.Store(wake.UnixMilli())
-		next, err := r.Store.NextExpiry(ctx)
-		if !next.IsZero() && next.Before(wake) {
-			wake = next
-			if !next.After(time.Now()) {
-				err = r.expireOverdue(ctx)
-			}
-		}
-		if err != nil && ctx.Err() == nil {
-			r.Log.Warn("cannot expire requests", "err", err)
-			wake = time.Now().Add(time.Second)
-		}
-		r.expiry.at.Store(wake.UnixMilli())
-		select {
-		case <-time.After(time.Until(wake)):
-		case <-r.expiry.ring:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (r *Router) expireOverdue(ctx context.Context) error {
-	return r.Store.Write(ctx, func(tx *store.Tx) error {
-		overdue, err := tx.Overdue(ctx, tx.Now, expiryBatch)
-		for _, a := range overdue {
-			if err == nil {
-				err = r.expire(ctx, tx, a)
-			}
-		}
-		return err
-	})
 }

@@ -21,6 +21,7 @@ import (
 	"approvalbot/core/mask"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
+	"approvalbot/internal/alarm"
 )
 
 // Options connect a Router to the rest of the gateway.
@@ -41,7 +42,7 @@ type Router struct {
 	stored   *gate.Stored
 	hub      hub
 	presence presence
-	expiry   alarm
+	expiry   alarm.Alarm
 	// announce wakes the announcer of new tokens.
 	announce chan struct{}
 	started  time.Time
@@ -60,7 +61,7 @@ type settings struct {
 func New(o Options) *Router {
 	return &Router{
 		Options: o, stored: gate.NewStored(o.Store, o.Log), started: time.Now().UTC(),
-		expiry: alarm{ring: make(chan struct{}, 1)}, announce: make(chan struct{}, 1),
+		announce: make(chan struct{}, 1),
 		presence: presence{replica: store.ReplicaID(rand.Text())},
 	}
 }
@@ -103,7 +104,7 @@ func (r *Router) Policy() *gate.Stored { return r.stored }
 // Run does the router's background work until ctx ends.
 func (r *Router) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
-	tasks.Go(func() { r.expireLoop(ctx) })
+	tasks.Go(func() { r.expiry.Run(ctx, func() time.Time { return r.expireDue(ctx) }) })
 	tasks.Go(func() { r.announceLoop(ctx) })
 	tasks.Go(func() { r.presenceLoop(ctx) })
 	tasks.Wait()
@@ -119,7 +120,7 @@ func (r *Router) Committed(commit store.Commit) {
 		case change.Type == audit.TokenRevoked:
 			r.hub.evict(revokedID(change.Event))
 		case change.Type == audit.Requested && change.Approval != nil:
-			r.expiry.setBy(change.Approval.ExpiresAt)
+			r.expiry.SetBy(change.Approval.ExpiresAt)
 		}
 		r.hub.publish(change)
 	}

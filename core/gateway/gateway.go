@@ -76,6 +76,7 @@ func (g *Gateway) start(ctx context.Context, listen func(*config.Config) ([]func
 		return err
 	}
 	g.stops = append(g.stops, g.store.Close)
+	g.store.KeepRecent()
 
 	g.accounts, g.reloaded = &accounts.Set{}, make(chan struct{}, 1)
 	g.Router = core.New(core.Options{Store: g.store, Log: g.Log, StateDir: g.StateDir, Version: g.Version, Accounts: g.accounts.Health})

@@ -23,7 +23,7 @@ const (
 
 // attempt tries once to bring a delivery up to date. An error means to try again.
 func (c *courier) attempt(l *lane, j job) error {
-	d, a, err := c.current(j)
+	d, a, err := load(c.ctx, c.Store.Reader, j.Seq)
 	if err != nil || d == nil || d.Due.IsZero() || d.Place != j.Place {
 		return err
 	}
@@ -46,13 +46,6 @@ func (c *courier) attempt(l *lane, j job) error {
 		}
 	}
 	return err
-}
-
-func (c *courier) current(j job) (*store.Delivery, *store.Approval, error) {
-	if c.Store.Current(j.Rows) {
-		return j.Rows.Delivery, j.Rows.Approval, nil
-	}
-	return load(c.ctx, c.Store.Reader, j.Seq)
 }
 
 func load(ctx context.Context, r store.Reader, seq int64) (d *store.Delivery, a *store.Approval, err error) {
@@ -89,7 +82,7 @@ func (c *courier) post(l *lane, d *store.Delivery, a *store.Approval) error {
 		})
 		wanted := false
 		if err == nil && part < last {
-			err = c.record(d.Seq, partSent(part, &wanted), nil)
+			err = c.recordWith(loadDelivery, d.Seq, partSent(part, &wanted), nil)
 		} else if err == nil {
 			err = c.record(d.Seq, c.posted(ref), postedLate(d.Place, ref))
 		}

@@ -14,6 +14,7 @@ import (
 	"approvalbot/core/config"
 	"approvalbot/core/lease"
 	"approvalbot/core/store"
+	"approvalbot/internal/crew"
 )
 
 // courier serves one account: each chat in order, and the chats side by side.
@@ -35,7 +36,7 @@ type courier struct {
 	// sending holds a channel for each send in progress, closed once it is stored.
 	sending map[int64]chan struct{}
 	closed  bool
-	workers sync.WaitGroup
+	workers crew.Crew
 }
 
 const maxCalls = 128
@@ -87,9 +88,6 @@ func (c *courier) push(j job) {
 		}
 		c.lanes[address] = l
 	}
-	if l.busy {
-		j.Rows = nil // they will be out of date, and a long queue must not hold every request's text
-	}
 	if j.Posted {
 		l.edits = append(l.edits, j)
 	} else {
@@ -127,7 +125,7 @@ func (c *courier) work(l *lane) {
 		_, asked := chat.Classify(err)
 		wait := max(asked, chat.Backoff(j.failures))
 		c.log.Warn("delivery failed and will be retried", "err", err, "retryIn", wait)
-		j.failures, j.Rows = j.failures+1, nil
+		j.failures++
 		c.retry(l, j, wait)
 		if asked > 0 {
 			_ = chat.Pause(c.ctx, asked) // the platform's wait is for the whole chat; pop sees a stop
@@ -192,5 +190,5 @@ func (c *courier) close() {
 	c.mu.Lock()
 	c.closed = true
 	c.mu.Unlock()
-	c.workers.Wait()
+	c.workers.Close()
 }

@@ -14,6 +14,7 @@ import (
 	"approvalbot/core/config"
 	"approvalbot/core/lease"
 	"approvalbot/core/store"
+	"approvalbot/internal/alarm"
 )
 
 // Outbox delivers for the accounts that this replica holds.
@@ -26,34 +27,47 @@ type Outbox struct {
 	Observe func(account chat.Account, err error)
 
 	couriers sync.Map // chat.Account to *courier
+	alarm    alarm.Alarm
 	// blind means that the last sweep failed, so that an outage is logged once.
 	blind atomic.Bool
 }
 
 const (
-	// sweepEvery is the safety net, and the precision of an escalation's delay.
+	// sweepEvery finds the notices that other replicas store, and is the precision of an escalation's delay.
 	sweepEvery = 500 * time.Millisecond
 	// sweepOverlap covers slow commits and the other replicas' clocks.
 	sweepOverlap = 2 * time.Second
-	// fullSweepEvery is the net under that one.
+	// fullSweepEvery is the safety net.
 	fullSweepEvery = time.Minute
 )
 
 // Run sweeps the store for owed deliveries until ctx ends.
 func (o *Outbox) Run(ctx context.Context) {
 	last, lastFull := time.Now(), time.Now()
-	for chat.Pause(ctx, sweepEvery) == nil {
+	o.alarm.Run(ctx, func() time.Time {
 		now, from := time.Now(), last.Add(-sweepOverlap)
-		if now.Sub(lastFull) > fullSweepEvery {
+		if now.Sub(lastFull) >= fullSweepEvery {
 			from, lastFull = time.Time{}, now
 			for _, c := range o.couriers.Range {
 				c.(*courier).prune()
 			}
 		}
-		if o.sweep(ctx, from, now) {
-			last = now
+		soon := now.Add(sweepEvery)
+		if !o.sweep(ctx, from, now) {
+			return soon
 		}
-	}
+		if last = now; o.Store.Shared() {
+			return soon
+		}
+		next, err := o.Store.NextDue(ctx, now)
+		switch full := lastFull.Add(fullSweepEvery); {
+		case err == nil && (next.IsZero() || next.After(full)):
+			return full
+		case next.After(soon):
+			return next
+		}
+		return soon
+	})
 }
 
 func (o *Outbox) sweep(ctx context.Context, from, until time.Time) bool {
@@ -68,11 +82,13 @@ func (o *Outbox) sweep(ctx context.Context, from, until time.Time) bool {
 	return true
 }
 
-// Wake hands deliveries that are due to their accounts. It does not block.
+// Wake hands deliveries to their accounts, each when it is due. It does not block.
 func (o *Outbox) Wake(owed []store.Owed) {
 	now := time.Now()
 	for _, job := range owed {
-		if c, ok := o.couriers.Load(job.Place.Account); ok && !job.Due.After(now) {
+		if job.Due.After(now) {
+			o.alarm.SetBy(job.Due)
+		} else if c, ok := o.couriers.Load(job.Place.Account); ok {
 			c.(*courier).enqueue(job)
 		}
 	}

@@ -21,6 +21,18 @@ type outcome func(context.Context, *store.Tx, *store.Delivery, *store.Approval) 
 // record insists until the store takes the outcome: sending again instead would repeat the message.
 // Once another replica has the account, only late applies, if there is one.
 func (c *courier) record(seq int64, apply, late outcome) error {
+	return c.recordWith(load, seq, apply, late)
+}
+
+// loadDelivery leaves out the request, which an outcome that runs for every part must not read again.
+func loadDelivery(ctx context.Context, r store.Reader, seq int64) (*store.Delivery, *store.Approval, error) {
+	d, err := r.Delivery(ctx, seq)
+	return d, nil, err
+}
+
+type loader func(context.Context, store.Reader, int64) (*store.Delivery, *store.Approval, error)
+
+func (c *courier) recordWith(load loader, seq int64, apply, late outcome) error {
 	ctx := context.WithoutCancel(c.ctx)
 	for failures := 0; ; failures++ {
 		err := c.Store.Write(ctx, func(tx *store.Tx) error {

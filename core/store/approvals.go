@@ -55,11 +55,17 @@ func scanApproval(rows *sql.Rows) (*Approval, error) {
 
 // Approval returns the request with exactly that id, or nil.
 func (r Reader) Approval(ctx context.Context, id approval.ID) (*Approval, error) {
+	if a := r.recallRequest(id, 0); a != nil {
+		return a, nil
+	}
 	return one(ctx, r, scanApproval, selectApproval+"WHERE id = $1", string(id))
 }
 
 // ApprovalAt returns the request with that Seq, or nil.
 func (r Reader) ApprovalAt(ctx context.Context, seq int64) (*Approval, error) {
+	if a := r.recallRequest("", seq); a != nil {
+		return a, nil
+	}
 	return one(ctx, r, scanApproval, selectApproval+"WHERE seq = $1", seq)
 }
 
@@ -88,11 +94,7 @@ func (r Reader) Overdue(ctx context.Context, now time.Time, limit int) ([]*Appro
 
 // NextExpiry returns when the next pending request expires, or the zero time.
 func (r Reader) NextExpiry(ctx context.Context) (time.Time, error) {
-	at, err := one(ctx, r, scanValue[int64], "SELECT expires_at FROM approvals WHERE resolved_at IS NULL ORDER BY expires_at LIMIT 1")
-	if at == 0 {
-		return time.Time{}, err
-	}
-	return time.UnixMilli(at), err
+	return one(ctx, r, scanTime, "SELECT expires_at FROM approvals WHERE resolved_at IS NULL ORDER BY expires_at LIMIT 1")
 }
 
 // ApprovalsIn returns the newest requests that came from, or were shown in, a conversation.
@@ -167,6 +169,7 @@ func (tx *Tx) Insert(ctx context.Context, a *Approval, idempotencyKey string) (b
 		return false, nil
 	}
 	tx.w.countPending(a.Agent, 1)
+	tx.recent.add(a, len(data))
 	return true, nil
 }
 
@@ -193,6 +196,7 @@ func (tx *Tx) Advance(ctx context.Context, a *Approval) error {
 		return fmt.Errorf("store: request %s is no longer pending at version %d", a.ID, a.Version)
 	}
 	a.Version++
+	tx.recent.putRequest(a, len(data))
 	if a.Status != approval.Pending {
 		tx.w.countPending(a.Agent, -1)
 	}
@@ -207,6 +211,7 @@ func (tx *Tx) Amend(ctx context.Context, a *Approval) error {
 	data, err := encode(a)
 	if err == nil {
 		_, err = tx.exec(ctx, "UPDATE approvals SET data = $1 WHERE seq = $2", data, a.Seq)
+		tx.recent.putRequest(a, len(data))
 	}
 	return err
 }

@@ -46,38 +46,13 @@ type Owed struct {
 	Due   time.Time
 	// Posted means that the chat has the message and only its update is owed.
 	Posted bool
-	// Rows, if set, spare the worker a read. See Store.Current.
-	Rows *Rows
-}
-
-// Rows are a delivery and its request as one write left them. They are read-only.
-type Rows struct {
-	Delivery *Delivery
-	Approval *Approval
-	change   int64
-}
-
-// Current reports whether rows, which may be nil, are still what a read would return.
-func (s *Store) Current(rows *Rows) bool {
-	return rows != nil && rows.change == s.writer.changes.Load()
-}
-
-// owe publishes d with the request that it shows.
-func (tx *Tx) owe(d *Delivery, a *Approval) {
-	owed := d.owed()
-	if a != nil {
-		owed.Rows = &Rows{Delivery: d, Approval: a, change: tx.w.changes.Load()}
-	}
-	tx.commit.Owed = append(tx.commit.Owed, owed)
 }
 
 func (d *Delivery) owed() Owed {
 	return Owed{Seq: d.Seq, Place: d.Place, Due: d.Due, Posted: d.State == approval.Sent}
 }
 
-const owedColumns = "seq, approval, state, due, data"
-
-const selectDelivery = "SELECT " + owedColumns + " FROM deliveries "
+const selectDelivery = "SELECT seq, approval, state, due, data FROM deliveries "
 
 func scanDelivery(rows *sql.Rows) (*Delivery, error) {
 	var request, due sql.NullInt64
@@ -101,7 +76,14 @@ func scanOwed(rows *sql.Rows) (Owed, error) {
 }
 
 // Delivery returns the delivery with that Seq, or nil.
-func (r Reader) Delivery(ctx context.Context, seq int64) (*Delivery, error) {
+func (r Reader) Delivery(ctx context.Context, seq int64) (d *Delivery, _ error) {
+	if r.recall("", seq, func(k *kept) {
+		if i, found := k.findPrompt(seq); found {
+			d = new(k.prompts[i])
+		}
+	}) {
+		return d, nil
+	}
 	return one(ctx, r, scanDelivery, selectDelivery+"WHERE seq = $1", seq)
 }
 
@@ -115,9 +97,13 @@ func reactionKey(account chat.Account, ref chat.Ref) string {
 }
 
 // Deliveries returns the prompts of one request.
-func (r Reader) Deliveries(ctx context.Context, a *Approval) ([]*Delivery, error) {
-	if !a.Prompted {
-		return nil, nil
+func (r Reader) Deliveries(ctx context.Context, a *Approval) (prompts []*Delivery, _ error) {
+	if !a.Prompted || r.recall("", a.Seq, func(k *kept) {
+		for _, d := range k.prompts {
+			prompts = append(prompts, &d)
+		}
+	}) {
+		return prompts, nil
 	}
 	return all(ctx, r, scanDelivery, selectDelivery+"WHERE approval = $1 ORDER BY seq", a.Seq)
 }
@@ -139,17 +125,20 @@ func (r Reader) DueBetween(ctx context.Context, from, until time.Time) ([]Owed, 
 	return all(ctx, r, scanOwed, selectDelivery+"WHERE due > $1 AND due <= $2 ORDER BY due, seq", from.UnixMilli(), until.UnixMilli())
 }
 
+// NextDue returns when the first delivery after a time is due, or the zero time.
+func (r Reader) NextDue(ctx context.Context, after time.Time) (time.Time, error) {
+	return one(ctx, r, scanTime, "SELECT due FROM deliveries WHERE due > $1 ORDER BY due LIMIT 1", after.UnixMilli())
+}
+
 // CountOwed returns how many deliveries are due.
 func (r Reader) CountOwed(ctx context.Context, now time.Time) (int, error) {
 	return one(ctx, r, scanValue[int], "SELECT count(*) FROM deliveries WHERE due <= $1", now.UnixMilli())
 }
 
 // PutDelivery stores d, as a new delivery if it has no Seq.
-func (tx *Tx) PutDelivery(ctx context.Context, d *Delivery) error { return tx.PutPrompt(ctx, d, nil) }
-
-// PutPrompt is PutDelivery for a prompt of a. The write must change neither afterwards.
-func (tx *Tx) PutPrompt(ctx context.Context, d *Delivery, a *Approval) error {
-	query := "UPDATE deliveries SET approval = $2, state = $3, due = $4, reaction_ref = $5, place = $6, data = $7 WHERE seq = $1"
+func (tx *Tx) PutDelivery(ctx context.Context, d *Delivery) error {
+	// Setting approval, even to what it is, would write a page of its index.
+	query := "UPDATE deliveries SET state = $3, due = $4, reaction_ref = $5, place = $6, data = $7 WHERE seq = $1 AND approval IS NOT DISTINCT FROM $2"
 	if d.Seq == 0 {
 		d.Seq = tx.nextSeq()
 		query = "INSERT INTO deliveries (seq, approval, state, due, reaction_ref, place, data) VALUES ($1, $2, $3, $4, $5, $6, $7)"
@@ -165,10 +154,16 @@ func (tx *Tx) PutPrompt(ctx context.Context, d *Delivery, a *Approval) error {
 	if _, err := tx.exec(ctx, query, d.Seq, orNull(d.Approval), string(d.State), millis(d.Due), orNull(reaction), conversationKey(d.Place), data); err != nil {
 		return err
 	}
-	if !d.Due.IsZero() {
-		tx.owe(d, a)
-	}
+	tx.stored(d, len(data))
 	return nil
+}
+
+// stored passes on a delivery's new state.
+func (tx *Tx) stored(d *Delivery, size int) {
+	tx.recent.putPrompt(d, size)
+	if !d.Due.IsZero() {
+		tx.commit.Owed = append(tx.commit.Owed, d.owed())
+	}
 }
 
 // DropDelivery forgets a notice that is done with.
@@ -180,18 +175,30 @@ func (tx *Tx) DropDelivery(ctx context.Context, d *Delivery) error {
 // refreshCards makes every sent prompt of a due. If a has ended, the unsent ones
 // are skipped; a worker that is in mid-send finds that out when it reports back.
 func (tx *Tx) refreshCards(ctx context.Context, a *Approval) error {
-	if a.Status != approval.Pending {
-		if _, err := tx.exec(ctx, "UPDATE deliveries SET state = 'skipped', due = NULL WHERE approval = $1 AND state IN ('held', 'queued')", a.Seq); err != nil {
-			return err
-		}
-	}
-	cards, err := all(ctx, tx.Reader, scanDelivery,
-		"UPDATE deliveries SET due = $1 WHERE approval = $2 AND state = 'sent' RETURNING "+owedColumns, tx.Now.UnixMilli(), a.Seq)
+	prompts, err := tx.Deliveries(ctx, a)
 	if err != nil {
 		return err
 	}
-	for _, d := range cards {
-		tx.owe(d, a)
+	// One statement serves all the prompts in a state, however many approvers there are.
+	moved := map[approval.DeliveryState]bool{}
+	for _, d := range prompts {
+		from := d.State
+		switch {
+		case from == approval.Sent:
+			d.Due = tx.Now
+		case (from == approval.Held || from == approval.Queued) && a.Status != approval.Pending:
+			d.State, d.Due = approval.Skipped, time.Time{}
+		default:
+			continue
+		}
+		if !moved[from] {
+			moved[from] = true
+			if _, err := tx.exec(ctx, "UPDATE deliveries SET state = $1, due = $2 WHERE approval = $3 AND state = $4",
+				string(d.State), millis(d.Due), a.Seq, string(from)); err != nil {
+				return err
+			}
+		}
+		tx.stored(d, 0)
 	}
 	return nil
 }

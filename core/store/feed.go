@@ -25,7 +25,12 @@ type Change struct {
 // writes in it return. It must not block or write.
 func (s *Store) Subscribe(f func(Commit)) { s.writer.subscriber.Store(&f) }
 
-func (w *writer) publish(c Commit) {
+// publish passes on the commits that took the log to logSeq.
+func (w *writer) publish(c Commit, logSeq int64) {
+	if logSeq/indexLag > w.published/indexLag {
+		poke(w.grown)
+	}
+	w.published = logSeq
 	if f := w.subscriber.Load(); f != nil && len(c.Changes)+len(c.Owed) > 0 {
 		(*f)(c)
 	}
@@ -34,8 +39,12 @@ func (w *writer) publish(c Commit) {
 // announce tells the writer that some process has taken the log to logSeq.
 func (w *writer) announce(logSeq int64) {
 	w.announced.Store(logSeq)
+	poke(w.nudge)
+}
+
+func poke(c chan<- struct{}) {
 	select {
-	case w.nudge <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -56,6 +65,7 @@ const catchUpPage = 512
 
 func (w *writer) catchUp(ctx context.Context, r Reader, logSeq int64) error {
 	for w.published < logSeq {
+		r.recent.forget()
 		through := min(logSeq, w.published+catchUpPage)
 		events, err := all(ctx, r, scanData[audit.Event],
 			"SELECT data FROM events WHERE seq > $1 AND seq <= $2 ORDER BY seq", w.published, through)
@@ -71,9 +81,7 @@ func (w *writer) catchUp(ctx context.Context, r Reader, logSeq int64) error {
 			return err
 		}
 		w.recount(events, through-w.published)
-		w.published = through
-		w.changes.Add(1)
-		w.publish(commit)
+		w.publish(commit, through)
 	}
 	return nil
 }
@@ -107,7 +115,7 @@ func (r Reader) reload(ctx context.Context, events []*audit.Event) (Commit, erro
 			}
 			loaded[event.Approval] = a
 			if a != nil && a.Prompted {
-				owed, err := all(ctx, r, scanOwed, "SELECT "+owedColumns+" FROM deliveries WHERE approval = $1 AND due IS NOT NULL", a.Seq)
+				owed, err := all(ctx, r, scanOwed, selectDelivery+"WHERE approval = $1 AND due IS NOT NULL", a.Seq)
 				if err != nil {
 					return commit, err
 				}

@@ -89,23 +89,29 @@ func (r Reader) endedSince(ctx context.Context, g *segment) (ended rowSet, err e
 	return ended, err
 }
 
-// KeepIndexed updates the search index whenever the store is quiet, until ctx ends.
+// KeepIndexed updates the search index whenever the store has changed and gone quiet, until ctx ends.
 func (s *Store) KeepIndexed(ctx context.Context) {
-	var seen, indexed int64
-	var checked time.Time
+	var seen int64
+	var busy bool
 	quiet := func() bool {
 		h, err := s.head(ctx, selectHead)
-		grown := h.logSeq - seen
-		seen = h.logSeq
-		return err == nil && grown < quietEvents
+		seen, busy = h.logSeq, err != nil || h.logSeq-seen >= quietEvents
+		return !busy
 	}
 	for chat.Pause(ctx, indexEvery) == nil {
-		if !quiet() || (seen == indexed && time.Since(checked) < recheckEvery) {
+		if !quiet() {
 			continue
 		}
-		indexed, checked = seen, time.Now()
 		if err := s.reindex(ctx, indexLag, quiet); err != nil && ctx.Err() == nil {
 			s.log.Warn("cannot update the search index; searches stay right but may be slow", "err", err)
+		}
+		if busy { // it was cut short
+			continue
+		}
+		select {
+		case <-s.writer.grown:
+		case <-time.After(recheckEvery):
+		case <-ctx.Done():
 		}
 	}
 }

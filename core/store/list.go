@@ -57,7 +57,9 @@ func (f Filter) conditions() *conditions {
 	case f.For.Scope == auth.Approve:
 		c.add("devices IS NULL")
 	}
-	if f.Status != "" {
+	if f.Status == approval.Pending {
+		c.add("status = 'pending'") // a parameter would rule out the partial index
+	} else if f.Status != "" {
 		c.add("status = ?", string(f.Status))
 	}
 	if f.Ended {
@@ -107,7 +109,8 @@ func (r Reader) Matching(ctx context.Context, f Filter) iter.Seq2[*Approval, err
 		var err error
 		switch {
 		case strings.Contains(f.Search, "\x00"): // it would span two fields
-		case f.Search == "" && f.Kind == "" && f.Agent == "" && f.For.Agent == "" && f.For.Device == "" && f.Since.IsZero():
+		case f.Search == "" && f.Kind == "" && f.Agent == "" && f.For.Agent == "" && f.For.Device == "" && f.Since.IsZero() &&
+			cmp.Or(f.Status, approval.Pending) == approval.Pending:
 			err = r.scan(ctx, f, 0, visit)
 		default:
 			err = r.search(ctx, f, visit)

@@ -24,6 +24,7 @@ var postgres = dialect{
 	begin:     "BEGIN ISOLATION LEVEL READ COMMITTED",
 	readHead:  selectHead + " FOR UPDATE",
 	writeHead: updateHead + " RETURNING pg_notify('approvalbot', log_seq::text)",
+	version:   func(*sql.Conn) (uint32, bool) { return 0, false },
 	now:       "(extract(epoch FROM clock_timestamp()) * 1000)::bigint",
 	types:     []string{"{{key}}", "BIGINT PRIMARY KEY", "{{bytewise}}", `TEXT COLLATE "C"`},
 	poll:      500 * time.Millisecond,

@@ -65,6 +65,7 @@ func (r Reader) oldRun(ctx context.Context, dated string, after, cutoff int64) (
 func (tx *Tx) pruneApprovals(ctx context.Context, after, through, cutoff int64) error {
 	const done = `SELECT seq FROM approvals WHERE seq > $1 AND seq <= $2 AND resolved_at < $3
 		AND NOT EXISTS (SELECT 1 FROM deliveries WHERE approval = approvals.seq AND due IS NOT NULL)`
+	tx.recent.forget()
 	for _, remove := range []string{"DELETE FROM deliveries WHERE approval", "DELETE FROM approvals WHERE seq"} {
 		if _, err := tx.exec(ctx, remove+" IN ("+done+")", after, through, cutoff); err != nil {
 			return err

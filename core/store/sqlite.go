@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // registers the driver
+	modernc "modernc.org/sqlite"
 )
 
 // SQLiteFile is the database's name in the state folder.
@@ -24,10 +24,19 @@ var sqlite = dialect{
 	begin:     "BEGIN IMMEDIATE",
 	readHead:  selectHead,
 	writeHead: updateHead,
+	version:   dataVersion,
 	now:       "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
 	types:     []string{"{{key}}", "INTEGER PRIMARY KEY", "{{bytewise}}", "TEXT"},
 	poll:      time.Second,
 	exclusive: func(_ context.Context, _ *sql.DB, migrate func() error) error { return migrate() },
+}
+
+func dataVersion(conn *sql.Conn) (version uint32, known bool) {
+	err := conn.Raw(func(raw any) (err error) {
+		version, err = raw.(modernc.FileControl).FileControlDataVersion("main")
+		return err
+	})
+	return version, err == nil
 }
 
 // sqliteConnections bounds the page caches, and so memory: the writer and a few readers.
@@ -42,10 +51,12 @@ func OpenSQLite(ctx context.Context, dir string, log *slog.Logger) (*Store, erro
 	if err := createPrivate(path); err != nil {
 		return nil, fmt.Errorf("create the store: %w; choose another folder with --state-dir", err)
 	}
+	// As durable as fsync, without a write of the file's times. A system that lacks it keeps fsync.
+	_, _ = modernc.Fdatasync(true)
 	// A commit touches a few rows in each of several trees, so small pages halve what it writes. A short
 	// journal is soon written over instead of extended, which syncs faster. Only a new file takes the page size.
 	dsn := (&url.URL{Scheme: "file", Path: path}).String() + "?_txlock=immediate&_pragma=busy_timeout(10000)" +
-		"&_pragma=page_size(2048)&_journal_mode=WAL&_pragma=wal_autocheckpoint(400)" +
+		"&_pragma=page_size(2048)&_journal_mode=WAL&_pragma=wal_autocheckpoint(1000)" +
 		"&_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=foreign_keys(1)"
 	db, err := sql.Open("sqlite", dsn)
 	if err != nil {

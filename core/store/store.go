@@ -20,6 +20,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pressly/goose/v3"
+	fastjson "github.com/segmentio/encoding/json"
 )
 
 // dialect is all that differs between the databases.
@@ -30,6 +31,8 @@ type dialect struct {
 	begin, readHead string
 	// writeHead also tells the other processes, where the database can.
 	writeHead string
+	// version, where the database has one at no cost, changes with each commit that a connection has seen.
+	version func(*sql.Conn) (_ uint32, known bool)
 	// now is the database's clock, in Unix milliseconds.
 	now string
 	// types fills the placeholders in the migrations.
@@ -59,7 +62,7 @@ type Store struct {
 // open migrates db and starts its writer. It takes over db, even when it fails.
 func open(ctx context.Context, db *sql.DB, d dialect, log *slog.Logger) (*Store, error) {
 	s := &Store{db: db, dialect: d, log: log, closers: []func() error{db.Close}}
-	s.Reader = Reader{&statements{on: db, patience: d.patience}}
+	s.Reader = Reader{q: &statements{on: db, patience: d.patience}, recent: new(recent)}
 	if err := d.exclusive(ctx, db, func() error { return migrate(ctx, db, d) }); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -106,7 +109,11 @@ func (s *Store) Database(context.Context) (*sql.DB, string, error) {
 }
 
 // Reader holds the queries. A Store's sees the last commit, and a Tx's its own changes too.
-type Reader struct{ q *statements }
+type Reader struct {
+	q      *statements
+	recent *recent
+	inTx   bool
+}
 
 // statements prepares each query once, on a pool or on the writer's connection.
 type statements struct {
@@ -221,13 +228,18 @@ func scanValue[T any](rows *sql.Rows) (value T, err error) {
 	return value, err
 }
 
+func scanTime(rows *sql.Rows) (time.Time, error) {
+	at, err := scanValue[int64](rows)
+	return time.UnixMilli(at), err
+}
+
 // scanJSON decodes the last column into a new T, after scanning the others into before.
 func scanJSON[T any](rows *sql.Rows, value *T, before ...any) (*T, error) {
 	var data sql.RawBytes
 	if err := rows.Scan(append(before, &data)...); err != nil {
 		return nil, err
 	}
-	return value, json.Unmarshal(data, value)
+	return value, fastjson.Unmarshal(data, value)
 }
 
 func scanData[T any](rows *sql.Rows) (*T, error) { return scanJSON(rows, new(T)) }

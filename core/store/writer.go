@@ -94,13 +94,19 @@ type writer struct {
 	subscriber    atomic.Pointer[func(Commit)]
 	// announced is how far the last nudge said that the log goes.
 	announced atomic.Int64
-	// changes counts the writes begun here and the pages of other processes' events.
-	changes atomic.Int64
+	// grown wakes the indexer, each time that the log has grown by indexLag.
+	grown chan struct{}
 
 	conn *sql.Conn
 	q    *statements
 	// published is the last event that the subscriber has been given.
 	published int64
+	// left is how conn's last commit left the database.
+	left struct {
+		head    head
+		version uint32
+		known   bool
+	}
 	// blind means that the last poll failed.
 	blind bool
 	// pending caches each agent's count of pending requests.
@@ -113,7 +119,7 @@ func startWriter(ctx context.Context, s *Store) (*writer, error) {
 		return nil, err
 	}
 	w := &writer{
-		store: s, queue: make(chan *write), nudge: make(chan struct{}, 1),
+		store: s, queue: make(chan *write), nudge: make(chan struct{}, 1), grown: make(chan struct{}, 1),
 		quit: make(chan struct{}), stopped: make(chan struct{}),
 		published: h.logSeq, pending: map[approval.AgentID]int{},
 	}
@@ -136,6 +142,7 @@ func (w *writer) run(ctx context.Context) {
 		select {
 		case op := <-w.queue:
 			w.settle(ctx, op)
+			poll.Reset(w.store.dialect.poll) // a write catches up too
 		case <-poll.C:
 			w.poll(ctx)
 		case <-w.nudge:
@@ -201,7 +208,6 @@ func (w *writer) transact(ctx context.Context, op *write, more <-chan *write) (b
 	start := tx.head
 	for ; op != nil; op = next(more) {
 		batch, tx.dirty = append(batch, op), false
-		w.changes.Add(1)
 		if op.err = op.apply(tx); tx.broken != nil || (op.err != nil && tx.dirty) {
 			return batch, spoiled, cmp.Or(op.err, tx.broken)
 		}
@@ -217,8 +223,10 @@ func (w *writer) transact(ctx context.Context, op *write, more <-chan *write) (b
 	if _, err := w.q.exec(ctx, "COMMIT"); err != nil {
 		return batch, ended, err
 	}
-	w.published = tx.head.logSeq
-	w.publish(tx.commit)
+	w.left.head = tx.head
+	w.left.version, w.left.known = w.store.dialect.version(w.conn)
+	w.store.recent.committed()
+	w.publish(tx.commit, tx.head.logSeq)
 	return batch, ended, nil
 }
 
@@ -242,29 +250,38 @@ func (w *writer) begin(ctx context.Context) (*Tx, error) {
 		}
 		w.conn, w.q = conn, &statements{on: conn, patience: w.store.dialect.patience}
 	}
-	tx := &Tx{Reader: Reader{w.q}, w: w}
+	tx := &Tx{Reader: Reader{q: w.q, recent: w.store.recent, inTx: true}, w: w}
 	w.q.failed = func(err error) { tx.broken = err }
 	if _, err := w.q.exec(ctx, w.store.dialect.begin); err != nil {
 		return nil, err
 	}
 	var err error
-	if tx.head, err = tx.Reader.head(ctx, w.store.dialect.readHead); err != nil {
-		return nil, err
+	if tx.head = w.left.head; !w.untouched() {
+		if tx.head, err = tx.Reader.head(ctx, w.store.dialect.readHead); err != nil {
+			return nil, err
+		}
 	}
 	tx.Now = time.Now().UTC().Truncate(time.Millisecond)
 	// Every write sees the other processes' changes published first.
 	return tx, w.catchUp(ctx, tx.Reader, tx.head.logSeq)
 }
 
+// untouched reports whether no other connection has written since this one did.
+func (w *writer) untouched() bool {
+	version, known := w.store.dialect.version(w.conn)
+	return known && w.left.known && version == w.left.version
+}
+
 // disconnect drops the connection, which is the one sure way to undo an open transaction.
 func (w *writer) disconnect() {
 	clear(w.pending)
+	w.store.recent.forget()
 	if w.conn == nil {
 		return
 	}
 	w.q.close()
 	discard(w.conn)
-	w.conn = nil
+	w.conn, w.left.known = nil, false
 }
 
 // discard closes a connection instead of returning it to the pool.
