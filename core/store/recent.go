@@ -13,6 +13,7 @@ const recentBytes = 1 << 20
 
 // recent holds the newest requests that this process stored, each with all of its prompts,
 // so that answering one reads nothing back. Only writes fill it, and a miss reads the database.
+// A write that follows another connection's empties it first, so no decision rests on a stale row.
 type recent struct {
 	mu sync.Mutex
 	// on means that no other process changes requests or deliveries.

@@ -12,7 +12,6 @@ import (
 	"pgregory.net/rapid"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/store"
 	_ "approvalbot/internal/seeded"
 )
@@ -146,8 +145,8 @@ func TestMemoryLetsGoOfARequest(t *testing.T) {
 		"when the store is pruned": func(t *testing.T, keeping, _ *store.Store) {
 			noError(t, keeping.Prune(t.Context(), time.Now().Add(-time.Minute)))
 		},
-		"when another process has logged something": func(t *testing.T, keeping, other *store.Store) {
-			noError(t, other.Write(t.Context(), func(tx *store.Tx) error { return tx.Log(t.Context(), audit.Event{Type: audit.Frozen}, nil) }))
+		"when another connection has written": func(t *testing.T, keeping, other *store.Store) {
+			noError(t, other.Write(t.Context(), func(tx *store.Tx) error { return numbers.Put(t.Context(), tx, "one", 1) }))
 			noError(t, keeping.Write(t.Context(), func(*store.Tx) error { return nil }))
 		},
 	} {
@@ -156,15 +155,13 @@ func TestMemoryLetsGoOfARequest(t *testing.T) {
 			ctx := t.Context()
 			keeping, other := openPair(t)
 			old := newRequest("kept")
-			old.CreatedAt = old.CreatedAt.Add(-time.Hour)
+			old.CreatedAt, old.Env = old.CreatedAt.Add(-time.Hour), map[string]string{"FROM": "the database"}
 			noError(t, insert(ctx, keeping, old))
-			// Only a read of the database can see this.
-			db, _, err := other.Database(ctx)
-			noError(t, err)
-			got(db.ExecContext(ctx, "UPDATE approvals SET version = 7"))
-			equal(t, "the version from memory", got(keeping.Approval(ctx, "kept")).Version, 1)
+			// Memory shares the map with whoever stored it, and the database does not.
+			old.Env["FROM"] = "memory"
+			equal(t, "at first", got(keeping.Approval(ctx, "kept")).Env["FROM"], "memory")
 			after(t, keeping, other)
-			equal(t, "the version afterwards", got(keeping.Approval(ctx, "kept")).Version, 7)
+			equal(t, "afterwards", got(keeping.Approval(ctx, "kept")).Env["FROM"], "the database")
 		})
 	}
 }

@@ -257,6 +257,7 @@ func (w *writer) begin(ctx context.Context) (*Tx, error) {
 	}
 	var err error
 	if tx.head = w.left.head; !w.untouched() {
+		tx.recent.forget()
 		if tx.head, err = tx.Reader.head(ctx, w.store.dialect.readHead); err != nil {
 			return nil, err
 		}
