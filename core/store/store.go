@@ -10,7 +10,6 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,7 +19,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pressly/goose/v3"
-	fastjson "github.com/segmentio/encoding/json"
+	"github.com/segmentio/encoding/json"
 )
 
 // dialect is all that differs between the databases.
@@ -239,7 +238,7 @@ func scanJSON[T any](rows *sql.Rows, value *T, before ...any) (*T, error) {
 	if err := rows.Scan(append(before, &data)...); err != nil {
 		return nil, err
 	}
-	return value, fastjson.Unmarshal(data, value)
+	return value, json.Unmarshal(data, value)
 }
 
 func scanData[T any](rows *sql.Rows) (*T, error) { return scanJSON(rows, new(T)) }
