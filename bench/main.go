@@ -15,8 +15,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -33,6 +31,7 @@ type options struct {
 	corpus          string
 	parts           []string
 	starts, samples int
+	rounds          int
 	loadFor         time.Duration
 }
 
@@ -44,8 +43,9 @@ func main() {
 	flag.StringVar(&o.only, "only", "", "measure one side: ours or openclaw")
 	flag.StringVar(&o.dir, "dir", cmp.Or(cache, "."), "a folder on a real disk, for state")
 	flag.IntVar(&o.starts, "starts", 3, "how many starts to time")
-	flag.IntVar(&o.samples, "samples", 200, "how many chat approvals to time")
-	flag.DurationVar(&o.loadFor, "for", 5*time.Second, "how long to run cycles at each width")
+	flag.IntVar(&o.rounds, "rounds", 5, "how many turns each side takes at chats, cycles and policy")
+	flag.IntVar(&o.samples, "samples", 60, "how many chat approvals to time in a turn")
+	flag.DurationVar(&o.loadFor, "for", 3*time.Second, "how long to run cycles at each width in a turn")
 	parts := flag.String("rows", strings.Join(allParts, ","), "what to measure; policy needs $APPROVALBOT_CORPUS, a file of {\"command\":…} lines")
 	flag.Parse()
 	o.parts = strings.Split(*parts, ",")
@@ -65,57 +65,33 @@ func (o options) run(ctx context.Context) (err error) {
 		return fmt.Errorf("-rows takes some of %s", strings.Join(allParts, ","))
 	case o.only != "" && o.only != "ours" && o.only != "openclaw":
 		return errors.New("-only takes ours or openclaw")
-	case o.starts < 1 || o.samples < 1 || o.loadFor <= 0:
-		return errors.New("-starts, -samples and -for must be positive")
+	case o.starts < 1 || o.rounds < 1 || o.samples < 1 || o.loadFor <= 0:
+		return errors.New("-starts, -rounds, -samples and -for must be positive")
 	}
 	if o.dir, err = scratch(o.dir); err != nil {
 		return err
 	}
 	defer os.RemoveAll(o.dir)
 
-	var theirs, ours figures
+	ours, theirs := new(entrant), new(entrant)
+	var field []*entrant
 	if o.only != "openclaw" {
 		if o.bot, err = binary(ctx, o.bot, o.dir); err != nil {
 			return err
 		}
-		if ours, err = o.measure(ctx, approvalbot(o.bot)); err != nil {
-			return err
-		}
+		ours.side, field = approvalbot(o.bot), append(field, ours)
 	}
 	if o.only != "ours" {
-		peer, err := openClaw(realtest.Tools())
-		if err != nil {
+		if theirs.side, err = openClaw(realtest.Tools()); err != nil {
 			return err
 		}
-		if theirs, err = o.measure(ctx, peer); err != nil {
-			return err
-		}
+		field = append(field, theirs)
 	}
-	printTable(os.Stdout, theirs, ours)
+	if err := o.measure(ctx, field); err != nil {
+		return err
+	}
+	printTable(os.Stdout, theirs.figures(), ours.figures())
 	return nil
-}
-
-// measure takes one side's figures while nothing of the other runs.
-func (o options) measure(ctx context.Context, s *side) (figures, error) {
-	f := figures{}
-	if o.wants("policy") && o.corpus != "" {
-		log.Printf("%s: policy", s.name)
-		mean, err := s.policy(ctx, o.corpus, o.dir)
-		if err != nil {
-			return nil, fmt.Errorf("%s: policy: %w", s.name, err)
-		}
-		f[policyMean] = float64(mean) / float64(time.Microsecond)
-	}
-	if !slices.ContainsFunc(o.parts, func(part string) bool { return part != "policy" }) {
-		return f, nil
-	}
-	// The generator shares its cores with the gateway, so it takes one at most and seldom collects.
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	defer debug.SetGCPercent(debug.SetGCPercent(1000))
-	if err := o.measureGateway(ctx, s, f); err != nil {
-		return nil, fmt.Errorf("%s: %w", s.name, err)
-	}
-	return f, nil
 }
 
 // scratch makes a folder under parent, which must be where a sync reaches a disk.

@@ -16,8 +16,6 @@ import (
 	"approvalbot/core/chat"
 )
 
-var allParts = []string{"start", "memory", "chat", "cli", "cycles", "policy"}
-
 const (
 	// firstChat is the first approver's id. Each sample has a chat of its own, and samples
 	// are a gap apart, so that neither side's pacing of Telegram calls is what is timed.
@@ -35,72 +33,62 @@ const (
 	patience = 3 * time.Minute
 )
 
-func (o options) measureGateway(ctx context.Context, s *side, f figures) error {
-	if !o.wants("start") {
-		o.starts = 1
-	}
-	var g *gateway
-	var starts []time.Duration
-	for range o.starts {
-		if g != nil {
-			g.stop()
-		}
-		log.Printf("%s: start", s.name)
-		var err error
-		if g, err = start(ctx, s, o.dir, warmChats+o.samples); err != nil {
+// launch times fresh starts, and leaves the last one running.
+func (o options) launch(ctx context.Context, e *entrant) (err error) {
+	for n := 1; ; n++ {
+		if e.gateway, err = start(ctx, e.side, o.dir, warmChats+o.rounds*o.samples); err != nil || !o.wants("start") {
 			return err
 		}
-		starts = append(starts, g.startup)
-	}
-	defer g.stop()
-	if o.wants("start") {
-		f[startup] = percentile(starts, 50)
-	}
-	for _, part := range []struct {
-		name string
-		run  func(context.Context, *gateway, figures) error
-	}{{"memory", idle}, {"chat", o.chats}, {"cli", list}, {"cycles", o.cycles}} {
-		if !o.wants(part.name) {
-			continue
+		if e.note(startup, millis(e.gateway.startup)); n == o.starts {
+			return nil
 		}
-		log.Printf("%s: %s", s.name, part.name)
-		ctx, cancel := context.WithTimeout(ctx, patience+3*o.loadFor+4*gap*time.Duration(o.samples))
-		err := part.run(ctx, g, f)
-		if cancel(); err != nil {
-			return fmt.Errorf("%s: %w%s", part.name, err, g.logTail())
-		}
+		e.gateway.stop()
 	}
-	return nil
 }
 
-func idle(ctx context.Context, g *gateway, f figures) error {
-	if err := chat.Pause(ctx, settle); err != nil {
-		return err
-	}
-	u, err := usageOf(g.cmd.Process.Pid)
-	f[idleMemory] = float64(u.resident) / (1 << 20)
+func (o options) policy(ctx context.Context, e *entrant) error {
+	mean, err := e.policy(ctx, o.corpus, o.dir)
+	e.note(policyMean, float64(mean)/float64(time.Microsecond))
 	return err
 }
 
-func (o options) chats(ctx context.Context, g *gateway, f figures) error {
+func idle(ctx context.Context, e *entrant) error {
+	if err := chat.Pause(ctx, settle); err != nil {
+		return err
+	}
+	u, err := usageOf(e.gateway.cmd.Process.Pid)
+	e.note(idleMemory, float64(u.resident)/(1<<20))
+	return err
+}
+
+func (o options) chats(ctx context.Context, e *entrant) error {
+	g := e.gateway
 	agent, err := dial(ctx, g.port)
 	if err != nil {
 		return err
 	}
-	if _, _, err := approveInChats(ctx, g, agent, firstChat, warmChats); err != nil {
-		return err
+	if e.chats == 0 {
+		if _, _, err := approveInChats(ctx, g, agent, firstChat, warmChats); err != nil {
+			return err
+		}
+		e.chats = warmChats
 	}
 	before, err := usageOf(g.cmd.Process.Pid)
 	if err != nil {
 		return err
 	}
-	prompts, taps, err := approveInChats(ctx, g, agent, firstChat+warmChats, o.samples)
+	prompts, taps, err := approveInChats(ctx, g, agent, firstChat+e.chats, o.samples)
 	if err != nil {
 		return err
 	}
+	e.chats += o.samples
 	after, err := usageOf(g.cmd.Process.Pid)
-	f[firstCall], f[tapMedian], f[tapP99] = percentile(prompts, 50), percentile(taps, 50), percentile(taps, 99)
-	f[chatCPU] = millis(after.cpu-before.cpu) / float64(o.samples)
+	e.note(chatCPU, millis(after.cpu-before.cpu)/float64(o.samples))
+	for i := range o.samples {
+		e.note(firstCall, millis(prompts[i]))
+		e.note(tapMedian, millis(taps[i]))
+		e.note(tapP99, millis(taps[i]))
+	}
 	return err
 }
 
@@ -141,7 +129,8 @@ func approveInChats(ctx context.Context, g *gateway, agent *client, first, count
 	return prompts, taps, err
 }
 
-func list(ctx context.Context, g *gateway, f figures) error {
+func list(ctx context.Context, e *entrant) error {
+	g := e.gateway
 	agent, err := dial(ctx, g.port)
 	if err != nil {
 		return err
@@ -152,14 +141,15 @@ func list(ctx context.Context, g *gateway, f figures) error {
 			return err
 		}
 	}
-	var times []time.Duration
-	for range 1 + listings {
+	for i := range 1 + listings {
 		cmd := g.command(ctx, g.pending)
 		var complaints bytes.Buffer
 		cmd.Stderr = &complaints
 		began := time.Now()
 		out, err := cmd.Output()
-		times = append(times, time.Since(began))
+		if i > 0 { // the first fills caches
+			e.note(listing, millis(time.Since(began)))
+		}
 		if err != nil {
 			return fmt.Errorf("%w: %s", err, &complaints)
 		}
@@ -167,17 +157,22 @@ func list(ctx context.Context, g *gateway, f figures) error {
 			return fmt.Errorf("the CLI did not list the %d requests: %s", listed, out)
 		}
 	}
-	f[listing] = percentile(times[1:], 50) // the first fills caches
 	return nil
 }
 
-func (o options) cycles(ctx context.Context, g *gateway, f figures) (err error) {
-	if _, err = cycleRate(ctx, g, 1, o.loadFor/2); err == nil { // warms up
-		f[cyclesOne], err = cycleRate(ctx, g, 1, o.loadFor)
+func (o options) cycles(ctx context.Context, e *entrant) error {
+	// This warms up, and gives the other side time to finish what its own turn left.
+	if _, err := cycleRate(ctx, e.gateway, 1, o.loadFor); err != nil {
+		return err
 	}
-	if err == nil {
-		f[cyclesMany], err = cycleRate(ctx, g, manyClients, o.loadFor)
+	one, err := cycleRate(ctx, e.gateway, 1, o.loadFor)
+	if err != nil {
+		return err
 	}
+	many, err := cycleRate(ctx, e.gateway, manyClients, o.loadFor)
+	log.Printf("  %.0f and %.0f a second", one, many)
+	e.note(cyclesOne, one)
+	e.note(cyclesMany, many)
 	return err
 }
 

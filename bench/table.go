@@ -32,17 +32,19 @@ const perSecond = "/s"
 var rows = [...]struct {
 	title, unit string
 	goal        float64
+	// percentile picks the figure from the samples.
+	percentile int
 }{
-	firstCall:  {"Request to first Telegram call (ours: the card), median", " ms", 10},
-	tapMedian:  {"Tap to the requester's decision, median", " ms", 10},
-	tapP99:     {"Tap to the requester's decision, p99", " ms", 5},
-	cyclesOne:  {"Request-and-decide cycles, 1 client", perSecond, 10},
-	cyclesMany: {"Request-and-decide cycles, 32 clients", perSecond, 30},
-	chatCPU:    {"CPU per chat approval", " ms", 25},
-	idleMemory: {"Idle memory", " MiB", 20},
-	startup:    {"Start to ready", " ms", 100},
-	listing:    {"Listing pending requests from the CLI", " ms", 50},
-	policyMean: {"Policy, mean per real command", " µs", 10},
+	firstCall:  {"Request to first Telegram call (ours: the card), median", " ms", 10, 50},
+	tapMedian:  {"Tap to the requester's decision, median", " ms", 10, 50},
+	tapP99:     {"Tap to the requester's decision, p99", " ms", 5, 99},
+	cyclesOne:  {"Request-and-decide cycles, 1 client", perSecond, 10, 50},
+	cyclesMany: {"Request-and-decide cycles, 32 clients", perSecond, 30, 50},
+	chatCPU:    {"CPU per chat approval", " ms", 25, 50},
+	idleMemory: {"Idle memory", " MiB", 20, 50},
+	startup:    {"Start to ready", " ms", 100, 50},
+	listing:    {"Listing pending requests from the CLI", " ms", 50, 50},
+	policyMean: {"Policy, mean per real command", " µs", 10, 50},
 }
 
 // figures are one side's results, in each row's unit.
@@ -79,7 +81,7 @@ func cell(value float64, unit string) string {
 
 func millis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-// percentile returns the sample of nearest rank, in milliseconds.
-func percentile(samples []time.Duration, p int) float64 {
-	return millis(slices.Sorted(slices.Values(samples))[(p*len(samples)+99)/100-1])
+// percentile returns the sample of nearest rank.
+func percentile(samples []float64, p int) float64 {
+	return slices.Sorted(slices.Values(samples))[(p*len(samples)+99)/100-1]
 }

@@ -14,7 +14,7 @@ func TestTheJobRunsByTheEarliestTimeAskedFor(t *testing.T) {
 		var a alarm.Alarm
 		var ran []int
 		start := time.Now()
-		second := func(n time.Duration) time.Time { return start.Add(n * time.Second) }
+		second := func(n int) time.Time { return start.Add(time.Duration(n) * time.Second) }
 		a.SetBy(second(1))
 		go a.Run(t.Context(), func() time.Time {
 			if ran = append(ran, int(time.Since(start).Seconds())); len(ran) == 2 {
