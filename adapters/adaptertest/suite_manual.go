@@ -28,7 +28,7 @@ func (l *keyLister) list(prefix string, t reflect.Type) {
 		switch key := prefix + field.Tag.Get("json"); {
 		case field.Anonymous:
 			l.list(prefix, field.Type)
-		case field.Type.Kind() == reflect.Struct:
+		case field.Type.Kind() == reflect.Struct && field.Type != reflect.TypeFor[chat.SecretFile]():
 			l.list(key+".", field.Type)
 		default:
 			l.keys = append(l.keys, key)

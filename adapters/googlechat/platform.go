@@ -7,13 +7,10 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 
 	"golang.org/x/oauth2/jwt"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"approvalbot/adapters/internal/access"
 	"approvalbot/adapters/internal/bearer"
@@ -44,13 +41,13 @@ var Platform = &chat.Platform{
 }
 
 type config struct {
-	ServiceAccountFile string      `json:"serviceAccountFile"`
-	ServiceAccount     chat.Secret `json:"serviceAccount"`
-	AudienceType       string      `json:"audienceType"`
-	Audience           string      `json:"audience"`
-	AppPrincipal       string      `json:"appPrincipal"`
-	BotUser            string      `json:"botUser"`
-	AllowFrom          []string    `json:"allowFrom"`
+	ServiceAccountFile chat.SecretFile `json:"serviceAccountFile"`
+	ServiceAccount     chat.Secret     `json:"serviceAccount"`
+	AudienceType       string          `json:"audienceType"`
+	Audience           string          `json:"audience"`
+	AppPrincipal       string          `json:"appPrincipal"`
+	BotUser            string          `json:"botUser"`
+	AllowFrom          []string        `json:"allowFrom"`
 	DM                 struct {
 		AllowFrom []string `json:"allowFrom"`
 	} `json:"dm"`
@@ -102,18 +99,11 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 // grant reads the service account's key. No error repeats any of it.
 func (c *config) grant(file chat.Config) (*jwt.Config, error) {
 	key, data := "serviceAccount", []byte(c.ServiceAccount)
-	if (c.ServiceAccount == "") == (c.ServiceAccountFile == "") {
+	if (c.ServiceAccount == "") == (c.ServiceAccountFile.Secret == "") {
 		return nil, file.Errorf("serviceAccountFile", "set either this, to the path of the service account's JSON key, or serviceAccount")
 	}
-	if c.ServiceAccountFile != "" {
-		key = "serviceAccountFile"
-		if strings.Contains(c.ServiceAccountFile, "PRIVATE KEY") {
-			return nil, file.Errorf(key, "must be a path; the key itself goes in serviceAccount")
-		}
-		var err error
-		if data, err = os.ReadFile(c.ServiceAccountFile); err != nil {
-			return nil, file.Errorf(key, "%v", err)
-		}
+	if c.ServiceAccount == "" {
+		key, data = "serviceAccountFile", []byte(c.ServiceAccountFile.Secret)
 	}
 	var account struct {
 		Email    string `json:"client_email"`
@@ -121,7 +111,6 @@ func (c *config) grant(file chat.Config) (*jwt.Config, error) {
 		Key      string `json:"private_key"`
 		TokenURL string `json:"token_uri"`
 	}
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what fails here is no JSON either
 	if json.Unmarshal(data, &account) != nil || account.Email == "" || account.TokenURL == "" || !isPrivateKey(account.Key) {
 		return nil, file.Errorf(key, "is not a service account's JSON key as Google issues it, with client_email, private_key and token_uri; download a new one")
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -44,7 +43,7 @@ const (
 
 type config struct {
 	BotToken      chat.Secret        `json:"botToken"`
-	TokenFile     string             `json:"tokenFile"`
+	TokenFile     chat.SecretFile    `json:"tokenFile"`
 	APIRoot       string             `json:"apiRoot"`
 	AllowFrom     []string           `json:"allowFrom"`
 	DefaultTo     string             `json:"defaultTo"` // names no approver here
@@ -89,17 +88,13 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 
 func (c config) token(in chat.Config) (chat.Secret, error) {
 	key, token := "botToken", string(c.BotToken)
-	if c.TokenFile != "" {
-		if key = "tokenFile"; token != "" {
-			return "", in.Errorf(key, "set botToken or tokenFile, not both")
+	if c.TokenFile.Secret != "" {
+		if token != "" {
+			return "", in.Errorf("tokenFile", "set botToken or tokenFile, not both")
 		}
-		data, err := os.ReadFile(c.TokenFile)
-		if err != nil {
-			return "", in.Errorf(key, "%v", err)
-		}
-		token = string(data)
+		key, token = "tokenFile", string(c.TokenFile.Secret)
 	}
-	token = strings.TrimSpace(strings.TrimPrefix(token, "\ufeff"))
+	token = strings.TrimSpace(token)
 	// The token becomes part of a URL's path.
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("/?#%", r) }) {
 		return "", in.Errorf(key, "needs the token from @BotFather, which looks like 123456:ABC-DEF")

@@ -54,7 +54,6 @@ func TestBadConfigShowsTheRightForm(t *testing.T) {
 	adaptertest.CheckRefused(t, telegram.Platform, map[string]string{
 		`{}`:                                  "@BotFather",
 		`{botToken: "1:a/../b"}`:              "@BotFather",
-		`{botToken: "1:a", tokenFile: "x"}`:   "not both",
 		`{tokenFile: "no-such-file"}`:         "no-such-file",
 		`{botToken: "1:a", apiRoot: "a.com"}`: "https://api.telegram.org",
 		`{botToken: "1:a", execApprovals: {approvers: ["@ada"]}}`:         "123456789",
@@ -70,6 +69,14 @@ func TestTokenFileAsAnEditorSavesIt(t *testing.T) {
 	}
 	rig := adaptertest.NewRig(t, telegram.Platform, fake, fmt.Sprintf(`{tokenFile: %q, apiRoot: %q}`, path, fake.URL+"/"))
 	rig.Send(fake.Group(0), adaptertest.Card("sent before any Listen"))
+	adaptertest.CheckRefused(t, telegram.Platform, map[string]string{fmt.Sprintf(`{botToken: "1:a", tokenFile: %q}`, path): "not both"})
+}
+
+func TestATokenPastedAsAPathIsNotRepeated(t *testing.T) {
+	secret := "AA" + strings.Repeat("x7Q", 11)
+	if _, err := adaptertest.Load(t, telegram.Platform, `{tokenFile: "123456789:`+secret+`"}`); err == nil || strings.Contains(err.Error(), secret) {
+		t.Errorf("Load = %v", err)
+	}
 }
 
 func TestAddresses(t *testing.T) {

@@ -25,8 +25,8 @@ type Platform struct {
 	// FormatAddress returns the to that ParseAddress reads back, where a bare id is ambiguous.
 	FormatAddress func(Address) string
 
-	// New validates an account's config. It does no I/O beyond reading files that
-	// the config names. An Adapter that is an io.Closer is closed when it is retired.
+	// New validates an account's config. It does no I/O. An Adapter that is an
+	// io.Closer is closed when it is retired.
 	New func(Setup) (Adapter, error)
 	// CreateTables, if set, creates or upgrades what its adapters keep in Storage.Database.
 	CreateTables func(ctx context.Context, db *sql.DB, dialect string) error
@@ -82,7 +82,7 @@ type Setup struct {
 // Config is a part of the config file.
 type Config interface {
 	// Decode fills a struct by its json tags, and refuses unknown keys. A string
-	// field takes a number as it was written, and a Secret is resolved.
+	// field takes a number as it was written, and a Secret or SecretFile is resolved.
 	Decode(into any) error
 	// Errorf returns an error that names the file, and the line of the dotted key
 	// or else of its nearest parent.
@@ -107,6 +107,9 @@ func (Secret) String() string { return "***" }
 
 // MarshalText keeps a Secret out of logs and JSON.
 func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// SecretFile is a Secret written as a bare path, under a key that ends in "File".
+type SecretFile struct{ Secret }
 
 // ExecApprovals is the execApprovals block of a native client.
 type ExecApprovals struct {

@@ -167,11 +167,5 @@ func (n node) connection(secrets []string) string {
 	slices.SortFunc(keys.value.Members, func(a, b json5.Member) int { return strings.Compare(a.Key, b.Key) })
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%s%q", keys.value.JSON(), slices.Sorted(slices.Values(secrets)))
-	for _, m := range keys.value.Members {
-		if strings.HasSuffix(m.Key, fileKeySuffix) {
-			content, _ := ReadFile(n.file(m.Value.Text)) // the adapter reports a file that it cannot read
-			digest.Write(content)
-		}
-	}
 	return fmt.Sprintf("%x", digest.Sum(nil))
 }

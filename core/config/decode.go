@@ -36,6 +36,8 @@ func (n node) decode(into reflect.Value) error {
 		return nil
 	case *chat.Secret:
 		return n.secret(target)
+	case *chat.SecretFile:
+		return n.secretFile(&target.Secret)
 	case *approval.AgentID:
 		return n.agent(target)
 	case encoding.TextUnmarshaler:
@@ -114,9 +116,6 @@ func (n node) scalar(into reflect.Value) error {
 	case into.Kind() == reflect.String:
 		if kind != json5.String && kind != json5.Number {
 			return n.mismatch(json5.String)
-		}
-		if strings.HasSuffix(n.key, fileKeySuffix) && text != "" {
-			text = n.file(text)
 		}
 		into.SetString(text)
 	case into.Kind() == reflect.Bool:

@@ -16,6 +16,7 @@ import (
 	"approvalbot/core/chat"
 	"approvalbot/core/config"
 	"approvalbot/core/config/configtest"
+	"approvalbot/core/config/json5"
 	"approvalbot/core/policy"
 )
 
@@ -181,7 +182,7 @@ func TestSecretsAreResolvedAndListed(t *testing.T) {
 	equal(t, "Secrets", cfg.Secrets, []chat.Secret{"from-file", "from-env"})
 	equal(t, "SecretEnv", cfg.SecretEnv, []string{"TOKEN", "UNSET"})
 	equal(t, "SecretFiles", cfg.SecretFiles, []string{token})
-	equal(t, "tokenFile", keys(&cfg.Accounts[0]).TokenFile, token)
+	equal(t, "tokenFile", keys(&cfg.Accounts[0]).TokenFile.Secret, chat.Secret("from-file"))
 	equal(t, "skills", cfg.Skills.Dirs, []string{filepath.Join(dir, "skills")})
 
 	bare, err := config.Load(path, config.Env{PolicyOnly: true})
@@ -203,6 +204,18 @@ func TestASecretFileHoldsOneLineOrAnObject(t *testing.T) {
 		if (err == nil) != loads || strings.Contains(fmt.Sprint(err), "s3cret") {
 			t.Errorf("%q gave %v", content, err)
 		}
+	}
+}
+
+func TestASecretUnderAFileKeyIsMaskedAndBounded(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "token")
+	text := fmt.Sprintf(`{channels: {strict: {tokenFile: %q}}}`, file)
+	write(t, file, "\xff\xfes\x003\x00c\x00\r\x00\n\x00") // as PowerShell's > saves it
+	equal(t, "Secrets", parse(t, text).Secrets, []chat.Secret{"s3c"})
+
+	write(t, file, strings.Repeat("x", json5.MaxSize+1))
+	if _, err := config.Parse("", []byte(text), env); !strings.Contains(fmt.Sprint(err), json5.ErrTooLarge.Error()) {
+		t.Errorf("an oversized file gave %v", err)
 	}
 }
 

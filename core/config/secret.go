@@ -97,25 +97,47 @@ func (n node) secret(into *chat.Secret) error {
 			return n.errorf("the environment variable %s is not set; export it before starting", id)
 		}
 	default:
-		data, err := ReadFile(n.file(id))
-		if err == nil {
-			value, err = toText(data)
-		}
-		if err != nil {
-			return n.errorf("cannot read %s: %v", n.file(id), err)
-		}
-		if value = strings.TrimSpace(value); value == "" {
-			return n.errorf("the file %s is empty", n.file(id))
-		}
-		if strings.ContainsAny(value, "\r\n") && !strings.HasPrefix(value, "{") { // a service account's key is JSON
-			return n.errorf("the file %s must hold the secret alone, on one line", n.file(id))
-		}
+		return n.readSecret(into, n.file(id))
 	}
+	n.keep(into, value)
+	return nil
+}
+
+func (n node) secretFile(into *chat.Secret) error {
+	var path string
+	if err := n.Decode(&path); err != nil || path == "" {
+		return err
+	}
+	if strings.HasPrefix(strings.TrimSpace(path), "{") { // a pasted key, which no error may repeat
+		return n.errorf("must be a path, and not the file's content")
+	}
+	return n.readSecret(into, n.file(path))
+}
+
+func (n node) readSecret(into *chat.Secret, path string) error {
+	var value string
+	data, err := ReadFile(path)
+	if err == nil {
+		value, err = toText(data)
+	}
+	switch value = strings.TrimSpace(value); {
+	case err != nil:
+		return n.errorf("cannot read %s: %v", path, err)
+	case value == "":
+		return n.errorf("the file %s is empty", path)
+	case strings.ContainsAny(value, "\r\n") && !strings.HasPrefix(value, "{"): // a service account's key is JSON
+		return n.errorf("the file %s must hold the secret alone, on one line", path)
+	}
+	n.keep(into, value)
+	return nil
+}
+
+// keep stores a resolved secret, and lists it for masking.
+func (n node) keep(into *chat.Secret, value string) {
 	if *into = chat.Secret(value); value != "" {
 		n.resolved = append(n.resolved, value)
 		n.cfg.Secrets = appendNew(n.cfg.Secrets, *into)
 	}
-	return nil
 }
 
 // file makes a path in the config absolute.

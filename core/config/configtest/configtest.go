@@ -14,7 +14,7 @@ import (
 // Keys are the keys of an account on any of the platforms.
 type Keys struct {
 	Token         chat.Secret        `json:"token"`
-	TokenFile     string             `json:"tokenFile"`
+	TokenFile     chat.SecretFile    `json:"tokenFile"`
 	AllowFrom     []string           `json:"allowFrom"`
 	ExecApprovals chat.ExecApprovals `json:"execApprovals"`
 }
