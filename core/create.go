@@ -30,10 +30,16 @@ type Direct struct {
 
 // Create stores a direct request and the prompts owed for it.
 func (r *Router) Create(ctx context.Context, caller auth.Caller, request Direct) (*approval.Record, error) {
-	set, s := r.settings.Load(), request.Subject
-	if err := admit(caller, &s, &request.Options); err != nil {
+	if err := admit(caller, &request.Subject, &request.Options); err != nil {
 		return nil, err
 	}
+	return underCurrent(r, func(set *settings, current guard) (*approval.Record, error) {
+		return r.createOnce(ctx, set, caller, request, current)
+	})
+}
+
+func (r *Router) createOnce(ctx context.Context, set *settings, caller auth.Caller, request Direct, current guard) (*approval.Record, error) {
+	s := request.Subject
 	d, err := r.draft(ctx, set, caller, s, request.Options, policy.Verdict{})
 	if err != nil {
 		return nil, err
@@ -58,7 +64,7 @@ func (r *Router) Create(ctx context.Context, caller auth.Caller, request Direct)
 	} else if !routed && !request.Unrouted {
 		d.fallBack(seen.fallback)
 	}
-	return r.commit(ctx, d, nil)
+	return r.commit(ctx, d, current)
 }
 
 // CreateAndWait is Create, for a request that has its own ID, and then waits for its end
@@ -187,13 +193,13 @@ func scopedKey(caller auth.Caller, agent approval.AgentID, key string) string {
 	return digest(string(caller.ID), string(agent), key)
 }
 
-// commit stores a draft, unless guard refuses.
-func (r *Router) commit(ctx context.Context, d *draft, guard func(*store.Tx) error) (*approval.Record, error) {
+// commit stores a draft, unless current refuses. One that policy had no say in needs none.
+func (r *Router) commit(ctx context.Context, d *draft, current guard) (*approval.Record, error) {
 	var a *store.Approval
 	var prompts []*store.Delivery
 	err := r.Store.Write(ctx, func(tx *store.Tx) (err error) {
-		if guard != nil {
-			err = guard(tx)
+		if current != nil {
+			err = current()
 		}
 		if err == nil {
 			a, prompts, err = r.insert(ctx, tx, d)

@@ -3,7 +3,6 @@ package core
 import (
 	"cmp"
 	"context"
-
 	"maps"
 	"slices"
 	"strings"

@@ -58,26 +58,36 @@ func (r *Router) Tool(ctx context.Context, caller auth.Caller, tool wire.Tool, i
 
 var errStale = errors.New("policy changed while the verdict was on its way to the log")
 
-func (r *Router) rule(ctx context.Context, caller auth.Caller, q question) (wire.Ruling, error) {
-	if err := admit(caller, &q.subject, &q.options); err != nil {
-		return wire.Ruling{}, err
-	}
+// guard fails a write that rests on a policy no longer in force.
+type guard func() error
+
+// underCurrent repeats try until its write has passed the guard. A write has seen
+// every other replica's, so a verdict that passes rests on nothing revoked.
+func underCurrent[T any](r *Router, try func(*settings, guard) (T, error)) (T, error) {
 	for {
-		if ruling, err := r.ruleOnce(ctx, caller, q); !errors.Is(err, errStale) {
-			return ruling, err
+		generation := r.stored.Generation()
+		result, err := try(r.settings.Load(), func() error {
+			if r.stored.Generation() != generation {
+				return errStale
+			}
+			return nil
+		})
+		if !errors.Is(err, errStale) {
+			return result, err
 		}
 	}
 }
 
-func (r *Router) ruleOnce(ctx context.Context, caller auth.Caller, q question) (wire.Ruling, error) {
-	set, generation := r.settings.Load(), r.stored.Generation()
-	// A write has seen every other replica's, so a verdict that passes this rests on nothing revoked.
-	current := func(*store.Tx) error {
-		if r.stored.Generation() != generation {
-			return errStale
-		}
-		return nil
+func (r *Router) rule(ctx context.Context, caller auth.Caller, q question) (wire.Ruling, error) {
+	if err := admit(caller, &q.subject, &q.options); err != nil {
+		return wire.Ruling{}, err
 	}
+	return underCurrent(r, func(set *settings, current guard) (wire.Ruling, error) {
+		return r.ruleOnce(ctx, set, caller, q, current)
+	})
+}
+
+func (r *Router) ruleOnce(ctx context.Context, set *settings, caller auth.Caller, q question, current guard) (wire.Ruling, error) {
 	v, terms, err := r.verdict(set, q)
 	ruling := wire.Ruling{Verdict: v, SecretEnv: set.SecretEnv}
 	if err != nil || q.dryRun {
@@ -126,7 +136,7 @@ func (r *Router) verdict(set *settings, q question) (policy.Verdict, *approval.T
 // maxLogged bounds a command in the log entry of a call that nobody was asked about.
 const maxLogged = 16 << 10
 
-func (r *Router) logVerdict(ctx context.Context, set *settings, s approval.Subject, v policy.Verdict, guard func(*store.Tx) error) error {
+func (r *Router) logVerdict(ctx context.Context, set *settings, s approval.Subject, v policy.Verdict, current guard) error {
 	event := audit.Event{
 		Type: audit.PolicyDenied, Kind: s.Kind, Agent: s.Agent, Cwd: s.Cwd, Rule: v.Reason, Grants: v.Grants,
 		Command: fmt.Sprintf("%.*s", maxLogged, set.mask.Secrets(s.Summary())),
@@ -135,7 +145,7 @@ func (r *Router) logVerdict(ctx context.Context, set *settings, s approval.Subje
 		event.Type = audit.PolicyAllowed
 	}
 	return r.Store.Write(ctx, func(tx *store.Tx) error {
-		if err := guard(tx); err != nil {
+		if err := current(); err != nil {
 			return err
 		}
 		return tx.Log(ctx, event, nil)

@@ -111,7 +111,7 @@ func (r *Router) Wait(ctx context.Context, caller auth.Caller, id approval.ID, p
 		case <-w.woken:
 			a = w.latest.Load()
 		case <-timeout:
-			patience = 0
+			return r.Get(ctx, caller, id) // a redemption wakes nobody
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

@@ -270,13 +270,19 @@ func from(channel approval.Channel, to approval.Word) func(*core.Direct) {
 	return func(d *core.Direct) { d.Origin = &approval.Origin{Channel: channel, To: to} }
 }
 
-// run puts a command to policy, as bot run does.
-func (w *world) run(text string) wire.Ruling {
+// exec surveys a command, as bot run does.
+func (w *world) exec(text string) wire.Exec {
 	w.t.Helper()
 	command := policy.Command{Text: text, Cwd: filepath.Join(w.dir, "work")}
 	host := policy.NewOS(func(name string) string { return map[string]string{"PATH": "/usr/bin:/bin"}[name] })
 	w.must(os.MkdirAll(command.Cwd, 0o700))
-	ruling, err := w.Router.Exec(context.Background(), agent, wire.Exec{Command: command, Facts: policy.Survey(command, host)}, "")
+	return wire.Exec{Command: command, Facts: policy.Survey(command, host)}
+}
+
+// run puts a command to policy.
+func (w *world) run(text string) wire.Ruling {
+	w.t.Helper()
+	ruling, err := w.Router.Exec(context.Background(), agent, w.exec(text), "")
 	w.must(err)
 	synctest.Wait()
 	return ruling
