@@ -155,6 +155,7 @@ func oneOf[T ~string](into *T, text []byte, choices ...T) error {
 // Users makes the ids under a config key canonical. It drops "*", which lets nobody decide.
 func (s Setup) Users(key string, ids []string, parse func(string) (approval.UserID, error)) ([]approval.UserID, error) {
 	var users []approval.UserID
+	listed := map[approval.UserID]bool{}
 	for _, id := range ids {
 		if id = strings.TrimSpace(id); id == "*" {
 			continue
@@ -163,8 +164,8 @@ func (s Setup) Users(key string, ids []string, parse func(string) (approval.User
 		if err != nil {
 			return nil, s.Config.Errorf(key, "%v", err)
 		}
-		if !slices.Contains(users, user) {
-			users = append(users, user)
+		if !listed[user] {
+			users, listed[user] = append(users, user), true
 		}
 	}
 	return users, nil
