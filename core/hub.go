@@ -16,6 +16,12 @@ type hub struct {
 	mu       sync.Mutex
 	waiters  map[topic]map[*waiter]bool
 	watchers map[*watcher]bool
+	// connections are apart from the watchers, since there can be thousands and no commit concerns them.
+	connections map[*connection]bool
+}
+
+func newHub() *hub {
+	return &hub{waiters: map[topic]map[*waiter]bool{}, watchers: map[*watcher]bool{}, connections: map[*connection]bool{}}
 }
 
 // topic is one request, or one session.
@@ -37,9 +43,6 @@ func (h *hub) await(t topic) *waiter {
 	w := &waiter{hub: h, topic: t, woken: make(chan struct{}, 1)}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.waiters == nil {
-		h.waiters = map[topic]map[*waiter]bool{}
-	}
 	if h.waiters[t] == nil {
 		h.waiters[t] = map[*waiter]bool{}
 	}
@@ -66,11 +69,16 @@ type Update struct {
 // watcherBacklog is how far a watcher may fall behind before it is dropped.
 const watcherBacklog = 4096
 
+// watcher is an operator UI.
 type watcher struct {
-	caller auth.Caller
-	// An operator UI has updates. Any other connection has cancel.
+	caller  auth.Caller
 	updates chan Update
-	cancel  func()
+}
+
+// connection is anything else that must end with its token.
+type connection struct {
+	token auth.TokenID
+	end   context.CancelFunc
 }
 
 // Watch attaches an operator UI until ctx ends, which makes it a route for the
@@ -80,44 +88,39 @@ func (r *Router) Watch(ctx context.Context, caller auth.Caller) (<-chan Update, 
 	if err := caller.Need(auth.Approve); err != nil {
 		return nil, err
 	}
-	updates := r.hub.watch(ctx, &watcher{caller: caller, updates: make(chan Update, watcherBacklog)})
+	h, w := r.hub, &watcher{caller: caller, updates: make(chan Update, watcherBacklog)}
+	h.during(ctx, func() { h.watchers[w] = true }, func() { h.drop(w) })
 	if err := r.sharePresence(ctx); err != nil {
 		r.Log.Warn("the other replicas will hear of an operator UI late", "err", err)
 	}
-	return updates, nil
+	return w.updates, nil
 }
 
 // WhileValid returns a context that also ends when the caller's token is revoked, for a long-lived connection.
 func (r *Router) WhileValid(ctx context.Context, caller auth.Caller) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	r.hub.watch(ctx, &watcher{caller: caller, cancel: cancel})
+	h, c := r.hub, &connection{token: caller.ID, end: cancel}
+	h.during(ctx, func() { h.connections[c] = true }, func() { delete(h.connections, c) })
 	return ctx, cancel
 }
 
-func (h *hub) watch(ctx context.Context, w *watcher) <-chan Update {
+// during calls join now and leave once ctx ends, both under h.mu.
+func (h *hub) during(ctx context.Context, join, leave func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.watchers == nil {
-		h.watchers = map[*watcher]bool{}
-	}
-	h.watchers[w] = true
+	join()
 	context.AfterFunc(ctx, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.drop(w)
+		leave()
 	})
-	return w.updates
 }
 
 // drop needs h.mu.
 func (h *hub) drop(w *watcher) {
-	if !h.watchers[w] {
-		return
-	}
-	if delete(h.watchers, w); w.updates != nil {
+	if h.watchers[w] {
+		delete(h.watchers, w)
 		close(w.updates)
-	} else {
-		w.cancel()
 	}
 }
 
@@ -129,6 +132,11 @@ func (h *hub) evict(token auth.TokenID) {
 			h.drop(w)
 		}
 	}
+	for c := range h.connections {
+		if c.token == token {
+			c.end()
+		}
+	}
 }
 
 // operators returns who is behind each operator UI that is attached to this replica.
@@ -137,9 +145,7 @@ func (h *hub) operators() []auth.Caller {
 	defer h.mu.Unlock()
 	var callers []auth.Caller
 	for w := range h.watchers {
-		if w.updates != nil {
-			callers = append(callers, w.caller)
-		}
+		callers = append(callers, w.caller)
 	}
 	return callers
 }
@@ -167,7 +173,7 @@ func (h *hub) publish(change store.Change) {
 		return
 	}
 	for w := range h.watchers {
-		if w.updates == nil || (update.Approval != nil && !w.caller.Sees(update.Approval)) {
+		if update.Approval != nil && !w.caller.Sees(update.Approval) {
 			continue
 		}
 		select {

@@ -40,7 +40,7 @@ type Router struct {
 	Options
 	settings atomic.Pointer[settings]
 	stored   *gate.Stored
-	hub      hub
+	hub      *hub
 	presence presence
 	expiry   alarm.Alarm
 	// announce wakes the announcer of new tokens.
@@ -60,7 +60,7 @@ type settings struct {
 // Committed, and then calls Configure and Run.
 func New(o Options) *Router {
 	return &Router{
-		Options: o, stored: gate.NewStored(o.Store, o.Log), started: time.Now().UTC(),
+		Options: o, stored: gate.NewStored(o.Store, o.Log), hub: newHub(), started: time.Now().UTC(),
 		announce: make(chan struct{}, 1),
 		presence: presence{replica: store.ReplicaID(rand.Text())},
 	}
