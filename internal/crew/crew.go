@@ -30,6 +30,7 @@ func (c *Crew) Go(task func()) {
 				if task(); !c.spare.CompareAndSwap(false, true) {
 					return
 				}
+				task = nil // or an idle connection would hold on to its last frame
 				task = <-c.tasks
 			}
 		})

@@ -1,9 +1,11 @@
 package crew_test
 
 import (
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"weak"
 
 	"approvalbot/internal/crew"
 )
@@ -31,6 +33,20 @@ func TestNoTaskWaitsForAnotherAndCloseWaitsForAll(t *testing.T) {
 		}
 		if c.Close(); ended.Load() != 15 {
 			t.Errorf("Close returned when %d of 15 tasks had ended", ended.Load())
+		}
+	})
+}
+
+func TestTheSpareHoldsNothingOfItsLastTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c crew.Crew
+		defer c.Close()
+		frame := new([1 << 20]byte)
+		kept := weak.Make(frame)
+		c.Go(func() { frame[0]++ })
+		synctest.Wait()
+		if runtime.GC(); kept.Value() != nil {
+			t.Error("the task's data is still in memory")
 		}
 	})
 }
