@@ -227,3 +227,47 @@ func TestAReactionThatOvertakesItsSendCountsAndIsClosedByAReply(t *testing.T) {
 		}
 	})
 }
+
+func TestACardThatCanNoLongerBeEditedIsClosedByAReply(t *testing.T) {
+	inWorld(t, oneApprover, func(t *testing.T, w *world) {
+		r := w.ask("deploy")
+		var calls atomic.Int32
+		w.failWith(func(chat.Address) error {
+			if calls.Add(1) == 1 {
+				return chat.Permanent(errors.New("the message is too old to edit"))
+			}
+			return nil
+		})
+		w.must(w.decide(admin, r, approval.Deny))
+		if closing := w.last("ana", "Denied by cli:root"); closing.ReplyTo != w.chat("ana")[0].ref {
+			t.Errorf("the chat has %+v", w.chat("ana"))
+		}
+	})
+}
+
+func TestABackupIsAskedOnTimeWhateverElseIsScheduled(t *testing.T) {
+	inWorld(t, team+`approvals: {rules: [
+		{name: "slow", match: {command: "^slow"}, escalate: {after: "10m", to: ["cy"]}},
+		{name: "quick", match: {command: "^quick"}, escalate: {after: "7s", to: ["cy"]}}]}`, func(t *testing.T, w *world) {
+		slow := w.ask("slow")
+		w.pass(time.Second)
+		quick := w.ask("quick")
+		w.pass(time.Second)
+		next := w.ask("quick too")
+		w.pass(20 * time.Minute)
+		cards := w.chat("cy")
+		for i, r := range []*approval.Record{quick, next, slow} {
+			if len(cards) != 3 || !cards[i].at.Equal(r.Terms.EscalateAt) {
+				t.Fatalf("%q was due at %s, and the backup has %+v", r.Command, r.Terms.EscalateAt, cards)
+			}
+		}
+	})
+}
+
+func TestWithNoSessionADenialGoesToTheRequestersDirectChat(t *testing.T) {
+	inWorld(t, oneApprover, func(_ *testing.T, w *world) {
+		r := w.ask("deploy", from("strict", "ana"), func(d *core.Direct) { d.Async = true })
+		w.must(w.decide(admin, r, approval.Deny))
+		w.last("ana", "Exec denied (id "+string(r.ID)+") and did not run")
+	})
+}

@@ -143,8 +143,7 @@ func TestEachCallerSeesOnlyItsOwnRequests(t *testing.T) {
 
 func TestAPrefixNeverGuesses(t *testing.T) {
 	inWorld(t, oneApprover, func(_ *testing.T, w *world) {
-		named := func(id approval.ID) *approval.Record { return w.ask("job", func(d *core.Direct) { d.ID = id }) }
-		one, two := named("abcd-one"), named("abcd-two")
+		one, two := w.ask("job", named("abcd-one")), w.ask("job", named("abcd-two"))
 		w.say("strict", "ana", "", "/approve abcd allow-once")
 		w.last("ana", "more than one")
 		w.say("strict", "ana", "", "/approve ab allow-once")
@@ -304,11 +303,10 @@ func TestARequesterCannotReachAskFallbackByHidingFromTheApprovers(t *testing.T) 
 
 func TestTheKindIsStoredAndNeverReadFromTheID(t *testing.T) {
 	inWorld(t, oneApprover, func(t *testing.T, w *world) {
-		plugin := w.ask("", func(d *core.Direct) { d.Kind, d.Title = approval.Plugin, "Send mail" })
-		if !strings.HasPrefix(string(plugin.ID), "plugin:") {
-			t.Errorf("a plugin request has the id %s", plugin.ID)
+		if id := w.ask("Send mail", plugin).ID; !strings.HasPrefix(string(id), "plugin:") {
+			t.Errorf("a plugin request has the id %s", id)
 		}
-		disguised := w.ask("deploy", func(d *core.Direct) { d.ID = "plugin:disguise" })
+		disguised := w.ask("deploy", named("plugin:disguise"))
 		_, err := w.Router.Decide(t.Context(), admin, disguised.ID, wire.Answer{Decision: approval.AllowOnce, Kind: approval.Plugin})
 		w.refused(fault.Invalid, err)
 		_, err = w.Router.Decide(t.Context(), admin, disguised.ID, wire.Answer{Decision: approval.AllowOnce, Kind: approval.Exec})
