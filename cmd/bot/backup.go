@@ -33,7 +33,7 @@ func (a *app) backupCommand() *cobra.Command {
 		Use:     "backup FILE",
 		Short:   "Copy the SQLite store to a private file, while the gateway runs or not",
 		Example: "  bot backup approvalbot-$(date +%F).db",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "replace FILE if it exists")
 	out := withOutput(cmd)
@@ -89,7 +89,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		Long: "Replace the SQLite store with a backup, after checking it. The old store is kept in the state folder.\n" +
 			"The backup's pending requests are cancelled, its allowances cannot be redeemed, and the gateway starts frozen.",
 		Example: "  bot restore approvalbot-2027-01-02.db",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 	}
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -97,6 +97,9 @@ func (a *app) restoreCommand() *cobra.Command {
 		defer stop()
 		dir, err := a.sqliteDir("pg_restore")
 		if err != nil {
+			return err
+		}
+		if _, err := a.ownStateDir(); err != nil {
 			return err
 		}
 		result, err := restore(ctx, args[0], dir, cmd.ErrOrStderr())

@@ -28,7 +28,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			"reached, and the agents' hooks. Each fault comes with its fix. It is safe beside a running gateway.\n\n" +
 			"Exit status: 0 nothing failed, 1 a check failed, 78 the config does not load.",
 		Example: "  bot doctor\n  bot doctor --send\n  bot doctor --fix",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 	}
 	out := withOutput(cmd)
 	send := cmd.Flags().Bool("send", false, "send a test card to everybody who is asked about commands")
@@ -133,7 +133,7 @@ func (a *app) sendAlone(ctx context.Context, cfg *config.Config) []doctor.Check 
 	}
 	var g *gateway.Gateway
 	var err error
-	if o.StateDir, err = a.stateDir(); err == nil {
+	if o.StateDir, err = a.ownStateDir(); err == nil {
 		g, err = gateway.Start(ctx, o)
 	}
 	if err != nil {

@@ -32,7 +32,7 @@ type localState struct {
 func (a *app) localState(ctx context.Context) *localState {
 	s := &localState{}
 	s.store = sync.OnceValues(func() (*store.Store, error) {
-		dir, err := a.stateDir()
+		dir, err := a.ownStateDir()
 		if err == nil {
 			s.opened, err = gateway.OpenStore(ctx, s.config, dir, slog.Default())
 		}

@@ -2,12 +2,20 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
+	"os"
 	"os/user"
+	"path/filepath"
+	"strconv"
+	"syscall"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/config"
 	"approvalbot/core/gateway"
+	"approvalbot/core/mask"
 	"approvalbot/core/paths"
 	"approvalbot/core/store"
 )
@@ -30,15 +38,36 @@ func (a *app) stateDir() (string, error) {
 	return dir, nil
 }
 
+// ownStateDir is stateDir for a command that may create files there. Root's would lock the gateway's own user out.
+func (a *app) ownStateDir() (string, error) {
+	dir, err := a.stateDir()
+	if err != nil || os.Geteuid() != 0 {
+		return dir, err
+	}
+	var stat syscall.Stat_t
+	if syscall.Stat(filepath.Join(dir, store.SQLiteFile), &stat) != nil && syscall.Stat(dir, &stat) != nil || stat.Uid == 0 {
+		return dir, nil
+	}
+	id := strconv.FormatUint(uint64(stat.Uid), 10)
+	name := "'#" + id + "'"
+	if owner, err := user.LookupId(id); err == nil {
+		name = owner.Username
+	}
+	return "", &exitError{exitDenied, fmt.Errorf("%s is another user's, who could not open what root leaves there; run this with sudo -u %s", dir, name)}
+}
+
 // withStore opens the gateway's store for use, whether or not a gateway is running.
 func (a *app) withStore(ctx context.Context, use func(*store.Store) error) error {
 	cfg, err := a.loadConfig(config.Env{PolicyOnly: true, WithStore: true})
 	if err != nil {
 		return err
 	}
-	dir, err := a.stateDir()
+	dir, err := a.ownStateDir()
 	if err != nil {
 		return err
+	}
+	if _, err := os.Stat(filepath.Join(dir, store.SQLiteFile)); errors.Is(err, fs.ErrNotExist) && cfg.Store.URL == "" {
+		fmt.Fprintf(os.Stderr, "bot: there was no store in %s, so this makes one. For a gateway that has run before, use its user, --state-dir and --config.\n", mask.Line(dir))
 	}
 	s, err := gateway.OpenStore(ctx, cfg, dir, slog.Default())
 	if err != nil {

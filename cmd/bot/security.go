@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"net"
 	"os"
@@ -16,6 +15,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/config"
+	"approvalbot/core/doctor"
 	"approvalbot/core/mask"
 	"approvalbot/core/paths"
 	"approvalbot/core/policy"
@@ -35,7 +35,7 @@ func (a *app) securityCommand() *cobra.Command {
 		Long: `Report risks in each agent's policy, in the modes of the config file and the state
 folder, and in the listen address. It needs no gateway; with one, it also checks
 the stored allowlist. It exits 0 whatever it finds, unless --strict is given.`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 	}
 	out := withOutput(cmd)
 	strict := cmd.Flags().Bool("strict", false, "exit 1 if there is a warning or a critical finding")
@@ -110,28 +110,31 @@ func auditAgents(cfg *config.Config, document wire.Document, grants []approval.G
 }
 
 func (a *app) auditFiles(cfg *config.Config) (findings []policy.Finding) {
-	const othersWrite, othersRead fs.FileMode = 0o022, 0o044
-	check := func(id, what, path, tight string) {
+	check := func(id, what, path string) {
 		info, err := os.Stat(path)
-		if err != nil || info.Mode()&(othersWrite|othersRead) == 0 {
+		if err != nil {
+			return
+		}
+		rights, fix := doctor.Loose(path, info)
+		if rights == 0 {
 			return
 		}
 		severity, can := approval.Warning, "read"
-		if info.Mode()&othersWrite != 0 {
+		if rights&0o022 != 0 {
 			severity, can = approval.Critical, "change"
 		}
 		findings = append(findings, policy.Finding{
 			ID: id, Severity: severity,
 			Detail: fmt.Sprintf("Other users can %s the %s %s (mode %04o).", can, what, path, info.Mode().Perm()),
-			Fix:    policy.Command{Argv: []string{"chmod", tight, path}}.Display(),
+			Fix:    fix,
 		})
 	}
-	check("fs.config.loose_mode", "config file", cfg.Path, "600")
+	check("fs.config.loose_mode", "config file", cfg.Path)
 	for _, path := range cfg.SecretFiles {
-		check("fs.secret_file.loose_mode", "secret file", path, "600")
+		check("fs.secret_file.loose_mode", "secret file", path)
 	}
 	if dir, err := paths.StateDir(a.stateFlag); err == nil {
-		check("fs.state_dir.loose_mode", "state folder", dir, "700")
+		check("fs.state_dir.loose_mode", "state folder", dir)
 	}
 	return findings
 }

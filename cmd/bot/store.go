@@ -17,7 +17,7 @@ func (a *app) storeCommand() *cobra.Command {
 		Short: "Move the SQLite store into the empty PostgreSQL database that store.url names",
 		Long: "Move the SQLite store, chat keys included, into the empty PostgreSQL database that store.url names.\n" +
 			"Stop the gateway and set store.url first. The copy is compared with the original, which is kept in the state folder.",
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 	}
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -31,6 +31,9 @@ func (a *app) storeCommand() *cobra.Command {
 			return &exitError{exitConfig, errors.New("there is nowhere to move to; set store.url in the config to an empty PostgreSQL database")}
 		}
 		if err := withView(ctx, "", dir, func(*store.View) error { return nil }); err != nil {
+			return err
+		}
+		if _, err := a.ownStateDir(); err != nil {
 			return err
 		}
 		unlock, err := gateway.LockState(dir)

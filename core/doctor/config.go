@@ -25,7 +25,8 @@ func Config(cfg *config.Config) []Check {
 		checks = append(checks, Check{Warn, "config", warning, "edit that line"})
 	}
 	if info, err := os.Stat(cfg.Path); err == nil && info.Mode().Perm()&0o004 != 0 && cfg.HoldsSecret {
-		checks = append(checks, Check{Warn, "config", "it holds a secret, and every user of this machine can read it", "chmod 600 " + cfg.Path})
+		_, fix := Loose(cfg.Path, info)
+		checks = append(checks, Check{Warn, "config", "it holds a secret, and every user of this machine can read it", fix})
 	}
 	for _, key := range missingProfiles(cfg) {
 		checks = append(checks, Check{Warn, "config", "the safe bin " + key[len(key)-1] + " has no profile, so it always asks", "run `bot doctor --fix`"})
