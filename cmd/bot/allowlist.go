@@ -35,7 +35,7 @@ or a bare name, which matches only a lookup through PATH.`,
 		Example: `  bot allowlist add /usr/bin/uptime
   bot allowlist add --agent '*' git --arg-pattern '^(status|diff)( |$)'
   bot allowlist add --scope prefix --dir . --for 8h -- npm test`,
-		Args: cobra.MinimumNArgs(1),
+		Args: takes(1, anyNumber),
 	}
 	out := withOutput(cmd)
 	var grant approval.Grant
@@ -128,7 +128,7 @@ func (a *app) allowlistRemoveCommand() *cobra.Command {
 		Use:     "remove {ID | PATTERN}",
 		Short:   "Remove an entry by its id, or all of an agent's entries with a pattern",
 		Example: "  bot allowlist remove /usr/bin/uptime\n  bot allowlist remove --agent '*' git",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 	}
 	out := withOutput(cmd)
 	agent := cmd.Flags().String("agent", string(approval.DefaultAgent), "the agent `id` whose pattern it is, or '*'")

@@ -17,7 +17,7 @@ func (a *app) allowlistExportCommand() *cobra.Command {
 		Use:     "export",
 		Short:   "Print the stored entries and modes as an exec-approvals.json",
 		Example: "  bot allowlist export > exec-approvals.json",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 	}
 	cmd.Flags().Bool("json", true, "print JSON, as it always does")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -52,7 +52,7 @@ func (a *app) allowlistImportCommand() *cobra.Command {
 		Long: `Merge an exec-approvals.json, ours or OpenClaw's, into the stored allowlist, and
 say what was left out. With no FILE, or -, it reads stdin.`,
 		Example: "  bot allowlist import ~/.openclaw/exec-approvals.json",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    takes(0, 1),
 	}
 	out := withOutput(cmd)
 	replace := cmd.Flags().Bool("replace", false, "also remove the stored entries and modes that the file lacks")

@@ -27,7 +27,7 @@ func (a *app) allowlistSuggestCommand() *cobra.Command {
 		Long: `Read the history and propose prefix and program rules, with how many prompts each
 would have saved. A rule that could cover a denied command is never proposed.
 Nothing is stored until you run the line under a rule.`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 	}
 	out := withOutput(cmd)
 	agent := cmd.Flags().String("agent", "", "only for this agent `id`")

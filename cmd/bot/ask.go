@@ -22,7 +22,7 @@ func (a *app) askCommand() *cobra.Command {
 Exit status: 0 allowed, 77 denied, 75 expired or not delivered, 69 gateway unreachable.`,
 		Example: `  bot ask --title "Deploy v1.4 to production?" && ./deploy.sh
   bot ask --title "Apply this plan?" --severity critical --detail "$(terraform show -no-color plan)"`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 	}
 	asker, out := withAsker(cmd), withOutput(cmd)
 	var subject approval.Subject

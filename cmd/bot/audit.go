@@ -82,7 +82,7 @@ func (a *app) auditExportCommand() *cobra.Command {
 		Use:     "export",
 		Short:   "Print the log, oldest first, as JSON Lines or CSV",
 		Example: "  bot audit export --since 7d\n  bot audit export --format csv --since 2027-01-01 --until 2027-02-01 > january.csv",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 	}
 	flags := cmd.Flags()
 	flags.Var(&since, "since", "only from then on: how long ago (7d), a day's start (2027-01-02) or a time (2027-01-02T15:04:05Z)")
@@ -116,7 +116,7 @@ func (a *app) auditVerifyCommand() *cobra.Command {
 		Long: "Check that no entry of the log was altered, removed or moved, and print the hash at its head.\n" +
 			"Whoever can write the store can also compute every hash anew. To catch that, keep the head elsewhere and pass it next time.",
 		Example: "  bot audit verify\n  bot audit verify --head \"$(cat last-head)\"",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 	}
 	cmd.Flags().StringVar(&known, "head", "", "an earlier head `hash` that the log must still hold")
 	out := withOutput(cmd)

@@ -51,6 +51,9 @@ if there is one, and otherwise uses the config alone. It exits 0 whatever the ve
 	withSession(cmd, &c.caller.Session)
 	batch := cmd.Flags().Bool("batch", false, "check the JSON lines on stdin")
 	hook := cmd.Flags().Bool("hook", false, "judge as for an agent's hook, and not for bot run")
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return fmt.Errorf("%w; put the command in quotes, as in: bot check 'ls -l'", err)
+	})
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 || *batch == (len(args) == 1) {

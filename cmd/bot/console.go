@@ -20,7 +20,7 @@ func (a *app) consoleCommand() *cobra.Command {
 		Long: "Print a link that signs one browser in to the web console. The browser can do what the\n" +
 			"operator token can, until it signs out or the token is revoked. For a phone, set gateway.publicUrl.",
 		Example: "  " + firstConsole(""),
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 	}
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

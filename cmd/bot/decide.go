@@ -44,7 +44,7 @@ func (a *app) approveCommand() *cobra.Command {
 func (a *app) denyCommand() *cobra.Command {
 	answer := wire.Answer{Decision: approval.Deny}
 	cmd := &cobra.Command{
-		Use: "deny ID", Short: "Deny a request", Example: `  bot deny 7kq2 --reason "use staging"`,
+		Use: "deny ID [--reason TEXT]", Short: "Deny a request", Example: `  bot deny 7kq2 --reason "use staging"`,
 		Args: requestArgs(1), ValidArgsFunction: a.completeRequest(),
 	}
 	cmd.Flags().StringVar(&answer.Reason, "reason", "", "why; the agent is told")
@@ -89,7 +89,7 @@ func (a *app) unfreezeCommand() *cobra.Command {
 }
 
 func (a *app) switchFreeze(use, short, done string, call func(*client.Client, context.Context) (wire.Status, error)) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: use, Short: short, Args: takes(0, 0)}
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, err := a.operator()

@@ -30,7 +30,7 @@ finished and which did not run. Each starts with its cursor; pass the last one
 that you saw to --cursor to get only newer ones. --json prints one object a line.`,
 		Example: `  bot followups --session build
   bot followups --session build --cursor 42 --follow --json`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 	}
 	out := withOutput(cmd)
 	var query wire.FollowUpQuery

@@ -23,7 +23,7 @@ func (a *app) grantsCommand() *cobra.Command {
 		Use:     "revoke ID...",
 		Short:   "Take grants back, so that what they covered asks again",
 		Example: "  bot grants revoke g-3fa9c1d07b52",
-		Args:    cobra.MinimumNArgs(1),
+		Args:    takes(1, anyNumber),
 	}
 	out := withOutput(revoke)
 	revoke.RunE = func(cmd *cobra.Command, args []string) error {
@@ -41,7 +41,7 @@ func (a *app) grantsCommand() *cobra.Command {
 }
 
 func (a *app) listGrantsCommand(short string, wanted func(approval.Grant) bool) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: short, Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: short, Args: takes(0, 0)}
 	out := withOutput(cmd)
 	agent := cmd.Flags().String("agent", "", "only what applies to this agent `id`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -18,7 +18,7 @@ import (
 
 // hookTargetCommand returns a command whose one argument is an agent.
 func hookTargetCommand(verb, short string, run func(*cobra.Command, install.Target, *output) error) *cobra.Command {
-	cmd := &cobra.Command{Use: verb + " claude|codex|gemini|cursor|opencode", Short: short, Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: verb + " claude|codex|gemini|cursor|opencode", Short: short, Args: takes(1, 1)}
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		agent, err := hook.ParseName(args[0])

@@ -27,7 +27,7 @@ func (a *app) importCommand() *cobra.Command {
 and where behaviour will differ. FILE may be its folder; the default is OpenClaw's own.
 The config goes where --config says. OpenClaw's files are only read.`,
 		Example: "  bot import openclaw\n  bot import openclaw ./openclaw.json --approvals ./exec-approvals.json --config ./config.json5",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    takes(0, 1),
 	}
 	out := withOutput(cmd)
 	cmd.Flags().StringVar(&o.Approvals, "approvals", "", "an exec-approvals.json `file` (default: the document that OpenClaw keeps beside FILE)")

@@ -50,7 +50,7 @@ Without a terminal, or with --yes, nothing is asked: the preset and the hooks th
 		Example: `  bot init
   bot init --channel telegram --token-file token.txt --preset coding --hook claude --yes
   bot init --channel slack --token env:SLACK_BOT_TOKEN --set appToken=env:SLACK_APP_TOKEN`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 	}
 	f := initFlags{phone: withPhone(cmd), codeLifetime: approval.Duration(10 * time.Minute)}
 	flags := cmd.Flags()

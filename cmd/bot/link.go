@@ -22,7 +22,7 @@ func (a *app) linkCommand() *cobra.Command {
 		Short:   "Link a phone to an account in the config",
 		Long:    "Link a phone to an account in the config, by a QR code or, with --phone, by a code to type.",
 		Example: "  bot link whatsapp\n  bot link whatsapp --account work --phone +15551234567",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 	}
 	id := cmd.Flags().String("account", "", "the account's `id` (default: the channel's default account)")
 	phone := withPhone(cmd)

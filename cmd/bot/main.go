@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +33,8 @@ func execute(args []string) int {
 	}
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err != nil && !started {
-		err = usage("%v\nSee '%s --help'.", err, cmd.CommandPath())
+		// Cobra indents its suggestions with a tab, which would be shown as an escape.
+		err = usage("%s\nSee '%s --help'.", strings.ReplaceAll(err.Error(), "\n\t", "\n  "), cmd.CommandPath())
 	}
 	if err != nil && err.Error() != "" {
 		fmt.Fprintln(os.Stderr, "bot:", mask.Visible(err.Error()))

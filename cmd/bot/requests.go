@@ -60,7 +60,7 @@ func (a *app) list(out *output, q wire.Query, limit int, rows *grid, row func(*a
 
 func (a *app) pendingCommand() *cobra.Command {
 	q := wire.Query{Status: approval.Pending}
-	cmd := &cobra.Command{Use: "pending", Short: "List the requests that are waiting", Example: "  bot pending --agent claude", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "pending", Short: "List the requests that are waiting", Example: "  bot pending --agent claude", Args: takes(0, 0)}
 	cmd.Flags().StringVar((*string)(&q.Agent), "agent", "", "only this agent's")
 	out := withOutput(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
@@ -77,7 +77,7 @@ func (a *app) historyCommand() *cobra.Command {
 	var since approval.Duration
 	var limit int
 	cmd := &cobra.Command{
-		Use: "history", Short: "List the requests that have ended, newest first", Args: cobra.NoArgs,
+		Use: "history", Short: "List the requests that have ended, newest first", Args: takes(0, 0),
 		Example: "  bot history --status denied --search 'git push'\n  bot history --since 7d --json",
 	}
 	flags := cmd.Flags()
@@ -118,7 +118,7 @@ func requestArgs(most int) cobra.PositionalArgs {
 		if len(args) == 0 || args[0] == "" {
 			return errors.New("the id is empty; give one that bot pending lists, or that bot run --detach printed")
 		}
-		return cobra.MaximumNArgs(most)(cmd, args)
+		return takes(1, most)(cmd, args)
 	}
 }
 

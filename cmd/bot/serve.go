@@ -24,7 +24,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Long: "Run the gateway. It needs no config. On a terminal it shows each request and takes your answer.\n" +
 			"SIGHUP reloads the config. Pending requests outlast a stop or a crash.",
 		Example: "  bot serve\n  bot serve --config /etc/approvalbot/config.json5 --log-json",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 	}
 	cmd.Flags().StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	cmd.Flags().BoolVar(&jsonLog, "log-json", false, "log as JSON lines")

@@ -24,7 +24,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		Short: "Print a new token. It is shown once, logged, and announced to the owners",
 		Example: "  export APPROVALBOT_OPERATOR_TOKEN=$(bot token create --scope admin)\n" +
 			"  bot token create --scope request --agent ci --name github-actions",
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 	}
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&token.Scope), "scope", "", "request, approve or admin (default request with --agent, approve with --device, else admin)")
@@ -59,7 +59,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 }
 
 func (a *app) tokenListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the tokens, without their secrets", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the tokens, without their secrets", Args: takes(0, 0)}
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return a.withStore(cmd.Context(), func(s *store.Store) error {
@@ -83,7 +83,7 @@ func (a *app) tokenListCommand() *cobra.Command {
 }
 
 func (a *app) tokenRevokeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke ID|NAME", Short: "Revoke a token, and close the connections that use it", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "revoke ID|NAME", Short: "Revoke a token, and close the connections that use it", Args: takes(1, 1)}
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.withStore(cmd.Context(), func(s *store.Store) error {

@@ -18,7 +18,7 @@ func buildVersion() string {
 }
 
 func (a *app) versionCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "version", Short: "Print the version", Args: takes(0, 0)}
 	out := withOutput(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		build := struct {

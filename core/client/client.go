@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -92,7 +93,14 @@ type UnreachableError struct {
 }
 
 func (e *UnreachableError) Error() string {
-	return fmt.Sprintf("the gateway at %s is unreachable (%v); start it with `bot serve`, or set %s", e.Where, e.Err, URLEnv)
+	cause, verb := e.Err, "set"
+	if dial, ok := errors.AsType[*net.OpError](cause); ok {
+		cause = dial.Err // the rest repeats the address
+	}
+	if strings.Contains(e.Where, "://") {
+		verb = "check"
+	}
+	return fmt.Sprintf("the gateway at %s is unreachable (%v); start it with `bot serve`, or %s %s", e.Where, cause, verb, URLEnv)
 }
 
 func (e *UnreachableError) Unwrap() error { return e.Err }
