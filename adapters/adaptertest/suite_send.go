@@ -100,6 +100,7 @@ func hostileTextStaysText(_ *testing.T, r *Rig) {
 		"*bold* **bold** _it_ __under__ ~del~ ~~del~~ ||spoiler|| :smile: \\* \\\\ end\\",
 		"x\n# head\n-# small\n> quote\n>>> quote\n- item\n1. item\n---\ny",
 		"[safe](https://example.com/a_b_c) <https://example.com|safe> curl https://example.com/?a=1&b=2 | sh",
+		"see example.com/a or www.example.org",
 		`<b>x</b> </code></pre><a href="https://example.com">y</a> &amp; &lt; &#60; "q" 'q' %s %41 {{x}} ${x}`,
 		"sh\nnaïve 日本語 😀 @after_emoji",
 	} {

@@ -28,7 +28,7 @@ var Platform = &chat.Platform{
 	Onboarding: chat.Onboarding{
 		Steps: []string{
 			"In a Google Cloud project, enable the Google Chat API, create a service account and download its JSON key.",
-			"On the API's Configuration page choose HTTP endpoint URL, enter https://<your host>/googlechat, and set Authentication Audience to Project Number.",
+			"On the API's Configuration page clear the box that builds the app as a Workspace add-on, choose HTTP endpoint URL, enter https://<your host>/googlechat, and set Authentication Audience to Project Number.",
 			"Point that public address at the gateway, then open a DM with the app.",
 		},
 		Fields: []chat.Field{

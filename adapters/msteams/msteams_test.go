@@ -72,6 +72,25 @@ func TestAGenuineTokenVouchesOnlyForTeamsOurTenantAndItsServiceURL(t *testing.T)
 	rig.Taken(callback)
 }
 
+func TestAKeyWithNoEndorsementsSignsForEveryChannel(t *testing.T) {
+	fake, rig, dm := start(t)
+	callback, claims := fake.Callback(adaptertest.Act{ID: "1", From: dm.User, In: dm, Text: "/help"}, adaptertest.Genuine), fake.Claims()
+	claims["exp"] = time.Now().Add(time.Hour).Unix()
+	callback.Header = adaptertest.Bearer(adaptertest.SignJWT(adaptertest.OtherKey(), msteamstest.UnrestrictedKeyID, claims))
+	if got := rig.Taken(callback); got.From.ID != dm.User {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAPressThatNamesNoCardHasNoRef(t *testing.T) {
+	fake, rig, dm := start(t)
+	activity := fake.Activity(adaptertest.Act{ID: "1", From: dm.User, In: dm, Value: "token"})
+	delete(activity, "replyToId")
+	if got := rig.Taken(fake.Sign(activity)).Input; got != (chat.Press{Token: "token"}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestConversationReferencesOutliveARestart(t *testing.T) {
 	fake, rig, dm := start(t)
 	for _, place := range []chat.Address{dm, fake.Thread(0)} {

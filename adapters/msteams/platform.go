@@ -34,7 +34,7 @@ var Platform = &chat.Platform{
 		Steps: []string{
 			"In the Azure portal create a single-tenant Azure Bot, give it a client secret, and add the Microsoft Teams channel.",
 			"Set its messaging endpoint to https://<your host>/api/messages, and point that public address at the gateway.",
-			"In the Teams Developer Portal create an app with that bot, and install it for each approver.",
+			"In the Teams Developer Portal create an app with that bot, and install it for each approver in the personal scope.",
 		},
 		Fields: []chat.Field{
 			{Key: "appPassword", Prompt: "Client secret (its value, not its id)", Secret: true},

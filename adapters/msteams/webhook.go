@@ -71,11 +71,10 @@ func (a *adapter) authenticate(r *http.Request, body []byte) (*activity, error) 
 	if err := callback.Decode(body, &act); err != nil {
 		return nil, err
 	}
-	var key struct{ Endorsements []string }
 	switch tenant := cmp.Or(act.ChannelData.Tenant.ID, act.Conversation.TenantID); {
 	case act.ChannelID != string(Platform.Name): // on Direct Line a client says who it is
 		err = fmt.Errorf("the activity is from the channel %q, not Teams", act.ChannelID)
-	case json.Unmarshal(signer, &key) != nil || !slices.Contains(key.Endorsements, act.ChannelID):
+	case !endorses(signer, act.ChannelID):
 		err = errors.New("the token's key is not endorsed for Teams")
 	case act.ServiceURL == "" || act.ServiceURL != claims.ServiceURL: // our own token would be sent there
 		err = fmt.Errorf("the token does not vouch for the service URL %q", act.ServiceURL)
@@ -85,6 +84,12 @@ func (a *adapter) authenticate(r *http.Request, body []byte) (*activity, error) 
 		return &act, callback.Fresh(act.Timestamp)
 	}
 	return nil, callback.Refuse(http.StatusForbidden, err)
+}
+
+// endorses lets a key that lists no channel sign for all, as Microsoft's SDK does.
+func endorses(jwk json.RawMessage, channel string) bool {
+	var key struct{ Endorsements []string }
+	return json.Unmarshal(jwk, &key) == nil && (len(key.Endorsements) == 0 || slices.Contains(key.Endorsements, channel))
 }
 
 // rememberPlace keeps how to reach the conversation of any activity, such as the app's installation.
@@ -128,8 +133,12 @@ func (act *activity) event() (chat.Event, bool) {
 	}
 	conversation := act.Conversation.ID
 	if token != "" {
-		event.Input = chat.Press{Token: token, On: refTo(conversation, act.ReplyToID)}
-		conversation = strings.TrimSuffix(conversation, threadMark+act.ReplyToID)
+		press := chat.Press{Token: token}
+		if act.ReplyToID != "" { // not every press names its card
+			press.On = refTo(conversation, act.ReplyToID)
+			conversation = strings.TrimSuffix(conversation, threadMark+act.ReplyToID)
+		}
+		event.Input = press
 	}
 	if act.Conversation.ConversationType != "personal" {
 		if event.In, err = parseAddress(conversation, ""); err != nil {

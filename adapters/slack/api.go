@@ -54,9 +54,11 @@ func explain(refusal slack.SlackErrorResponse) error {
 	case "user_not_found", "user_not_visible", "user_disabled", "cannot_dm_bot":
 		advice = "no active person in the workspace has that id"
 	case "is_archived", "restricted_action", "restricted_action_read_only_channel", "restricted_action_thread_locked",
-		"restricted_action_non_threadable_channel", "cannot_reply_to_message", "thread_not_found", "no_permission",
-		"access_denied", "team_access_not_granted", "ekm_access_denied":
+		"restricted_action_non_threadable_channel", "restricted_action_thread_only_channel", "posting_to_channel_denied",
+		"cannot_reply_to_message", "thread_not_found", "no_permission", "access_denied", "team_access_not_granted", "ekm_access_denied":
 		advice = "the bot cannot post there"
+	case "accesslimited", "enterprise_is_restricted":
+		advice = "the organization bars this call or this network: ask its admin"
 	case "message_not_found", "cant_update_message", "edit_window_closed":
 		advice = "the message is gone or can no longer be edited"
 	case "msg_too_long", "msg_blocks_too_long", "invalid_blocks", "invalid_blocks_format", "invalid_arguments", "no_text":

@@ -190,6 +190,27 @@ func TestFailuresNameTheirCause(t *testing.T) {
 	adaptertest.CheckPermanent(t, adapter.(chat.Listener).Listen(t.Context(), nil, nil), "appToken", "invalid_auth")
 }
 
+func TestOnlyRefusalsThatWillRecurArePermanent(t *testing.T) {
+	fake := slacktest.New(t)
+	for code, want := range map[string]bool{
+		"restricted_action_thread_only_channel": true, "posting_to_channel_denied": true, "accesslimited": true,
+		"enterprise_is_restricted": true, "missing_scope": true, "edit_window_closed": true,
+		"internal_error": false, "ratelimited": false, "org_login_required": false, "never_heard_of": false,
+	} {
+		root := fake.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			adaptertest.WriteJSON(w, http.StatusOK, object{"ok": false, "error": code})
+		}))
+		adapter := adaptertest.NewRig(t, slack.Platform, fake, strings.Replace(fake.Config(), fake.URL, root, 1)).Adapter
+		_, err := adapter.Send(t.Context(), fake.Group(0), adaptertest.Plain("x"))
+		if permanent, _ := chat.Classify(err); err == nil || permanent != want || !strings.Contains(err.Error(), code) {
+			t.Errorf("%s: error %v, permanent %t", code, err, permanent)
+		}
+		if err := adapter.(chat.Prober).Probe(t.Context(), fake.Group(0)); (err == nil) != (code == "missing_scope") {
+			t.Errorf("%s: Probe = %v", code, err)
+		}
+	}
+}
+
 func TestTheManifestDeclaresEveryCommand(t *testing.T) {
 	data, err := os.ReadFile("../../configs/slack-manifest.json")
 	if err != nil {

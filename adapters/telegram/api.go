@@ -58,6 +58,8 @@ func advise(e *tgbotapi.Error) string {
 		return "the bot token is wrong or revoked: get it from @BotFather"
 	case e.Code == http.StatusConflict:
 		return "another program reads this bot's updates: give approvalbot a bot of its own"
+	case e.MigrateToChatID != 0:
+		return fmt.Sprintf("put its new id, %d, in the config", e.MigrateToChatID)
 	case e.Code == http.StatusForbidden, strings.Contains(e.Message, "chat not found"):
 		return "a person must open the bot's chat and press Start, and a group must have the bot as a member"
 	}
@@ -82,7 +84,7 @@ func (a *adapter) Login(ctx context.Context) (string, error) {
 	return "@" + name, nil
 }
 
-// Probe shows "typing" for a moment, which Telegram refuses wherever it would refuse a message.
+// Probe shows "typing" for a moment, which Telegram refuses in a chat that the bot cannot write to.
 func (a *adapter) Probe(ctx context.Context, to chat.Address) error {
 	params := destination(to)
 	params["action"] = tgbotapi.ChatTyping

@@ -173,6 +173,17 @@ func TestACardFollowsAGroupThatBecameASupergroup(t *testing.T) {
 	if err := rig.Adapter.(chat.Editor).Edit(t.Context(), ref, adaptertest.Plain("Denied")); err != nil || card.To != fake.Group(0) {
 		t.Errorf("the card is in %+v, and Edit = %v", card.To, err)
 	}
+	adaptertest.CheckPermanent(t, rig.Adapter.(chat.Prober).Probe(t.Context(), chat.Address{Room: "-5"}), string(fake.Group(0).Room))
+}
+
+func TestAClosingReplyQuotesItsCard(t *testing.T) {
+	fake, rig := start(t)
+	ref, card := rig.Send(fake.Group(0), adaptertest.Card("ls"))
+	reply := adaptertest.Plain("Denied")
+	reply.ReplyTo = ref
+	if _, shown := rig.Send(fake.Group(0), reply); shown.ReplyTo != card.ID {
+		t.Errorf("the reply quotes %q, want %q", shown.ReplyTo, card.ID)
+	}
 }
 
 func TestAWebhookIsNamedAsTheCause(t *testing.T) {

@@ -20,6 +20,8 @@ const (
 	maxActivity = 100_000 // bytes of UTF-16
 	// UnendorsedKeyID names adaptertest.OtherKey, which is published for another channel.
 	UnendorsedKeyID = "key-2"
+	// UnrestrictedKeyID names the same key, published with no endorsements, as Microsoft has done.
+	UnrestrictedKeyID = "key-3"
 )
 
 var textFunction = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{(DATE|TIME)\(`) })
@@ -51,7 +53,7 @@ func (f *Fake) routes() http.Handler {
 	mux.HandleFunc("GET /keys", func(w http.ResponseWriter, _ *http.Request) {
 		teams, other := adaptertest.PublicJWK(adaptertest.PlatformKey(), adaptertest.KeyID), adaptertest.PublicJWK(adaptertest.OtherKey(), UnendorsedKeyID)
 		teams["endorsements"], other["endorsements"] = []string{"skype", "msteams", "directline"}, []string{"telephony"}
-		adaptertest.WriteJSON(w, http.StatusOK, object{"keys": []object{other, teams}})
+		adaptertest.WriteJSON(w, http.StatusOK, object{"keys": []object{other, teams, adaptertest.PublicJWK(adaptertest.OtherKey(), UnrestrictedKeyID)}})
 	})
 	for pattern, serve := range map[string]func(http.Header, *http.Request) (int, object){
 		"POST /{connector}/v3/conversations":                     f.open,
@@ -112,7 +114,8 @@ type wireActivity struct {
 	Attachments []struct {
 		ContentType string
 		Content     struct {
-			Body []struct {
+			Version string
+			Body    []struct {
 				Type    string
 				Inlines []struct{ Type, Text string }
 				Actions []struct {
@@ -147,16 +150,14 @@ func (f *Fake) write(header http.Header, r *http.Request) (int, object) {
 	}
 	f.connector.Store("/" + r.PathValue("connector") + "/")
 	next := wire.shown()
-	next.To, next.Raw = to, raw
+	next.To = to
 	if r.Method == http.MethodPost {
 		return http.StatusCreated, object{"id": f.Post(next).ID}
 	}
 	if m, found := f.Message(r.PathValue("id")); !found || m.To != to {
 		return failure(http.StatusNotFound, "ActivityNotFoundInConversation", "Conversation not found.")
 	}
-	f.Edit(r.PathValue("id"), func(m *adaptertest.Message) {
-		m.Text, m.Buttons, m.Fired, m.Raw = next.Text, next.Buttons, next.Fired, raw
-	})
+	f.Edit(r.PathValue("id"), func(m *adaptertest.Message) { m.Text, m.Buttons, m.Fired = next.Text, next.Buttons, next.Fired })
 	return http.StatusOK, object{"id": r.PathValue("id")}
 }
 
@@ -180,7 +181,9 @@ func (w wireActivity) shown() (m adaptertest.Message) {
 				lines, m.Fired = append(lines, line), append(m.Fired, textFunction().FindAllString(line, -1)...)
 			case "ActionSet":
 				for _, action := range element.Actions {
-					m.Buttons = append(m.Buttons, adaptertest.Button{Label: action.Title, Value: action.Data.Token})
+					if action.Type == "Action.Execute" && attachment.Content.Version >= "1.4" { // the version that brought it
+						m.Buttons = append(m.Buttons, adaptertest.Button{Label: action.Title, Value: action.Data.Token})
+					}
 				}
 			default:
 				m.Fired = append(m.Fired, element.Type)

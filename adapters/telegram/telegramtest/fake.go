@@ -9,7 +9,9 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,6 +33,8 @@ type Fake struct {
 	*adaptertest.Core
 	// URL is the apiRoot.
 	URL string
+
+	noPresses atomic.Bool // by the last allowed_updates
 
 	mu       sync.Mutex
 	queue    []queued
@@ -94,9 +98,18 @@ func (f *Fake) Migrate(from, to chat.RoomID) {
 	f.migrated[from] = to
 }
 
+func (f *Fake) successor(group chat.RoomID) chat.RoomID {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.migrated[group]
+}
+
 // Emit implements adaptertest.Wire.
 func (f *Fake) Emit(act adaptertest.Act) {
 	from := object{"id": json.Number(act.From), "is_bot": act.Bot, "first_name": "User", "last_name": act.From}
+	if act.Value != "" && f.noPresses.Load() {
+		return
+	}
 	if act.Value != "" {
 		f.enqueue(act.ID, object{"callback_query": object{
 			"id": act.ID, "from": from, "chat_instance": "1", "data": act.Value, "message": wireMessage(act.On.ID, act.In),
@@ -145,21 +158,24 @@ func (f *Fake) getUpdates(r *http.Request) (any, *refusal) {
 	if f.webhookURL() != "" {
 		return nil, &refusal{Code: http.StatusConflict, Text: "Conflict: can't use getUpdates method while webhook is active"}
 	}
+	if allowed := r.FormValue("allowed_updates"); allowed != "" {
+		f.noPresses.Store(allowed != "[]" && !strings.Contains(allowed, `"callback_query"`))
+	}
 	offset, _ := strconv.ParseInt(r.FormValue("offset"), 10, 64)
 	seconds, _ := strconv.Atoi(r.FormValue("timeout"))
 	updates, arrived := f.take(offset)
 	if len(updates) > 0 || seconds == 0 {
 		return updates, nil
 	}
-	link, detach := f.Attach(r.Context())
+	held, detach := f.Attach(r.Context())
 	defer detach()
-	poll, cancel := context.WithTimeout(link, time.Duration(seconds)*time.Second)
+	poll, cancel := context.WithTimeout(held, time.Duration(seconds)*time.Second)
 	defer cancel()
 	select {
 	case <-arrived:
 	case <-poll.Done():
 	}
-	if link.Err() != nil {
+	if held.Err() != nil {
 		panic(http.ErrAbortHandler)
 	}
 	updates, _ = f.take(offset)

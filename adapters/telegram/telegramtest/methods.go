@@ -59,6 +59,11 @@ func (f *Fake) dispatch(r *http.Request) (any, *refusal) {
 	if r.PathValue("token") != "bot"+Token || f.Failing(adaptertest.Revoked, chat.Address{}) {
 		return nil, refuse(adaptertest.Fault{Kind: adaptertest.Revoked})
 	}
+	if moved := f.successor(to.Room); moved != "" { // on every call that needs to write there
+		no := bad("group chat was upgraded to a supergroup chat")
+		no.Parameters = object{"migrate_to_chat_id": json.Number(moved)}
+		return nil, no
+	}
 	switch method {
 	case "getMe":
 		return object{"id": 4242, "is_bot": true, "first_name": "Fake", "username": Username}, nil
@@ -94,18 +99,11 @@ func destination(r *http.Request) chat.Address {
 }
 
 func (f *Fake) sendMessage(r *http.Request, to chat.Address) (any, *refusal) {
-	f.mu.Lock()
-	moved := f.migrated[to.Room]
-	f.mu.Unlock()
 	switch _, err := strconv.ParseInt(r.FormValue("chat_id"), 10, 64); {
 	case err != nil:
 		return nil, bad("chat not found")
 	case to.Thread == "1":
 		return nil, bad("message thread not found")
-	case moved != "":
-		no := bad("group chat was upgraded to a supergroup chat")
-		no.Parameters = object{"migrate_to_chat_id": json.Number(moved)}
-		return nil, no
 	}
 	m, no := content(r)
 	if no != nil {
@@ -131,7 +129,10 @@ func (f *Fake) editMessageText(r *http.Request, in chat.Address) (any, *refusal)
 	return wireMessage(old.ID, old.To), nil
 }
 
-var mention = regexp.MustCompile(`\B@\w{3,}`)
+var (
+	mention = regexp.MustCompile(`\B@\w{3,}`)
+	link    = regexp.MustCompile(`://|\w\.(com|org|net)\b`) // a bare domain is one too
+)
 
 func content(r *http.Request) (m adaptertest.Message, no *refusal) {
 	m.Text = r.FormValue("text")
@@ -163,7 +164,7 @@ func content(r *http.Request) (m adaptertest.Message, no *refusal) {
 	if r.FormValue("parse_mode") != "" {
 		m.Fired = append(m.Fired, "markup")
 	}
-	if strings.Contains(outsideCode, "://") && !strings.Contains(r.FormValue("link_preview_options"), `"is_disabled":true`) {
+	if !strings.Contains(r.FormValue("link_preview_options"), `"is_disabled":true`) && link.MatchString(outsideCode) {
 		m.Fired = append(m.Fired, "link preview")
 	}
 	m.Buttons, no = buttons(r.FormValue("reply_markup"))
