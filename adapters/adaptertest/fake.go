@@ -93,6 +93,8 @@ type Quirks struct {
 	PressNamesNoMessage bool
 	// SilentAnswers means that a press is acknowledged with a code and no text.
 	SilentAnswers bool
+	// Quotes means that a closing reply quotes its card.
+	Quotes bool
 }
 
 // Core remembers what the bot sent, what people did and which faults are due.

@@ -10,7 +10,7 @@ import (
 type Feed[T any] struct {
 	mu    sync.Mutex
 	items []T
-	grown chan struct{}
+	grown Bell
 }
 
 // Add appends an item.
@@ -18,10 +18,7 @@ func (f *Feed[T]) Add(item T) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.items = append(f.items, item)
-	if f.grown != nil {
-		close(f.grown)
-		f.grown = nil
-	}
+	f.grown.Ring()
 }
 
 // Len is the position of the next item to be added.
@@ -39,10 +36,7 @@ func (f *Feed[T]) At(ctx context.Context, position int) (item T, ok bool) {
 			defer f.mu.Unlock()
 			return f.items[position], true
 		}
-		if f.grown == nil {
-			f.grown = make(chan struct{})
-		}
-		grown := f.grown
+		grown := f.grown.Next()
 		f.mu.Unlock()
 		select {
 		case <-grown:

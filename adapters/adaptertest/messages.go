@@ -28,9 +28,8 @@ type Message struct {
 	// Raw is whatever else the fake needs to remember.
 	Raw []byte
 
-	Deleted          bool
-	Edits            int
-	SentAt, EditedAt time.Time
+	Deleted bool
+	SentAt  time.Time
 }
 
 // Button is one button of a Message. Value is what the platform sends back.
@@ -56,28 +55,20 @@ func (c *Core) Post(m Message) Message {
 	return m
 }
 
-// Edit is for a fake to record an edit. It reports whether the message exists.
-func (c *Core) Edit(id string, edit func(*Message)) (Message, bool) {
-	return c.update(id, func(m *Message) {
-		edit(m)
-		m.Edits++
-		m.EditedAt = time.Now()
-	})
-}
-
-// Seed is for a fake to record the bot's own reaction, which is no edit.
-func (c *Core) Seed(id, emoji string) (Message, bool) {
-	return c.update(id, func(m *Message) { m.Reactions = append(slices.Clip(m.Reactions), emoji) })
+// Seed is for a fake to record the bot's own reaction.
+func (c *Core) Seed(id, emoji string) {
+	c.Edit(id, func(m *Message) { m.Reactions = append(slices.Clip(m.Reactions), emoji) })
 }
 
 // Unseed is for a fake to record that the bot took its reaction back.
 func (c *Core) Unseed(id, emoji string) {
-	c.update(id, func(m *Message) {
+	c.Edit(id, func(m *Message) {
 		m.Reactions = slices.DeleteFunc(slices.Clone(m.Reactions), func(e string) bool { return e == emoji })
 	})
 }
 
-func (c *Core) update(id string, mutate func(*Message)) (m Message, found bool) {
+// Edit is for a fake to record a change to a message. It reports whether the message exists.
+func (c *Core) Edit(id string, mutate func(*Message)) (m Message, found bool) {
 	c.change(func() {
 		var n int
 		if n, found = c.index[id]; found {

@@ -187,9 +187,13 @@ func editClosesCard(t *testing.T, r *Rig) {
 func closingReplyArrives(t *testing.T, r *Rig) {
 	for _, place := range r.places() {
 		reply := Plain("Denied by Ada")
-		reply.ReplyTo, _ = r.Send(place, Card("make deploy"))
+		var card Message
+		reply.ReplyTo, card = r.Send(place, Card("make deploy"))
 		_, shown := r.Send(place, reply)
 		r.checkShows(shown, reply)
+		if r.fake.Quirks().Quotes && shown.ReplyTo != card.ID {
+			t.Errorf("a reply in %+v quotes %q, want %q", place, shown.ReplyTo, card.ID)
+		}
 		if shown.To.Conversation() != place.Conversation() || place.Thread != "" && shown.To != place {
 			t.Errorf("a reply in %+v arrived in %+v", place, shown.To)
 		}

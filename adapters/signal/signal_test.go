@@ -174,18 +174,13 @@ func TestOwnerWhoSharesTheAccount(t *testing.T) {
 	r.CheckQuiet()
 }
 
-func TestCodeIsMonospacedAndRepliesQuote(t *testing.T) {
+func TestCodeIsMonospaced(t *testing.T) {
 	_, r, dm := start(t)
 	card := adaptertest.Card("echo 😀 ok")
 	card.Blocks[0].Text = "🔐 naïve"
-	ref, shown := r.Send(dm, card)
+	_, shown := r.Send(dm, card)
 	if got := signaltest.Read(shown).Monospaced; !slices.Equal(got, []string{"echo 😀 ok"}) {
 		t.Errorf("monospaced: %q", got)
-	}
-	reply := adaptertest.Plain("Denied")
-	reply.ReplyTo = ref
-	if _, closing := r.Send(dm, reply); closing.ReplyTo != shown.ID {
-		t.Errorf("the reply quotes %q, want %q", closing.ReplyTo, shown.ID)
 	}
 }
 

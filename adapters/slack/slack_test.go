@@ -152,16 +152,16 @@ func TestOnlySignedFreshRequestsCount(t *testing.T) {
 	const body = "command=/approve&text=a1+allow-once&user_id=U00000001&channel_id=C1"
 	for name, header := range map[string]http.Header{
 		"unsigned":       {},
-		"another secret": slacktest.Sign("guess", time.Now(), body),
-		"another body":   slacktest.Sign(slacktest.SigningSecret, time.Now(), "command=/help"),
-		"replayed":       slacktest.Sign(slacktest.SigningSecret, time.Now().Add(-10*time.Minute), body),
+		"another secret": slacktest.Sign("guess", time.Now(), body).Header,
+		"another body":   slacktest.Sign(slacktest.SigningSecret, time.Now(), "command=/help").Header,
+		"replayed":       slacktest.Sign(slacktest.SigningSecret, time.Now().Add(-10*time.Minute), body).Header,
 	} {
-		if status, _ := fake.Request(t.Context(), body, header); status != http.StatusUnauthorized {
+		if status, _ := fake.Call(adaptertest.Callback{Header: header, Body: []byte(body)}); status != http.StatusUnauthorized {
 			t.Errorf("%s: status %d", name, status)
 		}
 	}
 	const check = `{"type":"url_verification","challenge":"c&command=/x"}`
-	_, answer := fake.Request(t.Context(), check, slacktest.Sign(slacktest.SigningSecret, time.Now(), check))
+	_, answer := fake.Call(slacktest.Sign(slacktest.SigningSecret, time.Now(), check))
 	var echo struct{ Challenge string }
 	if err := json.Unmarshal(answer, &echo); err != nil || echo.Challenge != "c&command=/x" {
 		t.Errorf("the challenge was answered with %q", answer)
@@ -173,7 +173,7 @@ func TestStrangersCannotFillTheLog(t *testing.T) {
 	fake, rig := start(t, slacktest.NewHTTP)
 	const calls = 100
 	for range calls {
-		fake.Request(t.Context(), "command=/help", http.Header{})
+		fake.Call(adaptertest.Callback{Body: []byte("command=/help")})
 	}
 	if log := rig.Log(); !strings.Contains(log, "signingSecret") || strings.Count(log, "\n") >= calls/2 {
 		t.Errorf("the log has %d lines: %.200s", strings.Count(log, "\n"), log)

@@ -176,16 +176,6 @@ func TestACardFollowsAGroupThatBecameASupergroup(t *testing.T) {
 	adaptertest.CheckPermanent(t, rig.Adapter.(chat.Prober).Probe(t.Context(), chat.Address{Room: "-5"}), string(fake.Group(0).Room))
 }
 
-func TestAClosingReplyQuotesItsCard(t *testing.T) {
-	fake, rig := start(t)
-	ref, card := rig.Send(fake.Group(0), adaptertest.Card("ls"))
-	reply := adaptertest.Plain("Denied")
-	reply.ReplyTo = ref
-	if _, shown := rig.Send(fake.Group(0), reply); shown.ReplyTo != card.ID {
-		t.Errorf("the reply quotes %q, want %q", shown.ReplyTo, card.ID)
-	}
-}
-
 func TestAWebhookIsNamedAsTheCause(t *testing.T) {
 	fake := telegramtest.New(t)
 	fake.SetWebhook("https://example.com/hook")

@@ -49,16 +49,6 @@ func TestTheSignatureCoversTheBodyAndTheTime(t *testing.T) {
 	rig.CheckTurnedAway("a new body", genuine, http.StatusUnauthorized)
 }
 
-func TestAClosingNamesItsPrompt(t *testing.T) {
-	fake := webhooktest.New(t)
-	rig, closing := adaptertest.Start(t, webhook.Platform, fake), adaptertest.Plain("Denied by Ada")
-	var prompt adaptertest.Message
-	closing.ReplyTo, prompt = rig.Send(fake.Group(0), adaptertest.Card("make deploy"))
-	if _, shown := rig.Send(fake.Group(0), closing); shown.ReplyTo != prompt.ID {
-		t.Errorf("replyTo = %q, want %q", shown.ReplyTo, prompt.ID)
-	}
-}
-
 func TestOnlyAllowFromAnswersAndNothingIsNative(t *testing.T) {
 	for keys, want := range map[string][]approval.UserID{``: nil, `allowFrom: ["Ada", "*", "ada"]`: {"Ada", "ada"}} {
 		client := chat.Client{Approvers: want}

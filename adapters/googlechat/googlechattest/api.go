@@ -121,7 +121,7 @@ func (f *Fake) getSpace(r *http.Request) (int, object) {
 // write reads a message, and returns a status other than zero if it is not taken.
 func (f *Fake) write(r *http.Request) (m adaptertest.Message, status int, body object) {
 	raw, err := io.ReadAll(r.Body)
-	m.To, m.Raw = addressOf(r), raw
+	m.To = addressOf(r)
 	var wire wireMessage
 	switch fault := f.AttemptHTTP(r, m.To); {
 	case fault.Kind == adaptertest.ServerError:
@@ -193,7 +193,6 @@ func (f *Fake) patch(r *http.Request) (int, object) {
 		if strings.Contains(mask, "cards_v2") {
 			m.Buttons = next.Buttons
 		}
-		m.Raw = next.Raw
 	}); !found {
 		return failure(http.StatusNotFound, "Message not found.")
 	}

@@ -35,7 +35,7 @@ type Fake struct {
 
 	mu       sync.Mutex
 	position int // of the last event in any room
-	arrived  chan struct{}
+	arrived  adaptertest.Bell
 	rooms    map[chat.RoomID]*room
 	directs  map[approval.UserID]chat.RoomID
 	sent     map[string]string // event ids, by the path of their transaction
@@ -67,10 +67,10 @@ type seed struct{ id, emoji string }
 // New starts a fake that ends with the test.
 func New(tb testing.TB) *Fake {
 	f := &Fake{
-		arrived: make(chan struct{}), rooms: map[chat.RoomID]*room{}, directs: map[approval.UserID]chat.RoomID{},
+		rooms: map[chat.RoomID]*room{}, directs: map[approval.UserID]chat.RoomID{},
 		sent: map[string]string{}, seeds: map[string][]seed{}, pending: map[string]int{}, tokens: map[string]bool{Token: true},
 	}
-	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Redelivers: true})
+	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Redelivers: true, Quotes: true})
 	mux := http.NewServeMux()
 	f.route(mux)
 	f.URL = f.Serve(mux)
@@ -263,7 +263,6 @@ func (f *Fake) add(in chat.RoomID, act string, event object) (id string) {
 	}
 	r := f.room(in)
 	r.events = append(r.events, entry{f.position, act, event})
-	close(f.arrived)
-	f.arrived = make(chan struct{})
+	f.arrived.Ring()
 	return fmt.Sprint(event["event_id"])
 }

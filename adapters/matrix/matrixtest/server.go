@@ -249,5 +249,5 @@ func (f *Fake) batch(since, limit int) (object, <-chan struct{}) {
 	if len(joined)+len(invited) > 0 {
 		return batch, nil
 	}
-	return batch, f.arrived
+	return batch, f.arrived.Next()
 }

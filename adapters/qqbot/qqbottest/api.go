@@ -122,7 +122,7 @@ func (f *Fake) send(r *http.Request) (int, object) {
 	if err != nil || json.Unmarshal(raw, &wire) != nil {
 		return failure(12002, "request invalid")
 	}
-	m := adaptertest.Message{To: chat.Address{User: approval.UserID(r.PathValue("user"))}, Text: wire.Content, Raw: raw}
+	m := adaptertest.Message{To: chat.Address{User: approval.UserID(r.PathValue("user"))}, Text: wire.Content}
 	if group := r.PathValue("group"); group != "" {
 		m.To.Room = chat.RoomID(groupPrefix + group)
 	}

@@ -19,7 +19,7 @@ const heartbeatMillis = 500
 type session struct {
 	id        string
 	steps     []step // the nth has the sequence number n+1
-	grown     chan struct{}
+	grown     adaptertest.Bell
 	confirmed int
 }
 
@@ -60,8 +60,7 @@ func (f *Fake) enqueue(build func(sequence int) step) {
 	defer f.mu.Unlock()
 	if s := f.session; s != nil {
 		s.steps = append(s.steps, build(len(s.steps)+1))
-		close(s.grown)
-		s.grown = make(chan struct{})
+		s.grown.Ring()
 	}
 }
 
@@ -129,7 +128,7 @@ func (f *Fake) admit(first clientFrame) (*session, int, websocket.StatusCode) {
 		return nil, 0, 4014
 	}
 	f.sessions++
-	f.session = &session{id: rand.Text(), grown: make(chan struct{})}
+	f.session = &session{id: rand.Text()}
 	f.session.steps = []step{{frame: adaptertest.JSON(object{"op": 0, "s": 1, "t": "READY", "d": object{"session_id": f.session.id}})}}
 	return f.session, 0, 0
 }
@@ -138,7 +137,7 @@ func (f *Fake) stream(ctx context.Context, conn *websocket.Conn, s *session, nex
 	for ctx.Err() == nil {
 		var due step
 		f.mu.Lock()
-		idle, grown := next == len(s.steps), s.grown
+		idle, grown := next == len(s.steps), s.grown.Next()
 		if !idle {
 			due = s.steps[next]
 			s.steps[next].spent = due.once

@@ -32,7 +32,7 @@ type Fake struct {
 
 	mu        sync.Mutex
 	queue     []string
-	arrived   chan struct{}
+	arrived   adaptertest.Bell
 	streams   int // only the latest is served, as a closed one may not have been noticed yet
 	timestamp int64
 	originals map[int64]string // message ids, by the timestamp of each revision
@@ -44,10 +44,10 @@ type Fake struct {
 // New starts a fake that ends with the test.
 func New(tb testing.TB) *Fake {
 	f := &Fake{
-		arrived: make(chan struct{}), timestamp: time.Now().UnixMilli(), originals: map[int64]string{}, latest: map[string]int64{},
+		timestamp: time.Now().UnixMilli(), originals: map[int64]string{}, latest: map[string]int64{},
 		hidden: map[approval.UserID]bool{}, strangers: map[approval.UserID]bool{},
 	}
-	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{})
+	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Quotes: true})
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /api/v1/rpc", f.rpc)
 	mux.HandleFunc("GET /api/v1/events", f.events)
@@ -159,8 +159,7 @@ func (f *Fake) enqueue(data string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.queue = append(f.queue, data)
-	close(f.arrived)
-	f.arrived = make(chan struct{})
+	f.arrived.Ring()
 }
 
 func (f *Fake) events(w http.ResponseWriter, r *http.Request) {
@@ -182,7 +181,7 @@ func (f *Fake) events(w http.ResponseWriter, r *http.Request) {
 		if stream == f.streams {
 			taken, f.queue = f.queue, nil
 		}
-		arrived := f.arrived
+		arrived := f.arrived.Next()
 		f.mu.Unlock()
 		for _, data := range taken {
 			fmt.Fprintf(w, "event:receive\ndata:%s\n\n", data)

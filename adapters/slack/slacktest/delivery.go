@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -159,9 +158,9 @@ func (f *Fake) call(e envelope) {
 		}
 		body = form.Encode()
 	}
-	f.Go(func(ctx context.Context) {
+	f.Go(func(context.Context) {
 		for range 1 + retries {
-			status, answer := f.Request(ctx, body, Sign(SigningSecret, time.Now(), body))
+			status, answer := f.Call(Sign(SigningSecret, time.Now(), body))
 			if status == http.StatusOK {
 				f.acknowledged(e, answer)
 			}
@@ -172,8 +171,8 @@ func (f *Fake) call(e envelope) {
 	})
 }
 
-// Sign returns the headers with which Slack would send a body at a given time.
-func Sign(secret string, at time.Time, body string) http.Header {
+// Sign returns the request by which Slack would send a body at a given time.
+func Sign(secret string, at time.Time, body string) adaptertest.Callback {
 	timestamp := strconv.FormatInt(at.Unix(), 10)
 	mac := hmac.New(sha256.New, []byte(secret))
 	fmt.Fprintf(mac, "v0:%s:%s", timestamp, body)
@@ -183,23 +182,5 @@ func Sign(secret string, at time.Time, body string) http.Header {
 	}
 	header.Set("X-Slack-Request-Timestamp", timestamp)
 	header.Set("X-Slack-Signature", fmt.Sprintf("v0=%x", mac.Sum(nil)))
-	return header
-}
-
-// Request posts to the gateway's webhook. The status is zero if it did not answer.
-func (f *Fake) Request(ctx context.Context, body string, header http.Header) (status int, answer []byte) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, f.Gateway()+WebhookPath, strings.NewReader(body))
-	if err != nil {
-		return 0, nil
-	}
-	req.Header, req.Close = header, true
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return 0, nil
-	}
-	defer resp.Body.Close()
-	if answer, err = io.ReadAll(resp.Body); err != nil {
-		return 0, nil
-	}
-	return resp.StatusCode, answer
+	return adaptertest.Callback{Header: header, Body: []byte(body)}
 }

@@ -22,7 +22,6 @@ const (
 	AppToken      = "xapp-fake-app-token"
 	SigningSecret = "fake-signing-secret"
 	BotID         = "U0FAKEBOT"
-	WebhookPath   = "/slack/events"
 
 	ticket = "fake-socket-ticket"
 )
@@ -39,6 +38,7 @@ type object = adaptertest.Object
 // Fake is one app's view of a workspace.
 type Fake struct {
 	*adaptertest.Core
+	*adaptertest.Caller
 	// URL is the apiRoot.
 	URL string
 
@@ -59,6 +59,7 @@ type envelope struct {
 func New(tb testing.TB) *Fake {
 	f := &Fake{}
 	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Redelivers: true})
+	f.Caller = adaptertest.NewCaller(f.Core, "/slack/events")
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /api/{method}", f.serveAPI)
 	mux.HandleFunc("GET /socket", f.serveSocket)

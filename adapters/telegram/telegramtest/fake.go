@@ -40,7 +40,7 @@ type Fake struct {
 	queue    []queued
 	lastID   int64
 	ids      map[string]int64 // update ids, by act
-	arrived  chan struct{}    // closed and replaced when the queue grows
+	arrived  adaptertest.Bell
 	webhook  string
 	migrated map[chat.RoomID]chat.RoomID
 }
@@ -55,8 +55,8 @@ type queued struct {
 
 // New starts a fake that ends with the test.
 func New(tb testing.TB) *Fake {
-	f := &Fake{ids: map[string]int64{}, arrived: make(chan struct{}), migrated: map[chat.RoomID]chat.RoomID{}}
-	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Redelivers: true})
+	f := &Fake{ids: map[string]int64{}, migrated: map[chat.RoomID]chat.RoomID{}}
+	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Redelivers: true, Quotes: true})
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /{token}/{method}", f.serve)
 	f.URL = f.Serve(mux)
@@ -150,8 +150,7 @@ func (f *Fake) enqueue(act string, update object) {
 	}
 	update["update_id"] = id
 	f.queue = append(f.queue, queued{id, act, update, repeat})
-	close(f.arrived)
-	f.arrived = make(chan struct{})
+	f.arrived.Ring()
 }
 
 func (f *Fake) getUpdates(r *http.Request) (any, *refusal) {
@@ -198,7 +197,7 @@ func (f *Fake) take(offset int64) (updates []object, arrived <-chan struct{}) {
 		f.queue[i].repeat = false
 		updates = append(updates, f.queue[i].update)
 	}
-	return updates, f.arrived
+	return updates, f.arrived.Next()
 }
 
 func (f *Fake) webhookURL() string {

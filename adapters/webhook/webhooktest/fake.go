@@ -42,7 +42,7 @@ type Fake struct {
 // New starts a fake that ends with the test.
 func New(tb testing.TB) *Fake {
 	f := &Fake{Account: approval.DefaultAccount}
-	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Redelivers: true})
+	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Redelivers: true, Quotes: true})
 	f.Caller = adaptertest.NewCaller(f.Core, "/webhook")
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /"+urlSecret, func(w http.ResponseWriter, r *http.Request) { w.WriteHeader(f.take(w.Header(), r)) })
@@ -114,7 +114,7 @@ func (f *Fake) take(header http.Header, r *http.Request) int {
 		return http.StatusBadRequest
 	}
 	if _, repeat := f.seen.LoadOrStore(in.ID, true); !repeat {
-		f.Post(adaptertest.Message{ID: in.ID, To: in.Address, Text: in.Text, ReplyTo: in.ReplyTo, Raw: body})
+		f.Post(adaptertest.Message{ID: in.ID, To: in.Address, Text: in.Text, ReplyTo: in.ReplyTo})
 	}
 	return http.StatusNoContent
 }

@@ -137,7 +137,7 @@ func (c *client) serve(ctx context.Context) {
 			next = f.queue[0]
 			f.queue = f.queue[1:]
 		}
-		arrived := f.arrived
+		arrived := f.arrived.Next()
 		f.mu.Unlock()
 		if next == nil {
 			select {
@@ -149,7 +149,7 @@ func (c *client) serve(ctx context.Context) {
 		if _, isMessage := next.event.(*events.Message); !c.dispatch(next.event) && isMessage {
 			f.mu.Lock()
 			f.queue = slices.Insert(f.queue, 0, next)
-			f.wake()
+			f.arrived.Ring()
 			f.mu.Unlock()
 			<-ctx.Done()
 			return

@@ -48,7 +48,7 @@ type Fake struct {
 	mu      sync.Mutex
 	linked  bool
 	queue   []*queued
-	arrived chan struct{}
+	arrived adaptertest.Bell
 }
 
 type queued struct {
@@ -65,8 +65,8 @@ func New(tb testing.TB) *Fake {
 
 // NewUnlinked returns a fake whose phone takes the first code that Link shows.
 func NewUnlinked(tb testing.TB) *Fake {
-	f := &Fake{tb: tb, device: uint16(devices.Add(1)%60_000) + 1, arrived: make(chan struct{})}
-	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Redelivers: true, NamesNoWait: true})
+	f := &Fake{tb: tb, device: uint16(devices.Add(1)%60_000) + 1}
+	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Redelivers: true, NamesNoWait: true, Quotes: true})
 	return f
 }
 
@@ -172,11 +172,5 @@ func (f *Fake) enqueue(act string, event any) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.queue = append(f.queue, &queued{act, event})
-	f.wake()
-}
-
-// wake needs the lock.
-func (f *Fake) wake() {
-	close(f.arrived)
-	f.arrived = make(chan struct{})
+	f.arrived.Ring()
 }
