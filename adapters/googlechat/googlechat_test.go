@@ -91,6 +91,7 @@ func TestBadConfigShowsTheRightForm(t *testing.T) {
 		`{}`:                                    "serviceAccountFile",
 		`{serviceAccountFile: "no-such.json"}`:  "no-such.json",
 		`{serviceAccountFile: "{PRIVATE KEY}"}`: "must be a path",
+		`{serviceAccountFile: "BEGIN\nKEY"}`:    "must be a path",
 		`{serviceAccount: '{"installed": {}}'}`: "download a new one",
 		config(``):                              `"project-number" or "app-url"`,
 		config(`audienceType: "project-number", audience: "my-project"`): "all digits",

@@ -108,7 +108,7 @@ func (n node) secretFile(into *chat.Secret) error {
 	if err := n.Decode(&path); err != nil || path == "" {
 		return err
 	}
-	if strings.HasPrefix(strings.TrimSpace(path), "{") { // a pasted key, which no error may repeat
+	if strings.HasPrefix(strings.TrimSpace(path), "{") || strings.Contains(path, "\n") { // a pasted key, which no error may repeat
 		return n.errorf("must be a path, and not the file's content")
 	}
 	return n.readSecret(into, n.file(path))
