@@ -7,6 +7,7 @@ import (
 
 	"approvalbot/core/client"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/pathname"
 	"approvalbot/core/wire"
 )
 
@@ -42,7 +43,7 @@ func (t *Tool) Await(ctx context.Context) error {
 func links(facts policy.Facts) map[string]string {
 	targets := map[string]string{}
 	for path, file := range facts.Files {
-		if file.Kind == policy.Link {
+		if file.Kind == pathname.Link {
 			targets[path] = file.Target
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"approvalbot/core/policy/pathname"
 )
 
 // debian is a machine with every program that the labelled cases name, whatever this one has.
@@ -17,15 +19,15 @@ func (debian) Lstat(path string) (File, error) {
 	const programs = standIns + " echo pwd true false fold tac seq nl sha256sum md5sum base64 basename dirname uname realpath date du stat lsblk"
 	switch path {
 	case "/", "/usr", "/usr/bin", "/usr/sbin", "/tmp", "/tmp/empty", "/home", "/home/user":
-		return File{Kind: Folder, Exec: true}, nil
+		return File{Kind: pathname.Folder, Exec: true}, nil
 	case "/bin":
-		return File{Kind: Link, Target: "usr/bin"}, nil
+		return File{Kind: pathname.Link, Target: "usr/bin"}, nil
 	case "/usr/sbin/nologin", "/usr/sbin/chroot":
-		return File{Kind: Regular, Exec: true}, nil
+		return File{Kind: pathname.Regular, Exec: true}, nil
 	}
 	for name := range strings.FieldsSeq(programs) {
 		if path == "/usr/bin/"+name {
-			return File{Kind: Regular, Exec: true}, nil
+			return File{Kind: pathname.Regular, Exec: true}, nil
 		}
 	}
 	return File{}, nil

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/preset"
 )
 
@@ -92,7 +93,7 @@ func (p *plan) pinScript(c *call, w word) {
 	}
 	file, info := p.resolve(from, name)
 	pin := Pin{Kind: PinScript, Name: name}
-	if info.Kind == Regular {
+	if info.Kind == pathname.Regular {
 		pin.Path, pin.Digest = file, p.script(file).Digest
 	}
 	p.pin(lookup{name: name, dir: from}, pin)

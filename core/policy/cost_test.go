@@ -42,12 +42,18 @@ func TestAnAwkwardCommandTakesMemoryInProportionToItsLength(t *testing.T) {
 func TestWhatIsTooMuchToCheckNeedsAPerson(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"security":"full","askFallback":"full"}`)
+	w.host.Machine.Path += strings.Repeat(":/none", 20)
 	for _, text := range []string{
 		"find ." + strings.Repeat(" -exec id +", maxGuesses) + " -exec bot approve x +",
 		"A=" + strings.Repeat("a", 8<<10) + " sh -c '" + strings.Repeat("id;", 1000) + "'",
+		strings.Repeat("A=1 ", maxAssignments) + "B=../bot/config.json5 id",
+		"PATH=" + strings.Repeat("$PATH", MaxCommandBytes/6) + " id",
 	} {
-		if v := w.judge(text); v.Outcome != Ask || v.Fallback != Deny || !strings.Contains(v.Reason, "too many") {
+		v := w.judge(text)
+		if v.Outcome != Ask || v.Fallback != Deny || !strings.Contains(v.Reason, "too many") {
 			t.Errorf("%.30q: got %v (%s)", text, v.Outcome, v.Reason)
+		} else if _, err := v.Binding.Recheck(w.host); err != nil {
+			t.Errorf("%.30q would not run once allowed: %v", text, err)
 		}
 	}
 }

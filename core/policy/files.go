@@ -6,15 +6,11 @@ import (
 	"path"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"approvalbot/core/policy/pathname"
 )
 
 const (
-	maxPath      = 4096
 	maxName      = 255
-	maxLinks     = 40
 	maxSteps     = 2_000_000 // parts of paths that one command may have followed
 	maxProtected = 256
 	maxMatched   = 50_000 // folder entries that one command's globs may be compared with
@@ -51,7 +47,7 @@ type knownFile struct {
 func (f *files) open(host Host) {
 	f.host, f.machine = host, host.Describe()
 	m := &f.machine
-	if len(m.Protected) > maxProtected || len(m.Home) > maxPath || len(m.Path) > 16*maxPath {
+	if len(m.Protected) > maxProtected || len(m.Home) > pathname.MaxPath || len(m.Path) > 16*pathname.MaxPath {
 		*m, f.unknown = Machine{}, errors.New("the requester's PATH, home folder or list of protected paths is too long to check")
 	}
 }
@@ -72,7 +68,7 @@ func (f *files) spend(steps int, name string) bool {
 
 // enter resolves the working folder.
 func (f *files) enter(cwd string) (string, File) {
-	if len(cwd) <= maxPath && path.Clean(cwd) == cwd {
+	if len(cwd) <= pathname.MaxPath && path.Clean(cwd) == cwd {
 		if folder, ok := f.host.LinkFree(cwd); ok {
 			f.linkFree = cwd
 			f.remember(cwd, folder)
@@ -133,78 +129,38 @@ func (f *files) list(dir string) ([]DirEntry, error) {
 	return entries, err
 }
 
-// resolve follows name from dir, which has no links in it, as the kernel would. Past a part that is
-// missing it goes by the names alone.
+// resolve follows name from dir, which has no links in it. Past a part that is missing it goes by the names alone.
 func (f *files) resolve(dir, name string) (string, File) {
-	if !f.spend(0, name) || len(name) > maxPath || len(dir) > maxPath {
+	if !f.spend(1+strings.Count(name, "/"), name) || len(name) > pathname.MaxPath || len(dir) > pathname.MaxPath {
 		return join(dir, name), File{}
 	}
 	if rest, ok := strings.CutPrefix(name, ownFolder); ok {
 		name = "." + rest
 	}
-	p, done := name, 0 // p[:done] is resolved
-	if !path.IsAbs(name) {
-		dir = strings.TrimSuffix(dir, "/")
-		p, done = dir+"/"+name, len(dir)
+	resolved, found, _ := pathname.Resolve(dir, name, f.look) // the command cannot get through a loop either
+	if !found {
+		return resolved, File{}
 	}
-	var file File
-	described, broken := false, false
-	missingAt, links := -1, 0
-	for done < len(p) {
-		f.steps++
-		end := len(p)
-		if i := strings.IndexByte(p[done+1:], '/'); i >= 0 {
-			end = done + 1 + i
-		}
-		switch part := p[done+1 : end]; {
-		case part == "" || part == ".":
-			p = p[:done] + p[end:]
-		case part == "..":
-			done = max(strings.LastIndexByte(p[:done], '/'), 0)
-			p, described = p[:done]+p[end:], false
-			if done <= missingAt {
-				missingAt = -1
-			}
-		case missingAt >= 0:
-			done = end
-		default:
-			file, described = File{}, true
-			if len(part) <= maxName {
-				file = f.lstat(p[:end])
-			}
-			if file.Kind == Link && links < maxLinks && len(file.Target) <= maxPath {
-				links++
-				if path.IsAbs(file.Target) {
-					p, done = file.Target+p[end:], 0
-				} else {
-					p = p[:done+1] + file.Target + p[end:]
-				}
-				described = false
-				continue
-			}
-			if file.Kind == Missing || file.Kind == Link || file.Kind != Folder && end < len(p) {
-				missingAt, broken = done, true
-			}
-			done = end
-		}
+	return resolved, f.lstat(resolved)
+}
+
+// look implements pathname.Look. What the host cannot tell is noted in f.unknown.
+func (f *files) look(name string) (pathname.Kind, string, error) {
+	if len(baseName(name)) > maxName {
+		return pathname.Missing, "", nil
 	}
-	if p == "" {
-		p = "/"
+	file := f.lstat(name)
+	if file.Kind == pathname.Link && (len(file.Target) > pathname.MaxPath || !f.spend(1+strings.Count(file.Target, "/"), name)) {
+		return pathname.Missing, "", nil
 	}
-	switch {
-	case broken:
-		return p, File{}
-	case !described:
-		return p, f.lstat(p)
-	}
-	return p, file
+	return file.Kind, file.Target, nil
 }
 
 // project returns the repository that holds dir, or else dir. A repository of dotfiles does not
 // make one project of the whole home folder.
 func (f *files) project(dir string) string {
 	for up := dir; up != "/" && !samePath(up, f.machine.Home); up = parent(up) {
-		if f.lstat(up+"/.git").Kind != Missing {
+		if f.lstat(up+"/.git").Kind != pathname.Missing {
 			if home, _ := f.resolve("/", f.machine.Home); home != up {
 				return up
 			}
@@ -216,24 +172,24 @@ func (f *files) project(dir string) string {
 
 // glob calls visit with each path that pattern could match from dir, hidden files included.
 func (f *files) glob(dir, pattern string, visit func(path string)) {
-	if len(pattern) > maxPath || f.unknown != nil {
-		return
+	glob := pathname.Glob{Hidden: true, Open: f.openFolder, Visit: func(m pathname.Match) error {
+		written := join(m.Dir, m.Name)
+		if visit(written); !m.Plain {
+			if resolved, _ := f.resolve(m.Dir, m.Name); resolved != written {
+				visit(resolved)
+			}
+		}
+		return f.unknown
+	}}
+	if err := glob.Expand(dir, pattern); err != nil {
+		f.fail(pattern, err)
 	}
-	if path.IsAbs(pattern) {
-		dir = "/"
-	}
-	meta := indexUnescaped(pattern, "*?[")
-	if meta < 0 {
-		visit(join(dir, pathname.Unescape(pattern)))
-		found, _ := f.resolve(dir, pathname.Unescape(pattern))
-		visit(found)
-		return
-	}
-	start := strings.LastIndexByte(pattern[:meta], '/') + 1
-	part, rest, deeper := strings.Cut(pattern[start:], "/")
-	dir, file := f.resolve(dir, pathname.Unescape(pattern[:start]))
-	if file.Kind != Folder {
-		return
+}
+
+func (f *files) openFolder(dir, folder string) (string, []DirEntry, error) {
+	dir, file := f.resolve(dir, folder)
+	if file.Kind != pathname.Folder || f.unknown != nil {
+		return "", nil, f.unknown
 	}
 	entries, err := f.list(dir)
 	if f.matched += len(entries) + 1; err == nil && f.matched > maxMatched {
@@ -241,27 +197,8 @@ func (f *files) glob(dir, pattern string, visit func(path string)) {
 	}
 	if err != nil {
 		f.fail(dir, err)
-		return
 	}
-	if part[0] == '.' { // dash lets .* match the parent
-		entries = append([]DirEntry{{Name: "..", Kind: Link}}, entries...)
-	}
-	if i := indexUnescaped(part, "["); i >= 0 && strings.Contains(part, "[:") {
-		part = part[:i] + "*" // the matcher has no named classes
-	}
-	for _, entry := range entries {
-		if ok, err := doublestar.Match(part, entry.Name); !ok && err == nil || f.unknown != nil {
-			continue
-		}
-		switch name := join(dir, entry.Name); {
-		case entry.Kind == Link:
-			f.glob(dir, strings.TrimSuffix(pathname.Escape(entry.Name)+"/"+rest, "/"), visit)
-		case !deeper:
-			visit(name)
-		case entry.Kind == Folder:
-			f.glob(name, strings.TrimLeft(rest, "/"), visit)
-		}
-	}
+	return dir, entries, err
 }
 
 func join(dir, name string) string {

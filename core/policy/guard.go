@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"approvalbot/core/policy/pathname"
 )
@@ -79,7 +78,7 @@ var nameStarts = sync.OnceValue(func() *[256][32]bool {
 
 // knownByName finds the bot's usual folders and agents' hook settings, wherever in a path they start.
 func knownByName(file string, how reach) string {
-	if !ascii(file) {
+	if !pathname.ASCII(file) {
 		file = strings.ToUpper(file) // gives a letter such as the long s the length of its plain form
 	}
 	starts := nameStarts()
@@ -100,14 +99,6 @@ func knownByName(file string, how reach) string {
 		}
 	}
 	return ""
-}
-
-func ascii(s string) bool {
-	var all byte
-	for i := range len(s) {
-		all |= s[i]
-	}
-	return all < utf8.RuneSelf
 }
 
 // named checks a path both as written and with its links followed.
@@ -148,6 +139,10 @@ func (g *guard) word(dir string, w word, how reach) (what string) {
 	}
 	for _, pattern := range patterns {
 		for _, pattern := range pathsIn(pattern) {
+			// Such a word is text, not a path, unless a wildcard shortens it.
+			if pattern == "" || len(pattern) > pathname.MaxPath && w.expands&globbed == 0 {
+				continue
+			}
 			if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
 				pattern = pathname.Escape(g.machine.Home) + "/" + rest
 			}
@@ -157,8 +152,12 @@ func (g *guard) word(dir string, w word, how reach) (what string) {
 				g.glob(dir, top+".", func(file string) { what = cmp.Or(what, g.protects(file, readsTree)) })
 			}
 			// A word that is only a variable says nothing about which file it names.
-			if pattern != "" && (pattern != "*" || w.expands&variable == 0) {
+			if pattern != "*" || w.expands&variable == 0 {
 				g.glob(dir, pattern, func(file string) { what = cmp.Or(what, g.protects(file, how)) })
+			}
+			// A pattern that matches nothing is passed on as it is.
+			if w.expands&globbed != 0 && what == "" {
+				what = g.named(dir, pathname.Unescape(pattern), how)
 			}
 		}
 	}

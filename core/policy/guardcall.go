@@ -1,9 +1,12 @@
 package policy
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
+
+	"approvalbot/core/policy/pathname"
 )
 
 // check returns why a call needs a person, or nil.
@@ -83,7 +86,7 @@ func (g *guard) arrivals(dir string, c *call) string {
 	last := len(c.words) - 1
 	into, _ := pathOf(c.words[last])
 	_, destination := g.resolve(dir, into)
-	if destination.Kind != Folder {
+	if destination.Kind != pathname.Folder {
 		return g.named(dir, into, readsTree)
 	}
 	for _, w := range c.words[1:last] {
@@ -107,7 +110,7 @@ func (g *guard) namesAnyFile(dir string, c *call) bool {
 		case skip:
 			skip = false
 		case !strings.HasPrefix(previous, "-") || previous == "--":
-			if _, file := g.resolve(dir, w.text); file.Kind != Missing || !w.literal() {
+			if _, file := g.resolve(dir, w.text); file.Kind != pathname.Missing || !w.literal() {
 				return true
 			}
 		}
@@ -181,8 +184,8 @@ func (p *plan) guarded(gateway []string) *miss {
 			return m
 		}
 	}
-	if p.unknown != nil {
-		return &miss{why: p.unknown.Error()}
+	if err := cmp.Or(p.unknown, p.unchecked); err != nil {
+		return &miss{why: err.Error()}
 	}
 	return nil
 }

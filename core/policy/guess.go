@@ -68,7 +68,7 @@ func (p *plan) guess(c *call, size int) (scope, bool) {
 	inner.guessed = true
 	p.guessed += size
 	if p.guesses--; p.guesses < 0 || p.guessed > maxGuessed {
-		p.unknown = cmp.Or(p.unknown, errTooManyGuesses)
+		p.unchecked = cmp.Or(p.unchecked, errTooManyGuesses)
 		return inner, false
 	}
 	return inner, p.deeper(&inner)

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 
+	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/preset"
 )
 
@@ -35,21 +36,9 @@ type Machine struct {
 	Protected []string `json:"protected,omitempty"`
 }
 
-// Kind is a type of file.
-type Kind string
-
-// The types of file.
-const (
-	Missing Kind = ""
-	Regular Kind = "file"
-	Folder  Kind = "dir"
-	Link    Kind = "link"
-	Special Kind = "special"
-)
-
 // File describes one path.
 type File struct {
-	Kind Kind `json:"kind,omitempty"`
+	Kind pathname.Kind `json:"kind,omitempty"`
 	// Exec is set for a file that can be run and a folder that can be entered.
 	Exec   bool   `json:"exec,omitempty"`
 	Target string `json:"target,omitempty"`
@@ -58,7 +47,7 @@ type File struct {
 }
 
 // passable describes the folders above one that was reached.
-var passable = File{Kind: Folder, Exec: true}
+var passable = File{Kind: pathname.Folder, Exec: true}
 
 // Stamp changes when a folder is replaced, or a file is replaced or written to.
 type Stamp struct {
@@ -68,10 +57,7 @@ type Stamp struct {
 }
 
 // DirEntry is one name in a folder.
-type DirEntry struct {
-	Name string `json:"name"`
-	Kind Kind   `json:"kind"`
-}
+type DirEntry = pathname.Entry
 
 // Script stands for the content of a file of code.
 type Script struct {

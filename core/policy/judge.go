@@ -208,7 +208,7 @@ func (j *judgement) refuseRedirect(c *call, r redirect) string {
 	}
 	for _, d := range c.at.dirs {
 		file, info := j.resolve(d.real, target)
-		if info.Kind == Special || !slices.ContainsFunc(exec.WritableDirs, func(dir string) bool {
+		if info.Kind == pathname.Special || !slices.ContainsFunc(exec.WritableDirs, func(dir string) bool {
 			dir = anchor(dir, j.machine.Home, j.projectRoot())
 			return pathname.Within(file, dir) && !sensitive(file[len(dir):])
 		}) {

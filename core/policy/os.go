@@ -15,6 +15,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"approvalbot/core/policy/pathname"
 )
 
 const (
@@ -75,9 +77,14 @@ func (OS) Lstat(path string) (File, error) {
 	var st unix.Stat_t
 	switch err := unix.Lstat(path, &st); err {
 	case nil:
-	case unix.ENOENT, unix.ENOTDIR, unix.ENAMETOOLONG, unix.ELOOP, unix.EACCES:
+	case unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.EACCES:
 		// What this user cannot reach, the command cannot either.
 		return File{}, nil
+	case unix.ENAMETOOLONG:
+		if len(path) < unix.PathMax {
+			return File{}, nil
+		}
+		return File{}, err // the command may reach it from a nearer folder
 	default:
 		return File{}, err
 	}
@@ -85,17 +92,17 @@ func (OS) Lstat(path string) (File, error) {
 }
 
 func describe(path string, st *unix.Stat_t) (File, error) {
-	var file File
-	switch st.Mode & unix.S_IFMT {
-	case unix.S_IFLNK:
+	file := File{Kind: pathname.KindOf(st)}
+	switch file.Kind {
+	case pathname.Link:
 		target, err := os.Readlink(path)
-		return File{Kind: Link, Target: target}, err
-	case unix.S_IFDIR:
-		file = File{Kind: Folder, Stamp: Stamp{Inode: st.Ino}}
-	case unix.S_IFREG:
-		file = File{Kind: Regular, Stamp: Stamp{Inode: st.Ino, Size: st.Size, Changed: st.Ctim.Nano()}}
+		return File{Kind: pathname.Link, Target: target}, err
+	case pathname.Folder:
+		file.Stamp = Stamp{Inode: st.Ino}
+	case pathname.Regular:
+		file.Stamp = Stamp{Inode: st.Ino, Size: st.Size, Changed: st.Ctim.Nano()}
 	default:
-		return File{Kind: Special}, nil
+		return file, nil
 	}
 	const owner, everyone = 0o100, 0o111
 	file.Exec = st.Mode&everyone == everyone || st.Mode&owner != 0 && int(st.Uid) == effectiveUser() ||
@@ -108,34 +115,14 @@ func describe(path string, st *unix.Stat_t) (File, error) {
 
 // List implements Host.
 func (OS) List(dir string) ([]DirEntry, error) {
-	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if errors.Is(err, fs.ErrPermission) {
+	entries, err := pathname.ReadDir(dir, maxListed+1)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
 		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	entries, err := f.ReadDir(maxListed + 1)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	if len(entries) > maxListed {
+	case len(entries) > maxListed:
 		return nil, errors.New("the folder has too many entries")
 	}
-	list := make([]DirEntry, len(entries))
-	for i, entry := range entries {
-		list[i] = DirEntry{Name: entry.Name(), Kind: Special}
-		switch entry.Type() {
-		case 0:
-			list[i].Kind = Regular
-		case fs.ModeDir:
-			list[i].Kind = Folder
-		case fs.ModeSymlink:
-			list[i].Kind = Link
-		}
-	}
-	slices.SortFunc(list, func(a, b DirEntry) int { return strings.Compare(a.Name, b.Name) })
-	return list, nil
+	return entries, err
 }
 
 // Script implements Host.

@@ -80,8 +80,8 @@ func (p *plan) cd(c *call) (ok, failed place) {
 		if physical != resolved {
 			ok = ok.or(place{dirs: []dir{{physical, physical}}})
 		}
-		ok.lost = ok.lost || len(logical) > maxPath
-		certain = certain && folder.Kind == Folder && folder.Exec && other.Kind == Folder
+		ok.lost = ok.lost || len(logical) > pathname.MaxPath
+		certain = certain && folder.Kind == pathname.Folder && folder.Exec && other.Kind == pathname.Folder
 		p.pin(lookup{name: target, dir: from.logical}, Pin{Kind: PinFolder, Name: target, Path: resolved})
 	}
 	if ok.lost {

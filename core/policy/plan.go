@@ -25,8 +25,10 @@ type plan struct {
 	// fault is the first thing that was not understood. The calls are then a best effort.
 	fault *miss
 	// blind is set when some program's name could not be told at all.
-	blind     bool
-	tooDeep   bool
+	blind   bool
+	tooDeep bool
+	// unchecked says which bound left a part of the command out of the plan. A person may still allow it.
+	unchecked error
 	written   map[string]bool // the targets of the redirections so far
 	scripts   map[string]Script
 	found     map[lookup]program

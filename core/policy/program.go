@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"approvalbot/core/policy/pathname"
 )
 
 // systemBin is known by its name: nothing is gained by asking how the system's own folder is reached.
@@ -64,7 +66,7 @@ func (f *files) lookUp(q lookup) program {
 
 // mayHold rules out most folders of PATH with one question each, however deep they are.
 func (f *files) mayHold(folder, name string) bool {
-	return folder == systemBin || !path.IsAbs(folder) || strings.HasPrefix(folder, ownFolder) || f.lstat(folder+"/"+name).Kind != Missing
+	return folder == systemBin || !path.IsAbs(folder) || strings.HasPrefix(folder, ownFolder) || f.lstat(folder+"/"+name).Kind != pathname.Missing
 }
 
 func (f *files) executable(dir, folder, name string) program {
@@ -73,10 +75,10 @@ func (f *files) executable(dir, folder, name string) program {
 		realFolder, file = f.resolve(dir, folder)
 	}
 	found := program{name: name}
-	if file.Kind != Folder {
+	if file.Kind != pathname.Folder {
 		return found
 	}
-	if found.real, file = f.resolve(realFolder, name); file.Kind != Regular || !file.Exec {
+	if found.real, file = f.resolve(realFolder, name); file.Kind != pathname.Regular || !file.Exec {
 		return program{name: name}
 	}
 	found.stamp, found.path = file.Stamp, found.real

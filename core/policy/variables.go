@@ -27,26 +27,20 @@ type assignment struct {
 
 // assign sets a variable in a scope whose env has no spare room that another scope shares.
 func (p *plan) assign(sc *scope, a assignment) {
-	why := ""
-	if named(steeringEnv, a.name) {
-		why = "setting " + a.name + " changes which code runs"
+	if a.name == "PATH" {
+		search := strings.ReplaceAll(a.value.text, "${PATH}", "$PATH")
+		if p.inherited += strings.Count(search, "$PATH") * len(p.machine.Path); p.inherited <= maxInherited {
+			sc.search = strings.ReplaceAll(search, "$PATH", p.machine.Path)
+		}
 	}
 	if len(sc.env) < maxAssignments && p.inherited <= maxInherited {
 		sc.env = append(sc.env, a)
 	} else {
-		why = errTooManyVariables.Error()
+		p.unchecked = cmp.Or(p.unchecked, errTooManyVariables)
 	}
-	if a.name == "PATH" {
-		sc.search = p.expandPath(a.value.text)
+	if named(steeringEnv, a.name) && p.fault == nil && !sc.guessed {
+		p.fault = &miss{why: "setting " + a.name + " changes which code runs", span: a.span}
 	}
-	if why != "" && p.fault == nil && !sc.guessed {
-		p.fault = &miss{why: why, span: a.span}
-	}
-}
-
-// expandPath fills in the requester's own PATH. Only its first mention can find anything.
-func (p *plan) expandPath(value string) string {
-	return strings.Replace(strings.ReplaceAll(value, "${PATH}", "$PATH"), "$PATH", p.machine.Path, 1)
 }
 
 // inherit counts a call's variables. Past the bound they are dropped, and the command needs a person.
@@ -60,6 +54,6 @@ func (p *plan) inherit(sc *scope) {
 	}
 	if p.inherited > maxInherited {
 		sc.env, sc.search = nil, p.machine.Path
-		p.unknown = cmp.Or(p.unknown, errTooManyVariables)
+		p.unchecked = cmp.Or(p.unchecked, errTooManyVariables)
 	}
 }

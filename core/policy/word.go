@@ -84,12 +84,12 @@ func (p *plan) word(w *syntax.Word, sc scope, at place) word {
 		return out
 	}
 	pattern := r.tilde(string(r.pattern), raw)
-	if open := indexUnescaped(pattern, "["); open >= 0 && strings.Contains(pattern[open:], "]") {
+	if open := pathname.IndexUnescaped(pattern, "["); open >= 0 && strings.Contains(pattern[open:], "]") {
 		r.expands |= globbed
 	}
-	if open := indexUnescaped(pattern, "{"); open >= 0 {
+	if open := pathname.IndexUnescaped(pattern, "{"); open >= 0 {
 		inner := pattern[open:max(strings.LastIndexByte(pattern, '}'), open)]
-		if indexUnescaped(inner, ",") >= 0 || strings.Contains(inner, "..") {
+		if pathname.IndexUnescaped(inner, ",") >= 0 || strings.Contains(inner, "..") {
 			r.expands |= braced
 		}
 	}
@@ -212,7 +212,7 @@ func (r *wordReader) tilde(pattern, raw string) string {
 	home := r.plan.machine.Home
 	if name, value, ok := strings.Cut(pattern, "="); ok {
 		zshCommand := name == "" && value != "" && alphanumeric(rune(value[0])) && strings.HasPrefix(raw, "=")
-		if zshCommand || syntax.ValidName(strings.TrimSuffix(name, "+")) && indexUnescaped(value, "~") >= 0 {
+		if zshCommand || syntax.ValidName(strings.TrimSuffix(name, "+")) && pathname.IndexUnescaped(value, "~") >= 0 {
 			r.expands |= variable
 		}
 	}
@@ -235,17 +235,6 @@ func (r *wordReader) tilde(pattern, raw string) string {
 	return pathname.Escape(path.Dir(home)) + "/" + user + rest
 }
 
-func indexUnescaped(pattern, chars string) int {
-	for i := 0; i < len(pattern); i++ {
-		if pattern[i] == '\\' {
-			i++
-		} else if strings.IndexByte(chars, pattern[i]) >= 0 {
-			return i
-		}
-	}
-	return -1
-}
-
 const maxAlternatives = 256
 
 // alternatives expands the braces in a pattern; a range becomes *. It reports false if there are too many.
@@ -253,7 +242,7 @@ func alternatives(pattern string) ([]string, bool) {
 	var done []string
 	todo := []string{pattern}
 	for steps := 0; len(todo) > 0; steps++ {
-		if steps > 2*maxAlternatives || len(todo) > maxAlternatives || len(pattern) > maxPath {
+		if steps > 2*maxAlternatives || len(todo) > maxAlternatives || len(pattern) > pathname.MaxPath {
 			return nil, false
 		}
 		next := todo[0]
@@ -264,13 +253,13 @@ func alternatives(pattern string) ([]string, bool) {
 			continue
 		}
 		before, inner, after := next[:open], next[open+1:end], next[end+1:]
-		if indexUnescaped(inner, ",") < 0 {
+		if pathname.IndexUnescaped(inner, ",") < 0 {
 			if inner = `\{` + inner + `\}`; strings.Contains(inner, "..") {
 				inner = "*"
 			}
 		}
 		for {
-			comma := indexUnescaped(inner, ",")
+			comma := pathname.IndexUnescaped(inner, ",")
 			if comma < 0 {
 				break
 			}

@@ -1,12 +1,28 @@
-// Package pathname compares paths and quotes them for globs. It goes by their text, and touches no file.
+// Package pathname compares paths, follows their links and expands globs. Its callers supply the files,
+// so that it works on another machine's as well.
 package pathname
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// MaxPath is the length past which no kernel takes a path.
+const MaxPath = 4096
 
 // Within reports whether the clean path name is dir or lies below it. Nothing is within an empty dir.
 func Within(name, dir string) bool {
 	rest, ok := strings.CutPrefix(name, dir)
 	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// ASCII reports whether a name reads the same in every locale.
+func ASCII(name string) bool {
+	var all byte
+	for i := range len(name) {
+		all |= name[i]
+	}
+	return all < utf8.RuneSelf
 }
 
 // AppendEscaped appends s with a backslash before each character that a shell would expand.
@@ -23,6 +39,18 @@ func AppendEscaped(to []byte, s string) []byte {
 
 // Escape returns the glob that matches only s.
 func Escape(s string) string { return string(AppendEscaped(nil, s)) }
+
+// IndexUnescaped returns the index of the first of chars that has no backslash before it, or -1.
+func IndexUnescaped(pattern, chars string) int {
+	for i := 0; i < len(pattern); i++ {
+		if pattern[i] == '\\' {
+			i++
+		} else if strings.IndexByte(chars, pattern[i]) >= 0 {
+			return i
+		}
+	}
+	return -1
+}
 
 // Unescape undoes Escape.
 func Unescape(pattern string) string {

@@ -1,9 +1,9 @@
 package preset
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -13,8 +13,7 @@ import (
 
 // Past these limits a call asks.
 const (
-	maxEntries   = 50_000 // paths looked at for one call
-	maxLinks     = 40
+	maxEntries   = 50_000  // paths looked at for one call
 	maxTextBytes = 1 << 20 // an ignore file, a git config or a jq filter
 )
 
@@ -79,26 +78,37 @@ func (c *confiner) read(r Read) error {
 	if !r.Glob {
 		return c.file(r.Path, r.Access)
 	}
-	matches, err := c.expand(r.Path)
-	if err != nil {
-		return err
+	if strings.Contains(r.Path, "**") {
+		return errors.New("** searches every folder in some shells")
 	}
-	for _, match := range matches {
-		if r.Access == Nothing {
+	glob := pathname.Glob{Open: c.openFolder, Visit: func(m pathname.Match) error {
+		switch match := m.Folder + m.Name; {
+		case r.Access == Nothing:
 			return fmt.Errorf("the shell would replace this pattern with file names such as %s; quote it", match)
-		}
-		if match[0] == '-' || match[0] == '+' {
+		case match[0] == '-' || match[0] == '+':
 			return fmt.Errorf("the pattern matches %s, which would be taken for a flag", match)
+		default:
+			return c.file(match, r.Access)
 		}
-		if err := c.file(match, r.Access); err != nil {
-			return err
-		}
-	}
-	if r.Access == Nothing {
-		return nil
+	}}
+	if err := glob.Expand(c.Dir, r.Path); err != nil || r.Access == Nothing {
+		return err
 	}
 	// A pattern that matches nothing is passed on as it is.
 	return c.file(pathname.Unescape(r.Path), r.Access)
+}
+
+// openFolder lists a folder for a glob, which may not look outside the project.
+func (c *confiner) openFolder(dir, folder string) (string, []pathname.Entry, error) {
+	dir, err := c.resolve(dir, folder)
+	if err != nil {
+		return "", nil, err
+	}
+	if !pathname.Within(dir, c.Root) {
+		return "", nil, fmt.Errorf("the pattern looks in %s, outside the project", dir)
+	}
+	entries, err := c.list(dir)
+	return dir, entries, cmp.Or(err, c.spend(1))
 }
 
 func (c *confiner) file(name string, access Access) error {
@@ -145,8 +155,7 @@ func (c *confiner) credential(target string) bool {
 	if !Credential(target) {
 		return false
 	}
-	mode, _, _ := c.Type(target)
-	return !mode.IsDir() || credentialFolder(target)
+	return !c.isFolder(target) || credentialFolder(target)
 }
 
 func (c *confiner) protects(target string) bool {
@@ -165,48 +174,34 @@ func (c *confiner) content(target string) error {
 	return err
 }
 
-// resolve follows links and ".." one step at a time, as the kernel does.
 func (c *confiner) resolve(dir, name string) (string, error) {
-	links, missing := 0, false
-	for fresh := true; name != ""; {
-		if fresh && name[0] == '/' {
-			dir = "/"
-		}
-		var part string
-		part, name, _ = strings.Cut(name, "/")
-		if fresh = false; part == "" || part == "." {
-			continue
-		}
-		if part == ".." {
-			dir, missing = path.Dir(dir), false
-			continue
-		}
-		next := join(dir, part)
-		if missing || pathname.Within(c.Dir, next) {
-			dir = next
-			continue
-		}
-		if err := c.spend(1); err != nil {
-			return "", err
-		}
-		if dir == "/proc" {
-			return "", errors.New("paths in /proc differ from one process to the next")
-		}
-		mode, exists, err := c.Type(next)
-		if err != nil {
-			return "", fmt.Errorf("cannot look at %s: %w", c.show(next), err)
-		}
-		if mode != fs.ModeSymlink {
-			dir, missing = next, !exists
-			continue
-		}
-		target, err := c.Readlink(next)
-		if links++; err != nil || links > maxLinks {
-			return "", fmt.Errorf("cannot follow the link %s", c.show(next))
-		}
-		name, fresh = target+"/"+name, true
+	target, _, err := pathname.Resolve(dir, name, c.look)
+	if errors.Is(err, pathname.ErrLoop) {
+		err = fmt.Errorf("cannot follow the links in %s", name)
 	}
-	return dir, nil
+	return target, err
+}
+
+// look implements pathname.Look.
+func (c *confiner) look(name string) (kind pathname.Kind, target string, err error) {
+	if pathname.Within(c.Dir, name) {
+		return pathname.Folder, "", nil
+	}
+	if strings.HasPrefix(name, "/proc/") {
+		return kind, "", errors.New("paths in /proc differ from one process to the next")
+	}
+	if kind, err = c.Kind(name); kind == pathname.Link {
+		target, err = c.Readlink(name)
+	}
+	if err != nil {
+		return kind, "", fmt.Errorf("cannot look at %s: %w", c.show(name), err)
+	}
+	return kind, target, c.spend(1)
+}
+
+func (c *confiner) isFolder(name string) bool {
+	kind, _ := c.Kind(name)
+	return kind == pathname.Folder
 }
 
 func join(dir, name string) string { return strings.TrimSuffix(dir, "/") + "/" + name }
@@ -222,16 +217,12 @@ func (c *confiner) spend(n int) error {
 }
 
 // list returns a folder's entries in order, and none for anything that is not a folder.
-func (c *confiner) list(dir string) ([]fs.DirEntry, error) {
-	if mode, _, err := c.Type(dir); err != nil || !mode.IsDir() {
+func (c *confiner) list(dir string) ([]pathname.Entry, error) {
+	if kind, err := c.Kind(dir); kind != pathname.Folder {
 		return nil, err
 	}
 	entries, err := c.ReadDir(dir, maxEntries-c.seen+1)
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
-	return entries, c.spend(len(entries))
+	return entries, cmp.Or(err, c.spend(len(entries)))
 }
 
 // text reads a small file; one that is not there is empty.
@@ -241,11 +232,11 @@ func (c *confiner) text(name string) (string, error) {
 }
 
 func (c *confiner) bytes(name string, limit int64) ([]byte, error) {
-	mode, exists, err := c.Type(name)
-	if err != nil || !exists || mode.IsDir() {
+	kind, err := c.Kind(name)
+	if kind == pathname.Missing || kind == pathname.Folder {
 		return nil, err
 	}
-	if mode == fs.ModeIrregular {
+	if kind == pathname.Special {
 		return nil, fmt.Errorf("%s is not a plain file", c.show(name))
 	}
 	data, err := c.ReadFile(name, limit+1)

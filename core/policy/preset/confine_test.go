@@ -1,13 +1,14 @@
 package preset
 
 import (
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"approvalbot/core/policy/pathname"
 )
 
 // A project is a folder named "project" with a sibling named "outside".
@@ -153,7 +154,7 @@ func TestRipgrepSkipsHiddenAndIgnoredFiles(t *testing.T) {
 // crowded makes every folder look as if it held more entries than were asked for.
 type crowded struct{ OS }
 
-func (c crowded) ReadDir(path string, limit int) ([]fs.DirEntry, error) {
+func (c crowded) ReadDir(path string, limit int) ([]pathname.Entry, error) {
 	entries, err := c.OS.ReadDir(path, 1)
 	return slices.Repeat(entries, limit), err
 }

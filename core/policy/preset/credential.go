@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"approvalbot/core/policy/pathname"
 )
 
 // Credential reports whether a path is, by its name, a file or folder that holds secrets. Case is
@@ -27,10 +29,8 @@ func credentialFolder(name string) bool {
 
 // fold maps every spelling that a case-insensitive file system takes for one name to the same text.
 func fold(name string) string {
-	for i := range len(name) {
-		if name[i] >= 0x80 {
-			return strings.ToLower(strings.ToUpper(name))
-		}
+	if !pathname.ASCII(name) {
+		name = strings.ToUpper(name)
 	}
 	return strings.ToLower(name)
 }

@@ -1,21 +1,21 @@
 package preset
 
 import (
-	"errors"
 	"io"
-	"io/fs"
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"approvalbot/core/policy/pathname"
 )
 
 // FS is the file system as Confine sees it. Paths are absolute.
 type FS interface {
-	// Type does not follow a final link. A path that is not there is not an error.
-	Type(path string) (mode fs.FileMode, exists bool, err error)
+	// Kind does not follow a final link. A path that is not there is not an error.
+	Kind(path string) (pathname.Kind, error)
 	Readlink(path string) (string, error)
-	// ReadDir returns at most limit entries, in any order.
-	ReadDir(path string, limit int) ([]fs.DirEntry, error)
+	// ReadDir returns at most limit entries, sorted by name.
+	ReadDir(path string, limit int) ([]pathname.Entry, error)
 	// ReadFile returns at most limit bytes.
 	ReadFile(path string, limit int64) ([]byte, error)
 }
@@ -23,42 +23,25 @@ type FS interface {
 // OS is this machine's file system.
 type OS struct{}
 
-// Type implements FS.
-func (OS) Type(path string) (fs.FileMode, bool, error) {
+// Kind implements FS.
+func (OS) Kind(path string) (pathname.Kind, error) {
 	var st unix.Stat_t
 	switch err := unix.Lstat(path, &st); err {
 	case nil:
+		return pathname.KindOf(&st), nil
 	case unix.ENOENT, unix.ENOTDIR:
-		return 0, false, nil
+		return pathname.Missing, nil
 	default:
-		return 0, false, err
+		return pathname.Missing, err
 	}
-	switch st.Mode & unix.S_IFMT {
-	case unix.S_IFREG:
-		return 0, true, nil
-	case unix.S_IFDIR:
-		return fs.ModeDir, true, nil
-	case unix.S_IFLNK:
-		return fs.ModeSymlink, true, nil
-	}
-	return fs.ModeIrregular, true, nil
 }
 
 // Readlink implements FS.
 func (OS) Readlink(path string) (string, error) { return os.Readlink(path) }
 
 // ReadDir implements FS.
-func (OS) ReadDir(path string, limit int) ([]fs.DirEntry, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	entries, err := f.ReadDir(limit)
-	if errors.Is(err, io.EOF) {
-		return nil, nil
-	}
-	return entries, err
+func (OS) ReadDir(path string, limit int) ([]pathname.Entry, error) {
+	return pathname.ReadDir(path, limit)
 }
 
 // ReadFile implements FS.

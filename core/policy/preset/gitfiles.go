@@ -8,6 +8,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"approvalbot/core/policy/pathname"
 )
 
 // A setting is one line of a git config. Its key is lower case and leaves out the subsection: diff.textconv.
@@ -118,7 +120,7 @@ func readIndex(data []byte, hashSize int, visit func(indexEntry) error) error {
 		if version < 4 {
 			size = (size + 7) &^ 7
 		}
-		if length < 0 || keep < 0 || size > len(rest) || keep+length > maxPathBytes {
+		if length < 0 || keep < 0 || size > len(rest) || keep+length > pathname.MaxPath {
 			return errIndex
 		}
 		name = name[:keep] + string(rest[at:at+length])
@@ -141,8 +143,6 @@ func readIndex(data []byte, hashSize int, visit func(indexEntry) error) error {
 	return nil
 }
 
-const maxPathBytes = 4096
-
 // indexVarint decodes git's offset encoding. A number that does not end is too large for any path.
 func indexVarint(data []byte) (value, size int) {
 	for i, b := range data[:min(len(data), 3)] {
@@ -151,5 +151,5 @@ func indexVarint(data []byte) (value, size int) {
 		}
 		value++
 	}
-	return maxPathBytes + 1, 0
+	return pathname.MaxPath + 1, 0
 }

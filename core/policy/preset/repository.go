@@ -6,7 +6,6 @@ import (
 	"crypto/sha1"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -74,8 +73,8 @@ func (c *confiner) discover() (string, error) {
 
 // exists counts a path that cannot be looked at as there.
 func (c *confiner) exists(name string) bool {
-	_, exists, err := c.Type(name)
-	return exists || err != nil
+	kind, err := c.Kind(name)
+	return kind != pathname.Missing || err != nil
 }
 
 func (c *confiner) workTree(tree string, git *gitUse) error {
@@ -117,7 +116,7 @@ func (c *confiner) mayPrint(git *gitUse, name string, e indexEntry) bool {
 		if strings.Contains(object.Path, ":") && (git.contents || strings.HasSuffix(object.Path, ":"+e.name)) {
 			return true // paths are relative to the tree that it names
 		}
-		if _, exists, _ := c.Type(join(c.Dir, object.Path)); exists && !git.separated {
+		if kind, _ := c.Kind(join(c.Dir, object.Path)); kind != pathname.Missing && !git.separated {
 			paths = append(paths, object)
 		}
 	}
@@ -145,8 +144,8 @@ func (c *confiner) unchanged(name string, e indexEntry) bool {
 func (c *confiner) open(tree string) (repo, error) {
 	dotGit := join(tree, ".git")
 	r := repo{tree: tree, gitDir: dotGit}
-	mode, _, err := c.Type(dotGit)
-	if err == nil && !mode.IsDir() {
+	kind, err := c.Kind(dotGit)
+	if err == nil && kind != pathname.Folder {
 		r.gitDir, err = c.pointer(dotGit, "gitdir: ")
 	}
 	if err != nil {
@@ -162,9 +161,8 @@ func (c *confiner) open(tree string) (repo, error) {
 	linked := back == dotGit && path.Dir(r.gitDir) == r.commonDir+"/worktrees"
 	owned := r.commonDir == r.gitDir && (pathname.Within(r.gitDir, c.Root) || c.claims(r))
 	head, err := c.text(join(r.gitDir, "HEAD"))
-	objects, _, _ := c.Type(join(r.commonDir, "objects"))
-	refs, _, _ := c.Type(join(r.commonDir, "refs"))
-	if err != nil || !linked && !owned || !validHead(head) || objects != fs.ModeDir || refs != fs.ModeDir {
+	complete := validHead(head) && c.isFolder(join(r.commonDir, "objects")) && c.isFolder(join(r.commonDir, "refs"))
+	if err != nil || !linked && !owned || !complete {
 		return r, fmt.Errorf("%s is not this folder's own, complete repository", dotGit)
 	}
 	return r, nil

@@ -2,17 +2,18 @@ package preset
 
 import (
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
+
+	"approvalbot/core/policy/pathname"
 )
 
 // tree refuses a search that could open a credential below target, or leave the project by a link.
 func (c *confiner) tree(target string) error {
-	if mode, _, err := c.Type(target); err != nil {
+	if kind, err := c.Kind(target); err != nil {
 		return err
-	} else if !mode.IsDir() {
+	} else if kind != pathname.Folder {
 		return c.content(target)
 	}
 	s := &c.search
@@ -38,17 +39,17 @@ func (c *confiner) walk(dir string, rules ignores) error {
 	}
 	if c.search.ripgrep {
 		rules, err = c.addIgnores(rules, dir, func(name string) bool {
-			return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
+			return slices.ContainsFunc(entries, func(e pathname.Entry) bool { return e.Name == name })
 		})
 		if err != nil {
 			return err
 		}
 	}
 	for _, entry := range entries {
-		if entry.Type() == fs.ModeSymlink {
-			err = c.link(dir, entry.Name(), rules)
-		} else if c.search.opens(entry.Name(), entry.IsDir(), rules) {
-			err = c.visit(join(dir, entry.Name()), entry.IsDir(), rules)
+		if isDir := entry.Kind == pathname.Folder; entry.Kind == pathname.Link {
+			err = c.link(dir, entry.Name, rules)
+		} else if c.search.opens(entry.Name, isDir, rules) {
+			err = c.visit(join(dir, entry.Name), isDir, rules)
 		}
 		if err != nil {
 			return err
@@ -77,8 +78,9 @@ func (c *confiner) link(dir, name string, rules ignores) error {
 	if err != nil {
 		return err
 	}
-	mode, _, err := c.Type(target)
-	if err != nil || !c.search.opens(name, mode.IsDir(), rules) {
+	kind, err := c.Kind(target)
+	isDir := kind == pathname.Folder
+	if err != nil || !c.search.opens(name, isDir, rules) {
 		return err
 	}
 	if _, err := c.admit(c.show(join(dir, name))); err != nil {
@@ -92,7 +94,7 @@ func (c *confiner) link(dir, name string, rules ignores) error {
 	}
 	c.walked[target] = true
 	// A folder is walked once whichever link leads to it, so no rule of this path may hide anything.
-	return c.visit(target, mode.IsDir(), ignores{negated: suffixes{""}})
+	return c.visit(target, isDir, ignores{negated: suffixes{""}})
 }
 
 // opens reports whether the search may open an entry.
@@ -134,8 +136,8 @@ func (c *confiner) ignoresAbove(dir string) (ignores, error) {
 		return rules, err
 	}
 	return c.addIgnores(rules, parent, func(name string) bool {
-		_, exists, _ := c.Type(join(parent, name))
-		return exists
+		kind, _ := c.Kind(join(parent, name))
+		return kind != pathname.Missing
 	})
 }
 
