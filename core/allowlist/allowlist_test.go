@@ -62,7 +62,7 @@ func TestImportNamesWhatIsWrong(t *testing.T) {
 		`{"version":1,"agents":[]}`: "agents: unexpected array",
 		`{"version":1,"defaults":{"ask":"sometimes"}}`:                                                     "defaults.ask",
 		`{"version":1,"agents":{"a":{"allowlist":"ls"}}}`:                                                  "agents.a.allowlist",
-		`{"version":1,"agents":{"a":{"allowlist":[{"pattern":"rm","argPattern":"^x$","argPattern":""}]}}}`: "argPattern",
+		`{"version":1,"agents":{"a":{"allowlist":[{"pattern":"rm","argPattern":"^x$","argPattern":""}]}}}`: "f.json:1: agents.a.allowlist[0].argPattern: repeated key",
 	} {
 		if _, _, err := Read("f.json", []byte(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", file, err, want)

@@ -2,7 +2,6 @@
 package allowlist
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/config"
-	"approvalbot/core/config/json5"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
 	"approvalbot/core/wire"
@@ -53,32 +51,10 @@ func Read(name string, data []byte) (doc wire.Document, leftOut []string, err er
 		return doc, nil, err
 	}
 	var r reader
-	tree, err := json5.Parse(string(data))
-	if err == nil {
-		err = refuseRepeats(tree)
-	}
-	if err == nil {
-		doc, err = r.document(data)
-	}
-	if err != nil {
+	if doc, err = r.document(data); err != nil {
 		return doc, nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return doc, r.leftOut, nil
-}
-
-// refuseRepeats keeps a repeated key from silently dropping an agent or an entry's limit.
-func refuseRepeats(v *json5.Value) (err error) {
-	seen := map[string]bool{}
-	for _, m := range v.Members {
-		if seen[m.Key] {
-			return fmt.Errorf("the key %q is written twice in one object; keep one", m.Key)
-		}
-		seen[m.Key], err = true, cmp.Or(err, refuseRepeats(m.Value))
-	}
-	for _, item := range v.Items {
-		err = cmp.Or(err, refuseRepeats(item))
-	}
-	return err
 }
 
 func (r *reader) document(data []byte) (doc wire.Document, err error) {

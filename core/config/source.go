@@ -70,13 +70,17 @@ func Tree(name string, data []byte) (*json5.Value, error) {
 	return src.root, nil
 }
 
-// ToJSON is Tree as plain JSON.
+// ToJSON is Tree as plain JSON. It refuses a repeated key, of which a JSON decoder would silently drop one.
 func ToJSON(name string, data []byte) ([]byte, error) {
-	root, err := Tree(name, data)
+	src, err := parseSource(name, data)
 	if err != nil {
 		return nil, err
 	}
-	return root.JSON(), nil
+	root := node{loader: &loader{src: src}, value: src.root}
+	if err := root.walk(refuseRepeats); err != nil {
+		return nil, err
+	}
+	return src.root.JSON(), nil
 }
 
 // node is a place in the file. It implements chat.Config.
