@@ -10,9 +10,8 @@ import (
 
 func status(ctx context.Context, c call) (any, error) { return c.router.Status(ctx) }
 
-func listGrants(ctx context.Context, c call) (any, error) {
-	grants, err := c.router.Policy().Grants(ctx, c.caller)
-	return wire.Page[approval.Grant]{Items: grants}, err
+func listGrants(_ context.Context, c call) (any, error) {
+	return wire.Page[approval.Grant]{Items: c.router.Policy().Grants(c.caller)}, nil
 }
 
 func addGrant(ctx context.Context, c call) (any, error) {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/audit"
@@ -25,17 +24,21 @@ type document struct {
 	entries []approval.Grant
 }
 
+// readDocument goes to the store, not the mirror, since its hash is what a replacement is checked against.
 func readDocument(ctx context.Context, r store.Reader) (d document, err error) {
 	stored, err := modes.Get(ctx, r, only)
 	if err != nil {
 		return d, err
 	}
 	d.modes = *cmp.Or(stored, &d.modes)
-	grants, err := liveGrants(ctx, r, time.Now())
-	// An entry cannot say that it is limited, so a limited grant would come back wider.
-	d.entries = slices.DeleteFunc(grants, func(g approval.Grant) bool {
-		return g.Scope != approval.Pattern || g.Dir != "" || g.Session != "" || !g.ExpiresAt.IsZero()
-	})
+	entries, err := store.Grants.All(ctx, r)
+	for _, entry := range entries {
+		// An entry cannot say that it is limited, so a limited grant would come back wider.
+		if g := entry.Value; g.Scope == approval.Pattern && g.Dir == "" && g.Session == "" && g.ExpiresAt.IsZero() {
+			d.entries = append(d.entries, g)
+		}
+	}
+	slices.SortFunc(d.entries, func(a, b approval.Grant) int { return oldestFirst(&a, &b) })
 	return d, err
 }
 

@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,25 +19,30 @@ func expired(grant approval.Grant, now time.Time) bool {
 	return !grant.ExpiresAt.IsZero() && !grant.ExpiresAt.After(now)
 }
 
-// liveGrants returns the grants that have not expired, oldest first.
-func liveGrants(ctx context.Context, r store.Reader, now time.Time) ([]approval.Grant, error) {
-	entries, err := store.Grants.All(ctx, r)
-	grants := make([]approval.Grant, 0, len(entries))
-	for _, entry := range entries {
-		if !expired(entry.Value, now) {
-			grants = append(grants, entry.Value)
-		}
+func oldestFirst(a, b *approval.Grant) int {
+	return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
+}
+
+// held returns the mirrored grants that are wanted, oldest first.
+func (s *Stored) held(wanted func(*approval.Grant) bool) []approval.Grant {
+	s.mu.RLock()
+	found := slices.Collect(maps.Values(s.all))
+	s.mu.RUnlock()
+	found = slices.DeleteFunc(found, func(g *approval.Grant) bool { return !wanted(g) })
+	slices.SortFunc(found, oldestFirst)
+	grants := make([]approval.Grant, len(found))
+	for i, grant := range found {
+		grants[i] = *grant
 	}
-	slices.SortStableFunc(grants, func(a, b approval.Grant) int { return a.CreatedAt.Compare(b.CreatedAt) })
-	return grants, err
+	return grants
 }
 
 // Grants lists the grants in force. A request token sees those of its own agent.
-func (s *Stored) Grants(ctx context.Context, caller auth.Caller) ([]approval.Grant, error) {
-	grants, err := liveGrants(ctx, s.store.Reader, time.Now())
-	return slices.DeleteFunc(grants, func(g approval.Grant) bool {
-		return caller.Agent != "" && g.Agent != caller.Agent && g.Agent != approval.EveryAgent
-	}), err
+func (s *Stored) Grants(caller auth.Caller) []approval.Grant {
+	now := time.Now()
+	return s.held(func(g *approval.Grant) bool {
+		return !expired(*g, now) && (caller.Agent == "" || g.Agent == caller.Agent || g.Agent == approval.EveryAgent)
+	})
 }
 
 // grantID is derived from all that a grant covers, so that storing one twice makes one.
@@ -112,14 +118,19 @@ func (s *Stored) RevokeGrant(ctx context.Context, caller auth.Caller, id approva
 
 // DropExpired forgets the grants that have run out. They stopped counting when they did.
 func (s *Stored) DropExpired(ctx context.Context) error {
-	entries, err := store.Grants.All(ctx, s.store.Reader)
-	entries = slices.DeleteFunc(entries, func(e store.Entry[approval.Grant]) bool { return !expired(e.Value, time.Now()) })
-	if len(entries) == 0 {
-		return err
+	now := time.Now()
+	grants := s.held(func(g *approval.Grant) bool { return expired(*g, now) })
+	if len(grants) == 0 {
+		return nil
 	}
 	return s.store.Write(ctx, func(tx *store.Tx) error {
-		for _, entry := range entries {
-			if err := dropGrant(ctx, tx, entry.Value, nil, "expired"); err != nil {
+		for _, grant := range grants {
+			// Another gateway on the same store may have got there first.
+			stored, err := store.Grants.Get(ctx, tx.Reader, string(grant.ID))
+			if stored != nil {
+				err = dropGrant(ctx, tx, grant, nil, "expired")
+			}
+			if err != nil {
 				return err
 			}
 		}

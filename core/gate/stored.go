@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	"approvalbot/core/approval"
@@ -38,6 +39,10 @@ type Stored struct {
 	store *store.Store
 	log   *slog.Logger
 
+	mu sync.RWMutex
+	// all has the expired and the unusable grants too, which still have to be dropped or revoked.
+	all map[approval.GrantID]*approval.Grant
+
 	grants     policy.Grants
 	modes      atomic.Pointer[storedModes]
 	freeze     atomic.Pointer[wire.Freeze]
@@ -45,7 +50,9 @@ type Stored struct {
 }
 
 // NewStored returns an empty mirror. Pass it every event from before Load is called.
-func NewStored(s *store.Store, log *slog.Logger) *Stored { return &Stored{store: s, log: log} }
+func NewStored(s *store.Store, log *slog.Logger) *Stored {
+	return &Stored{store: s, log: log, all: map[approval.GrantID]*approval.Grant{}}
+}
 
 // Load fills the mirror. It reads within a write, so that no event overtakes it.
 func (s *Stored) Load(ctx context.Context) error {
@@ -60,28 +67,38 @@ func (s *Stored) Load(ctx context.Context) error {
 		}
 		s.freeze.Store(freeze)
 		s.modes.Store(stored)
-		grants, err := liveGrants(ctx, tx.Reader, tx.Now)
-		for _, grant := range grants {
-			s.index(grant)
+		entries, err := store.Grants.All(ctx, tx.Reader)
+		for _, entry := range entries {
+			s.index(new(entry.Value))
 		}
 		return err
 	})
 }
 
-func (s *Stored) index(grant approval.Grant) {
-	if err := s.grants.Add(grant); err != nil {
+func (s *Stored) index(grant *approval.Grant) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.all[grant.ID] = grant
+	if err := s.grants.Add(*grant); err != nil {
 		s.log.Warn("a stored grant is unusable and allows nothing", "id", grant.ID, "err", err)
 	}
+}
+
+func (s *Stored) forget(id approval.GrantID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.all, id)
+	s.grants.Remove(id)
 }
 
 // Apply follows one committed event.
 func (s *Stored) Apply(event *audit.Event) {
 	switch event.Type {
 	case audit.GrantAdded:
-		s.index(*decode[approval.Grant](event.After))
+		s.index(decode[approval.Grant](event.After))
 		return // nothing that was allowed has stopped being so
 	case audit.GrantRevoked:
-		s.grants.Remove(decode[approval.Grant](event.Before).ID)
+		s.forget(decode[approval.Grant](event.Before).ID)
 	case audit.PolicyChanged:
 		s.modes.Store(decode[storedModes](event.After))
 	case audit.Frozen:

@@ -1,7 +1,9 @@
 package gate_test
 
 import (
+	"fmt"
 	"log/slog"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,14 +18,14 @@ import (
 
 var admin = auth.Caller{Token: auth.Token{ID: "t-admin", Name: "root", Scope: auth.Admin}, Via: "cli"}
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func open(t *testing.T) (*gate.Stored, *store.Store) {
+func open(t testing.TB) (*gate.Stored, *store.Store) {
 	t.Helper()
 	log := slog.New(slog.DiscardHandler)
 	db, err := store.OpenSQLite(t.Context(), t.TempDir(), log)
@@ -88,4 +90,58 @@ func TestOnlyExpiredGrantsAreDropped(t *testing.T) {
 			t.Errorf("what is left is %+v", left)
 		}
 	})
+}
+
+func TestTheListHasTheCallersLiveGrantsOldestFirstAfterARestartToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stored, db := open(t)
+		var revoked approval.Grant
+		for _, grant := range []approval.Grant{
+			{Scope: approval.Pattern, Pattern: "pwd", Agent: "coder"},
+			{Scope: approval.Pattern, Pattern: "other", Agent: "other"},
+			{Scope: approval.Pattern, Pattern: "expired", Agent: "coder", ExpiresAt: time.Now().Add(3 * time.Second)},
+			{Scope: "unknown", Pattern: "unusable", Agent: "coder"},
+			{Scope: approval.Pattern, Pattern: "echo", Agent: approval.EveryAgent},
+			{Scope: approval.Pattern, Pattern: "revoked", Agent: "coder"},
+		} {
+			must(t, db.Write(t.Context(), func(tx *store.Tx) (err error) {
+				revoked, err = gate.PutGrant(t.Context(), tx, grant, admin.Actor())
+				return err
+			}))
+			time.Sleep(time.Second)
+		}
+		_, err := stored.RevokeGrant(t.Context(), admin, revoked.ID)
+		must(t, err)
+		restarted := gate.NewStored(db, slog.New(slog.DiscardHandler))
+		must(t, restarted.Load(t.Context()))
+		for _, mirror := range []*gate.Stored{stored, restarted} {
+			var patterns []string
+			for _, grant := range mirror.Grants(auth.Caller{Token: auth.Token{Agent: "coder"}}) {
+				patterns = append(patterns, grant.Pattern)
+			}
+			if !slices.Equal(patterns, []string{"pwd", "unusable", "echo"}) {
+				t.Errorf("got %v", patterns)
+			}
+		}
+		must(t, restarted.DropExpired(t.Context()))
+		if left, err := store.Grants.All(t.Context(), db.Reader); err != nil || len(left) != 4 {
+			t.Errorf("after dropping what expired before the restart: %+v, %v", left, err)
+		}
+	})
+}
+
+func BenchmarkListGrants(b *testing.B) {
+	stored, db := open(b)
+	must(b, db.Write(b.Context(), func(tx *store.Tx) error {
+		for i := range 10_000 {
+			grant := approval.Grant{Scope: approval.Pattern, Agent: approval.EveryAgent, Pattern: fmt.Sprint("tool", i)}
+			if _, err := gate.PutGrant(b.Context(), tx, grant, admin.Actor()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+	for b.Loop() {
+		stored.Grants(admin)
+	}
 }
