@@ -38,8 +38,10 @@ func tree(t *testing.T) string {
 
 func look(name string) (Kind, string, error) {
 	var st unix.Stat_t
-	if unix.Lstat(name, &st) != nil {
+	if err := unix.Lstat(name, &st); errors.Is(err, unix.ENOENT) {
 		return Missing, "", nil
+	} else if err != nil {
+		return Missing, "", err
 	}
 	target, _ := os.Readlink(name)
 	return KindOf(&st), target, nil
