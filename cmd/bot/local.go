@@ -45,7 +45,8 @@ func (a *app) ownStateDir() (string, error) {
 		return dir, err
 	}
 	var stat syscall.Stat_t
-	if syscall.Stat(filepath.Join(dir, store.SQLiteFile), &stat) != nil && syscall.Stat(dir, &stat) != nil || stat.Uid == 0 {
+	exists := syscall.Stat(filepath.Join(dir, store.SQLiteFile), &stat) == nil || syscall.Stat(dir, &stat) == nil
+	if !exists || stat.Uid == 0 {
 		return dir, nil
 	}
 	id := strconv.FormatUint(uint64(stat.Uid), 10)
