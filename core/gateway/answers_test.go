@@ -139,3 +139,29 @@ func TestEveryChangeToARequestIsLogged(t *testing.T) {
 		}
 	})
 }
+
+func TestAStrangerLearnsNothingFromTheRefusalsAndCannotFloodAChat(t *testing.T) {
+	inWorld(t, oneApprover, func(t *testing.T, w *world) {
+		w.say("strict", "eve", "", "/approve %s allow-once", w.ask("deploy").ID)
+		for range 50 {
+			w.say("strict", "eve", "", "/approve nosuchid allow-once")
+		}
+		replies := w.chat("eve")
+		if replies[0].Text() != replies[1].Text() || len(replies) > 15 {
+			t.Errorf("of %d replies, the first two are %q and %q", len(replies), replies[0].Text(), replies[1].Text())
+		}
+		w.say("strict", "ana", "", "/pending")
+		w.last("ana", "1 waiting")
+	})
+}
+
+func TestAnAnswerAtTheTerminalIsNotReportedAsADenial(t *testing.T) {
+	inWorld(t, oneApprover, func(t *testing.T, w *world) {
+		r := w.ask("deploy", func(d *core.Direct) { d.Session = "s" })
+		_, err := w.Router.Cancel(t.Context(), agent, r.ID, wire.Cancel{Cause: approval.AtTerminal})
+		w.must(err)
+		if items, err := w.Router.FollowUps(t.Context(), agent, wire.FollowUpQuery{Session: "s"}); err != nil || len(items) > 0 {
+			t.Errorf("the session has %d follow-ups (%v)", len(items), err)
+		}
+	})
+}

@@ -122,7 +122,9 @@ func TestAnOperatorUIKeepsAnUndeliverableRequestOpen(t *testing.T) {
 		_, err := w.Router.Watch(t.Context(), admin)
 		w.must(err)
 		w.failWith(always(errBlocked))
-		w.expect(w.ask("deploy"), approval.Pending, "")
+		r := w.expect(w.ask("deploy", func(d *core.Direct) { d.TimeoutMs = 1000 }), approval.Pending, "")
+		w.pass(time.Second)
+		w.expect(r, approval.Expired, approval.Timeout)
 	})
 }
 
@@ -269,5 +271,44 @@ func TestWithNoSessionADenialGoesToTheRequestersDirectChat(t *testing.T) {
 		r := w.ask("deploy", from("strict", "ana"), func(d *core.Direct) { d.Async = true })
 		w.must(w.decide(admin, r, approval.Deny))
 		w.last("ana", "Exec denied (id "+string(r.ID)+") and did not run")
+	})
+}
+
+func TestTheOriginGetsThePlainPromptWhileItsNativeClientIsRefused(t *testing.T) {
+	inWorld(t, oneApprover, func(_ *testing.T, w *world) {
+		w.say("strict", "ana", "#ops", "/hello")
+		w.failWith(always(chat.Permanent(errOffline)))
+		w.restart()
+		w.failWith(nil)
+		w.last("#ops", "deploy", "/approve "+string(w.ask("deploy", from("strict", "#ops")).ID))
+	})
+}
+
+func TestTheRestOfALongCommandIsNotSentOnceItsRequestHasEnded(t *testing.T) {
+	inWorld(t, oneApprover, func(t *testing.T, w *world) {
+		w.sent = func(post) { time.Sleep(time.Second) }
+		w.must(w.decide(admin, w.ask("echo "+strings.Repeat("x", 10_000)), approval.Deny))
+		if w.pass(time.Minute); len(w.chat("ana")) != 1 {
+			t.Errorf("the chat has %d messages, want only the part that was on its way", len(w.chat("ana")))
+		}
+	})
+}
+
+func TestAnEditIsGivenUpAfterADay(t *testing.T) {
+	inWorld(t, oneApprover, func(t *testing.T, w *world) {
+		r := w.ask("deploy")
+		w.failWith(always(errors.New("500")))
+		w.must(w.decide(admin, r, approval.Deny))
+		for _, step := range []struct {
+			wait time.Duration
+			owed int
+		}{{23 * time.Hour, 1}, {2 * time.Hour, 0}} {
+			w.must(w.Close())
+			time.Sleep(step.wait)
+			w.restart()
+			if status, err := w.Router.Status(t.Context()); err != nil || status.Owed != step.owed {
+				t.Fatalf("%d messages are owed (%v), want %d", status.Owed, err, step.owed)
+			}
+		}
 	})
 }

@@ -88,6 +88,8 @@ func TestAnAllowanceIsRedeemedOnceByItsRequesterForItsCommand(t *testing.T) {
 			return err
 		}
 		w.refused(fault.Conflict, redeem(agent, bound, "mine"))
+		_, err := w.Router.Report(t.Context(), agent, r.ID, wire.Progress{})
+		w.refused(fault.Conflict, err)
 		w.must(w.decide(admin, r, approval.AllowOnce))
 
 		w.refused(fault.Forbidden, redeem(admin, bound, "mine"))
@@ -102,6 +104,7 @@ func TestAnAllowanceIsRedeemedOnceByItsRequesterForItsCommand(t *testing.T) {
 		r = w.ask("deploy --password one")
 		w.must(w.decide(admin, r, approval.AllowOnce))
 		w.refused(fault.Conflict, redeem(agent, wire.Redeem{Command: "deploy --password two"}, ""))
+		w.refused(fault.Conflict, redeem(agent, wire.Redeem{Command: "deploy --password one", Cwd: "/srv/other"}, ""))
 		w.must(redeem(agent, wire.Redeem{Command: "deploy --password one", Cwd: "/srv/app"}, ""))
 		if again, err := w.Router.Redeem(t.Context(), agent, r.ID, wire.Redeem{}, ""); err != nil || again.Applied {
 			t.Errorf("a repeat without a key gave applied %v and %v", again.Applied, err)
@@ -338,5 +341,65 @@ func TestAnAccountThatIsReconnectingIsStillARoute(t *testing.T) {
 		w.pass(time.Minute)
 		w.press("ana", w.last("ana"), "Allow once")
 		w.expect(r, approval.Allowed, approval.ByUser)
+	})
+}
+
+func TestAShortLifetimeEndsOnTime(t *testing.T) {
+	inWorld(t, oneApprover, func(_ *testing.T, w *world) {
+		w.ask("long")
+		r := w.ask("short", func(d *core.Direct) { d.TimeoutMs = 100 })
+		w.pass(100 * time.Millisecond)
+		w.expect(r, approval.Expired, approval.Timeout)
+	})
+}
+
+func TestANewAdminTokenInTheConfigEndsTheOldOnesConnections(t *testing.T) {
+	const old, other = "the-first-admin-token-0123456789", "the-other-admin-token-0123456789"
+	inWorld(t, `gateway: {auth: {token: "`+old+`"}}`, func(t *testing.T, w *world) {
+		caller, err := w.Router.Authenticate(t.Context(), old, "api")
+		w.must(err)
+		updates, err := w.Router.Watch(t.Context(), caller)
+		w.must(err)
+		connected, disconnect := w.Router.WhileValid(t.Context(), caller)
+		defer disconnect()
+		bystander, leave := w.Router.WhileValid(t.Context(), agent)
+		defer leave()
+
+		w.configure(`gateway: {auth: {token: "` + other + `"}}`)
+		w.must(w.Reload(t.Context()))
+		if connected.Err() == nil || bystander.Err() != nil {
+			t.Fatalf("the old token's connection has %v, and another's %v", connected.Err(), bystander.Err())
+		}
+		if _, open := <-updates; open {
+			t.Error("the old token still hears of changes")
+		}
+	})
+}
+
+func TestAnIdempotencyKeyStandsForOneRequestOfOneRequester(t *testing.T) {
+	inWorld(t, oneApprover, func(t *testing.T, w *world) {
+		keyed := func(d *core.Direct) { d.IdempotencyKey = "k" }
+		first := w.ask("deploy", keyed)
+		if again := w.ask("deploy", keyed); again.ID != first.ID || len(w.chat("ana")) != 1 {
+			t.Errorf("the repeat of %s made %s, and the chat has %d cards", first.ID, again.ID, len(w.chat("ana")))
+		}
+		_, err := w.try(agent, "destroy", keyed)
+		w.refused(fault.Conflict, err)
+		other, err := w.try(admin, "deploy", keyed)
+		if w.must(err); other.ID == first.ID {
+			t.Error("another token got the first one's request")
+		}
+	})
+}
+
+func TestAnOperatorUIIsNoRouteForWhatItCannotSee(t *testing.T) {
+	inWorld(t, "", func(t *testing.T, w *world) {
+		updates, err := w.Router.Watch(t.Context(), auth.Caller{Token: auth.Token{Scope: auth.Approve, Device: "phone"}, Via: "openclaw"})
+		w.must(err)
+		w.expect(w.ask("for anyone"), approval.Denied, approval.NoRoute)
+		aimed := w.expect(w.ask("aimed", func(d *core.Direct) { d.Devices = []approval.DeviceID{"phone"} }), approval.Pending, "")
+		if first := <-updates; first.Approval.ID != aimed.ID {
+			t.Errorf("the device heard of %q", first.Approval.Command)
+		}
 	})
 }

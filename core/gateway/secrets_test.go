@@ -32,3 +32,11 @@ func TestAConfiguredSecretReachesNoCardRecordOrGrant(t *testing.T) {
 		}
 	})
 }
+
+func TestASecretInAReasonIsMasked(t *testing.T) {
+	inWorld(t, oneApprover, func(_ *testing.T, w *world) {
+		r := w.ask("deploy")
+		w.say("strict", "ana", "", "/approve %s deny use API_TOKEN=hunter2hunter2", r.ID)
+		w.holds(w.expect(r, approval.Denied, approval.ByUser).Reason, "use API_TOKEN=***")
+	})
+}

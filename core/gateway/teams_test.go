@@ -168,3 +168,10 @@ func TestAGroupIsNotShownCommandsThatWereSentInPrivate(t *testing.T) {
 		w.last("ana", "1 waiting", "secret-plan")
 	})
 }
+
+func TestAskFallbackDoesNotGetRoundARule(t *testing.T) {
+	inWorld(t, `tools: {exec: {askFallback: "full"}}, approvals: {rules: [{name: "ci", match: {agents: ["main"]}, quorum: 2}]}`, func(_ *testing.T, w *world) {
+		w.expect(w.ask("deploy"), approval.Denied, approval.NoRoute)
+		w.expect(w.run("touch x").Approval, approval.Denied, approval.NoRoute)
+	})
+}
