@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"approvalbot/agents/hook"
 	"approvalbot/core/approval"
@@ -204,21 +202,19 @@ func configText(key, value string) string {
 	return json5.Quote(value)
 }
 
-const maxTokenBytes = 16 << 10
-
-func readToken(name string) (string, error) {
-	file := os.Stdin
-	if name != "-" {
-		var err error
-		if file, err = os.Open(name); err != nil {
-			return "", err
-		}
-		defer file.Close()
+func readToken(name string) (token string, err error) {
+	var data []byte
+	if name == "-" {
+		name = "standard input"
+		data, err = io.ReadAll(io.LimitReader(os.Stdin, json5.MaxSize))
+	} else {
+		data, err = config.ReadFile(name)
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxTokenBytes))
-	token := strings.TrimSpace(string(data))
-	if err == nil && (token == "" || len(data) == maxTokenBytes || strings.ContainsAny(token, "\r\n")) {
-		err = fmt.Errorf("%s must hold the secret alone, on one line", name)
+	if err != nil {
+		return "", fmt.Errorf("cannot read %s: %w", name, err)
 	}
-	return token, err
+	if token, err = config.SecretText(data); err != nil {
+		return "", fmt.Errorf("%s %w", name, err)
+	}
+	return token, nil
 }

@@ -115,21 +115,30 @@ func (n node) secretFile(into *chat.Secret) error {
 }
 
 func (n node) readSecret(into *chat.Secret, path string) error {
-	var value string
 	data, err := ReadFile(path)
-	if err == nil {
-		value, err = toText(data)
-	}
-	switch value = strings.TrimSpace(value); {
-	case err != nil:
+	if err != nil {
 		return n.errorf("cannot read %s: %v", path, err)
-	case value == "":
-		return n.errorf("the file %s is empty", path)
-	case strings.ContainsAny(value, "\r\n") && !strings.HasPrefix(value, "{"): // a service account's key is JSON
-		return n.errorf("the file %s must hold the secret alone, on one line", path)
+	}
+	value, err := SecretText(data)
+	if err != nil {
+		return n.errorf("the file %s %v", path, err)
 	}
 	n.keep(into, value)
 	return nil
+}
+
+// SecretText returns the secret in a file's content. Its error reads on from the file's name.
+func SecretText(data []byte) (string, error) {
+	value, err := toText(data)
+	switch value = strings.TrimSpace(value); {
+	case err != nil:
+		return "", errors.New("is not text")
+	case value == "":
+		return "", errors.New("is empty")
+	case strings.ContainsAny(value, "\r\n") && !strings.HasPrefix(value, "{"): // a service account's key is JSON
+		return "", errors.New("must hold the secret alone, on one line")
+	}
+	return value, nil
 }
 
 // keep stores a resolved secret, and lists it for masking.
