@@ -268,6 +268,19 @@ func TestASearchToolAsksBeforeItReadsACredential(t *testing.T) {
 	named.Expect(0, claudeDenies)
 }
 
+func TestADeniedSearchIsNotLoggedAsAllowed(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, "")
+	desk := g.Attach()
+	g.Write("secrets.yaml", "KEY=1\n")
+	search := callHook(t, g, hookEvent(g, "PreToolUse", "Grep", `{"pattern":"KEY"}`), "claude")
+	answerHook(t, g, desk.Next(), approval.Deny, "")
+	search.Expect(0, claudeDenies)
+	if log := g.Bot("audit", "export").Expect(0, "approval.requested").Stdout; strings.Contains(log, "policy.allowed") {
+		t.Errorf("the log says that it was allowed:\n%s", log)
+	}
+}
+
 func TestHookDoesNotLetAWorkingFolderMoveTheProject(t *testing.T) {
 	t.Parallel()
 	g := bottest.Start(t, `tools: {exec: {preset: "coding"}},`)

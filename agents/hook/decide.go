@@ -81,24 +81,15 @@ func (g Gate) gateTool(ctx context.Context, act action) (err error) {
 	if request.Description, err = g.exposure(request.Call.Cwd, act.search); err != nil {
 		return err
 	}
-	asked, err := g.awaitTool(ctx, request)
-	if err != nil || asked || request.Description == "" {
-		return err
+	if request.Description != "" {
+		request.Call.Class = policy.ToolExposing
 	}
-	// Its paths passed, but it is more than a read of the project: it needs a person, or a rule or grant for the tool itself.
-	request.Call.Class, request.Call.Paths = policy.ToolOther, nil
-	_, err = g.awaitTool(ctx, request)
-	return err
-}
-
-// awaitTool reports whether it took a person to allow the call.
-func (g Gate) awaitTool(ctx context.Context, request wire.Tool) (asked bool, err error) {
 	request.Caller, request.Options = g.Caller, g.Options
 	tool, err := job.SubmitTool(ctx, g.Gateway, g.Host, request)
 	if err != nil {
-		return false, err
+		return err
 	}
-	return tool.Approval != nil, tool.Await(ctx)
+	return tool.Await(ctx)
 }
 
 // askToLeaveSandbox always asks a person: a rule that allows a command says nothing about lifting the agent's own guard.

@@ -20,7 +20,11 @@ const (
 	ToolWrite       ToolClass = "write"
 	ToolFetch       ToolClass = "fetch"
 	ToolOther       ToolClass = "other"
+	// ToolExposing is a read that would open a credential below its paths. Only a rule or grant for the whole tool allows it.
+	ToolExposing ToolClass = "exposing"
 )
+
+func (c ToolClass) reads() bool { return c == ToolRead || c == ToolExposing }
 
 // ToolCall is an agent's use of a tool other than its shell.
 type ToolCall struct {
@@ -56,7 +60,7 @@ func newToolPlan(call ToolCall, host Host) *toolPlan {
 	cwd, _ := p.enter(call.Cwd)
 	p.root = p.project(cwd)
 	paths := call.Paths
-	if len(paths) == 0 && call.Class == ToolRead {
+	if len(paths) == 0 && call.Class.reads() {
 		paths = []string{"."}
 	}
 	for _, given := range paths {
@@ -96,7 +100,7 @@ func (r *Rules) JudgeTool(q ToolQuery, host Host) Verdict {
 	verdict := func(outcome Outcome, why string) Verdict {
 		return Verdict{Outcome: outcome, Reason: why, Project: p.root}
 	}
-	ruled, matched := p.ruling(r.tools, call.Name)
+	ruled, matched := p.ruling(r.tools, call)
 	if matched && ruled == Deny {
 		return verdict(Deny, tool+" is denied by tools.plugin.rules")
 	}
@@ -141,7 +145,7 @@ func (r *Rules) JudgeTool(q ToolQuery, host Host) Verdict {
 // guarded says why a call needs a person whatever the rules say, or returns "".
 func (p *toolPlan) guarded(gateway []string, class ToolClass) string {
 	g, how := guard{files: &p.files, gateway: gateway}, changesTree
-	if class == ToolRead {
+	if class.reads() {
 		how = readsTree
 	}
 	for _, t := range p.targets {
@@ -168,11 +172,11 @@ func (p *toolPlan) relative(file string) string {
 }
 
 // ruling returns the strictest action of the rules that match. To allow, they must cover every path.
-func (p *toolPlan) ruling(rules []ToolRule, tool string) (action Outcome, matched bool) {
+func (p *toolPlan) ruling(rules []ToolRule, call ToolCall) (action Outcome, matched bool) {
 	action = Allow
 	allowed := make([]bool, len(p.targets))
 	for _, rule := range rules {
-		if rule.Tool != "" && rule.Tool != "*" && !rule.Tool.Match(tool) {
+		if rule.Tool != "" && rule.Tool != "*" && !rule.Tool.Match(call.Name) {
 			continue
 		}
 		hit := rule.Path == ""
@@ -181,7 +185,7 @@ func (p *toolPlan) ruling(rules []ToolRule, tool string) (action Outcome, matche
 			switch {
 			case rule.Path == "":
 			case rule.Action == Allow:
-				allowed[i] = allowed[i] || pattern.Match(t.real)
+				allowed[i] = allowed[i] || call.Class != ToolExposing && pattern.Match(t.real)
 			default:
 				folded := Glob(strings.ToLower(string(pattern)))
 				hit = hit || folded.Match(strings.ToLower(t.real)) || folded.Match(strings.ToLower(t.written))

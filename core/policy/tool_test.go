@@ -35,6 +35,16 @@ func TestBookkeepingAndReadsInsideTheProjectPass(t *testing.T) {
 	w.wantTools(Ask, "Read read ../x", "Read read a out/ls", "Read read out/../x", "Edit write a.go", "WebFetch fetch", "mcp__db__drop new")
 }
 
+func TestOnlyARuleForTheWholeToolAllowsAReadThatExposesACredential(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `{}`)
+	w.plugin = decode[PluginConfig](t, `{"rules":[
+		{"path":"src/**","action":"allow"}, {"tool":"Grep","action":"allow"}, {"path":"vault/**","action":"deny"}]}`)
+	w.wantTools(Allow, "Grep exposing", "Grep exposing src/a")
+	w.wantTools(Ask, "Find exposing", "Find exposing src/a", "Grep exposing .env")
+	w.wantTools(Deny, "Grep exposing vault/a")
+}
+
 func TestAlwaysRemembersAToolInOneProject(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{}`)
