@@ -70,6 +70,7 @@ type confiner struct {
 	FS
 	Site
 	search search
+	named  string          // the searched folder as written, after the working folder
 	seen   int             // paths looked at so far
 	walked map[string]bool // folders reached through links
 }
@@ -120,7 +121,7 @@ func (c *confiner) file(name string, access Access) error {
 	case err != nil || access <= Names:
 		return err
 	case access == Tree:
-		return c.tree(target)
+		return c.tree(name, target)
 	case access == filter:
 		text, err := c.text(target)
 		if err == nil && (name == "-" || !jqIsClosed(text)) {

@@ -1,8 +1,6 @@
 package preset
 
 import (
-	"path"
-	"slices"
 	"strings"
 )
 
@@ -53,8 +51,8 @@ type search struct {
 	ripgrep bool     // hidden and git-ignored files are skipped, unless the next two say otherwise
 	hidden  bool     // hidden files are read
 	ignored bool     // git-ignored files are read
-	include suffixes // if any, no other file is read; for ripgrep they override hidden and ignored
-	types   suffixes // ripgrep's file types, which narrow the search and override hidden
+	include outlines // if any, no other file is read; for ripgrep they override hidden and ignored
+	types   outlines // ripgrep's file types, which narrow the search and override hidden
 
 	skipFiles, skipDirs []string // globs on a base name
 }
@@ -67,9 +65,9 @@ func grepFiles(c *call) *Refusal {
 		case "--include":
 			// The last matching option wins, and after a leading --exclude unmatched files are read.
 			if len(s.skipFiles) > 0 {
-				s.include = append(s.include, "")
+				s.include = append(s.include, outline{})
 			}
-			s.include, s.skipFiles = append(s.include, literalSuffix(t.Value)), nil
+			s.include, s.skipFiles = append(s.include, outlineOf(t.Value)), nil
 		case "--exclude":
 			s.skipFiles = append(s.skipFiles, t.Value)
 		case "--exclude-dir":
@@ -102,7 +100,9 @@ func rgFiles(c *call) *Refusal {
 		case "-u", "--unrestricted":
 			s.hidden, s.ignored = s.hidden || s.ignored, true
 		case "-t", "--type":
-			s.types = append(s.types, typeSuffixes(t.Value)...)
+			for _, suffix := range typeSuffixes(t.Value) {
+				s.types = append(s.types, outline{suffix: suffix})
+			}
 		case "-g", "--glob", "--iglob":
 			if t.Flag == "-g" && !c.detached(t) {
 				t.Value = strings.TrimPrefix(t.Value, "=")
@@ -139,11 +139,11 @@ func (s *search) addGlob(glob string) {
 	}
 	if stem, list, ok := strings.Cut(glob, "{"); ok && strings.IndexAny(list, `{}[\`) == len(list)-1 && strings.HasSuffix(list, "}") {
 		for choice := range strings.SplitSeq(strings.TrimSuffix(list, "}"), ",") {
-			s.include = append(s.include, literalSuffix(stem+choice))
+			s.include = append(s.include, outlineOf(stem+choice))
 		}
 		return
 	}
-	s.include = append(s.include, literalSuffix(glob))
+	s.include = append(s.include, outlineOf(glob))
 }
 
 // typeSuffixes gives the endings of ripgrep's common file types. Any other type may match anything.
@@ -178,28 +178,4 @@ func diffFiles(c *call) *Refusal {
 		c.files(c.operands, Tree)
 	}
 	return nil
-}
-
-// suffixes stands in for globs whose dialects differ: a name that a glob matches ends in its literal suffix.
-type suffixes []string
-
-func literalSuffix(glob string) string {
-	glob = strings.TrimRight(glob, "/ \t\r")
-	return fold(glob[strings.LastIndexAny(glob, `*?]}\/`)+1:])
-}
-
-func (s suffixes) mayMatch(name string) bool {
-	name = strings.TrimRight(fold(name), " \t\r")
-	return slices.ContainsFunc(s, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
-}
-
-// surelyMatch reports whether a glob matches a base name in every dialect.
-func surelyMatch(globs []string, name string) bool {
-	return slices.ContainsFunc(globs, func(glob string) bool {
-		if strings.ContainsAny(glob, `?[{\/`) {
-			return false
-		}
-		ok, _ := path.Match(glob, name)
-		return ok
-	})
 }

@@ -10,13 +10,14 @@ import (
 )
 
 // tree refuses a search that could open a credential below target, or leave the project by a link.
-func (c *confiner) tree(target string) error {
+func (c *confiner) tree(name, target string) error {
 	if kind, err := c.Kind(target); err != nil {
 		return err
 	} else if kind != pathname.Folder {
 		return c.content(target)
 	}
 	s := &c.search
+	c.named = fold(c.Dir + "/" + name)
 	// Options that come from the environment can widen a search in ways that we do not see.
 	if s.ripgrep && c.Getenv("RIPGREP_CONFIG_PATH") != "" ||
 		!s.ripgrep && (c.Getenv("POSIXLY_CORRECT") != "" || c.Getenv("GREP_OPTIONS") != "") {
@@ -48,7 +49,7 @@ func (c *confiner) walk(dir string, rules ignores) error {
 	for _, entry := range entries {
 		if isDir := entry.Kind == pathname.Folder; entry.Kind == pathname.Link {
 			err = c.link(dir, entry.Name, rules)
-		} else if c.search.opens(entry.Name, isDir, rules) {
+		} else if c.opens(dir, entry.Name, isDir, rules) {
 			err = c.visit(join(dir, entry.Name), isDir, rules)
 		}
 		if err != nil {
@@ -65,7 +66,7 @@ func (c *confiner) visit(target string, isDir bool, rules ignores) error {
 	case isDir && secretFolder(fold(path.Base(path.Dir(target))), fold(path.Base(target))), !isDir && secretFile(path.Split(fold(target))):
 		return fmt.Errorf("the search would read %s, which may hold credentials; exclude it or name a narrower folder", c.show(target))
 	case isDir:
-		return c.walk(target, rules)
+		return c.walk(target, rules.inside(path.Base(target)))
 	}
 	return c.content(target)
 }
@@ -80,7 +81,7 @@ func (c *confiner) link(dir, name string, rules ignores) error {
 	}
 	kind, err := c.Kind(target)
 	isDir := kind == pathname.Folder
-	if err != nil || !c.search.opens(name, isDir, rules) {
+	if err != nil || !c.opens(dir, name, isDir, rules) {
 		return err
 	}
 	if _, err := c.admit(c.show(join(dir, name))); err != nil {
@@ -94,20 +95,25 @@ func (c *confiner) link(dir, name string, rules ignores) error {
 	}
 	c.walked[target] = true
 	// A folder is walked once whichever link leads to it, so no rule of this path may hide anything.
-	return c.visit(target, isDir, ignores{negated: suffixes{""}})
+	return c.visit(target, isDir, ignores{negated: outlines{{}}})
 }
 
 // opens reports whether the search may open an entry.
-func (s *search) opens(name string, isDir bool, rules ignores) bool {
-	included := s.include.mayMatch(name)
+func (c *confiner) opens(dir, name string, isDir bool, rules ignores) bool {
+	s := &c.search
+	// Through a link, the program sees another path than ours.
+	inPath := func(text string) bool {
+		return s.follow || strings.Contains(c.named, text) || strings.Contains(fold(join(dir, name)), text)
+	}
+	included := s.include.mayMatch(name, inPath)
 	switch {
 	case isDir && surelyMatch(s.skipDirs, name), !isDir && surelyMatch(s.skipFiles, name):
 		return false
 	case included:
 		return true
-	case !isDir && (len(s.include) > 0 || len(s.types) > 0 && !s.types.mayMatch(name)):
+	case !isDir && (len(s.include) > 0 || len(s.types) > 0 && !s.types.mayMatch(name, inPath)):
 		return false
-	case !s.ripgrep || rules.negated.mayMatch(name):
+	case !s.ripgrep || rules.negated.mayMatch(name, inPath):
 		return true
 	case !s.ignored && (surelyMatch(rules.anywhere, name) || surelyMatch(rules.here, name)):
 		return false
@@ -122,7 +128,8 @@ type ignores struct {
 	inRepository           bool // .gitignore counts only there
 	anywhere, dirsAnywhere []string
 	here, dirsHere         []string // anchored to the folder at hand
-	negated                suffixes // these bring a file back, even a hidden one
+	paths, pathsAnywhere   []string // these name something further down
+	negated                outlines // these bring a file back, even a hidden one
 }
 
 // ignoresAbove gathers the rules of the folders that hold dir.
@@ -135,14 +142,16 @@ func (c *confiner) ignoresAbove(dir string) (ignores, error) {
 	if err != nil {
 		return rules, err
 	}
-	return c.addIgnores(rules, parent, func(name string) bool {
+	rules, err = c.addIgnores(rules, parent, func(name string) bool {
 		kind, _ := c.Kind(join(parent, name))
 		return kind != pathname.Missing
 	})
+	// Several versions of ripgrep misapply a path from above the folder that they search.
+	rules.here, rules.dirsHere, rules.paths, rules.pathsAnywhere = nil, nil, nil, nil
+	return rules, err
 }
 
 func (c *confiner) addIgnores(rules ignores, dir string, has func(name string) bool) (ignores, error) {
-	rules.here, rules.dirsHere = nil, nil
 	if has(".git") {
 		rules = ignores{inRepository: true, negated: rules.negated}
 	}
@@ -155,33 +164,60 @@ func (c *confiner) addIgnores(rules ignores, dir string, has func(name string) b
 			return rules, err
 		}
 		// ripgrep stops reading at a line that is not UTF-8.
-		rules.add(text, name == ".gitignore" && rules.inRepository && strings.ToValidUTF8(text, "") == text)
+		rules.add(text, strings.HasPrefix(name, ".git") && rules.inRepository && strings.ToValidUTF8(text, "") == text)
 	}
 	return rules, nil
 }
 
 func (r *ignores) add(text string, binding bool) {
-	r.anywhere, r.dirsAnywhere, r.negated = slices.Clip(r.anywhere), slices.Clip(r.dirsAnywhere), slices.Clip(r.negated)
+	r.negated = slices.Clip(r.negated)
 	for line := range strings.Lines(text) {
 		line = strings.TrimRight(line, " \r\n")
 		if glob, negated := strings.CutPrefix(strings.TrimPrefix(line, "\ufeff"), "!"); negated {
-			r.negated = append(r.negated, literalSuffix(glob))
+			r.negated = append(r.negated, outlineOf(glob))
 			continue
 		}
-		if !binding || line == "" || line[0] == '#' {
-			continue
-		}
-		glob, anchored := strings.CutPrefix(line, "/")
-		glob, dirOnly := strings.CutSuffix(strings.TrimPrefix(glob, "**/"), "/")
-		switch {
-		case anchored && dirOnly:
-			r.dirsHere = append(r.dirsHere, glob)
-		case anchored:
-			r.here = append(r.here, glob)
-		case dirOnly:
-			r.dirsAnywhere = append(r.dirsAnywhere, glob)
-		default:
-			r.anywhere = append(r.anywhere, glob)
+		// An escape or a bracket may hold a slash, which then separates nothing.
+		if binding && line != "" && line[0] != '#' && portable(line) {
+			r.ignore(line)
 		}
 	}
+}
+
+func (r *ignores) ignore(line string) {
+	glob, anchored := strings.CutPrefix(line, "/")
+	glob, floats := strings.CutPrefix(glob, "**/")
+	name, dirOnly := strings.CutSuffix(glob, "/")
+	anchored = anchored && !floats
+	switch further := strings.Contains(name, "/"); {
+	case further && floats && strings.Contains(name, "**/"): // it would multiply at each level
+	case further && floats:
+		r.pathsAnywhere = append(r.pathsAnywhere, glob)
+	case further:
+		r.paths = append(r.paths, glob)
+	case anchored && dirOnly:
+		r.dirsHere = append(r.dirsHere, name)
+	case anchored:
+		r.here = append(r.here, name)
+	case dirOnly:
+		r.dirsAnywhere = append(r.dirsAnywhere, name)
+	default:
+		r.anywhere = append(r.anywhere, name)
+	}
+}
+
+// inside returns the rules as they stand in a folder of the one at hand.
+func (r ignores) inside(name string) ignores {
+	next := ignores{
+		inRepository: r.inRepository, negated: r.negated,
+		anywhere: slices.Clip(r.anywhere), dirsAnywhere: slices.Clip(r.dirsAnywhere), pathsAnywhere: slices.Clip(r.pathsAnywhere),
+	}
+	for _, globs := range [...][]string{r.paths, r.pathsAnywhere} {
+		for _, glob := range globs {
+			if first, rest, _ := strings.Cut(glob, "/"); surelyMatch([]string{first}, name) {
+				next.ignore("/" + rest)
+			}
+		}
+	}
+	return next
 }
