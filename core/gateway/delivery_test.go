@@ -312,3 +312,19 @@ func TestAnEditIsGivenUpAfterADay(t *testing.T) {
 		}
 	})
 }
+
+func TestTheNextOwnerIsAskedAtOnceThoughASweepMetTheFailingSend(t *testing.T) {
+	inWorld(t, `channels: {strict: {token: "t"}}, commands: {ownerAllowFrom: ["strict:ana", "strict:bo"]}`, func(_ *testing.T, w *world) {
+		w.failWith(func(to chat.Address) error {
+			if to.User != "ana" {
+				return nil
+			}
+			time.Sleep(10 * time.Second)
+			return errBlocked
+		})
+		w.pass(55 * time.Second) // the outbox sweeps each minute
+		w.say("strict", "ana", "#ops", "/diagnostics")
+		w.pass(10 * time.Second)
+		w.last("bo", "/diagnostics")
+	})
+}

@@ -32,7 +32,7 @@ type courier struct {
 	mu    sync.Mutex
 	lanes map[chat.Address]*lane
 	// waiting holds the deliveries that are in a lane or backing off.
-	waiting map[int64]bool
+	waiting map[errand]bool
 	// sending holds a channel for each send in progress, closed once it is stored.
 	sending map[int64]chan struct{}
 	closed  bool
@@ -53,13 +53,21 @@ type job struct {
 	failures int
 }
 
+// errand is a delivery to one chat. A job for the chat that it has left must not stand in for the next.
+type errand struct {
+	seq int64
+	to  chat.Address
+}
+
+func (j job) errand() errand { return errand{j.Seq, j.Place.Address} }
+
 func newCourier(ctx context.Context, o *Outbox, account config.Account, held *lease.Lease) *courier {
 	traits := account.Adapter.Traits()
 	return &courier{
 		Outbox: o, ctx: ctx, account: account, lease: held, traits: traits,
 		log: o.Log.With("account", account.String()), pace: limiter(traits.PerAccount),
 		slots: make(chan struct{}, maxCalls),
-		lanes: map[chat.Address]*lane{}, waiting: map[int64]bool{}, sending: map[int64]chan struct{}{},
+		lanes: map[chat.Address]*lane{}, waiting: map[errand]bool{}, sending: map[int64]chan struct{}{},
 	}
 }
 
@@ -68,9 +76,9 @@ func limiter(r chat.Rate) *rate.Limiter { return rate.NewLimiter(rate.Every(r.Ev
 func (c *courier) enqueue(owed store.Owed) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.waiting[owed.Seq] {
-		c.waiting[owed.Seq] = true
-		c.push(job{Owed: owed})
+	if j := (job{Owed: owed}); !c.waiting[j.errand()] {
+		c.waiting[j.errand()] = true
+		c.push(j)
 	}
 }
 
@@ -112,7 +120,7 @@ func (c *courier) pop(l *lane) (j job, ok bool) {
 	}
 	j, *queue = (*queue)[0], (*queue)[1:]
 	// From here a change to the delivery queues it again, and the lane keeps the two apart.
-	delete(c.waiting, j.Seq)
+	delete(c.waiting, j.errand())
 	return j, true
 }
 
@@ -136,11 +144,11 @@ func (c *courier) work(l *lane) {
 func (c *courier) retry(l *lane, j job, wait time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.waiting[j.Seq] {
-		same := func(other job) bool { return other.Seq == j.Seq }
+	if c.waiting[j.errand()] {
+		same := func(other job) bool { return other.errand() == j.errand() }
 		l.sends, l.edits = slices.DeleteFunc(l.sends, same), slices.DeleteFunc(l.edits, same)
 	}
-	c.waiting[j.Seq] = true
+	c.waiting[j.errand()] = true
 	time.AfterFunc(wait, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
