@@ -106,9 +106,10 @@ const (
 
 // Access is who an account's config names. Ids are canonical, and never "*".
 type Access struct {
-	Exec, Plugin Client
+	Exec   Client `json:"exec"`
+	Plugin Client `json:"plugin"`
 	// AllowFrom is who may use commands unless commands.allowFrom says otherwise.
-	AllowFrom []approval.UserID
+	AllowFrom []approval.UserID `json:"allowFrom"`
 }
 
 // For returns the part of a that governs one kind.
@@ -122,11 +123,11 @@ func (a Access) For(kind approval.Kind) Client {
 // Client is how an account takes one kind of request.
 type Client struct {
 	// Approvers may answer, whether or not Native is set. Empty means nobody.
-	Approvers []approval.UserID
+	Approvers []approval.UserID `json:"approvers"`
 	// Native is where cards go with no forwarding config. It needs Approvers.
-	Native NativeTarget
+	Native NativeTarget `json:"native"`
 	// OwnOriginOnly limits Native to requests whose origin is this account.
-	OwnOriginOnly bool
+	OwnOriginOnly bool `json:"ownOriginOnly"`
 	Filter
 }
 

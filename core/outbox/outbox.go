@@ -37,6 +37,8 @@ const (
 	sweepEvery = 500 * time.Millisecond
 	// sweepOverlap covers slow commits and the other replicas' clocks.
 	sweepOverlap = 2 * time.Second
+	// heldCheck is the longest sleep while an escalation waits, since timers stop when the machine sleeps.
+	heldCheck = 5 * time.Second
 	// fullSweepEvery is the safety net.
 	fullSweepEvery = time.Minute
 )
@@ -60,13 +62,13 @@ func (o *Outbox) Run(ctx context.Context) {
 			return soon
 		}
 		next, err := o.Store.NextDue(ctx, now)
-		switch full := lastFull.Add(fullSweepEvery); {
-		case err == nil && (next.IsZero() || next.After(full)):
-			return full
-		case next.After(soon):
-			return next
+		switch {
+		case err != nil:
+			return soon
+		case next.IsZero():
+			return lastFull.Add(fullSweepEvery)
 		}
-		return soon
+		return now.Add(min(max(next.Sub(now), sweepEvery), heldCheck))
 	})
 }
 
