@@ -32,9 +32,9 @@ type gateway struct {
 	startup time.Duration
 }
 
-func start(ctx context.Context, s *side, dir string, chats int) (*gateway, error) {
-	g := &gateway{side: s, telegram: newTelegram(chats)}
-	if err := g.install(dir, chats); err != nil {
+func start(ctx context.Context, s *side, dir string) (*gateway, error) {
+	g := &gateway{side: s, telegram: newTelegram()}
+	if err := g.install(dir); err != nil {
 		return nil, err
 	}
 	output, err := os.Create(g.logFile())
@@ -63,7 +63,7 @@ func start(ctx context.Context, s *side, dir string, chats int) (*gateway, error
 	return g, nil
 }
 
-func (g *gateway) install(dir string, chats int) (err error) {
+func (g *gateway) install(dir string) (err error) {
 	if g.home, err = os.MkdirTemp(dir, "home"); err != nil {
 		return err
 	}
@@ -72,12 +72,12 @@ func (g *gateway) install(dir string, chats int) (err error) {
 		return err
 	}
 	g.port = probe.Addr().(*net.TCPAddr).Port
-	ids := make([]string, chats)
+	ids := make([]string, approvers)
 	for i := range ids {
 		ids[i] = strconv.Itoa(firstChat + i)
 	}
-	approvers, err := json.Marshal(ids)
-	config := fmt.Appendf(nil, g.config, g.port, token, g.telegram.URL, approvers, g.home)
+	users, err := json.Marshal(ids)
+	config := fmt.Appendf(nil, g.config, g.port, token, g.telegram.URL, users, g.home)
 	return cmp.Or(err, probe.Close(), os.Mkdir(filepath.Join(g.home, "tmp"), 0o700), os.Mkdir(g.state(), 0o700),
 		os.WriteFile(filepath.Join(g.state(), g.configFile), config, 0o600))
 }

@@ -17,14 +17,15 @@ import (
 )
 
 const (
-	// firstChat is the first approver's id. Each sample has a chat of its own, and samples
-	// are a gap apart, so that neither side's pacing of Telegram calls is what is timed.
+	// firstChat is the first approver's id. The samples of a turn have a chat each and are
+	// a gap apart, so that neither side's pacing of Telegram calls is what is timed.
 	firstChat = 1001
 	gap       = 100 * time.Millisecond
+	// approvers is how many chats there are, and so how many samples a turn has.
+	approvers = 20
 	// chatPace outlasts the second that OpenClaw keeps between two calls to one chat.
 	chatPace = 1500 * time.Millisecond
 
-	warmChats   = 10
 	settle      = 8 * time.Second
 	manyClients = 32
 	listed      = 10
@@ -36,7 +37,7 @@ const (
 // launch times fresh starts, and leaves the last one running.
 func (o options) launch(ctx context.Context, e *entrant) (err error) {
 	for n := 1; ; n++ {
-		if e.gateway, err = start(ctx, e.side, o.dir, warmChats+o.rounds*o.samples); err != nil || !o.wants("start") {
+		if e.gateway, err = start(ctx, e.side, o.dir); err != nil || !o.wants("start") {
 			return err
 		}
 		if e.note(startup, millis(e.gateway.startup)); n == o.starts {
@@ -61,30 +62,28 @@ func idle(ctx context.Context, e *entrant) error {
 	return err
 }
 
-func (o options) chats(ctx context.Context, e *entrant) error {
+func chats(ctx context.Context, e *entrant) error {
 	g := e.gateway
 	agent, err := dial(ctx, g.port)
 	if err != nil {
 		return err
 	}
-	if e.chats == 0 {
-		if _, _, err := approveInChats(ctx, g, agent, firstChat, warmChats); err != nil {
+	if len(e.samples[chatCPU]) == 0 { // warms up
+		if _, _, err := approveInChats(ctx, g, agent); err != nil {
 			return err
 		}
-		e.chats = warmChats
 	}
 	before, err := usageOf(g.cmd.Process.Pid)
 	if err != nil {
 		return err
 	}
-	prompts, taps, err := approveInChats(ctx, g, agent, firstChat+e.chats, o.samples)
+	prompts, taps, err := approveInChats(ctx, g, agent)
 	if err != nil {
 		return err
 	}
-	e.chats += o.samples
 	after, err := usageOf(g.cmd.Process.Pid)
-	e.note(chatCPU, millis(after.cpu-before.cpu)/float64(o.samples))
-	for i := range o.samples {
+	e.note(chatCPU, millis(after.cpu-before.cpu)/approvers)
+	for i := range approvers {
 		e.note(firstCall, millis(prompts[i]))
 		e.note(tapMedian, millis(taps[i]))
 		e.note(tapP99, millis(taps[i]))
@@ -92,12 +91,12 @@ func (o options) chats(ctx context.Context, e *entrant) error {
 	return err
 }
 
-// approveInChats asks in count chats, then allows each request by a tap, and returns once every card is edited.
-func approveInChats(ctx context.Context, g *gateway, agent *client, first, count int) (prompts, taps []time.Duration, err error) {
-	calls := make([]string, count)
-	for i := range count {
-		room, params := g.telegram.chat(first+i), inChat(first+i)
-		prompted := &room.called
+// approveInChats asks in each chat, then allows each request by a tap, and returns once every card is edited and the chats have rested.
+func approveInChats(ctx context.Context, g *gateway, agent *client) (prompts, taps []time.Duration, err error) {
+	rooms := g.telegram.clear()
+	calls := make([]string, len(rooms))
+	for i, room := range rooms {
+		prompted, params := &room.called, inChat(room.id)
 		if g.timeCard {
 			prompted = &room.carded
 		}
@@ -110,11 +109,11 @@ func approveInChats(ctx context.Context, g *gateway, agent *client, first, count
 		}
 		prompts = append(prompts, prompted.at.Sub(sent))
 	}
-	if err := cmp.Or(g.telegram.chat(first+count-1).carded.await(ctx), chat.Pause(ctx, chatPace)); err != nil {
+	if err := cmp.Or(rooms[len(rooms)-1].carded.await(ctx), chat.Pause(ctx, chatPace)); err != nil {
 		return nil, nil, err
 	}
-	for i := range count {
-		tapped, err := g.telegram.tap(ctx, first+i)
+	for i, room := range rooms {
+		tapped, err := g.telegram.tap(ctx, room)
 		if err == nil {
 			err = agent.expect(calls[i], allowed)
 		}
@@ -123,10 +122,10 @@ func approveInChats(ctx context.Context, g *gateway, agent *client, first, count
 			return nil, nil, err
 		}
 	}
-	for i := range count {
-		err = cmp.Or(err, g.telegram.chat(first+i).edited.await(ctx))
+	for _, room := range rooms {
+		err = cmp.Or(err, room.edited.await(ctx))
 	}
-	return prompts, taps, err
+	return prompts, taps, cmp.Or(err, chat.Pause(ctx, chatPace))
 }
 
 func list(ctx context.Context, e *entrant) error {

@@ -30,6 +30,8 @@ type telegram struct {
 
 	mu    sync.Mutex
 	chats map[int]*room
+	// cards counts the rooms there have been, which numbers their cards.
+	cards int
 	// updates holds every tap. An update's id is its index and one.
 	updates []string
 	// arrival closes at the next tap.
@@ -38,6 +40,7 @@ type telegram struct {
 
 // room is one chat, which gets one card.
 type room struct {
+	id, cardID             int
 	called, carded, edited moment
 	// card is the message as JSON, and allow the data of its "Allow once" button.
 	card, allow string
@@ -68,27 +71,33 @@ func (m *moment) await(ctx context.Context) error {
 	}
 }
 
-func newTelegram(chats int) *telegram {
+func newTelegram() *telegram {
 	t := &telegram{polled: newMoment(), chats: map[int]*room{}, arrival: make(chan struct{})}
-	for i := range chats {
-		t.chats[firstChat+i] = &room{called: newMoment(), carded: newMoment(), edited: newMoment()}
-	}
 	t.Server = httptest.NewServer(t)
 	return t
 }
 
-func (t *telegram) chat(id int) *room { return t.chats[id] }
+// clear returns each approver's chat, ready for another card.
+func (t *telegram) clear() (rooms []*room) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for id := firstChat; id < firstChat+approvers; id++ {
+		t.cards++
+		t.chats[id] = &room{id: id, cardID: t.cards, called: newMoment(), carded: newMoment(), edited: newMoment()}
+		rooms = append(rooms, t.chats[id])
+	}
+	return rooms
+}
 
 // tap has a chat's own user press "Allow once" on its card, and returns when that was.
-func (t *telegram) tap(ctx context.Context, id int) (time.Time, error) {
-	r := t.chat(id)
+func (t *telegram) tap(ctx context.Context, r *room) (time.Time, error) {
 	if err := r.carded.await(ctx); err != nil {
 		return time.Time{}, err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.updates = append(t.updates, fmt.Sprintf(`{"update_id":%d,"callback_query":{"id":"q%[1]d","chat_instance":"1",`+
-		`"from":{"id":%d,"is_bot":false,"first_name":"Approver"},"message":%s,"data":%q}}`, len(t.updates)+1, id, r.card, r.allow))
+		`"from":{"id":%d,"is_bot":false,"first_name":"Approver"},"message":%s,"data":%q}}`, len(t.updates)+1, r.id, r.card, r.allow))
 	now := time.Now()
 	close(t.arrival)
 	t.arrival = make(chan struct{})
@@ -164,19 +173,19 @@ func (t *telegram) poll(ctx context.Context, p params, arrived time.Time) string
 }
 
 func (t *telegram) post(method string, p params, arrived time.Time) string {
-	r := t.chat(whole(p.Chat))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r := t.chats[whole(p.Chat)]
 	if r == nil {
 		return "true"
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	r.called.mark(arrived)
 	if !strings.Contains(method, "Message") {
 		return "true"
 	}
 	text, _ := json.Marshal(p.Text) // a string always encodes
-	message := fmt.Sprintf(`{"message_id":%s,"date":%d,"from":%s,"chat":{"id":%[1]s,"type":"private"},"text":%[4]s,"reply_markup":%s}`,
-		p.Chat, arrived.Unix(), botUser, text, cmp.Or(string(p.Markup), `{"inline_keyboard":[]}`))
+	message := fmt.Sprintf(`{"message_id":%d,"date":%d,"from":%s,"chat":{"id":%d,"type":"private"},"text":%s,"reply_markup":%s}`,
+		r.cardID, arrived.Unix(), botUser, r.id, text, cmp.Or(string(p.Markup), `{"inline_keyboard":[]}`))
 	if method != "sendMessage" {
 		r.edited.mark(arrived)
 	} else if data := allowOnce(p.Markup); data != "" {

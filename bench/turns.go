@@ -9,7 +9,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"time"
 )
 
 var allParts = []string{"start", "memory", "chat", "cli", "cycles", "policy"}
@@ -19,8 +18,6 @@ type entrant struct {
 	*side
 	gateway *gateway
 	samples [len(rows)][]float64
-	// chats counts those that have been used.
-	chats int
 }
 
 func (e *entrant) note(r row, value float64) { e.samples[r] = append(e.samples[r], value) }
@@ -66,7 +63,7 @@ func (o options) measure(ctx context.Context, field []*entrant) error {
 			return err
 		}
 	}
-	return o.takeTurns(ctx, field, part{"chat", o.rounds, o.chats}, part{"cli", 1, list}, part{"cycles", o.rounds, o.cycles})
+	return o.takeTurns(ctx, field, part{"chat", (o.samples + approvers - 1) / approvers, chats}, part{"cli", 1, list}, part{"cycles", o.rounds, o.cycles})
 }
 
 func (o options) takeTurns(ctx context.Context, field []*entrant, parts ...part) error {
@@ -74,7 +71,7 @@ func (o options) takeTurns(ctx context.Context, field []*entrant, parts ...part)
 		for turn := 0; turn < p.turns*len(field) && o.wants(p.name); turn++ {
 			e := field[turn%len(field)]
 			log.Printf("%s: %s", e.name, p.name)
-			ctx, cancel := context.WithTimeout(ctx, patience+3*o.loadFor+4*gap*time.Duration(o.samples))
+			ctx, cancel := context.WithTimeout(ctx, patience+3*o.loadFor)
 			err := p.run(ctx, e)
 			if cancel(); err != nil && e.gateway != nil {
 				err = fmt.Errorf("%w%s", err, e.gateway.logTail())
