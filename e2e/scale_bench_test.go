@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"net/http/httptrace"
 	"os"
 	"regexp"
@@ -17,8 +18,11 @@ import (
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/adapters/telegram/telegramtest"
 	"approvalbot/core/approval"
+	"approvalbot/core/audit"
+	"approvalbot/core/store"
 	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
+	"approvalbot/internal/bulk"
 	"approvalbot/internal/pgtest"
 )
 
@@ -174,6 +178,37 @@ func BenchmarkManyPending(b *testing.B) {
 			})
 		})
 	}
+}
+
+// BenchmarkFullRestart starts on a million ended requests, 100,000 pending ones and a million log entries. Run it with -benchtime 1x.
+func BenchmarkFullRestart(b *testing.B) {
+	ctx, g := b.Context(), bottest.Start(b, noPendingLimit)
+	g.Process.Kill()
+	s, err := store.OpenSQLite(ctx, g.StateDir, slog.New(slog.DiscardHandler))
+	if err != nil {
+		b.Fatal(err)
+	}
+	err = bulk.Fill(ctx, s, 1_000_000, 100_000)
+	for range 100 {
+		err = cmp.Or(err, s.Write(ctx, func(tx *store.Tx) (err error) {
+			for range 10_000 {
+				err = cmp.Or(err, tx.Log(ctx, audit.Event{Type: audit.Requested, Command: "git push origin main"}, nil))
+			}
+			return err
+		}))
+	}
+	if err := cmp.Or(err, s.Close()); err != nil {
+		b.Fatal(err)
+	}
+	reportMillis(b, "restart", timed(g.Serve))
+	g.Attach()
+	reportMillis(b, "next-request", timed(func() {
+		if _, err := raise(b, g, "one more"); err != nil {
+			b.Fatal(err)
+		}
+	}))
+	reportMillis(b, "page", timed(func() { curl(b, g, bottest.AdminToken, "GET /v1/approvals?status=pending", "", 200, "one more") }))
+	reportPeakMemory(b, g)
 }
 
 // BenchmarkManyWaiters holds a connection open for each request, and then answers them all. Run it with -benchtime 1x.
