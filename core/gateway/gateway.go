@@ -88,7 +88,6 @@ func (g *Gateway) start(ctx context.Context, listen func(*config.Config) ([]func
 	}
 	g.accounts.Options = accounts.Options{Sink: in.Sink, Deliver: out.Deliver, Hold: g.hold, Log: g.Log}
 	g.store.Subscribe(func(commit store.Commit) {
-		// The last goroutine to be woken runs first, and a requester matters more than the edit of a card.
 		out.Wake(commit.Owed)
 		g.Router.Committed(commit)
 		g.metrics.committed(commit)

@@ -21,8 +21,8 @@ type Change struct {
 	Approval *Approval
 }
 
-// Subscribe makes f hear of every later commit, once and in order, before the
-// writes in it return. It must not block or write.
+// Subscribe makes f hear of every later commit, once and in order: of its Changes before
+// the writes in it return, and of what is Owed just after. It must not block or write.
 func (s *Store) Subscribe(f func(Commit)) { s.writer.subscriber.Store(&f) }
 
 // publish passes on the commits that took the log to logSeq.

@@ -107,6 +107,8 @@ type writer struct {
 		version uint32
 		known   bool
 	}
+	// owed waits until the writes that caused it have returned.
+	owed []Owed
 	// blind means that the last poll failed.
 	blind bool
 	// pending caches each agent's count of pending requests.
@@ -169,6 +171,9 @@ func (w *writer) settle(ctx context.Context, first *write) {
 		}
 		close(op.done)
 	}
+	// The last goroutine to be woken runs first, and a card is the slower half of a request's way.
+	w.publish(Commit{Owed: w.owed}, w.published)
+	w.owed = nil
 }
 
 // result is how far a transaction got.
@@ -226,7 +231,8 @@ func (w *writer) transact(ctx context.Context, op *write, more <-chan *write) (b
 	w.left.head = tx.head
 	w.left.version, w.left.known = w.store.dialect.version(w.conn)
 	w.store.recent.committed()
-	w.publish(tx.commit, tx.head.logSeq)
+	w.publish(Commit{Changes: tx.commit.Changes}, tx.head.logSeq)
+	w.owed = append(w.owed, tx.commit.Owed...)
 	return batch, ended, nil
 }
 
