@@ -39,7 +39,7 @@ func tree(t *testing.T) string {
 func look(name string) (Kind, string, error) {
 	var st unix.Stat_t
 	if err := unix.Lstat(name, &st); errors.Is(err, unix.ENOENT) {
-		return Missing, "", nil //nolint:nilerr // that is the answer
+		return Missing, "", nil
 	} else if err != nil {
 		return Missing, "", err
 	}
