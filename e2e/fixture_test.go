@@ -6,16 +6,17 @@ import (
 	"bytes"
 	"compress/gzip"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"flag"
 	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"reflect"
+	"slices"
 	"testing"
 	"time"
+
+	"github.com/segmentio/encoding/json" // as the store does, which also writes zero times
 
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/core"
@@ -103,8 +104,10 @@ func checkNothingIsLost(t *testing.T, original, stateDir string) {
 			var a, b, data string
 			mustSucceed(t, rows.Scan(&seq, &a, &b, &data))
 			value, err := read(seq, a, b)
+			mustSucceed(t, err)
+			again, err := json.Marshal(value)
 			var was, is any
-			mustSucceed(t, errors.Join(err, json.Unmarshal([]byte(data), &was), json.Unmarshal(audit.Snapshot(value), &is)))
+			mustSucceed(t, errors.Join(err, json.Unmarshal([]byte(data), &was), json.Unmarshal(again, &is)))
 			if !jsonHolds(is, was) {
 				t.Errorf("%s\nwas %v\nis  %v", query, was, is)
 			}
@@ -117,9 +120,13 @@ func checkNothingIsLost(t *testing.T, original, stateDir string) {
 
 // jsonHolds reports whether is has all of was. Objects may have gained members.
 func jsonHolds(is, was any) bool {
+	if items, ok := was.([]any); ok {
+		now, ok := is.([]any)
+		return ok && slices.EqualFunc(now, items, jsonHolds)
+	}
 	members, ok := was.(map[string]any)
 	if !ok {
-		return reflect.DeepEqual(is, was)
+		return is == was
 	}
 	now, ok := is.(map[string]any)
 	for name, member := range members {
