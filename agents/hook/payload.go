@@ -16,6 +16,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/wire"
+	"approvalbot/internal/jsonhead"
 )
 
 // maxInput leaves room above the request limit, since an event holds more than its request does.
@@ -45,7 +46,7 @@ func readPayload(r io.Reader) (payload, error) {
 	case err != nil:
 		return p, fmt.Errorf("the hook's input could not be read: %w", err)
 	case len(data) > maxInput:
-		return payload{Event: eventOf(data)}, errors.New("the hook's input is larger than 8 MiB; do this in smaller steps")
+		return payload{Event: Event(jsonhead.String(data, "hook_event_name"))}, errors.New("the hook's input is larger than 8 MiB; do this in smaller steps")
 	case len(bytes.TrimSpace(data)) == 0:
 		return p, errors.New("the hook's input is empty; it expects the agent's event as JSON on stdin")
 	case !utf8.Valid(data):
@@ -55,23 +56,6 @@ func readPayload(r io.Reader) (payload, error) {
 		return p, fmt.Errorf("the hook's input is not an event in JSON: %w", err)
 	}
 	return p, nil
-}
-
-// eventOf finds the event's name in the start of a payload.
-func eventOf(start []byte) (event Event) {
-	decoder := json.NewDecoder(bytes.NewReader(start))
-	if open, _ := decoder.Token(); open != json.Delim('{') {
-		return ""
-	}
-	for {
-		key, err := decoder.Token()
-		if key == "hook_event_name" && decoder.Decode(&event) == nil {
-			return event
-		}
-		if err != nil || decoder.Decode(new(json.RawMessage)) != nil {
-			return ""
-		}
-	}
 }
 
 // call is one use of a tool, whichever agent makes it.

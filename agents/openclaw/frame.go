@@ -1,7 +1,6 @@
 package openclaw
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -11,6 +10,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/fault"
 	"approvalbot/core/wire"
+	"approvalbot/internal/jsonhead"
 )
 
 // ignored is a parameter that OpenClaw's clients may send and that means nothing here.
@@ -54,27 +54,9 @@ func parseRequest(data []byte) (r request, err error) {
 		err = errors.New(`it needs "type": "req", an id and a method`)
 	}
 	if err != nil {
-		return request{ID: cmp.Or(leadingID(data), "invalid")}, invalid("", "invalid request frame: %.200s", err.Error())
+		return request{ID: cmp.Or(jsonhead.String(data, "id"), "invalid")}, invalid("", "invalid request frame: %.200s", err.Error())
 	}
 	return r, nil
-}
-
-// leadingID finds the id of a frame that may be broken or cut off after it.
-func leadingID(data []byte) (id string) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if open, _ := decoder.Token(); open != json.Delim('{') {
-		return ""
-	}
-	for {
-		key, err := decoder.Token()
-		if key == "id" {
-			_ = decoder.Decode(&id) // anything but a string is no id
-			return id
-		}
-		if err != nil || decoder.Decode(new(ignored)) != nil {
-			return ""
-		}
-	}
 }
 
 // decode reads the parameters, and refuses unknown ones.
