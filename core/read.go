@@ -84,7 +84,11 @@ func (r *Router) view(ctx context.Context, a *store.Approval) (*approval.Record,
 
 // Get returns a request by its id or a unique prefix.
 func (r *Router) Get(ctx context.Context, caller auth.Caller, id approval.ID) (*approval.Record, error) {
-	return r.Wait(ctx, caller, id, 0, Ended)
+	a, err := visibleTo(ctx, caller, id)(r.Store.Reader)
+	if a == nil {
+		return nil, cmp.Or(err, errNotFound)
+	}
+	return r.view(ctx, a)
 }
 
 // Ended is the usual thing to Wait for.
@@ -97,16 +101,19 @@ func Finished(r *approval.Record) bool {
 
 // Wait returns a request once done holds of it, or as it stands after patience.
 func (r *Router) Wait(ctx context.Context, caller auth.Caller, id approval.ID, patience time.Duration, done func(*approval.Record) bool) (*approval.Record, error) {
+	if patience <= 0 {
+		return r.Get(ctx, caller, id)
+	}
 	w := r.hub.await(topic{id: id})
 	defer w.close()
 	a, err := visibleTo(ctx, caller, id)(r.Store.Reader)
 	if a == nil {
 		return nil, cmp.Or(err, errNotFound)
 	}
-	if a.ID != id && patience > 0 {
+	if a.ID != id {
 		return r.Wait(ctx, caller, a.ID, patience, done)
 	}
-	for timeout := time.After(patience); patience > 0 && !done(&a.Record); {
+	for timeout := time.After(patience); !done(&a.Record); {
 		select {
 		case <-w.woken:
 			a = w.latest.Load()
