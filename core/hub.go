@@ -9,6 +9,7 @@ import (
 	"approvalbot/core/audit"
 	"approvalbot/core/auth"
 	"approvalbot/core/store"
+	"approvalbot/internal/alarm"
 )
 
 // hub fans commits out to this replica's waiters and watchers, and never waits for one.
@@ -162,7 +163,7 @@ func (h *hub) publish(change store.Change) {
 		for _, t := range [...]topic{{id: a.ID}, {agent: a.Agent, session: a.Session}} {
 			for w := range h.waiters[t] {
 				w.latest.Store(a)
-				poke(w.woken)
+				alarm.Poke(w.woken)
 			}
 		}
 		if update.Approval = &a.Record; a.Silent && change.Type == audit.Requested {

@@ -116,7 +116,7 @@ func (r *Router) Committed(commit store.Commit) {
 		r.stored.Apply(change.Event)
 		switch {
 		case change.Type == audit.TokenCreated:
-			poke(r.announce)
+			alarm.Poke(r.announce)
 		case change.Type == audit.TokenRevoked:
 			r.hub.evict(revokedID(change.Event))
 		case change.Type == audit.Requested && change.Approval != nil:
@@ -141,13 +141,6 @@ func (r *Router) status(ctx context.Context, reader store.Reader) (status wire.S
 	}
 	status.Freeze = r.stored.Freeze()
 	return status, nil
-}
-
-func poke(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // digest hashes parts so that no two lists of parts give the same input.

@@ -22,6 +22,7 @@ import (
 	"approvalbot/core/lease"
 	"approvalbot/core/outbox"
 	"approvalbot/core/store"
+	"approvalbot/internal/alarm"
 )
 
 // Options say what to run.
@@ -204,10 +205,7 @@ func (g *Gateway) Reload(ctx context.Context) error {
 	if err := g.accounts.Apply(ctx, cfg.Accounts); err != nil {
 		return errors.Join(err, g.Router.Configure(ctx, old))
 	}
-	select {
-	case g.reloaded <- struct{}{}:
-	default:
-	}
+	alarm.Poke(g.reloaded)
 	return nil
 }
 

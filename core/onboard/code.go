@@ -13,6 +13,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
+	"approvalbot/internal/alarm"
 )
 
 const (
@@ -99,10 +100,7 @@ func (p *Pairing) setCode(code string) {
 
 // Sink is a chat.Sink. It tells a guesser nothing.
 func (p *Pairing) Sink(_ context.Context, event chat.Event) (chat.Reply, error) {
-	select {
-	case p.heard <- struct{}{}:
-	default:
-	}
+	alarm.Poke(p.heard)
 	if text, typed := event.Input.(chat.Text); typed && event.From.ID != "" {
 		if what := p.try(event, asCode(text.Body)); what != "" {
 			p.tell(event.From, what)

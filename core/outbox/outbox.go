@@ -33,7 +33,7 @@ type Outbox struct {
 }
 
 const (
-	// sweepEvery finds the notices that other replicas store. Without replicas it is the least time between sweeps.
+	// sweepEvery finds the notices that other replicas store. Without replicas it spaces out the sweeps for escalations.
 	sweepEvery = 500 * time.Millisecond
 	// sweepOverlap covers slow commits and the other replicas' clocks.
 	sweepOverlap = 2 * time.Second

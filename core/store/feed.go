@@ -6,6 +6,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/audit"
+	"approvalbot/internal/alarm"
 )
 
 // Commit is what became true, here or in another process.
@@ -28,7 +29,7 @@ func (s *Store) Subscribe(f func(Commit)) { s.writer.subscriber.Store(&f) }
 // publish passes on the commits that took the log to logSeq.
 func (w *writer) publish(c Commit, logSeq int64) {
 	if logSeq/indexLag > w.published/indexLag {
-		poke(w.grown)
+		alarm.Poke(w.grown)
 	}
 	w.published = logSeq
 	if f := w.subscriber.Load(); f != nil && len(c.Changes)+len(c.Owed) > 0 {
@@ -39,14 +40,7 @@ func (w *writer) publish(c Commit, logSeq int64) {
 // announce tells the writer that some process has taken the log to logSeq.
 func (w *writer) announce(logSeq int64) {
 	w.announced.Store(logSeq)
-	poke(w.nudge)
-}
-
-func poke(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
+	alarm.Poke(w.nudge)
 }
 
 // poll publishes what other processes wrote.

@@ -1,4 +1,4 @@
-// Package alarm runs a job when its next piece of work is due, without polling.
+// Package alarm wakes a goroutine when it has work, so that it need not poll.
 package alarm
 
 import (
@@ -40,5 +40,13 @@ func (a *Alarm) Run(ctx context.Context, job func() time.Time) {
 		a.at = time.Time{}
 		a.mu.Unlock()
 		a.SetBy(job())
+	}
+}
+
+// Poke wakes whoever waits on c, which has room for one. It never blocks.
+func Poke(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }
