@@ -25,7 +25,7 @@ lint:
 	PATH="$(TOOLS)/conda/bin:$$PATH" golangci-lint run
 
 bench: build
-	go run -trimpath -tags goolm ./bench -bot bin/bot
+	go run -trimpath -tags goolm ./e2e/bench -bot bin/bot
 
 dist:
 	packaging/dist.sh '$(VERSION)' '$(DIST)' $(PLATFORMS) -- $(BUILD)

@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/chat"
 	"approvalbot/core/config"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 )
 
 // lastPolicy is the policyView that was last in force, so that an edit between two starts is logged too.

@@ -5,13 +5,13 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/auth"
+	"approvalbot/core/chat/outbox"
+	"approvalbot/core/chat/route"
 	"approvalbot/core/fault"
-	"approvalbot/core/outbox"
 	"approvalbot/core/policy"
-	"approvalbot/core/route"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
 )
 

@@ -11,10 +11,10 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/chat"
+	"approvalbot/core/chat/route"
 	"approvalbot/core/config"
 	"approvalbot/core/fault"
 	"approvalbot/core/policy"
-	"approvalbot/core/route"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
 )

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 )
 
 // ending is how a request leaves Pending. It has a decision, or else a status.

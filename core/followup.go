@@ -8,11 +8,11 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
-	"approvalbot/core/card"
 	"approvalbot/core/chat"
+	"approvalbot/core/chat/card"
+	"approvalbot/core/chat/outbox"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
-	"approvalbot/core/outbox"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
 )

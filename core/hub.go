@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/auth"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 	"approvalbot/internal/alarm"
 )
 

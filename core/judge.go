@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/auth"
+	"approvalbot/core/chat/route"
 	"approvalbot/core/fault"
 	"approvalbot/core/gate"
 	"approvalbot/core/policy"
-	"approvalbot/core/route"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
 )
 

@@ -9,13 +9,13 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
-	"approvalbot/core/card"
 	"approvalbot/core/chat"
+	"approvalbot/core/chat/card"
+	"approvalbot/core/chat/outbox"
+	"approvalbot/core/chat/route"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
-	"approvalbot/core/outbox"
 	"approvalbot/core/policy"
-	"approvalbot/core/route"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
 )

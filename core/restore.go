@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 )
 
 // restores holds, as lastRestored, the Seq of the newest request that came out of a backup.

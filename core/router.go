@@ -14,12 +14,12 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/auth"
 	"approvalbot/core/config"
 	"approvalbot/core/gate"
 	"approvalbot/core/mask"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
 	"approvalbot/internal/alarm"
 )

@@ -7,14 +7,14 @@ import (
 	"fmt"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/auth"
 	"approvalbot/core/chat"
+	"approvalbot/core/chat/outbox"
+	"approvalbot/core/chat/route"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
-	"approvalbot/core/outbox"
-	"approvalbot/core/route"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 )
 
 // unannounced holds new tokens that can decide until a gateway has told the owners.

@@ -15,8 +15,8 @@ import (
 	_ "modernc.org/sqlite"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 	"approvalbot/internal/bottest"
 )
 

@@ -36,7 +36,7 @@ import (
 	"approvalbot/core/chat"
 	"approvalbot/core/client"
 	"approvalbot/core/config"
-	"approvalbot/core/gateway"
+	"approvalbot/core/server"
 	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
 )
@@ -206,7 +206,7 @@ func forwardToApprovers(channels ...*fakeChannel) string {
 
 // chatGateway runs in this process, where WhatsApp's fake can reach it.
 type chatGateway struct {
-	*gateway.Gateway
+	*server.Gateway
 	tb       testing.TB
 	admin    *client.Client
 	channels []*fakeChannel
@@ -219,7 +219,7 @@ func startChatGateway(tb testing.TB, members string, channels ...*fakeChannel) *
 	dir, log := tb.TempDir(), &bottest.Output{}
 	g := &chatGateway{tb: tb, channels: channels, path: filepath.Join(dir, "config.json5")}
 	g.configure(members)
-	o := gateway.Options{FindConfig: func() (string, error) { return g.path, nil }, StateDir: filepath.Join(dir, "state"), Log: slog.New(slog.NewTextHandler(log, nil))}
+	o := server.Options{FindConfig: func() (string, error) { return g.path, nil }, StateDir: filepath.Join(dir, "state"), Log: slog.New(slog.NewTextHandler(log, nil))}
 	for _, c := range channels {
 		o.Platforms = append(o.Platforms, c.platform)
 	}
@@ -238,11 +238,11 @@ func startChatGateway(tb testing.TB, members string, channels ...*fakeChannel) *
 	return g
 }
 
-func (g *chatGateway) start(o gateway.Options) {
+func (g *chatGateway) start(o server.Options) {
 	tb := g.tb
 	tb.Helper()
 	var err error
-	if g.Gateway, err = gateway.Start(tb.Context(), o); err != nil {
+	if g.Gateway, err = server.Start(tb.Context(), o); err != nil {
 		tb.Fatal(err)
 	}
 	if g.admin, err = client.New(g.URL, bottest.AdminToken); err != nil {

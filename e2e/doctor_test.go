@@ -12,9 +12,9 @@ import (
 	"approvalbot/adapters/telegram/telegramtest"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
-	"approvalbot/core/doctor"
-	"approvalbot/core/route"
+	"approvalbot/core/chat/route"
 	"approvalbot/internal/bottest"
+	"approvalbot/internal/doctor"
 )
 
 // diagnosis runs bot doctor, and returns the checks of one level.

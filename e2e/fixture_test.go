@@ -21,12 +21,12 @@ import (
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/core"
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/auth"
 	"approvalbot/core/chat"
 	"approvalbot/core/client"
 	"approvalbot/core/policy"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
 )

@@ -9,9 +9,9 @@ import (
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
+	"approvalbot/core/chat/route"
 	"approvalbot/core/config"
-	"approvalbot/core/onboard"
-	"approvalbot/core/route"
+	"approvalbot/internal/onboard"
 )
 
 func TestANewOwnerTakesNobodysPlace(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/adapters/telegram/telegramtest"
 	"approvalbot/core/approval"
-	"approvalbot/core/card"
 	"approvalbot/core/chat"
+	"approvalbot/core/chat/card"
 	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
 )

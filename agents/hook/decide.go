@@ -7,9 +7,9 @@ import (
 	"fmt"
 
 	"approvalbot/agents/job"
+	"approvalbot/agents/runner"
 	"approvalbot/core/approval"
 	"approvalbot/core/policy"
-	"approvalbot/core/runner"
 	"approvalbot/core/wire"
 )
 

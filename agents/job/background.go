@@ -6,11 +6,11 @@ import (
 	"os"
 	"time"
 
+	"approvalbot/agents/runner"
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
-	"approvalbot/core/runner"
 	"approvalbot/core/wire"
 )
 

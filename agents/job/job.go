@@ -9,12 +9,12 @@ import (
 	"os"
 	"path/filepath"
 
+	"approvalbot/agents/runner"
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
-	"approvalbot/core/runner"
 	"approvalbot/core/wire"
 )
 

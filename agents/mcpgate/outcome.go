@@ -3,7 +3,7 @@ package mcpgate
 import (
 	"approvalbot/agents/job"
 	"approvalbot/core/approval"
-	"approvalbot/core/card"
+	"approvalbot/core/chat/card"
 	"approvalbot/core/client"
 )
 

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"approvalbot/agents/job"
+	"approvalbot/agents/runner"
 	"approvalbot/agents/toolpath"
 	"approvalbot/core/policy"
-	"approvalbot/core/runner"
 	"approvalbot/core/wire"
 )
 

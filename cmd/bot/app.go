@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/client"
-	"approvalbot/core/paths"
 	"approvalbot/core/policy"
+	"approvalbot/internal/paths"
 )
 
 // app holds the flags that every command shares.

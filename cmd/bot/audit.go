@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/config"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 )
 
 func (a *app) auditCommand() *cobra.Command {

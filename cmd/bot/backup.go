@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core"
-	"approvalbot/core/gateway"
+	"approvalbot/core/server"
 	"approvalbot/core/store"
 )
 
@@ -129,7 +129,7 @@ func restore(ctx context.Context, file, dir string, warnings io.Writer) (result 
 		return result, err
 	}
 	defer backup.Close()
-	unlock, err := gateway.LockState(dir)
+	unlock, err := server.LockState(dir)
 	if err != nil {
 		return result, err
 	}

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/card"
+	"approvalbot/core/chat/card"
 	"approvalbot/core/wire"
 )
 

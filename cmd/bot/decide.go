@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/card"
+	"approvalbot/core/chat/card"
 	"approvalbot/core/client"
 	"approvalbot/core/wire"
 )

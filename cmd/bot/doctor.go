@@ -13,11 +13,11 @@ import (
 	"approvalbot/agents/hook/install"
 	"approvalbot/core/client"
 	"approvalbot/core/config"
-	"approvalbot/core/doctor"
-	"approvalbot/core/gateway"
 	"approvalbot/core/mask"
-	"approvalbot/core/paths"
+	"approvalbot/core/server"
 	"approvalbot/core/wire"
+	"approvalbot/internal/doctor"
+	"approvalbot/internal/paths"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -127,14 +127,14 @@ func storeCheck(ctx context.Context, state *localState) doctor.Check {
 
 // sendAlone runs a gateway for as long as the test card takes.
 func (a *app) sendAlone(ctx context.Context, cfg *config.Config) []doctor.Check {
-	o := gateway.Options{
+	o := server.Options{
 		FindConfig: func() (string, error) { return cfg.Path, nil },
 		Version:    buildVersion(), Platforms: platforms, Log: slog.New(slog.DiscardHandler), SocketOnly: true,
 	}
-	var g *gateway.Gateway
+	var g *server.Gateway
 	var err error
 	if o.StateDir, err = a.ownStateDir(); err == nil {
-		g, err = gateway.Start(ctx, o)
+		g, err = server.Start(ctx, o)
 	}
 	if err != nil {
 		return []doctor.Check{{Level: doctor.Fail, Name: "test card", Detail: err.Error(), Fix: "mend that; `bot serve` would fail in the same way"}}

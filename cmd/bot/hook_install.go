@@ -12,8 +12,8 @@ import (
 	"approvalbot/agents/hook"
 	"approvalbot/agents/hook/install"
 	"approvalbot/core/mask"
-	"approvalbot/core/paths"
 	"approvalbot/core/policy"
+	"approvalbot/internal/paths"
 )
 
 // hookTargetCommand returns a command whose one argument is an agent.

@@ -13,9 +13,9 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"approvalbot/agents/openclaw/convert"
 	"approvalbot/core/mask"
-	"approvalbot/core/paths"
+	"approvalbot/internal/convert"
+	"approvalbot/internal/paths"
 )
 
 func (a *app) importCommand() *cobra.Command {

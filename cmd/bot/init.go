@@ -18,7 +18,7 @@ import (
 	"approvalbot/core/chat"
 	"approvalbot/core/config"
 	"approvalbot/core/config/json5"
-	"approvalbot/core/paths"
+	"approvalbot/internal/paths"
 )
 
 // initFlags answer the questions of bot init in advance.

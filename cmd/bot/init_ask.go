@@ -14,7 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"approvalbot/core/chat"
-	"approvalbot/core/terminal"
+	"approvalbot/core/server/terminal"
 )
 
 // interview puts questions to the person at the terminal.

@@ -13,12 +13,12 @@ import (
 	"approvalbot/agents/hook"
 	"approvalbot/agents/hook/install"
 	"approvalbot/core/approval"
-	"approvalbot/core/card"
 	"approvalbot/core/chat"
+	"approvalbot/core/chat/card"
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
-	"approvalbot/core/onboard"
 	"approvalbot/internal/atomicfile"
+	"approvalbot/internal/onboard"
 )
 
 // setup is one run of bot init.

@@ -14,8 +14,8 @@ import (
 	"approvalbot/core/chat"
 	"approvalbot/core/client"
 	"approvalbot/core/config"
-	"approvalbot/core/gateway"
 	"approvalbot/core/mask"
+	"approvalbot/core/server"
 	"approvalbot/core/socket"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
@@ -34,7 +34,7 @@ func (a *app) localState(ctx context.Context) *localState {
 	s.store = sync.OnceValues(func() (*store.Store, error) {
 		dir, err := a.ownStateDir()
 		if err == nil {
-			s.opened, err = gateway.OpenStore(ctx, s.config, dir, slog.Default())
+			s.opened, err = server.OpenStore(ctx, s.config, dir, slog.Default())
 		}
 		return s.opened, err
 	})

@@ -13,7 +13,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 	"approvalbot/core/mask"
-	"approvalbot/core/onboard"
+	"approvalbot/internal/onboard"
 )
 
 func (a *app) linkCommand() *cobra.Command {

@@ -14,10 +14,10 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/config"
-	"approvalbot/core/gateway"
 	"approvalbot/core/mask"
-	"approvalbot/core/paths"
+	"approvalbot/core/server"
 	"approvalbot/core/store"
+	"approvalbot/internal/paths"
 )
 
 // loadConfig reads the config for a command that runs beside the gateway, not through it.
@@ -70,7 +70,7 @@ func (a *app) withStore(ctx context.Context, use func(*store.Store) error) error
 	if _, err := os.Stat(filepath.Join(dir, store.SQLiteFile)); errors.Is(err, fs.ErrNotExist) && cfg.Store.URL == "" {
 		fmt.Fprintf(os.Stderr, "bot: there was no store in %s, so this makes one. For a gateway that has run before, use its user, --state-dir and --config.\n", mask.Line(dir))
 	}
-	s, err := gateway.OpenStore(ctx, cfg, dir, slog.Default())
+	s, err := server.OpenStore(ctx, cfg, dir, slog.Default())
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/card"
+	"approvalbot/core/chat/card"
 	"approvalbot/core/mask"
 	"approvalbot/core/wire"
 )

@@ -11,14 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/card"
 	"approvalbot/core/chat"
+	"approvalbot/core/chat/card"
+	"approvalbot/core/chat/outbox"
+	"approvalbot/core/chat/route"
 	"approvalbot/core/config"
 	"approvalbot/core/gate"
 	"approvalbot/core/mask"
-	"approvalbot/core/outbox"
 	"approvalbot/core/policy"
-	"approvalbot/core/route"
 )
 
 // explanation is what would happen to a request that needs a person.

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/agents/job"
+	"approvalbot/agents/runner"
 	"approvalbot/core/approval"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
-	"approvalbot/core/runner"
 	"approvalbot/core/wire"
 )
 

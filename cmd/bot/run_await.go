@@ -11,7 +11,7 @@ import (
 
 	"approvalbot/agents/job"
 	"approvalbot/core/approval"
-	"approvalbot/core/card"
+	"approvalbot/core/chat/card"
 	"approvalbot/core/client"
 	"approvalbot/core/mask"
 )

@@ -15,11 +15,11 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/config"
-	"approvalbot/core/doctor"
 	"approvalbot/core/mask"
-	"approvalbot/core/paths"
 	"approvalbot/core/policy"
 	"approvalbot/core/wire"
+	"approvalbot/internal/doctor"
+	"approvalbot/internal/paths"
 )
 
 // finding is a risk, and the agents that it applies to if it is one of policy.

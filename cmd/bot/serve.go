@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"approvalbot/core/gateway"
-	"approvalbot/core/paths"
-	"approvalbot/core/terminal"
+	"approvalbot/core/server"
+	"approvalbot/core/server/terminal"
+	"approvalbot/internal/paths"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -52,13 +52,13 @@ func (a *app) serve(ctx context.Context, log *slog.Logger, greet bool) error {
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
 
-	o := gateway.Options{Version: buildVersion(), Platforms: platforms, Log: log}
+	o := server.Options{Version: buildVersion(), Platforms: platforms, Log: log}
 	var err error
 	if o.StateDir, err = a.stateDir(); err != nil {
 		return err
 	}
 	o.FindConfig = func() (string, error) { return paths.Find(a.configFlag) }
-	g, err := gateway.Start(ctx, o)
+	g, err := server.Start(ctx, o)
 	if err != nil {
 		return err
 	}

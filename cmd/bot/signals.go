@@ -9,7 +9,7 @@ import (
 	"syscall"
 
 	"approvalbot/core/client"
-	"approvalbot/core/terminal"
+	"approvalbot/core/server/terminal"
 )
 
 // interruptible returns a context that Ctrl-C and SIGTERM end, so that the command can tidy up.

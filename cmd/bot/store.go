@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"approvalbot/core/gateway"
+	"approvalbot/core/server"
 	"approvalbot/core/store"
 )
 
@@ -36,7 +36,7 @@ func (a *app) storeCommand() *cobra.Command {
 		if _, err := a.ownStateDir(); err != nil {
 			return err
 		}
-		unlock, err := gateway.LockState(dir)
+		unlock, err := server.LockState(dir)
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"approvalbot/core/card"
+	"approvalbot/core/chat/card"
 )
 
 // maxCell keeps one long command from widening a whole table.

@@ -20,9 +20,9 @@ import (
 	fastjson "github.com/segmentio/encoding/json"
 
 	"approvalbot/core/fault"
-	"approvalbot/core/paths"
 	"approvalbot/core/socket"
 	"approvalbot/core/wire"
+	"approvalbot/internal/paths"
 )
 
 // The variables that say where the gateway is and who is calling.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/card"
 	"approvalbot/core/chat"
+	"approvalbot/core/chat/card"
 	"approvalbot/core/policy"
 	"approvalbot/core/wire"
 )

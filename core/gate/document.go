@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
 	"approvalbot/core/policy"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
 )
 

@@ -12,12 +12,12 @@ import (
 	"sync/atomic"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
 )
 

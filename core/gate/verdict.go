@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/chat/route"
 	"approvalbot/core/policy"
-	"approvalbot/core/route"
 )
 
 // Case is something to judge. With people set, its verdict must not allow.

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 )
 
 // logged is a SQLite store with a view of it, and a way in for somebody who tampers.

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
+	"approvalbot/core/store/audit"
 	"approvalbot/internal/alarm"
 )
 

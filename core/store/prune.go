@@ -5,7 +5,7 @@ import (
 	"database/sql"
 	"time"
 
-	"approvalbot/core/audit"
+	"approvalbot/core/store/audit"
 )
 
 // pruneBatch bounds the rows of one write, and so how long a request waits behind it.

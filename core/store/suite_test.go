@@ -14,8 +14,8 @@ import (
 	"pgregory.net/rapid"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 )
 
 var quiet = slog.New(slog.DiscardHandler)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"approvalbot/core/audit"
+	"approvalbot/core/store/audit"
 )
 
 // View reads a store as it is, beside any gateway. It never creates or migrates one.

@@ -18,9 +18,9 @@ import (
 
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/chat"
 	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
 )
 

@@ -19,9 +19,9 @@ import (
 	"approvalbot/adapters/telegram/telegramtest"
 	"approvalbot/core"
 	"approvalbot/core/approval"
-	"approvalbot/core/audit"
 	"approvalbot/core/client"
 	"approvalbot/core/config"
+	"approvalbot/core/store/audit"
 )
 
 // AdminToken is every test gateway's gateway.auth.token.

@@ -1,0 +1,150 @@
+package inbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"approvalbot/core"
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+	"approvalbot/core/chat/card"
+	"approvalbot/core/chat/outbox"
+	"approvalbot/core/store"
+)
+
+const help = `/approve ID allow-once
+/approve ID allow-always [--for 30m] [--scope exact|prefix|program] [--session]
+/approve ID deny [reason]
+/pending: what is waiting for you
+/whoami: your id and this chat's, for the config
+/freeze [reason]: stop everything from being allowed
+Owners: /unfreeze, /diagnostics, /export-trajectory`
+
+func (v visit) text(ctx context.Context, text chat.Text) (reply, error) {
+	name, words := splitCommand(text.Body)
+	if name == "" {
+		return reply{}, nil
+	}
+	if err := v.remember(ctx); err != nil {
+		return reply{}, err
+	}
+	switch name {
+	case "approve":
+		return v.approve(ctx, words)
+	case "deny":
+		return v.approve(ctx, slices.Insert(words, min(1, len(words)), string(approval.Deny)))
+	case "pending":
+		return v.pending(ctx)
+	case "whoami":
+		return v.whoami(), nil
+	case "help", "start":
+		prefix := cmp.Or(v.account.Adapter.Traits().CommandPrefix, "/")
+		return say(chat.Done, strings.ReplaceAll(help, "/", prefix)), nil
+	case "freeze", "unfreeze":
+		return v.freeze(ctx, name == "freeze", strings.Join(words, " "))
+	case core.Diagnostics, core.Trajectory:
+		return v.report(ctx, name)
+	}
+	return reply{}, nil // it may be meant for another bot
+}
+
+// remember lets requesters name this chat as their origin, once an authorized person has addressed the bot in it.
+func (v visit) remember(ctx context.Context) error {
+	if v.In.Direct() || !v.authorized() {
+		return nil
+	}
+	if known, err := v.router.Store.KnowsChat(ctx, v.place()); known || err != nil {
+		return err
+	}
+	return v.router.Store.Write(ctx, func(tx *store.Tx) error { return tx.RememberChat(ctx, v.place()) })
+}
+
+func (v visit) whoami() reply {
+	here := outbox.Target(v.account.Platform, v.place())
+	target := fmt.Sprintf("{ channel: %q, accountId: %q, to: %q", here.Channel, here.Account, here.To)
+	if here.Thread != "" {
+		target += fmt.Sprintf(", threadId: %q", here.Thread)
+	}
+	return reply{chat.Done, []chat.Block{
+		{Text: "Your id, for a list of approvers:"}, {Text: string(v.From.ID), Code: true},
+		{Text: "For commands.ownerAllowFrom and people:"}, {Text: string(here.Channel) + ":" + string(v.From.ID), Code: true},
+		{Text: "This chat, as a target:"}, {Text: target + " }", Code: true},
+	}}
+}
+
+// listed fits the smallest platform's one message.
+const listed = 12
+
+func (v visit) pending(ctx context.Context) (reply, error) {
+	if !v.authorized() {
+		return say(chat.Refused, "You are not allowed to see requests; /whoami shows the id for an owner to add."), nil
+	}
+	var lines []string
+	var others int
+	for a, err := range v.router.Store.Matching(ctx, store.Filter{Status: approval.Pending}) {
+		if err != nil {
+			return reply{}, err
+		}
+		if ok, _ := v.may(a); !ok {
+			continue
+		}
+		show := len(lines) < listed
+		if show && !v.In.Direct() && !v.Inline {
+			if show, err = v.shownHere(ctx, a); err != nil {
+				return reply{}, err
+			}
+		}
+		if !show {
+			others++
+			continue
+		}
+		age := time.Since(a.CreatedAt).Round(time.Second)
+		lines = append(lines, fmt.Sprintf("%s  %s  %s  %s", a.ID.Short(), card.Brief(string(a.Agent), 20), age, card.Brief(a.Summary(), 80)))
+	}
+	if len(lines)+others == 0 {
+		return say(chat.Done, "Nothing is waiting for you."), nil
+	}
+	r := say(chat.Done, fmt.Sprintf("%d waiting for you.", len(lines)+others))
+	if len(lines) > 0 {
+		r.blocks = append(r.blocks, chat.Block{Text: strings.Join(lines, "\n"), Code: true})
+	}
+	if others > 0 {
+		r.blocks = append(r.blocks, chat.Block{Text: fmt.Sprintf("%d not shown here. Ask in a private chat, or run `bot pending`.", others)})
+	}
+	return r, nil
+}
+
+// shownHere reports whether a group has already been shown a request's command.
+func (v visit) shownHere(ctx context.Context, a *store.Approval) (bool, error) {
+	prompts, err := v.router.Store.Deliveries(ctx, a)
+	return slices.ContainsFunc(prompts, func(d *store.Delivery) bool {
+		return d.Style != approval.Fallback && d.Place.Account == v.account.Account && d.Place.Address.Conversation() == v.In.Conversation()
+	}), err
+}
+
+func (v visit) freeze(ctx context.Context, frozen bool, reason string) (reply, error) {
+	access := v.account.Adapter.Access()
+	approver := slices.Contains(slices.Concat(access.Exec.Approvers, access.Plugin.Approvers), v.actor().User)
+	if !v.owner() && (!frozen || !approver) {
+		return say(chat.Refused, "You are not allowed to do that: an approver can freeze, and only an owner can lift it."), nil
+	}
+	text := "The freeze is lifted."
+	if frozen {
+		text = "Frozen. Nothing is allowed until an owner sends /unfreeze."
+	}
+	return say(chat.Done, text), v.router.Policy().SetFrozenBy(ctx, v.actor(), frozen, reason)
+}
+
+func (v visit) report(ctx context.Context, name string) (reply, error) {
+	if !v.owner() {
+		return say(chat.Refused, "You are not allowed to do that: /"+name+" is for owners."), nil
+	}
+	if err := v.router.Policy().Thawed(); err != nil {
+		return reply{}, err
+	}
+	return say(chat.Done, "The owner is being asked in private."), v.router.AskReport(ctx, store.Report{Name: name, From: v.place()}, v.actor())
+}

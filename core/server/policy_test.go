@@ -1,0 +1,36 @@
+package server
+
+import (
+	"testing"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/fault"
+	"approvalbot/core/policy"
+)
+
+func TestTheStoredDocumentTightensTheConfigAndNeverLoosensIt(t *testing.T) {
+	inWorld(t, oneApprover+`tools: {exec: {security: "allowlist"}}`, func(t *testing.T, w *world) {
+		store := func(modes policy.Modes) {
+			document, err := w.Router.Policy().Document(t.Context(), admin)
+			w.must(err)
+			document.File.Defaults = modes
+			_, err = w.Router.Policy().SetDocument(t.Context(), admin, document)
+			w.must(err)
+		}
+		store(policy.Modes{Security: policy.SecurityFull})
+		w.must(w.decide(admin, w.expect(w.run("touch x").Approval, approval.Pending, ""), approval.AllowAlways))
+		if ruling := w.run("touch x"); ruling.Outcome != policy.Allow {
+			t.Fatalf("the grant gave %+v", ruling)
+		}
+
+		store(policy.Modes{Ask: policy.AskAlways})
+		w.restart()
+		asked := w.expect(w.run("touch x").Approval, approval.Pending, "")
+		w.refused(fault.NotOffered, w.decide(admin, asked, approval.AllowAlways))
+
+		store(policy.Modes{Security: policy.SecurityDeny})
+		if ruling := w.run("touch x"); ruling.Outcome != policy.Deny {
+			t.Errorf("security deny gave %+v", ruling)
+		}
+	})
+}
