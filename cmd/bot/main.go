@@ -96,6 +96,7 @@ func rootCommand() *cobra.Command {
 	add("Agents",
 		a.hookCommand(),
 		a.mcpCommand(),
+		a.undoCommand(),
 	)
 	add("Policy",
 		a.checkCommand(),

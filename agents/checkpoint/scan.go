@@ -1,0 +1,323 @@
+package checkpoint
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha1" //nolint:gosec // it is how git names a blob
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// blobSink takes the content of the files that have changed.
+type blobSink interface {
+	blob(size int64, content io.Reader) error
+}
+
+// scan describes the project as it stands, and passes content that p.latest lacks to sink.
+// With a target, it also looks at the target's paths, whether or not they are ignored now.
+func (p *Project) scan(ctx context.Context, target *snapshot, sink blobSink) (*snapshot, error) {
+	now := &snapshot{Repo: p.repo}
+	if target != nil {
+		now.Repo = target.Repo
+	}
+	root, err := os.OpenRoot(p.Root)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+
+	work := newScanner(root, p.latest.Work)
+	git := &scanner{}
+	if dir, err := now.Repo.open(); err == nil {
+		defer dir.Close()
+		git = newScanner(dir, p.latest.Git)
+		git.trustObjects = target == nil
+	}
+	walked := make(chan struct{})
+	go func() {
+		defer close(walked)
+		if git.root != nil {
+			git.addAll(".")
+		}
+	}()
+	now.Staged, err = p.addWorktree(ctx, work, ".", now.Repo)
+	<-walked
+	if err != nil {
+		return nil, err
+	}
+	if target != nil {
+		now.Absent = map[string]bool{}
+		for name := range target.Work {
+			if work.add(name) == 0 {
+				now.Absent[name] = true
+			}
+		}
+		for name := range target.Absent {
+			work.add(name)
+		}
+	}
+
+	work.skipLargerThan(p.limits.fileBytes)
+	size := work.size()
+	if size > p.limits.checkpointBytes || len(work.found) > p.limits.files {
+		return nil, fmt.Errorf("it has %d files of %d MiB, and a checkpoint holds %d files or %d MiB; list data and build output in .gitignore",
+			len(work.found), size>>20, p.limits.files, p.limits.checkpointBytes>>20)
+	}
+	if size+git.size() > p.limits.checkpointBytes {
+		now.NoHistory = true
+		git.skipHistory(p.limits.fileBytes)
+	}
+	for _, s := range []*scanner{work, git} {
+		if err := s.readChanged(sink); err != nil {
+			return nil, err
+		}
+	}
+	slices.Sort(work.skipped)
+	now.Work, now.Git, now.Skipped = work.found, git.found, slices.Compact(work.skipped)
+	if git.root != nil {
+		now.Refs = now.Repo.readRefs(git.root, git.found)
+	}
+	return now, nil
+}
+
+// addWorktree adds what a repository tracks or does not ignore, and returns a digest of its index.
+func (p *Project) addWorktree(ctx context.Context, work *scanner, dir string, repo repository) (staged [sha1.Size]byte, err error) {
+	listing, err := p.store.listFiles(ctx, filepath.Join(p.Root, dir), repo)
+	if err != nil {
+		return staged, err
+	}
+	digest := sha1.New() //nolint:gosec // it only tells whether the index has changed
+	for line := range strings.SplitSeq(strings.TrimSuffix(listing, "\x00"), "\x00") {
+		name, untracked := strings.CutPrefix(line, "? ")
+		if !untracked {
+			_, _ = io.WriteString(digest, line) // a hash takes every write
+			_, name, _ = strings.Cut(line, "\t")
+		}
+		name = strings.TrimSuffix(name, "/")
+		if dir != "." {
+			name = dir + "/" + name
+		}
+		// Git lists a folder only where it has a repository of its own.
+		if name != "" && work.add(name).IsDir() {
+			if err := p.addNested(ctx, work, name); err != nil {
+				return staged, err
+			}
+		}
+	}
+	digest.Sum(staged[:0])
+	if dir == "." && repo.Dir != filepath.Join(p.Root, ".git") {
+		work.add(".git")
+	}
+	return staged, nil
+}
+
+func (p *Project) addNested(ctx context.Context, work *scanner, dir string) error {
+	if _, done := work.found[dir+"/.git"]; done {
+		return nil
+	}
+	mode := work.add(dir + "/.git")
+	if mode == 0 {
+		return nil
+	}
+	if mode.IsDir() {
+		work.addAll(dir + "/.git")
+	}
+	_, err := p.addWorktree(ctx, work, dir, findRepository(filepath.Join(p.Root, dir)))
+	return err
+}
+
+// scanner describes files below one folder.
+type scanner struct {
+	root     *os.Root
+	previous tree
+	started  time.Time
+	// trustObjects skips the look at git's objects that were saved before, which are many and never change.
+	trustObjects bool
+
+	found   tree
+	skipped []string
+}
+
+func newScanner(root *os.Root, previous tree) *scanner {
+	return &scanner{root: root, previous: previous, started: time.Now(), found: make(tree, len(previous))}
+}
+
+// add describes a path and the folders above it. It returns the path's mode, or zero if it is not there.
+func (s *scanner) add(name string) fs.FileMode {
+	if e, ok := s.found[name]; ok {
+		return e.Mode
+	}
+	if !fs.ValidPath(strings.ToValidUTF8(name, "?")) {
+		return 0
+	}
+	if slash := strings.LastIndexByte(name, '/'); slash >= 0 && !s.add(name[:slash]).IsDir() {
+		return 0
+	}
+	var stat unix.Stat_t
+	err := unix.Lstat(s.root.Name()+"/"+name, &stat)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0
+	}
+	e := entry{Mode: fs.FileMode(stat.Mode).Perm(), Stamp: stamp{Inode: stat.Ino, Size: stat.Size, Changed: stat.Ctim.Nano()}}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+	case unix.S_IFLNK:
+		e.Mode = fs.ModeSymlink
+	case unix.S_IFDIR:
+		e = entry{Mode: e.Mode | fs.ModeDir}
+	default:
+		s.skipped = append(s.skipped, name)
+		return 0
+	}
+	s.found[name] = e
+	return e.Mode
+}
+
+// addAll adds everything in one of git's folders but its locks.
+func (s *scanner) addAll(dir string) {
+	folder, err := s.root.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		s.skipped = append(s.skipped, dir)
+		return
+	}
+	names, _ := folder.Readdirnames(-1) // what it read before an error is still worth saving
+	folder.Close()
+	for _, name := range names {
+		if dir != "." {
+			name = dir + "/" + name
+		}
+		saved, known := s.previous[name]
+		switch {
+		case known && s.trustObjects && isObject(name):
+			s.found[name] = saved
+		case path.Ext(name) == ".lock":
+		case s.add(name).IsDir():
+			s.addAll(name)
+		}
+	}
+}
+
+func (s *scanner) size() (total int64) {
+	for _, e := range s.found {
+		total += e.Stamp.Size
+	}
+	return total
+}
+
+func (s *scanner) skip(name string) {
+	delete(s.found, name)
+	s.skipped = append(s.skipped, name)
+}
+
+func (s *scanner) skipLargerThan(limit int64) {
+	for name, e := range s.found {
+		if e.Stamp.Size > limit {
+			s.skip(name)
+		}
+	}
+}
+
+// skipHistory leaves out the objects of the repository, of its submodules and of Git LFS.
+func (s *scanner) skipHistory(fileBytes int64) {
+	s.skipLargerThan(fileBytes)
+	for name, e := range s.found {
+		if strings.Contains("/"+name, "/objects/") && !e.Mode.IsDir() {
+			s.skip(name)
+		}
+	}
+}
+
+// readChanged fills in each entry's blob, and reads only the files whose stamps have changed.
+func (s *scanner) readChanged(sink blobSink) error {
+	for name, e := range s.found {
+		saved := s.previous[name]
+		if e.Mode.IsDir() || e.Blob != (blobID{}) {
+			continue
+		}
+		if saved.Stamp == e.Stamp {
+			s.found[name] = saved
+			continue
+		}
+		var err error
+		e.Blob, err = s.read(name, e, saved.Blob, sink)
+		if errors.Is(err, errUnreadable) {
+			s.skip(name)
+			continue
+		} else if err != nil {
+			return err
+		}
+		if s.mayChangeUnnoticed(e.Stamp) {
+			e.Stamp = stamp{Size: e.Stamp.Size}
+		}
+		s.found[name] = e
+	}
+	return nil
+}
+
+// mayChangeUnnoticed reports whether a file is so new that another write could leave its time the same.
+func (s *scanner) mayChangeUnnoticed(st stamp) bool {
+	tick := 20 * time.Millisecond
+	if st.Changed%int64(time.Second) == 0 {
+		tick = 2 * time.Second // a file system that keeps whole seconds
+	}
+	return st.Changed >= s.started.Add(-tick).UnixNano()
+}
+
+var errUnreadable = errors.New("unreadable")
+
+// read returns the id of a file's content, and passes the content to sink unless it is what was saved.
+func (s *scanner) read(name string, e entry, saved blobID, sink blobSink) (blobID, error) {
+	var data []byte
+	if e.Mode == fs.ModeSymlink {
+		target, err := s.root.Readlink(name)
+		if err != nil {
+			return blobID{}, errUnreadable
+		}
+		data = []byte(target)
+	} else {
+		file, err := openFile(s.root, name)
+		if err != nil {
+			return blobID{}, errUnreadable
+		}
+		defer file.Close()
+		// Only git's packs are this large, and they do not change while they are read.
+		if e.Stamp.Size > defaultLimits.fileBytes {
+			return hashBlob(e.Stamp.Size, file, sink)
+		}
+		if data, err = io.ReadAll(io.LimitReader(file, e.Stamp.Size)); err != nil {
+			return blobID{}, errUnreadable
+		}
+	}
+	id, err := hashBlob(int64(len(data)), bytes.NewReader(data), discard{})
+	if err == nil && id != saved {
+		err = sink.blob(int64(len(data)), bytes.NewReader(data))
+	}
+	return id, err
+}
+
+// hashBlob passes content to sink, and returns the name that git gives it.
+func hashBlob(size int64, content io.Reader, sink blobSink) (id blobID, err error) {
+	hash := sha1.New() //nolint:gosec // it is how git names a blob
+	fmt.Fprintf(hash, "blob %d\x00", size)
+	err = sink.blob(size, io.TeeReader(content, hash))
+	hash.Sum(id[:0])
+	return id, err
+}
+
+// discard is the sink of a scan that saves nothing.
+type discard struct{}
+
+func (discard) blob(size int64, content io.Reader) error {
+	_, err := io.CopyN(io.Discard, content, size)
+	return err
+}
