@@ -12,7 +12,7 @@ import (
 
 // Adapter speaks to one account of one platform. Its methods are called concurrently.
 type Adapter interface {
-	// Traits and Access return fixed data and do no I/O.
+	// Traits and Access do no I/O.
 	Traits() Traits
 	Access() Access
 
@@ -32,6 +32,14 @@ type Editor interface {
 	// Edit replaces the whole message, actions included. An edit that changes
 	// nothing succeeds.
 	Edit(ctx context.Context, ref Ref, m Message) error
+}
+
+// Threader is an Adapter whose platform has threads. Without it, or after a
+// permanent error from it, core keeps a session together with Message.ReplyTo.
+type Threader interface {
+	// Thread returns the address of the thread that starts at root, a message that
+	// was sent to in. It opens the thread if need be, and may be called twice for one root.
+	Thread(ctx context.Context, in Address, root Ref, title string) (Address, error)
 }
 
 // Listener is an Adapter that holds a connection. One replica at a time runs it.
@@ -70,6 +78,13 @@ type Traits struct {
 	// CommandPrefix starts a typed command in instructions. Empty means "/".
 	// Core accepts "/", "//" and "!" everywhere.
 	CommandPrefix string
+	// ThreadPrefix replaces CommandPrefix in a thread, where that one does not work.
+	ThreadPrefix string
+	// Mention means that what is typed in a group only arrives if it mentions the bot.
+	Mention bool
+	// Personal means that the account may be a person's own, so that what it says
+	// passes for their words. Core says nothing there to anyone who is not listed.
+	Personal bool
 	// Typed says who may type /approve.
 	Typed TypedRule
 
@@ -77,9 +92,22 @@ type Traits struct {
 	MaxText int
 	// Measure is what a text costs once escaped. It must be additive. Nil means bytes.
 	Measure func(text string) int
+	// MaxFile is the most bytes that Message.File may hold. Zero means no attachments.
+	MaxFile int
+	// LocalTime means that Message.Time is shown, in each reader's own time zone.
+	LocalTime bool
 
 	// PerDM, PerGroup and PerAccount pace sends and edits. A zero Rate is no limit.
 	PerDM, PerGroup, PerAccount Rate
+}
+
+// In returns the traits as they hold in one chat.
+func (t Traits) In(chat Address) Traits {
+	t.Mention = t.Mention && !chat.Direct()
+	if chat.Thread != "" && t.ThreadPrefix != "" {
+		t.CommandPrefix = t.ThreadPrefix
+	}
+	return t
 }
 
 // BlockCost is what core budgets for the separator or fence around each block.

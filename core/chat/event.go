@@ -35,9 +35,17 @@ type Sender struct {
 // Input is one of Text, Press and Reaction.
 type Input interface{ input() }
 
-// Text is a typed message, less any mention of the bot: "/approve@bot x" and
-// "@bot approve x" both arrive as "/approve x". Other text arrives as typed.
-type Text struct{ Body string }
+// Text is a typed message.
+type Text struct {
+	// Body is what was typed, less any mention of the bot: "/approve@bot x" and
+	// "@bot approve x" both arrive as "/approve x". The words of a reply stay words.
+	Body string
+	// ReplyTo is the message that this one quotes, if any. It may be anybody's.
+	ReplyTo Ref
+	// Root is the first message of the thread that this one was typed in, if any.
+	// On a platform that has threads but no quotes, it is all that a reply says.
+	Root Ref
+}
 
 // Press is a button press. On is the pressed message, if the platform says.
 type Press struct {

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"strings"
+	"time"
 
 	"approvalbot/core/approval"
 )
@@ -59,8 +60,37 @@ type Message struct {
 	// Approval is set on the first message of a prompt, for platforms that carry
 	// structured data. Its text is not bounded by Traits.MaxText.
 	Approval *approval.Record
-	// ReplyTo is the card that this message closes, if any.
+	// ReplyTo is an earlier message in the same chat, to quote where the platform can.
 	ReplyTo Ref
+	// File is attached. A message that has one has no Actions and no Time, has at
+	// most MaxCaption characters of text, and is never edited. Its Ref may be empty.
+	File *File
+	// Time is shown after the blocks where Traits.LocalTime. It costs nothing of MaxText.
+	Time *Time
+}
+
+// The limits that hold on every platform.
+const (
+	// MaxActions is how many buttons a message may have.
+	MaxActions = 20
+	// MaxLabel is the most characters on a button.
+	MaxLabel = 64
+	// MaxCaption is the most characters that go with a File.
+	MaxCaption = 200
+)
+
+// File is a text attachment of at most Traits.MaxFile bytes.
+type File struct {
+	// Name has only letters, digits, dots and hyphens.
+	Name string
+	Text string
+}
+
+// Time is a moment with a word or two before it, such as "Expires".
+type Time struct {
+	// Label is core's own text, and holds no markup.
+	Label string
+	At    time.Time
 }
 
 // Block is a run of text with newlines as its only control characters.
@@ -70,10 +100,11 @@ type Block struct {
 	Code bool
 }
 
-// Action is one way to answer. A message has at most four.
+// Action is one way to answer.
 type Action struct {
+	// Decision is empty for an option of a question, which never becomes a reaction.
 	Decision approval.Decision
-	// Label is at most 64 characters.
+	// Label is untrusted text of one line, with at most MaxLabel characters.
 	Label string
 	Token Token
 }
