@@ -171,6 +171,7 @@ type Subject struct {
 	// Project is the repository that holds Cwd. Cwd stands in when it is empty.
 	Project string  `json:"project,omitempty"`
 	Origin  *Origin `json:"origin,omitempty"`
+	Context Context `json:"context,omitzero"`
 }
 
 // Summary is the command, or the title of any other action.

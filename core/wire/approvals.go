@@ -48,6 +48,7 @@ type Caller struct {
 	Session approval.SessionKey `json:"sessionKey,omitempty"`
 	Host    string              `json:"host,omitempty"`
 	Origin  *approval.Origin    `json:"origin,omitempty"`
+	Context approval.Context    `json:"context,omitzero"`
 }
 
 // Exec puts a command to policy, and to a person if policy says so.

@@ -23,16 +23,7 @@ func headline(rec *approval.Record, status approval.Status) string {
 	if rec.Kind != approval.Exec {
 		kind = "action, " + string(cmp.Or(rec.Severity, approval.Warning))
 	}
-	names := make([]string, 0, 3)
-	for _, name := range [...]string{string(cmp.Or(rec.Agent, approval.DefaultAgent)), rec.Host} {
-		if name != "" {
-			names = append(names, shorten(mask.Line(name), maxName))
-		}
-	}
-	if project := cmp.Or(rec.Project, rec.Cwd); project != "" {
-		names = append(names, pathTail(mask.Line(project)))
-	}
-	return state + ": " + strings.Join(names, " · ") + " (" + shorten(mask.Line(kind), maxName) + ")"
+	return state + ": " + asker(rec.Agent, rec.Host, cmp.Or(rec.Project, rec.Cwd)) + " (" + shorten(mask.Line(kind), maxName) + ")"
 }
 
 // pathTail keeps the end of a long path, which is the part that tells projects apart.
@@ -162,7 +153,42 @@ func Text(rec *approval.Record) string {
 	} else {
 		blocks = append(blocks, chat.Block{Text: Outcome(rec) + " · id " + shortID(rec)})
 	}
-	const indent = "    "
+	return plainText(blocks)
+}
+
+// indent stands for a tab, and sets code apart in a terminal.
+const indent = "    "
+
+// visible is mask.Visible for text of several lines, in which tabs are indentation.
+// A tab elsewhere in a line is still shown as an escape.
+func visible(text string) string {
+	if !strings.Contains(text, "\t") {
+		return mask.Visible(text)
+	}
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		// The lines of a diff begin with a sign.
+		sign := len(line) - len(strings.TrimPrefix(strings.TrimPrefix(line, "+"), "-"))
+		end := len(line) - len(strings.TrimLeft(line[sign:], " \t"))
+		out.WriteString(strings.ReplaceAll(line[:end], "\t", indent))
+		out.WriteString(mask.Visible(line[end:]))
+	}
+	return out.String()
+}
+
+// asker names who is asking and where: "claude · laptop · /src/shop".
+func asker(agent approval.AgentID, host, project string) string {
+	names := []string{shorten(mask.Line(string(cmp.Or(agent, approval.DefaultAgent))), maxName)}
+	if host != "" {
+		names = append(names, shorten(mask.Line(host), maxName))
+	}
+	if project != "" {
+		names = append(names, pathTail(mask.Line(project)))
+	}
+	return strings.Join(names, " · ")
+}
+
+func plainText(blocks content) string {
 	for i, b := range blocks {
 		if b.Code {
 			blocks[i].Text = indent + strings.ReplaceAll(b.Text, "\n", "\n"+indent)

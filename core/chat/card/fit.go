@@ -17,11 +17,11 @@ const maxBlocks = 24
 // Fit escapes blocks and splits them into at least one message, each within
 // traits. It leaves out only messages that would be blank, which platforms refuse.
 func Fit(blocks []chat.Block, traits chat.Traits) []chat.Message {
-	visible := make(content, len(blocks))
+	escaped := make(content, len(blocks))
 	for i, b := range blocks {
-		visible[i] = chat.Block{Text: mask.Visible(b.Text), Code: b.Code}
+		escaped[i] = chat.Block{Text: mask.Visible(b.Text), Code: b.Code}
 	}
-	messages := slices.DeleteFunc(newRuler(traits).split(visible), func(m chat.Message) bool {
+	messages := slices.DeleteFunc(newRuler(traits).split(escaped), func(m chat.Message) bool {
 		return strings.TrimSpace(m.Text()) == ""
 	})
 	if len(messages) == 0 {

@@ -11,13 +11,7 @@ import (
 )
 
 const (
-	// maxExcerpt is the most characters of one field on a shortened card.
-	maxExcerpt = 600
-	// maxExcerpts keeps a flood of warnings from crowding out the rest of a shortened card.
-	maxExcerpts = 24
-
-	shortenedNote = "This card is shortened. The whole request is in the messages above."
-	fallbackNote  = "The card for this request could not be delivered."
+	fallbackNote = "The card for this request could not be delivered."
 )
 
 // Prompt renders a request as it stands. Each message fits traits. The last is

@@ -159,6 +159,24 @@ func spoken(d time.Duration) string {
 	return strconv.FormatInt(int64(d/unit), 10) + " " + name
 }
 
+// Roughly writes a length of time in its largest unit, rounded: "3 minutes".
+func Roughly(d time.Duration) string {
+	switch {
+	case d >= 36*time.Hour:
+		return spoken(d.Round(24 * time.Hour))
+	case d >= 90*time.Minute:
+		return spoken(d.Round(time.Hour))
+	case d >= 90*time.Second:
+		return spoken(d.Round(time.Minute))
+	}
+	return spoken(max(d.Round(time.Second), time.Second))
+}
+
+// expiresIn counts from now, since a card can be sent long after it was asked for.
+func expiresIn(created, expires time.Time) string {
+	return "Expires in " + Roughly(min(time.Until(expires), expires.Sub(created)))
+}
+
 // shorten cuts text to at most limit characters, and marks the cut.
 func shorten(text string, limit int) string {
 	count, last := 0, 0

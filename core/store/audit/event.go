@@ -22,6 +22,22 @@ const (
 	Running   Type = "run.running"
 	Finished  Type = "run.finished"
 
+	QuestionAsked Type = "question.asked"
+	// QuestionSent is a held end of turn going out, and QuestionTicked a change to the ticked options.
+	QuestionSent      Type = "question.sent"
+	QuestionTicked    Type = "question.ticked"
+	QuestionAnswered  Type = "question.answered"
+	QuestionCollected Type = "question.collected"
+	QuestionClosed    Type = "question.closed"
+
+	SessionStarted  Type = "session.started"
+	SessionPrompted Type = "session.prompted"
+	SessionStopped  Type = "session.stopped"
+	SessionResumed  Type = "session.resumed"
+	SessionEnded    Type = "session.ended"
+	PersonAway      Type = "person.away"
+	PersonBack      Type = "person.back"
+
 	DeliverySent   Type = "delivery.sent"
 	DeliveryFailed Type = "delivery.failed"
 
@@ -44,11 +60,12 @@ const (
 
 // Event is one entry of the log. Its text is masked. Verifier relies on the order of the first three fields.
 type Event struct {
-	Seq      int64           `json:"seq"`
-	At       time.Time       `json:"at"`
-	Type     Type            `json:"type"`
-	Approval approval.ID     `json:"approvalId,omitempty"`
-	By       *approval.Actor `json:"by,omitempty"`
+	Seq      int64               `json:"seq"`
+	At       time.Time           `json:"at"`
+	Type     Type                `json:"type"`
+	Approval approval.ID         `json:"approvalId,omitempty"`
+	By       *approval.Actor     `json:"by,omitempty"`
+	Question approval.QuestionID `json:"questionId,omitempty"`
 
 	Kind  approval.Kind    `json:"kind,omitempty"`
 	Agent approval.AgentID `json:"agentId,omitempty"`

@@ -1,0 +1,250 @@
+package card
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+	"approvalbot/core/mask"
+)
+
+// The choices on a question's card. They are apart from a request's, so that none of them has a Decision.
+const (
+	// Done sends the ticked options of a question that takes several.
+	Done        Choice = 99
+	firstOption Choice = 100
+)
+
+// Option returns the index of the option that c stands for.
+func (c Choice) Option() (index int, ok bool) { return int(c - firstOption), c >= firstOption }
+
+// Question renders a question, a plan or the end of a turn as it stands. The
+// messages follow the same rules as those of Prompt.
+func Question(q *approval.Question, traits chat.Traits, token func(Choice) chat.Token) []chat.Message {
+	d := draft{
+		name: noun(q) + " " + string(q.ID), headline: questionHeadline(q, questionState(q)), file: string(q.Kind) + "-" + string(q.ID) + ".txt",
+		body: inquiry(q, traits.Buttons && !q.DeskOnly), instructions: howToReply(q, traits),
+	}
+	timed := q.Kind != approval.KindTurn && !q.DeskOnly
+	if timed && !traits.LocalTime {
+		d.expiry = expiresIn(q.CreatedAt, q.ExpiresAt)
+	}
+	if !q.Open() {
+		d.closed = &closing{headline: questionHeadline(q, closedState(q)), outcome: QuestionOutcome(q)}
+	}
+	messages := d.layOut(traits)
+	last := &messages[len(messages)-1]
+	if q.Open() && traits.Buttons && !q.DeskOnly {
+		last.Actions = optionButtons(q, token)
+	}
+	if q.Open() && timed && traits.LocalTime {
+		last.Time = &chat.Time{Label: "Expires", At: q.ExpiresAt}
+	}
+	return messages
+}
+
+// QuestionText is the whole question for a terminal, with no final newline.
+func QuestionText(q *approval.Question) string {
+	state, last := questionState(q), expiresIn(q.CreatedAt, q.ExpiresAt)
+	if !q.Open() {
+		state, last = closedState(q), QuestionOutcome(q)
+	}
+	return plainText(slices.Concat(textBlock(questionHeadline(q, state)), inquiry(q, false), textBlock(last+" · id "+string(q.ID))))
+}
+
+// QuestionClosing is the short reply that ends a question where it cannot be
+// edited. It has no blocks where the ending is not worth another message.
+func QuestionClosing(q *approval.Question) chat.Message {
+	if q.Reply == nil && (q.Kind == approval.KindTurn || q.DeskOnly) {
+		return chat.Message{}
+	}
+	return chat.Message{Blocks: textBlock(shorten(string(q.ID)+": "+QuestionOutcome(q), maxExcerpt))}
+}
+
+func noun(q *approval.Question) string {
+	switch q.Kind {
+	case approval.KindPlan:
+		return "Plan"
+	case approval.KindTurn:
+		return "Message"
+	}
+	return "Question"
+}
+
+func questionState(q *approval.Question) string {
+	switch {
+	case q.Kind == approval.KindTurn && q.Failed:
+		return "Failed"
+	case q.Kind == approval.KindTurn:
+		return "Finished"
+	case q.DeskOnly:
+		return "Waiting at the desk"
+	}
+	return noun(q)
+}
+
+func closedState(q *approval.Question) string {
+	switch {
+	case q.Kind == approval.KindTurn:
+		return questionState(q)
+	case q.Status != approval.QuestionAnswered:
+		return noun(q) + " closed"
+	case q.Kind != approval.KindPlan:
+		return "Answered"
+	case len(q.Reply.Choices) > 0:
+		return "Plan approved"
+	}
+	return "Plan sent back"
+}
+
+func questionHeadline(q *approval.Question, state string) string {
+	return state + ": " + asker(q.Agent, q.Host, q.Project)
+}
+
+// inquiry is what the agent said. Options that have buttons are listed only if there is more to say of them.
+func inquiry(q *approval.Question, buttons bool) content {
+	var c content
+	c.line("Session", q.Context.Title)
+	c.line("Topic", q.Header)
+	c.quote(q.Text)
+	if q.Kind == approval.KindTurn {
+		c.code("Changed", q.Detail)
+	} else {
+		c.code("Detail", q.Detail)
+	}
+	needsList := func(o approval.Option) bool {
+		return o.Description != "" || optionLabel(o) != mask.Line(o.Label)
+	}
+	if buttons && !q.Multiple && !slices.ContainsFunc(q.Options, needsList) {
+		return c
+	}
+	for i, option := range q.Options {
+		text := strconv.Itoa(i+1) + ". " + mask.Line(option.Label)
+		if option.Description != "" {
+			text += ": " + mask.Line(option.Description)
+		}
+		c = append(c, chat.Block{Text: text})
+	}
+	return c
+}
+
+const tick = "✓ "
+
+// optionLabel leaves room on the button for a tick.
+func optionLabel(o approval.Option) string { return shorten(mask.Line(o.Label), chat.MaxLabel-2) }
+
+func optionButtons(q *approval.Question, token func(Choice) chat.Token) []chat.Action {
+	var actions []chat.Action
+	for i, option := range q.Options {
+		label := optionLabel(option)
+		if slices.Contains(q.Ticked, i) {
+			label = tick + label
+		}
+		actions = append(actions, chat.Action{Label: label, Token: token(firstOption + Choice(i))})
+	}
+	if q.Multiple {
+		actions = append(actions, chat.Action{Label: "Done", Token: token(Done)})
+	}
+	return actions
+}
+
+// howToReply says what a reply does, and gives the one command that does the same.
+func howToReply(q *approval.Question, traits chat.Traits) content {
+	if q.DeskOnly {
+		return textBlock("This agent takes no reply from here. Answer it at the terminal.")
+	}
+	pick := "Reply with a number"
+	switch {
+	case traits.Buttons && q.Multiple:
+		pick = "Tick any that apply and press Done"
+	case traits.Buttons:
+		pick = "Pick one"
+	case q.Multiple:
+		pick = "Reply with the numbers that apply"
+	}
+	how, example := pick+", or reply in your own words.", "1"
+	switch {
+	case q.Kind == approval.KindTurn:
+		how, example = "Reply to this message to continue the session.", "<words>"
+	case q.Kind == approval.KindPlan && traits.Buttons:
+		how = "To send the plan back, reply with what to change."
+	case q.Kind == approval.KindPlan:
+		how = "Reply with a number to approve the plan, or with words to send it back."
+	case len(q.Options) == 0:
+		how, example = "Reply to this message with your answer.", "<words>"
+	}
+	return content{{Text: how + mentionNote(traits)}, {Text: command(traits, "answer "+string(q.ID)+" "+example), Code: true}}
+}
+
+// QuestionOutcome says in one line what became of a question.
+func QuestionOutcome(q *approval.Question) string {
+	if q.Open() {
+		return "Waiting for a reply"
+	}
+	if q.Status == approval.QuestionClosed {
+		lead := "Closed"
+		if q.Reply != nil {
+			lead = "The reply was not delivered"
+		}
+		return lead + ": " + ClosedBecause(q)
+	}
+	by, answer := Who(q.Reply.By), mask.Line(q.Answer())
+	switch {
+	case q.Kind == approval.KindTurn:
+		return fmt.Sprintf("Continued by %s: %s", by, answer)
+	case q.Kind != approval.KindPlan:
+		return fmt.Sprintf("Answered by %s: %s", by, answer)
+	case len(q.Reply.Choices) == 0:
+		return fmt.Sprintf("Sent back by %s: %s", by, answer)
+	case len(q.Options) > 1:
+		return fmt.Sprintf("Approved by %s: %s", by, answer)
+	}
+	return "Approved by " + by
+}
+
+// ClosedBecause completes a sentence with why a question was closed.
+func ClosedBecause(q *approval.Question) string {
+	switch q.Cause {
+	case approval.AtTerminal:
+		return "it was answered at the terminal"
+	case approval.MovedOn:
+		return "the session has moved on to another turn"
+	case approval.SessionClosed:
+		return "the session has ended"
+	case approval.NotCollected:
+		return "the agent did not pick it up, so it may have quit or its machine may be asleep"
+	case approval.BackAtDesk:
+		return "the session is back at the desk"
+	case approval.Stopped:
+		return "the session was stopped"
+	case approval.Timeout:
+		return "nobody replied in time"
+	case approval.NoRoute:
+		return "there was nobody to ask; open `bot console`, or connect a chat with `bot init`"
+	case approval.Undeliverable:
+		return "it could not be delivered"
+	}
+	return "the agent is no longer waiting"
+}
+
+// quote shows an agent's prose as prose. The bar before each line keeps any from passing for the card's own.
+func (c *content) quote(text string) {
+	const bar = "│ "
+	if text = strings.TrimSpace(text); text != "" {
+		*c = append(*c, chat.Block{Text: bar + strings.ReplaceAll(visible(text), "\n", "\n"+bar)})
+	}
+}
+
+// command is a line to type, in the form that works in the chat that traits describe.
+func command(traits chat.Traits, line string) string { return cmp.Or(traits.CommandPrefix, "/") + line }
+
+func mentionNote(traits chat.Traits) string {
+	if traits.Mention {
+		return " Mention the bot when you type."
+	}
+	return ""
+}

@@ -1,0 +1,129 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/chat/card"
+	"approvalbot/core/wire"
+)
+
+func questionPath(id approval.QuestionID) string {
+	return "/v1/questions/" + url.PathEscape(string(id))
+}
+
+func sessionPath(id approval.SessionID) string { return "/v1/sessions/" + url.PathEscape(string(id)) }
+
+func pageValues(p wire.Paging) url.Values {
+	return url.Values{"cursor": {p.Cursor}, "limit": {strconv.Itoa(p.Limit)}}
+}
+
+// Tell reports what happened in a session.
+func (c *Client) Tell(ctx context.Context, event wire.SessionEvent) (wire.SessionStatus, error) {
+	return do[wire.SessionStatus](ctx, c, call{method: http.MethodPost, path: "/v1/sessions/events", body: event})
+}
+
+// Sessions returns one page of sessions, the most recently active first.
+func (c *Client) Sessions(ctx context.Context, p wire.Paging) (wire.Page[*approval.Session], error) {
+	return do[wire.Page[*approval.Session]](ctx, c, call{method: http.MethodGet, path: "/v1/sessions?" + pageValues(p).Encode()})
+}
+
+// Session returns a session and what it ran unasked.
+func (c *Client) Session(ctx context.Context, id approval.SessionID) (wire.SessionDetail, error) {
+	return do[wire.SessionDetail](ctx, c, call{method: http.MethodGet, path: sessionPath(id)})
+}
+
+// StopSession has a session's calls refused until ResumeSession or its person's next prompt.
+func (c *Client) StopSession(ctx context.Context, id approval.SessionID) (*approval.Session, error) {
+	return do[*approval.Session](ctx, c, call{method: http.MethodPut, path: sessionPath(id) + "/stop"})
+}
+
+// ResumeSession lifts a stop.
+func (c *Client) ResumeSession(ctx context.Context, id approval.SessionID) (*approval.Session, error) {
+	return do[*approval.Session](ctx, c, call{method: http.MethodDelete, path: sessionPath(id) + "/stop"})
+}
+
+// Inquire puts a question, a plan or the end of a turn to a person. AwaitReply waits for the reply.
+func (c *Client) Inquire(ctx context.Context, question wire.Question) (*approval.Question, error) {
+	return submit[*approval.Question](ctx, c, "/v1/questions", question)
+}
+
+// GetQuestion returns a question once it is no longer open or wait has passed.
+func (c *Client) GetQuestion(ctx context.Context, id approval.QuestionID, wait time.Duration) (*approval.Question, error) {
+	return do[*approval.Question](ctx, c, call{method: http.MethodGet, path: questionPath(id) + "?wait=" + url.QueryEscape(wait.String()), wait: wait})
+}
+
+// Questions returns one page of questions.
+func (c *Client) Questions(ctx context.Context, q wire.QuestionQuery) (wire.Page[*approval.Question], error) {
+	values := pageValues(q.Paging)
+	values.Set("sessionId", string(q.Session))
+	if q.Open {
+		values.Set("status", string(approval.QuestionOpen))
+	}
+	return do[wire.Page[*approval.Question]](ctx, c, call{method: http.MethodGet, path: "/v1/questions?" + values.Encode()})
+}
+
+// Reply answers a question. The first reply wins, and a later one is not applied.
+func (c *Client) Reply(ctx context.Context, id approval.QuestionID, reply wire.Reply) (wire.QuestionOutcome, error) {
+	return do[wire.QuestionOutcome](ctx, c, call{method: http.MethodPost, path: questionPath(id) + "/reply", body: reply})
+}
+
+// AwaitReply returns the question once it has a Reply. It waits through restarts
+// of the gateway, and withdraws the question if ctx ends. One that is closed
+// without a reply is a *NoReply.
+//
+// The reply to a turn is also collected. That succeeds once, and only while the
+// session has not moved on, so the caller can hand the words to its agent as they are.
+func (c *Client) AwaitReply(ctx context.Context, q *approval.Question) (*approval.Question, error) {
+	for q.Open() {
+		latest, err := Persist(ctx, q.ExpiresAt.Add(expiryGrace), func() (*approval.Question, error) {
+			return c.GetQuestion(ctx, q.ID, longPoll)
+		})
+		if ctx.Err() != nil {
+			return q, errors.Join(ctx.Err(), c.withdrawQuestion(ctx, q.ID))
+		}
+		if err != nil {
+			return q, err
+		}
+		q = latest
+	}
+	if q.Kind == approval.KindTurn && q.Status == approval.QuestionAnswered {
+		collect := call{method: http.MethodPost, path: questionPath(q.ID) + "/collect", key: rand.Text()}
+		outcome, err := Persist(ctx, time.Now().Add(restartPatience), func() (wire.QuestionOutcome, error) {
+			return do[wire.QuestionOutcome](ctx, c, collect)
+		})
+		if err != nil {
+			return q, err
+		}
+		q = outcome.Question
+		if !outcome.Applied {
+			return q, &NoReply{Question: q}
+		}
+	}
+	if q.Status != approval.QuestionAnswered {
+		return q, &NoReply{Question: q}
+	}
+	return q, nil
+}
+
+func (c *Client) withdrawQuestion(ended context.Context, id approval.QuestionID) error {
+	cancel := wire.Cancel{Cause: approval.Withdrawn}
+	if errors.Is(context.Cause(ended), ErrAnsweredAtTerminal) {
+		cancel.Cause = approval.AtTerminal
+	}
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ended), withdrawPatience)
+	defer stop()
+	_, err := do[wire.QuestionOutcome](ctx, c, call{method: http.MethodPost, path: questionPath(id) + "/cancel", body: cancel})
+	return err
+}
+
+// NoReply says that a question was closed without a reply that its requester can use.
+type NoReply struct{ Question *approval.Question }
+
+func (e *NoReply) Error() string { return card.QuestionOutcome(e.Question) }
