@@ -98,6 +98,7 @@ type Cause string
 const (
 	ByUser        Cause = "user"
 	ByPolicy      Cause = "policy" // a detached run that needed no person
+	ByGrant       Cause = "grant"  // a grant that was stored while it waited
 	Timeout       Cause = "timeout"
 	Undeliverable Cause = "undeliverable" // no prompt reached anybody
 	NoRoute       Cause = "no-route"      // askFallback settled it
@@ -188,27 +189,6 @@ type Span struct {
 	End   int `json:"end"`
 }
 
-// Terms are what a team rule demands of a request.
-type Terms struct {
-	Rule string `json:"rule"`
-	// Quorum is how many different people must allow it; zero means one.
-	Quorum int `json:"quorum,omitempty"`
-	// BarRequester keeps Record.RequestedBy from allowing it.
-	BarRequester bool `json:"barRequester,omitempty"`
-	// Backups are prompted, and may answer, from EscalateAt on.
-	Backups    []Person  `json:"backups,omitempty"`
-	EscalateAt time.Time `json:"escalateAt,omitzero"`
-}
-
-// Strict reports whether it matters who allows, so that no grant or fallback may. Nil terms are not.
-func (t *Terms) Strict() bool { return t != nil && (t.Quorum > 1 || t.BarRequester) }
-
-// Vote is one person's allow towards a quorum.
-type Vote struct {
-	By Actor     `json:"by"`
-	At time.Time `json:"at"`
-}
-
 // Result is how an allowed run ended.
 type Result struct {
 	ExitCode int `json:"exitCode"`
@@ -231,6 +211,8 @@ func (r *Result) String() string {
 type Record struct {
 	ID ID `json:"id"`
 	Subject
+	// Owner is the person on the token that asked, or nobody.
+	Owner Person `json:"owner,omitempty"`
 
 	// Why says why policy asked, and Span is the part of Command at fault.
 	Why  string `json:"why,omitempty"`

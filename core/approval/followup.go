@@ -19,6 +19,7 @@ type FollowUp struct {
 	Cursor   int64        `json:"cursor"`
 	Type     FollowUpType `json:"type"`
 	Approval ID           `json:"approvalId"`
+	Owner    Person       `json:"owner,omitempty"`
 	Agent    AgentID      `json:"agentId"`
 	Session  SessionKey   `json:"sessionKey"`
 	At       time.Time    `json:"at"`

@@ -27,6 +27,11 @@ type Grant struct {
 	ID    GrantID `json:"id,omitempty"`
 	Agent AgentID `json:"agentId,omitempty"`
 	Scope Scope   `json:"scope"`
+	// Private limits it to the requests of Owner, who may be nobody. Allow-always stores only private grants.
+	Private bool   `json:"private,omitempty"`
+	Owner   Person `json:"owner,omitempty"`
+	// Kind is Plugin on an Exact grant that covers one plugin request, whose title is in Pattern.
+	Kind Kind `json:"kind,omitempty"`
 
 	// Pattern is a glob for the Pattern scope, a tool's name for the Tool scope,
 	// and otherwise the resolved executable's path, taken literally.
@@ -46,6 +51,11 @@ type Grant struct {
 	CreatedAt time.Time  `json:"createdAt,omitzero"`
 	CreatedBy *Actor     `json:"createdBy,omitempty"`
 	Approval  ID         `json:"approvalId,omitempty"`
+}
+
+// Reaches reports whether the grant can cover a request of owner's.
+func (g *Grant) Reaches(owner Person) bool {
+	return g.Owner == owner || !g.Private && g.Owner == ""
 }
 
 // Offer is one thing that allow-always can store: a grant for each part of a

@@ -1,4 +1,7 @@
 // Package auth says who is calling and what they may do.
+//
+// Caller.Sees and Caller.MayAnswer are the one rule for every surface that takes a token.
+// A session, a question or a grant is judged by them as a request of the same owner would be.
 package auth
 
 import (
@@ -37,9 +40,9 @@ type Token struct {
 	ID    TokenID `json:"id,omitempty"`
 	Name  string  `json:"name,omitempty"`
 	Scope Scope   `json:"scope"`
-	// Agent is the only agent that a request token can ask as.
+	// Agent is the only agent that a request token can ask as. One that an invitation gave has none, and asks as any.
 	Agent approval.AgentID `json:"agentId,omitempty"`
-	// Person is who holds it, for quorums and for barring the requester.
+	// Person is who holds it. They own what it asks, and its answers are theirs.
 	Person approval.Person `json:"person,omitempty"`
 	// Device limits an approve token to the requests aimed at that device.
 	Device    approval.DeviceID `json:"deviceId,omitempty"`
@@ -106,7 +109,8 @@ func (c Caller) Need(scope Scope) error {
 		"get one with: bot token create --scope %[1]s", scope, c.Name, c.Scope)
 }
 
-// Sees reports whether the caller may read r.
+// Sees reports whether the caller may read r. A requester sees what its own owner asked, and
+// an approver sees their own requests and those that they could be asked to answer.
 func (c Caller) Sees(r *approval.Record) bool {
 	switch {
 	case c.Only != "" && c.Only != r.Kind:
@@ -114,13 +118,38 @@ func (c Caller) Sees(r *approval.Record) bool {
 	case c.Scope == Admin:
 		return true
 	case c.Scope == Request:
-		return c.ID == LocalID || c.Agent == r.Agent
-	case c.Scope != Approve:
+		return c.Person == r.Owner && (c.Agent == "" || c.Agent == r.Agent)
+	case c.Scope != Approve || !c.onDeviceOf(r):
 		return false
-	case c.Device != "":
-		return slices.Contains(r.Devices, c.Device)
 	}
-	return len(r.Devices) == 0
+	own := c.Person != "" && c.Person == r.Owner
+	return own || !r.Terms.Named() || r.Terms.Names(c.Person)
+}
+
+func (c Caller) onDeviceOf(r *approval.Record) bool {
+	if c.Device == "" {
+		return len(r.Devices) == 0
+	}
+	return slices.Contains(r.Devices, c.Device)
+}
+
+// MayAnswer refuses a caller who may not answer r now. Where approvers are named, an admin is no exception.
+func (c Caller) MayAnswer(r *approval.Record) error {
+	if err := c.Need(Approve); err != nil {
+		return err
+	}
+	switch {
+	case !c.Sees(r):
+		return fault.New(fault.Forbidden, "this token may not answer that")
+	case !r.Terms.Named() || r.Terms.Admits(c.Person, time.Now()):
+		return nil
+	case r.Terms.Names(c.Person):
+		return fault.New(fault.Forbidden, "you are a backup approver, and may answer in %s", time.Until(r.Terms.EscalateAt).Round(time.Second))
+	case c.Person == "":
+		return fault.New(fault.Forbidden, "only its named approvers (%s) may answer that, and this token names nobody; "+
+			"get one with: bot token create --scope approve --person NAME", approval.Names(r.Terms.Approvers()))
+	}
+	return fault.New(fault.Forbidden, "only its named approvers (%s) may answer that", approval.Names(r.Terms.Approvers()))
 }
 
 // Actor is how the caller appears in records and the log.
