@@ -1,0 +1,93 @@
+package programs
+
+import "path"
+
+// maxStarted bounds a chain such as uv run python -m pip.
+const maxStarted = 4
+
+// Describe says what a call puts at stake. It sees through programs that start the tools of a package, as npx and
+// python -m do. What a wrapper, a shell or find starts is a call of its own, which the caller describes too.
+func Describe(given Call) Effect {
+	effect := describe(given, 0)
+	effect.Harmless = harmless(given.Name, given.Args)
+	return effect
+}
+
+func describe(given Call, depth int) Effect {
+	c := parse(given)
+	if expanded := gitAlias(c); expanded != nil && depth == 0 {
+		return describe(Call{Name: given.Name, Args: expanded}, depth+1).unplaced()
+	}
+	effect := c.effect(c.decide())
+	if c.program.starts == nil || depth == maxStarted {
+		return effect
+	}
+	i := c.program.starts(c)
+	if i < 0 {
+		return effect
+	}
+	inner := describe(Call{Name: path.Base(withoutVersion(c.Args[i])), Args: c.Args[i+1:], Input: c.Input}, depth+1)
+	for j := range inner.Paths {
+		if inner.Paths[j].Arg >= 0 {
+			inner.Paths[j].Arg += i + 1
+		}
+	}
+	if effect.Risk != NoRisk && (inner.Risk == NoRisk || inner.Local && effect.UnlessInstalled == "") {
+		effect.Paths, effect.NeedsHost = inner.Paths, inner.NeedsHost
+		return effect
+	}
+	return inner
+}
+
+// unplaced marks the paths as belonging to no argument.
+func (e Effect) unplaced() Effect {
+	for i := range e.Paths {
+		e.Paths[i].Arg = -1
+	}
+	return e
+}
+
+// decide returns the first rule that matches, or nil.
+func (c *call) decide() *rule {
+	for i := range c.program.rules {
+		if r := &c.program.rules[i]; r.matches(c) && !c.asksForHelp() {
+			return r
+		}
+	}
+	c.takeSubcommand("")
+	return nil
+}
+
+// asksForHelp reports whether the call has nothing but a subcommand and a request for help, or for the version.
+func (c *call) asksForHelp() bool {
+	if len(c.Args) == 1 && c.Args[0] == "--version" {
+		return true
+	}
+	return c.has("--help") && (len(c.sub) > 0 && len(c.operands) == 0 || len(c.Args) == 1)
+}
+
+// effect applies a rule, which may be nil.
+func (c *call) effect(r *rule) Effect {
+	effect := Effect{NeedsHost: c.program.needsHost && !c.asksForHelp()}
+	if r != nil {
+		effect.Risk = r.risk
+		effect.Irreversible = r.traits&irreversible != 0
+		effect.NeedsHost = effect.NeedsHost || r.traits&needsHost != 0
+		effect.Local = r.traits&local != 0
+		if r.traits&unlessInstalled != 0 {
+			effect.UnlessInstalled = c.operand(0)
+		}
+		if r.risk != NoRisk {
+			effect.Says = r.sentence(c) + c.fill(c.program.where)
+		}
+		if r.paths != nil {
+			r.paths(c)
+		}
+	}
+	if c.program.paths != nil {
+		c.takeSubcommand("")
+		c.program.paths(c)
+	}
+	effect.Paths = c.paths
+	return effect
+}
