@@ -23,7 +23,7 @@ import (
 func promptFor(tb testing.TB, fake adaptertest.Stage, text string) adaptertest.Message {
 	tb.Helper()
 	return fake.Await(tb, func(m adaptertest.Message) bool {
-		return strings.Contains(m.Text, text) && strings.Contains(m.Text, "Expires at")
+		return strings.Contains(m.Text, text) && strings.Contains(m.Text, "Expires")
 	})
 }
 

@@ -214,6 +214,10 @@ type Record struct {
 	// Owner is the person on the token that asked, or nobody.
 	Owner Person `json:"owner,omitempty"`
 
+	// Stakes say in plain words what the call puts at risk, worst first.
+	Stakes []string `json:"stakes,omitempty"`
+	// Irreversible means that the call cannot be undone.
+	Irreversible bool `json:"irreversible,omitempty"`
 	// Why says why policy asked, and Span is the part of Command at fault.
 	Why  string `json:"why,omitempty"`
 	Span *Span  `json:"span,omitempty"`

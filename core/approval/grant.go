@@ -65,6 +65,8 @@ type Offer struct {
 	// Summary completes "Always covers …": "`npm test …` here".
 	Summary string  `json:"summary"`
 	Grants  []Grant `json:"grants"`
+	// Session means that the grants hold for the request's session only, whatever terms an answer gives.
+	Session bool `json:"session,omitempty"`
 }
 
 // GrantTerms choose among offers. The zero value is the default offer, for ever.

@@ -19,7 +19,8 @@ import (
 )
 
 var (
-	asked   = time.Date(2027, 1, 2, 14, 0, 0, 0, time.UTC)
+	// asked is in the future, so that all of a request's life is always left.
+	asked   = time.Date(2100, 1, 2, 14, 0, 0, 0, time.UTC)
 	lead    = approval.Actor{Channel: "chat", User: "42", Name: "lead"}
 	second  = approval.Actor{Channel: "chat", User: "43", Name: "lead", Person: "oncall"}
 	buttons = chat.Traits{Buttons: true, MaxText: 2000}
@@ -74,14 +75,15 @@ func TestACardSaysWhoWantsWhatAndHowToAnswer(t *testing.T) {
 	want := []chat.Message{{
 		Approval: rec,
 		Blocks: []chat.Block{
-			{Text: "Approval needed: claude · laptop · /src/api (command)"},
+			{Text: "Approval needed: claude · laptop · /src/api"},
 			{Text: "Command:"},
 			{Text: "npm test -- a", Code: true},
 			{Text: "Folder: /src/api/web\nEnvironment:"},
 			{Text: "CI=1", Code: true},
-			{Text: "Why: npm is not on the allowlist\nWarning: the code is not pinned\nAlways covers: `npm test -- a` here\n" +
-				"Or allow for 1 hour: `npm test …` here\nExpires at 14:30 UTC (30 minutes) · id 7kq2m9xa\nOr reply:"},
-			{Text: "/approve 7kq2m9xa allow-once\n/approve 7kq2m9xa allow-always\n/approve 7kq2m9xa deny", Code: true},
+			{Text: "Why ask: npm is not on the allowlist\nWarning: the code is not pinned\nOr allow for 1 hour: `npm test …` here\n" +
+				"Always covers: `npm test -- a` here\nA reply to this card denies it, and the agent gets your words.\nOr type:"},
+			{Text: "/approve 7kq2m9xa allow-once", Code: true},
+			{Text: "Expires in 30 minutes"},
 		},
 		Actions: []chat.Action{
 			{Decision: approval.AllowOnce, Label: "Allow once", Token: "1"},
@@ -92,6 +94,76 @@ func TestACardSaysWhoWantsWhatAndHowToAnswer(t *testing.T) {
 	}}
 	if got := render(rec, approval.Card, buttons); !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestACardLeadsWithWhatIsAtStake(t *testing.T) {
+	rec := pending()
+	rec.Command, rec.Cwd, rec.Env, rec.Warnings = "git push --force origin main", rec.Project, nil, nil
+	rec.Stakes, rec.Irreversible = []string{"Overwrites main on origin", "Sends commits off this machine"}, true
+	rec.Why, rec.AllowedDecisions = rec.Stakes[0], []approval.Decision{approval.AllowOnce, approval.Deny}
+	rec.Context = approval.Context{Intent: "Push the fix", Task: "Fix the\nlogin bug", Title: "Login", Branch: "main", Subagent: "Explore", Mode: "default"}
+	const want = `Approval needed: Overwrites main on origin (claude · laptop · /src/api)
+Also: Sends commits off this machine
+This cannot be undone.
+Command:
+git push --force origin main
+The agent claims: Push the fix
+Task: Fix the login bug
+Session: Login · branch main · sub-agent Explore
+A reply to this card denies it, and the agent gets your words.
+Or type:
+/approve 7kq2m9xa allow-once
+Expires in 30 minutes`
+	if got := render(rec, approval.Card, buttons)[0].Text(); got != want {
+		t.Errorf("got:\n%s", got)
+	}
+	shows(t, card.Text(rec), strings.Split(want, "\n")[:8], nil)
+	shows(t, render(rec, approval.Fallback, buttons)[0].Text(), nil, []string{"main", "Login"})
+}
+
+func TestTimesAreTheReadersWhereThePlatformKnowsThem(t *testing.T) {
+	rec, traits := pending(), chat.Traits{Buttons: true, LocalTime: true}
+	if m := render(rec, approval.Card, traits)[0]; *m.Time != (chat.Time{Label: "Expires", At: rec.ExpiresAt}) || strings.Contains(m.Text(), "Expires") {
+		t.Errorf("got %+v", m)
+	}
+	rec.CreatedAt, rec.ExpiresAt = time.Now().Add(-time.Hour), time.Now().Add(3*time.Hour)
+	shows(t, render(rec, approval.Card, buttons)[0].Text(), []string{"Expires in 3 hours"}, []string{"UTC"})
+}
+
+func edit(diff string) *approval.Record {
+	rec := pending()
+	rec.Subject = approval.Subject{Kind: approval.Plugin, Title: "Edit main.go", Tool: "Edit", Severity: approval.Warning, Detail: diff}
+	rec.Offers = []approval.Offer{{Scope: approval.Tool, Summary: "edits in /src/api", Session: true}}
+	rec.Suggested = &approval.GrantTerms{Scope: approval.Tool, Session: true}
+	return rec
+}
+
+func TestACardForAnEditOffersTheSessionAndShowsIndentation(t *testing.T) {
+	for _, traits := range []chat.Traits{buttons, thumbs} {
+		m := render(edit("--- a\n+++ b\n@@ -7,2 +7,2 @@\n \tif ok {\n-\t\treturn\ta\n+\t\treturn b"), approval.Card, traits)[0]
+		shows(t, m.Text(), []string{"Change (+1 −1 lines):", "\n     if ok {\n-        return\\ta\n+        return b"}, []string{"Always", "Allow always", "Tool:", "Severity"})
+		if len(m.Actions) != 3 || m.Actions[1].Label != "Allow edits in /src/api in this session" {
+			t.Errorf("the actions are %v", m.Actions)
+		}
+	}
+}
+
+func TestALongDiffIsSummedUpAndAttached(t *testing.T) {
+	diff := "--- a\n+++ b\n@@ -1 +1,300 @@\n-old\n" + strings.Repeat("+new line\n", 299) + "@@ -9 +309 @@\n+last\u202e"
+	traits := buttons
+	traits.MaxFile = 1 << 20
+	messages := render(edit(diff), approval.Card, traits)
+	if len(messages) != 2 || messages[0].File.Text != mask.Visible(diff) || messages[1].Approval == nil {
+		t.Fatalf("got %+v", messages)
+	}
+	shows(t, messages[1].Text(), []string{"Change (+300 −1 lines in 2 places), shortened", "-old"}, []string{"+last"})
+
+	traits.MaxFile = len(diff) // which the escape takes it past
+	for _, m := range render(edit(diff), approval.Card, traits) {
+		if m.File != nil {
+			t.Errorf("a file of %d bytes was attached", len(m.File.Text))
+		}
 	}
 }
 
@@ -137,20 +209,20 @@ func TestALongLabelKeepsItsLifetime(t *testing.T) {
 func TestAnEndedCardSaysHowByWhomAndWhen(t *testing.T) {
 	type record = *approval.Record
 	for want, change := range map[string]func(record){
-		"Allowed once by lead (chat:42) at 14:02 UTC":                   func(r record) { end(r, approval.Allowed, approval.ByUser) },
-		`Denied by lead (chat:42) at 14:02 UTC. Reason: use\nstaging`:   func(r record) { end(r, approval.Denied, approval.ByUser).Reason = "use\nstaging" },
-		"The request expired at 14:02 UTC with no decision":             func(r record) { end(r, approval.Expired, approval.Timeout) },
-		"Closed at 14:02 UTC: answered at the terminal":                 func(r record) { end(r, approval.Cancelled, approval.AtTerminal) },
-		"Withdrawn by the requester at 14:02 UTC":                       func(r record) { end(r, approval.Cancelled, approval.Withdrawn) },
-		"Denied by askFallback at 14:02 UTC: there was nobody to ask":   func(r record) { end(r, approval.Denied, approval.NoRoute) },
-		"Denied at 14:02 UTC: approvals are frozen":                     func(r record) { end(r, approval.Denied, approval.Frozen) },
-		"Denied at 14:02 UTC: the same request was just denied":         func(r record) { end(r, approval.Denied, approval.Repeated) },
-		"Allowed by policy at 14:00 UTC on 3 Jan":                       func(r record) { end(r, approval.Allowed, approval.ByPolicy).ResolvedAt = asked.AddDate(0, 0, 1) },
-		"Cancelled at 14:02 UTC: the prompt could not be delivered (x)": func(r record) { end(r, approval.Cancelled, approval.Undeliverable).Problem = "x" },
-		"Allowed once by lead (chat:42), oncall (chat:43) at 14:02 UTC": func(r record) {
+		"Allowed once by lead (chat:42) after 2 minutes":                   func(r record) { end(r, approval.Allowed, approval.ByUser) },
+		`Denied by lead (chat:42) after 2 minutes. Reason: use\nstaging`:   func(r record) { end(r, approval.Denied, approval.ByUser).Reason = "use\nstaging" },
+		"The request expired after 2 minutes with no decision":             func(r record) { end(r, approval.Expired, approval.Timeout) },
+		"Closed after 2 minutes: answered at the terminal":                 func(r record) { end(r, approval.Cancelled, approval.AtTerminal) },
+		"Withdrawn by the requester after 2 minutes":                       func(r record) { end(r, approval.Cancelled, approval.Withdrawn) },
+		"Denied by askFallback: there was nobody to ask":                   func(r record) { end(r, approval.Denied, approval.NoRoute) },
+		"Denied: approvals are frozen":                                     func(r record) { end(r, approval.Denied, approval.Frozen) },
+		"Denied: the same request was just denied":                         func(r record) { end(r, approval.Denied, approval.Repeated) },
+		"Allowed by policy":                                                func(r record) { end(r, approval.Allowed, approval.ByPolicy).ResolvedAt = asked.AddDate(0, 0, 1) },
+		"Cancelled after 2 minutes: the prompt could not be delivered (x)": func(r record) { end(r, approval.Cancelled, approval.Undeliverable).Problem = "x" },
+		"Allowed once by lead (chat:42), oncall (chat:43) after 2 minutes": func(r record) {
 			end(r, approval.Allowed, approval.ByUser).Votes = []approval.Vote{{By: lead}, {By: second}}
 		},
-		"Allowed for 1 hour by lead (chat:42) at 14:02 UTC; covers `npm test …` here": func(r record) {
+		"Allowed for 1 hour by lead (chat:42) after 2 minutes; covers `npm test …` here": func(r record) {
 			end(r, approval.Allowed, approval.ByUser).Decision, r.Granted = approval.AllowAlways, r.Suggested
 		},
 	} {
@@ -177,9 +249,11 @@ func TestNoFieldCanForgeALine(t *testing.T) {
 	rec := pending()
 	rec.Subject = approval.Subject{
 		Kind: approval.Plugin, Title: evil, Description: evil, Tool: evil, PluginID: evil, Severity: evil, Detail: evil,
+		Context: approval.Context{Intent: evil, Task: evil, Title: evil, Branch: evil, Subagent: evil, Mode: evil},
 		Command: evil, Cwd: evil, Env: map[string]string{evil: evil}, Agent: evil, Host: evil, Project: evil,
 	}
 	rec.ID, rec.Why, rec.Warnings, rec.RequestedBy, rec.Offers[0].Summary, rec.Offers[1].Summary = evil, evil, []string{evil}, evil, evil, evil
+	rec.Stakes = []string{evil, evil}
 	rec.Terms, rec.Votes = &approval.Terms{Rule: evil, Quorum: 2}, []approval.Vote{{By: approval.Actor{Name: evil, User: evil}}}
 	texts := []string{card.Text(rec), card.AllowTimed.Label(rec)}
 	for _, b := range render(rec, approval.Plain, chat.Traits{MaxText: 9000})[0].Blocks {
@@ -245,7 +319,7 @@ func TestTheWholeRequestAlwaysArrivesInMessagesThatFit(t *testing.T) {
 			}
 		}
 		text := messages[last].Text()
-		if strings.Contains(text, "shortened") != (last > 0) || !strings.Contains(text, "approve 7kq2m9xa deny") {
+		if strings.Contains(text, "shortened") != (last > 0) || !strings.Contains(text, "approve 7kq2m9xa allow-once") {
 			t.Fatalf("the card is %q", text)
 		}
 

@@ -1,6 +1,7 @@
 package card
 
 import (
+	"slices"
 	"unicode/utf8"
 
 	"approvalbot/core/approval"
@@ -19,9 +20,6 @@ const (
 	// AllowTimed is allow-always on the terms of the record's Suggested grant.
 	AllowTimed
 )
-
-// maxLabel is the most characters that chat.Action allows.
-const maxLabel = 64
 
 // Decision is what the choice decides. It is empty for a number that is no choice.
 func (c Choice) Decision() approval.Decision {
@@ -44,15 +42,19 @@ func (c Choice) Terms(rec *approval.Record) approval.GrantTerms {
 	return approval.GrantTerms{}
 }
 
-// Choices lists what a request offers, in the order to show it.
-func Choices(rec *approval.Record) []Choice {
-	choices := make([]Choice, 0, 4)
-	for _, c := range [...]Choice{AllowOnce, AllowTimed, AllowAlways, Deny} {
-		if _, suggests := suggestion(rec); rec.Allows(c.Decision()) && (c != AllowTimed || suggests) {
-			choices = append(choices, c)
-		}
-	}
-	return choices
+// choices lists what a request offers, in the order to show it. An offer that
+// holds for the session only is never shown as "Allow always".
+func choices(rec *approval.Record) []Choice {
+	_, suggests := suggestion(rec)
+	return slices.DeleteFunc([]Choice{AllowOnce, AllowTimed, AllowAlways, Deny}, func(c Choice) bool {
+		return !rec.Allows(c.Decision()) || c == AllowTimed && !suggests || c == AllowAlways && sessionOnly(rec)
+	})
+}
+
+// sessionOnly reports whether the suggested grant is all that allow-always could store.
+func sessionOnly(rec *approval.Record) bool {
+	offer, _ := rec.Offer("")
+	return offer.Session && rec.Suggested != nil && rec.Suggested.Scope == offer.Scope
 }
 
 // Label is the choice's name on a button.
@@ -63,7 +65,7 @@ func (c Choice) Label(rec *approval.Record) string {
 	}
 	const verb = "Allow "
 	limit := lifetime(rec.Suggested)
-	return verb + shorten(mask.Line(offer.Summary), maxLabel-len(verb)-utf8.RuneCountInString(limit)) + limit
+	return verb + shorten(mask.Line(offer.Summary), chat.MaxLabel-len(verb)-utf8.RuneCountInString(limit)) + limit
 }
 
 func suggestion(rec *approval.Record) (approval.Offer, bool) {
@@ -76,7 +78,7 @@ func suggestion(rec *approval.Record) (approval.Offer, bool) {
 // typed is what follows the id in the /approve line for c.
 func (c Choice) typed(rec *approval.Record) string {
 	words := string(c.Decision())
-	if c != AllowTimed {
+	if c != AllowTimed || sessionOnly(rec) {
 		return words
 	}
 	if rec.Suggested.Scope != "" {
@@ -92,6 +94,6 @@ func (c Choice) typed(rec *approval.Record) string {
 }
 
 // reacts reports whether c has an emoji on a platform that answers by reaction.
-func (c Choice) reacts(traits chat.Traits) bool {
-	return c != AllowTimed && traits.Reactions[c.Decision()] != ""
+func (c Choice) reacts(rec *approval.Record, traits chat.Traits) bool {
+	return (c != AllowTimed || sessionOnly(rec)) && traits.Reactions[c.Decision()] != ""
 }

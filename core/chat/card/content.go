@@ -6,24 +6,40 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 	"approvalbot/core/mask"
 )
 
-// headline is what a phone's notification shows.
+const (
+	// maxStake bounds what is at stake in a headline. The body repeats one that was cut.
+	maxStake = 80
+	// maxContext bounds each thing that a requester says about itself.
+	maxContext = 200
+)
+
+// headline is what a phone's notification shows: the state, what is at stake, and who asks.
 func headline(rec *approval.Record, status approval.Status) string {
 	state := "Approval needed"
 	if status != approval.Pending && status != "" {
 		state = strings.ToUpper(string(status[:1])) + string(status[1:])
 	}
-	kind := "command"
-	if rec.Kind != approval.Exec {
-		kind = "action, " + string(cmp.Or(rec.Severity, approval.Warning))
+	who := asker(rec.Agent, rec.Host, cmp.Or(rec.Project, rec.Cwd))
+	if len(rec.Stakes) == 0 {
+		return state + ": " + who
 	}
-	return state + ": " + asker(rec.Agent, rec.Host, cmp.Or(rec.Project, rec.Cwd)) + " (" + shorten(mask.Line(kind), maxName) + ")"
+	return state + ": " + Brief(rec.Stakes[0], maxStake) + " (" + who + ")"
+}
+
+// asker names who is asking and where: "claude · laptop · /src/shop".
+func asker(agent approval.AgentID, host, project string) string {
+	return joinNames(Brief(string(cmp.Or(agent, approval.DefaultAgent)), maxName), Brief(host, maxName), pathTail(mask.Line(project)))
+}
+
+// joinNames puts a dot between the names that are not empty.
+func joinNames(names ...string) string {
+	return strings.Join(slices.DeleteFunc(names, func(name string) bool { return name == "" }), " · ")
 }
 
 // pathTail keeps the end of a long path, which is the part that tells projects apart.
@@ -39,10 +55,10 @@ func pathTail(path string) string {
 	return ellipsis + tail
 }
 
-// content gathers blocks. Each of the requester's lines is behind a label or in
-// a code block, so that none passes for one of the card's own.
+// content gathers the blocks of a message.
 type content []chat.Block
 
+// line adds a value on one line behind its label, unless it is empty.
 func (c *content) line(label, value string) {
 	if value != "" {
 		*c = append(*c, chat.Block{Text: label + ": " + mask.Line(value)})
@@ -57,137 +73,129 @@ func (c *content) code(label, text string) {
 	if lines := strings.Count(text, "\n") + 1; lines > 1 {
 		label += " (" + strconv.Itoa(lines) + " lines)"
 	}
-	*c = append(*c, chat.Block{Text: label + ":"}, chat.Block{Text: mask.Visible(text), Code: true})
+	*c = append(*c, chat.Block{Text: label + ":"}, chat.Block{Text: visible(text), Code: true})
 }
 
-// subject is what is being approved, and what to know about it.
-func subject(rec *approval.Record) content {
-	c := make(content, 0, 12)
+// subject is what is being approved and what to know about it: first what the
+// gateway has established, and then what the requester says of itself.
+func subject(rec *approval.Record, detail content) content {
+	var c content
+	for i, stake := range rec.Stakes {
+		if i > 0 {
+			c.line("Also", stake)
+		} else if Brief(stake, maxStake) != mask.Line(stake) {
+			c.line("At stake", stake)
+		}
+	}
+	if rec.Irreversible {
+		c = append(c, chat.Block{Text: "This cannot be undone."})
+	}
+	if rec.Severity != approval.Warning {
+		c.line("Severity", string(rec.Severity))
+	}
 	c.line("Action", rec.Title)
 	if strings.Contains(rec.Description, "\n") {
 		c.code("Description", rec.Description)
 	} else {
 		c.line("Description", rec.Description)
 	}
-	c.line("Tool", rec.Tool)
+	if first, _, _ := strings.Cut(rec.Title, " "); first != rec.Tool {
+		c.line("Tool", rec.Tool)
+	}
 	c.line("Plugin", rec.PluginID)
 	c.code("Command", rec.Command)
-	c.code("Detail", rec.Detail)
-	c.line("Folder", rec.Cwd)
-	if len(rec.Env) > 0 {
-		pairs := slices.Sorted(maps.Keys(rec.Env))
-		for i, name := range pairs {
-			pairs[i] = mask.Line(name + "=" + rec.Env[name])
-		}
-		c.code("Environment", strings.Join(pairs, "\n"))
+	c = append(c, detail...)
+	// The headline has the project, unless its path is long.
+	if rec.Cwd != pathTail(cmp.Or(rec.Project, rec.Cwd)) {
+		c.line("Folder", rec.Cwd)
 	}
-	c.line("Requested by", string(rec.RequestedBy))
-	c.line("Why", rec.Why)
+	c.code("Environment", environment(rec.Env))
+	if !slices.Contains(rec.Stakes, rec.Why) {
+		c.line("Why ask", rec.Why)
+	}
 	for _, warning := range rec.Warnings {
 		c.line("Warning", warning)
 	}
+	c.line("The agent claims", sentence(rec.Context.Intent))
+	c.line("Task", sentence(rec.Context.Task))
+	c.line("Session", sessionLine(rec.Context))
+	c.line("Requested by", string(rec.RequestedBy))
 	return c
 }
 
-// stakes is what an answer would bring about, while one can still be given.
-func stakes(rec *approval.Record) content {
+func environment(env map[string]string) string {
+	pairs := slices.Sorted(maps.Keys(env))
+	for i, name := range pairs {
+		pairs[i] = mask.Line(name + "=" + env[name])
+	}
+	return strings.Join(pairs, "\n")
+}
+
+// sentence runs prose together on one short line.
+func sentence(text string) string {
+	return shorten(strings.Join(strings.Fields(text), " "), maxContext)
+}
+
+// sessionLine is a session's title and circumstances: "Add login · branch main · plan mode".
+func sessionLine(c approval.Context) string {
+	names := []string{sentence(c.Title)}
+	if c.Branch != "" {
+		names = append(names, "branch "+shorten(c.Branch, maxName))
+	}
+	if c.Subagent != "" {
+		names = append(names, "sub-agent "+shorten(c.Subagent, maxName))
+	}
+	if c.Mode != "" && c.Mode != "default" {
+		names = append(names, shorten(c.Mode, maxName)+" mode")
+	}
+	return joinNames(names...)
+}
+
+// terms say who has to answer and what a grant would cover, while an answer can still be given.
+func terms(rec *approval.Record) content {
 	var c content
 	if t := rec.Terms; t != nil && t.BarRequester {
 		c.line("Rule", t.Rule+" (the requester may not approve)")
 	} else if t != nil {
 		c.line("Rule", t.Rule)
 	}
-	if !rec.Allows(approval.AllowAlways) {
-		return c
-	}
-	if offer, ok := rec.Offer(""); ok {
-		c.line("Always covers", offer.Summary)
-	}
-	if offer, ok := suggestion(rec); ok {
-		c.line("Or allow"+lifetime(rec.Suggested), offer.Summary)
-	}
-	return c
-}
-
-func shortID(rec *approval.Record) string { return mask.Line(rec.ID.Short()) }
-
-func deadline(rec *approval.Record) chat.Block {
-	life := spoken(rec.ExpiresAt.Sub(rec.CreatedAt).Round(time.Second))
-	return chat.Block{Text: "Expires at " + clock(rec.ExpiresAt, rec) + " (" + life + ") · id " + shortID(rec)}
-}
-
-// instructions say how to answer in this style on this platform.
-func instructions(rec *approval.Record, style approval.Style, traits chat.Traits) content {
-	var legend, lines []string
-	buttons := style == approval.Card && traits.Buttons
-	command := cmp.Or(traits.CommandPrefix, "/") + "approve " + shortID(rec) + " "
-	for _, choice := range Choices(rec) {
-		if style == approval.Card && choice.reacts(traits) {
-			legend = append(legend, traits.Reactions[choice.Decision()]+" "+choice.Label(rec))
-		}
-		if choice != AllowTimed || !buttons && style != approval.Fallback {
-			lines = append(lines, command+choice.typed(rec))
+	for _, choice := range choices(rec) {
+		grant := choice.Terms(rec)
+		offer, offered := rec.Offer(grant.Scope)
+		switch {
+		case !offered:
+		case choice == AllowAlways:
+			c.line("Always covers", offer.Summary)
+		case choice == AllowTimed:
+			c.line("Or allow"+lifetime(&grant), offer.Summary)
 		}
 	}
-	lead := "Reply with one of:"
-	if len(legend) > 0 {
-		lead = "React with " + strings.Join(legend, ", ") + ", or reply:"
-	} else if buttons {
-		lead = "Or reply:"
-	}
-	c := content{deadline(rec), {Text: lead}, {Text: strings.Join(lines, "\n"), Code: true}}
-	if style != approval.Card {
-		// A chat with no buttons may hold nobody who is allowed to type the line.
-		c = append(c, chat.Block{Text: "Operators can also use the console, or bot approve or bot deny."})
-	}
 	return c
-}
-
-// Text is the whole request for a terminal, with no final newline.
-func Text(rec *approval.Record) string {
-	blocks := append(content{{Text: headline(rec, rec.Status)}}, subject(rec)...)
-	if rec.Status == approval.Pending {
-		blocks = append(blocks, stakes(rec)...)
-		blocks.line("Progress", progress(rec))
-		blocks = append(blocks, deadline(rec))
-	} else {
-		blocks = append(blocks, chat.Block{Text: Outcome(rec) + " · id " + shortID(rec)})
-	}
-	return plainText(blocks)
 }
 
 // indent stands for a tab, and sets code apart in a terminal.
 const indent = "    "
 
-// visible is mask.Visible for text of several lines, in which tabs are indentation.
-// A tab elsewhere in a line is still shown as an escape.
+// visible is mask.Visible for text of several lines, in which leading tabs are
+// indentation. A tab further along a line is still shown as an escape.
 func visible(text string) string {
 	if !strings.Contains(text, "\t") {
 		return mask.Visible(text)
 	}
 	var out strings.Builder
 	for line := range strings.Lines(text) {
-		// The lines of a diff begin with a sign.
-		sign := len(line) - len(strings.TrimPrefix(strings.TrimPrefix(line, "+"), "-"))
-		end := len(line) - len(strings.TrimLeft(line[sign:], " \t"))
-		out.WriteString(strings.ReplaceAll(line[:end], "\t", indent))
-		out.WriteString(mask.Visible(line[end:]))
+		rest := line
+		if line[0] == '+' || line[0] == '-' { // the sign of a line in a diff
+			rest = line[1:]
+		}
+		rest = strings.TrimLeft(rest, " \t")
+		out.WriteString(strings.ReplaceAll(line[:len(line)-len(rest)], "\t", indent))
+		out.WriteString(mask.Visible(rest))
 	}
 	return out.String()
 }
 
-// asker names who is asking and where: "claude · laptop · /src/shop".
-func asker(agent approval.AgentID, host, project string) string {
-	names := []string{shorten(mask.Line(string(cmp.Or(agent, approval.DefaultAgent))), maxName)}
-	if host != "" {
-		names = append(names, shorten(mask.Line(host), maxName))
-	}
-	if project != "" {
-		names = append(names, pathTail(mask.Line(project)))
-	}
-	return strings.Join(names, " · ")
-}
-
+// plainText joins blocks for a terminal, where code is indented.
 func plainText(blocks content) string {
 	for i, b := range blocks {
 		if b.Code {

@@ -1,104 +1,128 @@
-// Package card turns a record into platform-neutral messages. Records arrive
-// with their secrets masked; this package makes their text safe to show.
+// Package card words requests and questions for people, and fits the words to a platform.
+//
+// It does no I/O. Records arrive with their secrets masked, and this package makes
+// their text safe to show: control characters become escapes, and every line of a
+// requester's is behind a label, behind a bar or in a code block, so that none passes
+// for the card's own. Nothing that is being approved is cut unless the whole of it
+// is sent to the same chat first.
 package card
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
+	"approvalbot/core/mask"
 )
 
-const (
-	fallbackNote = "The card for this request could not be delivered."
-)
+const fallbackNote = "The card for this request could not be delivered."
 
 // Prompt renders a request as it stands. Each message fits traits. The last is
 // the card, which has the actions and is the one to edit. If the request does not
 // fit on it, the messages before it hold the whole text, and they are the same
 // whatever becomes of the request.
 func Prompt(rec *approval.Record, style approval.Style, traits chat.Traits, token func(Choice) chat.Token) []chat.Message {
-	r := newRuler(traits)
-	body, offers := content{{Text: fallbackNote}}, content(nil)
-	if style != approval.Fallback {
-		body, offers = subject(rec), stakes(rec)
-	}
-	title, footer := content{{Text: headline(rec, approval.Pending)}}, instructions(rec, style, traits)
-	whole := slices.Concat(title, body, offers)
-
 	var messages []chat.Message
-	// The room kept for the footer also has to take the outcome, or a count of votes.
-	shortened := style != approval.Fallback && r.total(whole)+r.total(footer)+r.limit/8 > r.limit
-	if shortened {
-		messages = r.parts(whole, shortID(rec))
-		title = append(title, chat.Block{Text: shortenedNote})
-	}
-
-	var actions []chat.Action
-	if rec.Status == approval.Pending {
-		body = append(body, offers...)
-		if votes := progress(rec); votes != "" {
-			footer = append(content{{Text: r.clip(votes, r.limit/8-r.gap)}}, footer...)
-		}
-		if style == approval.Card {
-			actions = actionsFor(rec, traits, token)
-		}
+	d := draft{name: "Request " + shortID(rec), instructions: howToAnswer(rec, style, traits), progress: progress(rec)}
+	// A fallback goes to a chat that may not be meant to see the request, so it tells nothing of it.
+	shown, outcome := &approval.Record{Subject: rec.Subject}, ending(rec)
+	if style == approval.Fallback {
+		d.body = textBlock(fallbackNote)
 	} else {
-		outcome := Outcome(rec)
-		if style == approval.Fallback {
-			outcome = ending(rec)
-		}
-		title[0].Text = headline(rec, rec.Status)
-		id := chat.Block{Text: "id " + shortID(rec)}
-		footer = content{{Text: r.clip(outcome, r.total(footer)+r.limit/8-r.total(content{id})-r.gap)}, id}
+		var detail content
+		detail, messages = detailFor(rec, traits)
+		shown, outcome = rec, Outcome(rec)
+		d.body, d.offers = subject(rec, detail), terms(rec)
 	}
-	if shortened {
-		body = body[:min(len(body), maxExcerpts)]
-		for i := range body {
-			body[i].Text = shorten(body[i].Text, maxExcerpt)
-		}
+	d.headline = headline(shown, approval.Pending)
+	if rec.Status != approval.Pending {
+		d.closed = &closing{headline: headline(shown, rec.Status), outcome: outcome, id: "id " + shortID(rec)}
 	}
-	// The ways to answer matter most, and then what tells one request from another.
-	footer = r.squeeze(footer, r.limit)
-	title = r.squeeze(title, r.limit-r.total(footer))
-	body = r.squeeze(body, r.limit-r.total(footer)-r.total(title))
-
-	messages = append(messages, chat.Message{Blocks: slices.Concat(title, joinProse(append(body, footer...))), Actions: actions})
+	if !traits.LocalTime {
+		d.expiry = expiresIn(rec.CreatedAt, rec.ExpiresAt)
+	}
+	first := len(messages)
+	messages = append(messages, d.layOut(traits)...)
+	last := &messages[len(messages)-1]
+	if rec.Status == approval.Pending && style == approval.Card {
+		last.Actions = actionsFor(rec, traits, token)
+	}
 	if rec.Status == approval.Pending && style != approval.Fallback {
-		messages[0].Approval = rec
+		messages[first].Approval = rec
+	}
+	if traits.LocalTime {
+		last.Time = localTime(rec)
 	}
 	return messages
 }
 
+func localTime(rec *approval.Record) *chat.Time {
+	if rec.Status == approval.Pending {
+		return &chat.Time{Label: "Expires", At: rec.ExpiresAt}
+	}
+	return &chat.Time{Label: "Ended", At: rec.ResolvedAt}
+}
+
 func actionsFor(rec *approval.Record, traits chat.Traits, token func(Choice) chat.Token) []chat.Action {
 	var actions []chat.Action
-	for _, choice := range Choices(rec) {
-		if traits.Buttons || choice.reacts(traits) {
+	for _, choice := range choices(rec) {
+		if traits.Buttons || choice.reacts(rec, traits) {
 			actions = append(actions, chat.Action{Decision: choice.Decision(), Label: choice.Label(rec), Token: token(choice)})
 		}
 	}
 	return actions
 }
 
-// parts splits the whole request. Each part is labelled, since other messages may come between.
-func (r ruler) parts(whole content, id string) []chat.Message {
-	const label, most = "Request %s, part %d of %d", 999999
-	inner := r
-	inner.limit -= r.total(content{{Text: fmt.Sprintf(label, shorten(id, maxName), most, most)}})
-	messages := inner.split(joinProse(whole))
-	for i := range messages {
-		block := chat.Block{Text: fmt.Sprintf(label, shorten(id, maxName), i+1, len(messages))}
-		if i == 0 { // the headline stays first, for the notification
-			messages[i].Blocks = append(messages[i].Blocks, block)
-		} else {
-			messages[i].Blocks = slices.Insert(messages[i].Blocks, 0, block)
+// howToAnswer says how to answer in this style on this platform. Where there are
+// buttons, one typed line is enough to give the id and the form.
+func howToAnswer(rec *approval.Record, style approval.Style, traits chat.Traits) content {
+	var legend, lines []string
+	for _, choice := range choices(rec) {
+		if style == approval.Card && choice.reacts(rec, traits) {
+			legend = append(legend, traits.Reactions[choice.Decision()]+" "+choice.Label(rec))
 		}
+		lines = append(lines, command(traits, "approve "+shortID(rec)+" "+choice.typed(rec)))
 	}
-	return messages
+	var c content
+	if len(legend) > 0 {
+		c = textBlock("React with " + strings.Join(legend, ", ") + ".")
+	}
+	if style != approval.Fallback && rec.Allows(approval.Deny) {
+		c = append(c, chat.Block{Text: "A reply to this card denies it, and the agent gets your words."})
+	}
+	lead := "Or type"
+	switch {
+	case style == approval.Card && traits.Buttons:
+		lines = lines[:min(len(lines), 1)]
+	case len(legend) == 0:
+		lead = "To answer, type one of these"
+	}
+	if traits.Mention {
+		lead += ", with a mention of the bot"
+	}
+	c = append(c, chat.Block{Text: lead + ":"}, chat.Block{Text: strings.Join(lines, "\n"), Code: true})
+	if style != approval.Card {
+		// A chat with no buttons may hold nobody who is allowed to type the line.
+		c = append(c, chat.Block{Text: "Operators can also use the console, or bot approve or bot deny."})
+	}
+	return c
+}
+
+// Text is the whole request for a terminal, in a card's words and with no final newline.
+func Text(rec *approval.Record) string {
+	blocks := slices.Concat(textBlock(headline(rec, rec.Status)), subject(rec, wholeDetail(rec.Detail)))
+	last := Outcome(rec)
+	if rec.Status == approval.Pending {
+		blocks = slices.Concat(blocks, terms(rec), textBlock(progress(rec)))
+		last = expiresIn(rec.CreatedAt, rec.ExpiresAt)
+	}
+	return plainText(append(blocks, chat.Block{Text: last + " · id " + shortID(rec)}))
 }
 
 // Closing is the short reply that ends a prompt where it cannot be edited.
 func Closing(rec *approval.Record) chat.Message {
-	return chat.Message{Blocks: []chat.Block{{Text: shorten(shortID(rec)+": "+ending(rec)+comment(rec), maxExcerpt)}}}
+	return chat.Message{Blocks: textBlock(shorten(shortID(rec)+": "+ending(rec)+comment(rec), maxExcerpt))}
 }
+
+func shortID(rec *approval.Record) string { return mask.Line(rec.ID.Short()) }

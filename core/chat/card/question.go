@@ -108,7 +108,7 @@ func questionHeadline(q *approval.Question, state string) string {
 // inquiry is what the agent said. Options that have buttons are listed only if there is more to say of them.
 func inquiry(q *approval.Question, buttons bool) content {
 	var c content
-	c.line("Session", q.Context.Title)
+	c.line("Session", sessionLine(q.Context))
 	c.line("Topic", q.Header)
 	c.quote(q.Text)
 	if q.Kind == approval.KindTurn {

@@ -17,7 +17,7 @@ const (
 	maxName = 40
 )
 
-// Outcome says in one line how a request ended, by whom and when, or how far it has got.
+// Outcome says in one line how a request ended, by whom and how soon, or how far it has got.
 func Outcome(rec *approval.Record) string {
 	text := ending(rec)
 	if rec.Status == approval.Allowed && rec.Granted != nil {
@@ -28,12 +28,13 @@ func Outcome(rec *approval.Record) string {
 	return text + comment(rec)
 }
 
-// ending is the part of Outcome that gives nothing of the request away.
+// ending is the part of Outcome that gives nothing of the request away. Its times
+// are relative, since the gateway does not know the reader's time zone.
 func ending(rec *approval.Record) string {
 	if rec.Status == approval.Pending {
-		return cmp.Or(progress(rec), "Waiting for an answer") + " until " + clock(rec.ExpiresAt, rec)
+		return cmp.Or(progress(rec), "Waiting for an answer") + ". " + expiresIn(rec.CreatedAt, rec.ExpiresAt)
 	}
-	when, by := " at "+clock(rec.ResolvedAt, rec), ""
+	after, by := " after "+Roughly(rec.ResolvedAt.Sub(rec.CreatedAt)), ""
 	if rec.Status == approval.Allowed && len(rec.Votes) > 1 {
 		by = " by " + voters(rec)
 	} else if rec.ResolvedBy != nil {
@@ -41,24 +42,28 @@ func ending(rec *approval.Record) string {
 	}
 	switch rec.Cause {
 	case approval.AtTerminal:
-		return "Closed" + when + ": answered at the terminal"
+		return "Closed" + after + ": answered at the terminal"
 	case approval.Withdrawn:
-		return "Withdrawn by the requester" + when
+		return "Withdrawn by the requester" + after
 	case approval.ByPolicy:
-		return verdict(rec) + " by policy" + when
+		return verdict(rec) + " by policy"
+	case approval.ByGrant:
+		return "Allowed" + after + " by a grant" + strings.Replace(by, " by ", " from ", 1)
 	case approval.NoRoute:
-		return verdict(rec) + " by askFallback" + when + ": there was nobody to ask" + aside(rec.Problem)
+		return verdict(rec) + " by askFallback: there was nobody to ask" + aside(rec.Problem)
 	case approval.Undeliverable:
-		return verdict(rec) + when + ": the prompt could not be delivered" + aside(rec.Problem)
+		return verdict(rec) + after + ": the prompt could not be delivered" + aside(rec.Problem)
 	case approval.Repeated:
-		return verdict(rec) + when + ": the same request was just denied" + by
+		return verdict(rec) + ": the same request was just denied" + by
 	case approval.Frozen:
-		return verdict(rec) + when + ": approvals are frozen" + by
+		return verdict(rec) + ": approvals are frozen" + by
+	case approval.Stopped:
+		return verdict(rec) + ": the session was stopped" + by
 	}
 	if rec.Status == approval.Expired {
-		return verdict(rec) + when + " with no decision"
+		return verdict(rec) + after + " with no decision"
 	}
-	return verdict(rec) + by + when
+	return verdict(rec) + by + after
 }
 
 func verdict(rec *approval.Record) string {
@@ -88,19 +93,23 @@ func comment(rec *approval.Record) string {
 	if rec.Comment() == "" {
 		return ""
 	}
+	if rec.Cause == approval.ByGrant { // the reason names the grant
+		return ": " + mask.Line(rec.Comment())
+	}
 	return ". Reason: " + mask.Line(rec.Comment())
 }
 
 // progress counts the votes of a request that needs several, and is otherwise empty.
 func progress(rec *approval.Record) string {
-	if rec.Terms == nil || rec.Terms.Quorum < 2 {
+	if rec.Terms == nil || rec.Terms.Quorum < 2 && len(rec.Terms.Demands) < 2 {
 		return ""
 	}
-	text := fmt.Sprintf("%d of %d approvals", len(rec.Votes), rec.Terms.Quorum)
+	missing := max(1, rec.Terms.Quorum-len(rec.Votes))
+	text := fmt.Sprintf("%d of %d approvals", len(rec.Votes), len(rec.Votes)+missing)
 	if len(rec.Votes) > 0 {
 		text += " (" + voters(rec) + ")"
 	}
-	return text + "; waiting for " + strconv.Itoa(max(1, rec.Terms.Quorum-len(rec.Votes))) + " more"
+	return text + "; waiting for " + cmp.Or(mask.Line(rec.Awaits()), strconv.Itoa(missing)+" more")
 }
 
 func voters(rec *approval.Record) string {
@@ -118,15 +127,6 @@ func Who(a approval.Actor) string {
 		return shorten(mask.Line(name), maxName) + " (" + id + ")"
 	}
 	return id
-}
-
-// clock gives the date too when it is not the day of the request.
-func clock(t time.Time, rec *approval.Record) string {
-	const day = 24 * time.Hour
-	if t.Truncate(day).Equal(rec.CreatedAt.Truncate(day)) {
-		return t.UTC().Format("15:04 UTC")
-	}
-	return t.UTC().Format("15:04 UTC on 2 Jan")
 }
 
 // lifetime is " for 1 hour in this session", or empty for a grant with no limit.
