@@ -29,6 +29,7 @@ type initFlags struct {
 	set, hooks   []string
 	codeLifetime approval.Duration
 	yes, replace bool
+	service      bool
 }
 
 const (
@@ -44,7 +45,7 @@ func (a *app) initCommand() *cobra.Command {
 appears. Whoever sends it in a direct chat becomes an owner. An existing config is extended and
 keeps its comments, and a running gateway takes the account up at once.
 
-Without a terminal, or with --yes, nothing is asked: the preset and the hooks then need their flags.`,
+Without a terminal, or with --yes, nothing is asked: the preset, the hooks and the service then need their flags.`,
 		Example: `  bot init
   bot init --channel telegram --token-file token.txt --preset coding --hook claude --yes
   bot init --channel slack --token env:SLACK_BOT_TOKEN --set appToken=env:SLACK_APP_TOKEN`,
@@ -61,6 +62,7 @@ Without a terminal, or with --yes, nothing is asked: the preset and the hooks th
 	flags.StringVar(&f.owner, "owner", "", "the owner's `id`, as /whoami shows it, in place of the code")
 	flags.StringVar(&f.preset, "preset", "", "coding, to let commands that only read pass, or none")
 	flags.StringSliceVar(&f.hooks, "hook", nil, "install the hook for this `agent`; may be repeated")
+	flags.BoolVar(&f.service, "service", false, "keep the gateway running, as bot service install does")
 	flags.Var(&f.codeLifetime, "timeout", "how long the code lasts")
 	flags.BoolVar(&f.replace, "replace", false, "replace values that the account already has")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "ask nothing")

@@ -56,15 +56,19 @@ func (s *setup) run(ctx context.Context) error {
 	}
 	running := s.handOver(ctx, s, s.id())
 	hooksErr := s.offerHooks(ctx)
+	var serviceErr error
+	if !running {
+		running, serviceErr = s.offerService(ctx)
+	}
 	fmt.Fprint(s, "\nNext:\n")
 	if !running {
-		fmt.Fprintf(s, "  %-24s start the gateway, and leave it running\n", "bot serve")
+		fmt.Fprintf(s, "  %-24s run the gateway in this terminal\n  %-24s or keep it running in the background\n", "bot serve", "bot service install")
 	}
 	fmt.Fprintf(s, "  %-24s ask for your first approval\n  %-24s check everything\n", "bot run -- touch hello", "bot doctor")
 	if flags := s.repeatedFlags(); flags != "" {
 		fmt.Fprintf(s, "Give each of them:%s\n", mask.Line(flags))
 	}
-	return errors.Join(undelivered, hooksErr)
+	return errors.Join(undelivered, hooksErr, serviceErr)
 }
 
 // connect finds the owner, saves the config and sends the test card. Only err means that nothing was saved.

@@ -65,6 +65,7 @@ func rootCommand() *cobra.Command {
 	}
 	add("The gateway",
 		a.serveCommand(),
+		a.serviceCommand(),
 		a.initCommand(),
 		a.linkCommand(),
 		a.doctorCommand(),

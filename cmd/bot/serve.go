@@ -14,10 +14,11 @@ import (
 	"approvalbot/core/server"
 	"approvalbot/core/server/terminal"
 	"approvalbot/internal/paths"
+	"approvalbot/internal/service"
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	var level string
+	var level, envFile string
 	var jsonLog bool
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -29,6 +30,7 @@ func (a *app) serveCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	cmd.Flags().BoolVar(&jsonLog, "log-json", false, "log as JSON lines")
+	cmd.Flags().StringVar(&envFile, "env-file", "", "take variables from the JSON `file` that bot service install wrote")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var least slog.Level
 		if least.UnmarshalText([]byte(level)) != nil {
@@ -37,6 +39,11 @@ func (a *app) serveCommand() *cobra.Command {
 		var handler slog.Handler = slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: least})
 		if jsonLog {
 			handler = slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: least})
+		}
+		if envFile != "" {
+			if err := service.LoadEnvironment(envFile); err != nil {
+				return &exitError{exitConfig, err}
+			}
 		}
 		return a.serve(cmd.Context(), slog.New(handler), !jsonLog)
 	}

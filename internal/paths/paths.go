@@ -1,4 +1,4 @@
-// Package paths says where the config file and the state folder are.
+// Package paths says where the config file, the state folder and the program are.
 package paths
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 )
 
@@ -55,4 +56,21 @@ func StateDir(flag string) (string, error) {
 		return "", fmt.Errorf("no folder for state (%w); pass --state-dir or set %s", err, StateDirEnv)
 	}
 	return filepath.Join(home, ".local", "state", "approvalbot"), nil
+}
+
+// Self returns the absolute path of this program. It prefers the name by which it was called:
+// a package manager's link outlives an upgrade, and its target does not.
+func Self() (string, error) {
+	executable, err := os.Executable()
+	if err != nil {
+		return "", fmt.Errorf("cannot tell where this program is: %w", err)
+	}
+	found, _ := exec.LookPath(os.Args[0]) // any failure ends in the Stat below
+	called, _ := filepath.Abs(found)
+	a, errA := os.Stat(called)
+	b, errB := os.Stat(executable)
+	if errA == nil && errB == nil && os.SameFile(a, b) {
+		return called, nil
+	}
+	return executable, nil
 }

@@ -3,8 +3,6 @@ package install
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +13,7 @@ import (
 	"approvalbot/agents/hook"
 	"approvalbot/core/approval"
 	"approvalbot/core/policy"
+	"approvalbot/internal/paths"
 )
 
 const (
@@ -35,7 +34,7 @@ func commandLine(agent hook.Name, o Options) ([]string, error) {
 	program := o.Program
 	if program == "" {
 		var err error
-		if program, err = self(); err != nil {
+		if program, err = paths.Self(); err != nil {
 			return nil, err
 		}
 	}
@@ -51,22 +50,6 @@ func commandLine(agent hook.Name, o Options) ([]string, error) {
 		return nil, fmt.Errorf("%q has a character that cannot be written into the agent's settings", command)
 	}
 	return command, nil
-}
-
-// self prefers the name by which the bot was called: a package manager's link outlives an upgrade, and its target does not.
-func self() (string, error) {
-	executable, err := os.Executable()
-	if err != nil {
-		return "", fmt.Errorf("cannot tell where this program is: %w", err)
-	}
-	found, _ := exec.LookPath(os.Args[0]) // any failure ends in the Stat below
-	called, _ := filepath.Abs(found)
-	a, errA := os.Stat(called)
-	b, errB := os.Stat(executable)
-	if errA == nil && errB == nil && os.SameFile(a, b) {
-		return called, nil
-	}
-	return executable, nil
 }
 
 func shellText(agent hook.Name, command []string) string {

@@ -1,0 +1,87 @@
+package service
+
+import (
+	"fmt"
+	"html"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	unit  = "approvalbot.service"
+	label = "approvalbot"
+)
+
+// With no limit on starts, a gateway whose database or config is at fault comes back once that is mended.
+const unitText = `[Unit]
+Description=approvalbot approval gateway
+StartLimitIntervalSec=0
+
+[Service]
+Type=exec
+ExecStart=%s
+ExecReload=kill -HUP $MAINPID
+Restart=always
+RestartSec=2
+UMask=0077
+
+[Install]
+WantedBy=default.target
+`
+
+func systemd(configDir string) *Manager {
+	systemctl := func(args ...string) []string { return append([]string{"systemctl", "--user"}, args...) }
+	return &Manager{
+		Path:   filepath.Join(configDir, "systemd", "user", unit),
+		Logs:   "journalctl --user -u approvalbot",
+		probe:  systemctl("show", "--property=Version"),
+		loaded: systemctl("is-active", unit),
+		start:  [][]string{systemctl("daemon-reload"), systemctl("enable", "--now", unit)},
+		stop:   [][]string{systemctl("disable", "--now", unit)},
+		define: func(argv []string) string {
+			quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "%", "%%")
+			words := make([]string, len(argv))
+			for i, word := range argv {
+				words[i] = `"` + quote.Replace(word) + `"`
+			}
+			// The colon turns off the expansion of variables.
+			return fmt.Sprintf(unitText, ":"+strings.Join(words, " "))
+		},
+	}
+}
+
+const plistText = `<?xml version="1.0" encoding="UTF-8"?>
+<plist version="1.0">
+<dict>
+  <key>Label</key><string>%s</string>
+  <key>ProgramArguments</key>
+  <array>
+%s  </array>
+  <key>RunAtLoad</key><true/>
+  <key>KeepAlive</key><true/>
+  <key>Umask</key><integer>63</integer>
+  <key>StandardErrorPath</key><string>%s</string>
+</dict>
+</plist>
+`
+
+func launchd(home, stateDir string, uid int) *Manager {
+	path := filepath.Join(home, "Library", "LaunchAgents", label+".plist")
+	log := filepath.Join(stateDir, "gateway.log")
+	domain := fmt.Sprint("gui/", uid)
+	return &Manager{
+		Path:   path,
+		Logs:   "tail " + log,
+		probe:  []string{"launchctl", "print", domain},
+		loaded: []string{"launchctl", "print", domain + "/" + label},
+		start:  [][]string{{"launchctl", "enable", domain + "/" + label}, {"launchctl", "bootstrap", domain, path}},
+		stop:   [][]string{{"launchctl", "bootout", domain + "/" + label}},
+		define: func(argv []string) string {
+			var arguments strings.Builder
+			for _, word := range argv {
+				fmt.Fprintf(&arguments, "    <string>%s</string>\n", html.EscapeString(word))
+			}
+			return fmt.Sprintf(plistText, label, &arguments, html.EscapeString(log))
+		},
+	}
+}

@@ -1,0 +1,17 @@
+package service
+
+import (
+	"encoding/xml"
+	"slices"
+	"testing"
+)
+
+func TestLaunchdGetsEachArgumentAsItIs(t *testing.T) {
+	argv := []string{"/opt/R&D <tools>/bot", "serve", "--state-dir", `/home/o'neil/"state"`}
+	var plist struct {
+		Arguments []string `xml:"dict>array>string"`
+	}
+	if err := xml.Unmarshal([]byte(launchd("/home", argv[3], 501).define(argv)), &plist); err != nil || !slices.Equal(plist.Arguments, argv) {
+		t.Errorf("got %q, %v", plist.Arguments, err)
+	}
+}
