@@ -152,7 +152,7 @@ func (r *Router) settledAtOnce(ctx context.Context, tx *store.Tx, d *draft) (*en
 	if d.settle != nil {
 		return d.settle, nil
 	}
-	pending, err := tx.PendingFor(ctx, a.Agent)
+	pending, err := tx.PendingFor(ctx, a.Owner, a.Agent)
 	if err == nil && pending >= d.Limits.MaxPendingPerAgent {
 		err = fault.New(fault.TooManyPending, "agent %q already has %d requests pending; answer or withdraw some, or raise limits.maxPendingPerAgent", a.Agent, pending)
 	}

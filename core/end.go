@@ -36,7 +36,7 @@ func (r *Router) end(ctx context.Context, tx *store.Tx, a *store.Approval, e end
 		a.Status = approval.Allowed
 	}
 	a.Decision, a.Cause, a.Reason, a.Problem = e.decision, e.cause, cmp.Or(e.comment, string(e.cause)), e.problem
-	a.ResolvedBy, a.ResolvedAt = e.by, tx.Now
+	a.ResolvedBy, a.ResolvedAt, a.Grants = e.by, tx.Now, e.grants
 	if err := tx.Advance(ctx, a); err != nil {
 		return err
 	}

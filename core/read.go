@@ -168,8 +168,13 @@ func textSize(r *approval.Record) int {
 }
 
 func filterFor(caller auth.Caller, q wire.Query) (f store.Filter, err error) {
-	f = store.Filter{For: caller.Token, Kind: q.Kind, Agent: q.Agent, Search: q.Search, Since: q.Since, Limit: min(cmp.Or(q.Limit, wire.DefaultPage), wire.MaxPage)}
-	if f.Ended = q.Status == wire.Ended; !f.Ended {
+	f = store.Filter{Visible: caller.Sees, Kind: q.Kind, Agent: q.Agent, Search: q.Search, Since: q.Since, Limit: min(cmp.Or(q.Limit, wire.DefaultPage), wire.MaxPage)}
+	if caller.Scope == auth.Request {
+		// This only spares the store from reading what Sees would refuse.
+		f.Owner, f.Agent = &caller.Person, cmp.Or(q.Agent, caller.Agent)
+	}
+	f.Ended = q.Status == wire.Ended
+	if !f.Ended {
 		f.Status = q.Status
 	}
 	if q.Cursor != "" {

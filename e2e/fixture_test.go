@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"flag"
 	"io"
@@ -15,8 +16,6 @@ import (
 	"slices"
 	"testing"
 	"time"
-
-	"github.com/segmentio/encoding/json" // as the store does, which also writes zero times
 
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/core"
@@ -118,7 +117,7 @@ func checkNothingIsLost(t *testing.T, original, stateDir string) {
 	}
 }
 
-// jsonHolds reports whether is has all of was. Objects may have gained members.
+// jsonHolds reports whether is has all of was. Objects may have gained members, and may leave out a zero time or duration.
 func jsonHolds(is, was any) bool {
 	if items, ok := was.([]any); ok {
 		now, ok := is.([]any)
@@ -126,7 +125,7 @@ func jsonHolds(is, was any) bool {
 	}
 	members, ok := was.(map[string]any)
 	if !ok {
-		return is == was
+		return is == was || (is == nil && (was == "0001-01-01T00:00:00Z" || was == "0s"))
 	}
 	now, ok := is.(map[string]any)
 	for name, member := range members {

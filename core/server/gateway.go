@@ -77,7 +77,6 @@ func (g *Gateway) start(ctx context.Context, listen func(*config.Config) ([]func
 		return err
 	}
 	g.stops = append(g.stops, g.store.Close)
-	g.store.KeepRecent()
 
 	g.accounts, g.reloaded = &accounts.Set{}, make(chan struct{}, 1)
 	g.Router = core.New(core.Options{Store: g.store, Log: g.Log, StateDir: g.StateDir, Version: g.Version, Accounts: g.accounts.Health})
@@ -104,7 +103,7 @@ func (g *Gateway) start(ctx context.Context, listen func(*config.Config) ([]func
 		return &config.Error{File: cfg.Path, Err: err}
 	}
 	g.stops = append(g.stops, func() error { return g.accounts.Apply(ctx, nil) })
-	g.background(ctx, g.Router.Run, out.Run, g.tidyLoop, g.aliasLoop, g.store.KeepIndexed)
+	g.background(ctx, g.Router.Run, out.Run, g.tidyLoop, g.aliasLoop, g.indexLoop)
 	g.background(ctx, servers...)
 	return nil
 }

@@ -25,3 +25,17 @@ func (g *Gateway) tidyLoop(ctx context.Context) {
 		}
 	}
 }
+
+// indexEvery is how often new history is indexed. Until then a search reads it row by row.
+const indexEvery = time.Minute
+
+func (g *Gateway) indexLoop(ctx context.Context) {
+	for {
+		if err := g.store.Reindex(ctx); err != nil && ctx.Err() == nil {
+			g.Log.Warn("cannot update the search index; searches stay right but may be slow", "err", err)
+		}
+		if chat.Pause(ctx, indexEvery) != nil {
+			return
+		}
+	}
+}

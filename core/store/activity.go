@@ -1,17 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"context"
-	"database/sql"
-	"encoding/json"
-	"fmt"
-	"maps"
-	"math"
-	"slices"
 	"time"
 
-	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 )
 
@@ -28,83 +20,61 @@ type Hour struct {
 	WaitedMs int64 `json:"waitedMs,omitempty"`
 }
 
-// tally is the part of an Hour that is aimed at the same devices, and so is seen by the same operators.
-type tally struct {
+// viewers is all that decides who sees a request. Requests that agree in it are seen by the same callers.
+type viewers struct{ kind, owner, agent, audience string }
+
+// hourGroup is the part of an Hour that has the same viewers. Sample is the Seq of one of its requests.
+type hourGroup struct {
 	Hour
-	Devices []approval.DeviceID `json:"devices,omitempty"`
+	viewers
+	sample int64
 }
 
-type tallies map[string]*tally
+const selectHours = `SELECT created_at / 3600000 * 3600 AS start, kind, owner, agent, coalesce(audience, ''), max(seq),
+		count(*) FILTER (WHERE status = 'allowed'),
+		count(*) FILTER (WHERE status = 'denied'),
+		count(*) FILTER (WHERE status IN ('expired', 'cancelled')),
+		count(*) FILTER (WHERE cause = 'user'),
+		CAST(coalesce(sum(resolved_at - created_at) FILTER (WHERE cause = 'user'), 0) AS BIGINT)
+	FROM approvals WHERE created_at >= $1 AND resolved_at IS NOT NULL
+	GROUP BY 1, 2, 3, 4, 5 ORDER BY 1`
 
-func (t tallies) add(r *approval.Record) {
-	if r.Status == approval.Pending {
-		return
-	}
-	start := r.CreatedAt.Truncate(time.Hour).Unix()
-	key := fmt.Sprintf("%d %q", start, r.Devices)
-	if t[key] == nil {
-		t[key] = &tally{Hour{Start: start}, r.Devices}
-	}
-	h := t[key]
-	switch r.Status {
-	case approval.Allowed:
-		h.Allowed++
-	case approval.Denied:
-		h.Denied++
-	default:
-		h.Lapsed++
-	}
-	if r.Cause == approval.ByUser {
-		h.Answered++
-		h.WaitedMs += r.ResolvedAt.Sub(r.CreatedAt).Milliseconds()
-	}
+func scanHourGroup(rows row) (g hourGroup, err error) {
+	err = rows.Scan(&g.Start, &g.kind, &g.owner, &g.agent, &g.audience, &g.sample, &g.Allowed, &g.Denied, &g.Lapsed, &g.Answered, &g.WaitedMs)
+	return g, err
 }
 
-func (t tallies) list() []*tally { return slices.Collect(maps.Values(t)) }
-
-// Activity returns what an operator may see of each hour that had requests, from the one that holds since.
+// Activity counts, by the hour, the ended requests that an operator sees and that were made at since or later.
+// They are the ones that Matching lists for the same operator and time.
 func (r Reader) Activity(ctx context.Context, operator auth.Caller, since time.Time) ([]Hour, error) {
-	f := Filter{Since: since.Truncate(time.Hour), Ended: true, Before: math.MaxInt64}
-	var counted []*tally
-	// One query, so that the counts are those of the segments as listed.
-	segments, err := all(ctx, r, func(rows *sql.Rows) (*segment, error) {
-		var data []byte
-		var some []*tally
-		g, err := scanSegmentAnd(rows, &data)
-		err = cmp.Or(err, json.Unmarshal(data, &some))
-		counted = append(counted, some...)
-		return g, err
-	}, "SELECT "+segmentColumns+", CASE WHEN newest >= $1 THEN activity ELSE '[]' END FROM search_segments ORDER BY segment DESC", f.Since.UnixMilli())
+	groups, err := all(ctx, r, scanHourGroup, selectHours, since.UnixMilli())
 	if err != nil {
 		return nil, err
 	}
-	fresh := tallies{}
-	visit := func(a *Approval) error {
-		fresh.add(&a.Record)
-		return nil
-	}
-	if err := r.scan(ctx, f, indexedThrough(segments), visit); err != nil {
-		return nil, err
-	}
-	for _, g := range segments {
-		ended, err := r.endedSince(ctx, g)
-		if err = cmp.Or(err, r.fetch(ctx, f, ended.backward(g.number), visit)); err != nil {
-			return nil, err
+	hours, seen := []Hour{}, map[viewers]bool{}
+	for _, g := range groups {
+		if _, judged := seen[g.viewers]; !judged {
+			sample, err := r.ApprovalAt(ctx, g.sample)
+			if err != nil {
+				return nil, err
+			}
+			if sample == nil { // pruned meanwhile
+				continue
+			}
+			seen[g.viewers] = operator.Sees(&sample.Record)
 		}
-	}
-	counted = append(counted, fresh.list()...)
-	slices.SortFunc(counted, func(a, b *tally) int { return cmp.Compare(a.Start, b.Start) })
-	hours := []Hour{}
-	for _, t := range counted {
-		if t.Start < f.Since.Unix() || !operator.Sees(&approval.Record{Devices: t.Devices}) {
+		if !seen[g.viewers] {
 			continue
 		}
-		if len(hours) == 0 || hours[len(hours)-1].Start != t.Start {
-			hours = append(hours, Hour{Start: t.Start})
+		if len(hours) == 0 || hours[len(hours)-1].Start != g.Start {
+			hours = append(hours, Hour{Start: g.Start})
 		}
 		h := &hours[len(hours)-1]
-		h.Allowed, h.Denied, h.Lapsed = h.Allowed+t.Allowed, h.Denied+t.Denied, h.Lapsed+t.Lapsed
-		h.Answered, h.WaitedMs = h.Answered+t.Answered, h.WaitedMs+t.WaitedMs
+		h.Allowed += g.Allowed
+		h.Denied += g.Denied
+		h.Lapsed += g.Lapsed
+		h.Answered += g.Answered
+		h.WaitedMs += g.WaitedMs
 	}
 	return hours, nil
 }

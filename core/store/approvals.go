@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"strings"
 	"time"
@@ -36,6 +35,8 @@ type Approval struct {
 	// Prompted means that it has deliveries, and Silent that no UI is told of it either.
 	Prompted bool `json:"prompted,omitempty"`
 	Silent   bool `json:"silent,omitempty"`
+	// Grants are those that its answer stored, or that allowed it.
+	Grants []approval.GrantID `json:"grants,omitempty"`
 	// Report is set when an owner's command is what awaits approval.
 	Report *Report `json:"report,omitempty"`
 }
@@ -48,24 +49,18 @@ type Report struct {
 
 const selectApproval = "SELECT seq, version, data FROM approvals "
 
-func scanApproval(rows *sql.Rows) (*Approval, error) {
+func scanApproval(rows row) (*Approval, error) {
 	a := new(Approval)
 	return scanJSON(rows, a, &a.Seq, &a.Version)
 }
 
 // Approval returns the request with exactly that id, or nil.
 func (r Reader) Approval(ctx context.Context, id approval.ID) (*Approval, error) {
-	if a := r.recallRequest(id, 0); a != nil {
-		return a, nil
-	}
 	return one(ctx, r, scanApproval, selectApproval+"WHERE id = $1", string(id))
 }
 
 // ApprovalAt returns the request with that Seq, or nil.
 func (r Reader) ApprovalAt(ctx context.Context, seq int64) (*Approval, error) {
-	if a := r.recallRequest("", seq); a != nil {
-		return a, nil
-	}
 	return one(ctx, r, scanApproval, selectApproval+"WHERE seq = $1", seq)
 }
 
@@ -112,17 +107,23 @@ func (r Reader) CountPending(ctx context.Context) (int, error) {
 	return one(ctx, r, scanValue[int], "SELECT count(*) FROM approvals WHERE status = 'pending'")
 }
 
-// PendingFor returns how many requests of one agent are pending.
-func (tx *Tx) PendingFor(ctx context.Context, agent approval.AgentID) (int, error) {
-	if len(tx.w.pending) == 0 {
-		// One pass counts every agent, so that a new agent costs nothing.
-		counts := map[approval.AgentID]int{"": 0}
-		err := tx.q.each(ctx, "SELECT agent, count(*) FROM approvals WHERE status = 'pending' GROUP BY agent", nil,
-			func(rows *sql.Rows) error {
-				var name string
+// requester is whose pending requests count towards one limit.
+type requester struct {
+	owner approval.Person
+	agent approval.AgentID
+}
+
+// PendingFor returns how many requests of one owner's agent are pending.
+func (tx *Tx) PendingFor(ctx context.Context, owner approval.Person, agent approval.AgentID) (int, error) {
+	if tx.w.pending == nil {
+		// One pass counts every requester, and the writer keeps the counts current from then on.
+		counts := map[requester]int{}
+		err := tx.q.each(ctx, "SELECT owner, agent, count(*) FROM approvals WHERE status = 'pending' GROUP BY owner, agent", nil,
+			func(rows row) error {
+				var owner, agent string
 				var n int
-				err := rows.Scan(&name, &n)
-				counts[approval.AgentID(unescape(name))] = n
+				err := rows.Scan(&owner, &agent, &n)
+				counts[requester{approval.Person(unescape(owner)), approval.AgentID(unescape(agent))}] = n
 				return err
 			})
 		if err != nil {
@@ -130,14 +131,17 @@ func (tx *Tx) PendingFor(ctx context.Context, agent approval.AgentID) (int, erro
 		}
 		tx.w.pending = counts
 	}
-	return tx.w.pending[agent], nil
+	return tx.w.pending[requester{owner, agent}], nil
 }
 
-func (w *writer) countPending(agent approval.AgentID, change int) {
-	if counts := w.pending; len(counts) > 0 {
-		if counts[agent] += change; counts[agent] == 0 {
-			delete(counts, agent)
-		}
+func (w *writer) countPending(a *Approval, change int) {
+	if w.pending == nil {
+		return
+	}
+	who := requester{a.Owner, a.Agent}
+	w.pending[who] += change
+	if w.pending[who] == 0 {
+		delete(w.pending, who)
 	}
 }
 
@@ -148,35 +152,39 @@ func (tx *Tx) Insert(ctx context.Context, a *Approval, idempotencyKey string) (b
 	if err != nil {
 		return false, err
 	}
-	var origin, devices string
+	var origin string
 	if a.Place != nil {
 		origin = conversationKey(*a.Place)
 	}
-	for _, device := range a.Devices {
-		devices += deviceKey(device)
-	}
-	wasDirty := tx.dirty
-	n, err := tx.exec(ctx, `INSERT INTO approvals
-		(seq, id, kind, status, version, agent, devices, origin, idempotency_key, created_at, expires_at, data)
-		VALUES ($1, $2, $3, 'pending', 1, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (id) DO NOTHING`,
-		a.Seq, string(a.ID), string(a.Kind), string(a.Agent), orNull(devices), orNull(origin), orNull(idempotencyKey),
-		a.CreatedAt.UnixMilli(), a.ExpiresAt.UnixMilli(), data)
-	if err != nil {
+	n, err := tx.execCount(ctx, `INSERT INTO approvals
+		(seq, id, kind, status, version, owner, agent, session, audience, origin, idempotency_key, created_at, expires_at, data)
+		VALUES ($1, $2, $3, 'pending', 1, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (id) DO NOTHING`,
+		a.Seq, string(a.ID), string(a.Kind), string(a.Owner), string(a.Agent), orNull(string(a.Session)), orNull(audience(a)),
+		orNull(origin), orNull(idempotencyKey), a.CreatedAt.UnixMilli(), a.ExpiresAt.UnixMilli(), data)
+	if n == 0 || err != nil {
 		return false, err
 	}
-	if n == 0 {
-		tx.dirty = wasDirty
-		return false, nil
-	}
-	tx.w.countPending(a.Agent, 1)
-	tx.recent.add(a, len(data))
+	tx.w.countPending(a, 1)
 	return true, nil
 }
 
-// deviceKey is a form of the id that is never a part of another's and has no wildcard.
-func deviceKey(device approval.DeviceID) string { return fmt.Sprintf("<%x>", device) }
+// audience is the same for requests that are aimed at the same devices and people,
+// and empty if there are none. Activity counts such requests together.
+func audience(a *Approval) string {
+	var names strings.Builder
+	for _, device := range a.Devices {
+		fmt.Fprintf(&names, "<%x>", device)
+	}
+	if a.Terms != nil {
+		for _, demand := range a.Terms.Demands {
+			fmt.Fprintf(&names, "%q%q", demand.People, demand.Backups)
+		}
+	}
+	return names.String()
+}
 
-// Advance stores a vote on, or the end of, a pending request, and makes its cards due.
+// Advance stores a change to a pending request, such as a vote or its end, and makes its cards due.
+// The write fails if the request has changed since a was read.
 func (tx *Tx) Advance(ctx context.Context, a *Approval) error {
 	data, err := encode(a)
 	if err != nil {
@@ -186,22 +194,16 @@ func (tx *Tx) Advance(ctx context.Context, a *Approval) error {
 	if a.Status == approval.Denied && a.Cause == approval.ByUser {
 		denied = a.Digest
 	}
-	n, err := tx.exec(ctx, `UPDATE approvals SET status = $1, version = version + 1, resolved_at = $2, denied_digest = $3, data = $4
-		WHERE seq = $5 AND version = $6 AND resolved_at IS NULL`,
-		string(a.Status), millis(a.ResolvedAt), orNull(denied), data, a.Seq, a.Version)
+	err = tx.execOne(ctx, `UPDATE approvals
+		SET status = $1, cause = $2, version = version + 1, resolved_at = $3, denied_digest = $4, audience = $5, data = $6
+		WHERE seq = $7 AND version = $8 AND resolved_at IS NULL`,
+		string(a.Status), orNull(string(a.Cause)), millis(a.ResolvedAt), orNull(denied), orNull(audience(a)), data, a.Seq, a.Version)
 	if err != nil {
 		return err
 	}
-	if n != 1 {
-		return fmt.Errorf("store: request %s is no longer pending at version %d", a.ID, a.Version)
-	}
 	a.Version++
-	tx.recent.putRequest(a, len(data))
 	if a.Status != approval.Pending {
-		tx.w.countPending(a.Agent, -1)
-	}
-	if !a.Prompted {
-		return nil
+		tx.w.countPending(a, -1)
 	}
 	return tx.refreshCards(ctx, a)
 }
@@ -209,11 +211,10 @@ func (tx *Tx) Advance(ctx context.Context, a *Approval) error {
 // Amend stores what happened to an allowed request afterwards: its redemption or its run.
 func (tx *Tx) Amend(ctx context.Context, a *Approval) error {
 	data, err := encode(a)
-	if err == nil {
-		_, err = tx.exec(ctx, "UPDATE approvals SET data = $1 WHERE seq = $2", data, a.Seq)
-		tx.recent.putRequest(a, len(data))
+	if err != nil {
+		return err
 	}
-	return err
+	return tx.exec(ctx, "UPDATE approvals SET data = $1 WHERE seq = $2", data, a.Seq)
 }
 
 func conversationKey(p chat.Place) string {

@@ -112,8 +112,8 @@ func TestTamperingFailsVerification(t *testing.T) {
 		"oldest deleted":   `DELETE FROM events WHERE seq = (SELECT min(seq) FROM events)`,
 		"truncated":        `DELETE FROM events WHERE seq > 9`,
 		"emptied":          `DELETE FROM events`,
-		"added at the end": `INSERT INTO events SELECT max(seq) + 1, at, data, hash FROM events`,
-		"added in front":   `INSERT INTO events SELECT min(seq) - 1, at, data, hash FROM events`,
+		"added at the end": `INSERT INTO events (seq, at, data, hash) SELECT max(seq) + 1, at, data, hash FROM events`,
+		"added in front":   `INSERT INTO events (seq, at, data, hash) SELECT min(seq) - 1, at, data, hash FROM events`,
 		"head altered":     `UPDATE head SET log_hash = ''`,
 	} {
 		for _, pruned := range []bool{false, true} {

@@ -54,7 +54,7 @@ func (d *Delivery) owed() Owed {
 
 const selectDelivery = "SELECT seq, approval, state, due, data FROM deliveries "
 
-func scanDelivery(rows *sql.Rows) (*Delivery, error) {
+func scanDelivery(rows row) (*Delivery, error) {
 	var request, due sql.NullInt64
 	d := new(Delivery)
 	if _, err := scanJSON(rows, d, &d.Seq, &request, &d.State, &due); err != nil {
@@ -67,7 +67,7 @@ func scanDelivery(rows *sql.Rows) (*Delivery, error) {
 	return d, nil
 }
 
-func scanOwed(rows *sql.Rows) (Owed, error) {
+func scanOwed(rows row) (Owed, error) {
 	d, err := scanDelivery(rows)
 	if err != nil {
 		return Owed{}, err
@@ -76,14 +76,7 @@ func scanOwed(rows *sql.Rows) (Owed, error) {
 }
 
 // Delivery returns the delivery with that Seq, or nil.
-func (r Reader) Delivery(ctx context.Context, seq int64) (d *Delivery, _ error) {
-	if r.recall("", seq, func(k *kept) {
-		if i, found := k.findPrompt(seq); found {
-			d = new(k.prompts[i])
-		}
-	}) {
-		return d, nil
-	}
+func (r Reader) Delivery(ctx context.Context, seq int64) (*Delivery, error) {
 	return one(ctx, r, scanDelivery, selectDelivery+"WHERE seq = $1", seq)
 }
 
@@ -97,13 +90,9 @@ func reactionKey(account chat.Account, ref chat.Ref) string {
 }
 
 // Deliveries returns the prompts of one request.
-func (r Reader) Deliveries(ctx context.Context, a *Approval) (prompts []*Delivery, _ error) {
-	if !a.Prompted || r.recall("", a.Seq, func(k *kept) {
-		for _, d := range k.prompts {
-			prompts = append(prompts, &d)
-		}
-	}) {
-		return prompts, nil
+func (r Reader) Deliveries(ctx context.Context, a *Approval) ([]*Delivery, error) {
+	if !a.Prompted {
+		return nil, nil
 	}
 	return all(ctx, r, scanDelivery, selectDelivery+"WHERE approval = $1 ORDER BY seq", a.Seq)
 }
@@ -137,30 +126,29 @@ func (r Reader) CountOwed(ctx context.Context, now time.Time) (int, error) {
 
 // PutDelivery stores d, as a new delivery if it has no Seq.
 func (tx *Tx) PutDelivery(ctx context.Context, d *Delivery) error {
-	// Setting approval, even to what it is, would write a page of its index.
-	query := "UPDATE deliveries SET state = $3, due = $4, reaction_ref = $5, place = $6, data = $7 WHERE seq = $1 AND approval IS NOT DISTINCT FROM $2"
-	if d.Seq == 0 {
-		d.Seq = tx.nextSeq()
-		query = "INSERT INTO deliveries (seq, approval, state, due, reaction_ref, place, data) VALUES ($1, $2, $3, $4, $5, $6, $7)"
+	data, err := encode(d)
+	if err != nil {
+		return err
 	}
 	var reaction string
 	if d.Reactive {
 		reaction = reactionKey(d.Place.Account, d.Ref)
 	}
-	data, err := encode(d)
-	if err != nil {
-		return err
+	if d.Seq == 0 {
+		d.Seq = tx.nextSeq()
+		err = tx.exec(ctx, `INSERT INTO deliveries (seq, approval, state, due, reaction_ref, place, created_at, data)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+			d.Seq, orNull(d.Approval), string(d.State), millis(d.Due), orNull(reaction), conversationKey(d.Place), tx.Now.UnixMilli(), data)
+	} else {
+		err = tx.exec(ctx, "UPDATE deliveries SET state = $2, due = $3, reaction_ref = $4, place = $5, data = $6 WHERE seq = $1",
+			d.Seq, string(d.State), millis(d.Due), orNull(reaction), conversationKey(d.Place), data)
 	}
-	if _, err := tx.exec(ctx, query, d.Seq, orNull(d.Approval), string(d.State), millis(d.Due), orNull(reaction), conversationKey(d.Place), data); err != nil {
-		return err
-	}
-	tx.stored(d, len(data))
-	return nil
+	tx.owe(d)
+	return err
 }
 
-// stored passes on a delivery's new state.
-func (tx *Tx) stored(d *Delivery, size int) {
-	tx.recent.putPrompt(d, size)
+// owe tells the outbox, after the commit, of a delivery that is due.
+func (tx *Tx) owe(d *Delivery) {
 	if !d.Due.IsZero() {
 		tx.commit.Owed = append(tx.commit.Owed, d.owed())
 	}
@@ -168,8 +156,7 @@ func (tx *Tx) stored(d *Delivery, size int) {
 
 // DropDelivery forgets a notice that is done with.
 func (tx *Tx) DropDelivery(ctx context.Context, d *Delivery) error {
-	_, err := tx.exec(ctx, "DELETE FROM deliveries WHERE seq = $1", d.Seq)
-	return err
+	return tx.exec(ctx, "DELETE FROM deliveries WHERE seq = $1", d.Seq)
 }
 
 // refreshCards makes every sent prompt of a due. If a has ended, the unsent ones
@@ -193,12 +180,12 @@ func (tx *Tx) refreshCards(ctx context.Context, a *Approval) error {
 		}
 		if !moved[from] {
 			moved[from] = true
-			if _, err := tx.exec(ctx, "UPDATE deliveries SET state = $1, due = $2 WHERE approval = $3 AND state = $4",
+			if err := tx.exec(ctx, "UPDATE deliveries SET state = $1, due = $2 WHERE approval = $3 AND state = $4",
 				string(d.State), millis(d.Due), a.Seq, string(from)); err != nil {
 				return err
 			}
 		}
-		tx.stored(d, 0)
+		tx.owe(d)
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ func (b Bucket[T]) All(ctx context.Context, r Reader) ([]Entry[T], error) {
 	return all(ctx, r, scanEntry[T], "SELECT name, data FROM entries WHERE bucket = $1 ORDER BY name", string(b))
 }
 
-func scanEntry[T any](rows *sql.Rows) (e Entry[T], err error) {
+func scanEntry[T any](rows row) (e Entry[T], err error) {
 	_, err = scanJSON(rows, &e.Value, &e.Name)
 	e.Name = unescape(e.Name)
 	return e, err
@@ -50,17 +50,16 @@ func scanEntry[T any](rows *sql.Rows) (e Entry[T], err error) {
 // Put stores or replaces the named value.
 func (b Bucket[T]) Put(ctx context.Context, tx *Tx, name string, value T) error {
 	data, err := encode(value)
-	if err == nil {
-		_, err = tx.exec(ctx, `INSERT INTO entries (bucket, name, data) VALUES ($1, $2, $3)
-			ON CONFLICT (bucket, name) DO UPDATE SET data = excluded.data`, string(b), name, data)
+	if err != nil {
+		return err
 	}
-	return err
+	return tx.exec(ctx, `INSERT INTO entries (bucket, name, data) VALUES ($1, $2, $3)
+		ON CONFLICT (bucket, name) DO UPDATE SET data = excluded.data`, string(b), name, data)
 }
 
 // Delete removes the named value.
 func (b Bucket[T]) Delete(ctx context.Context, tx *Tx, name string) error {
-	_, err := tx.exec(ctx, "DELETE FROM entries WHERE bucket = $1 AND name = $2", string(b), name)
-	return err
+	return tx.exec(ctx, "DELETE FROM entries WHERE bucket = $1 AND name = $2", string(b), name)
 }
 
 // KnowsChat reports whether an authorized person has addressed the bot in a conversation.

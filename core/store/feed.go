@@ -28,9 +28,6 @@ func (s *Store) Subscribe(f func(Commit)) { s.writer.subscriber.Store(&f) }
 
 // publish passes on the commits that took the log to logSeq.
 func (w *writer) publish(c Commit, logSeq int64) {
-	if logSeq/indexLag > w.published/indexLag {
-		alarm.Poke(w.grown)
-	}
 	w.published = logSeq
 	if f := w.subscriber.Load(); f != nil && len(c.Changes)+len(c.Owed) > 0 {
 		(*f)(c)
@@ -49,17 +46,16 @@ func (w *writer) poll(ctx context.Context) {
 	if err == nil {
 		err = w.catchUp(ctx, w.store.Reader, h.logSeq)
 	}
-	if err != nil && !w.blind {
+	if err != nil && !w.pollFailed {
 		w.store.log.Warn("cannot read the store", "err", err)
 	}
-	w.blind = err != nil
+	w.pollFailed = err != nil
 }
 
 const catchUpPage = 512
 
 func (w *writer) catchUp(ctx context.Context, r Reader, logSeq int64) error {
 	for w.published < logSeq {
-		r.recent.forget()
 		through := min(logSeq, w.published+catchUpPage)
 		events, err := all(ctx, r, scanData[audit.Event],
 			"SELECT data FROM events WHERE seq > $1 AND seq <= $2 ORDER BY seq", w.published, through)
@@ -74,24 +70,27 @@ func (w *writer) catchUp(ctx context.Context, r Reader, logSeq int64) error {
 		if err != nil {
 			return err
 		}
-		w.recount(events, through-w.published)
+		w.recount(commit.Changes, through-w.published)
 		w.publish(commit, through)
 	}
 	return nil
 }
 
-// recount keeps the pending counts in step with the next n events, unless some have been pruned.
-func (w *writer) recount(events []*audit.Event, n int64) {
-	if int64(len(events)) != n {
-		clear(w.pending)
+// recount keeps the pending counts in step with the next n events.
+// If any of them has been pruned, PendingFor counts afresh.
+func (w *writer) recount(changes []Change, n int64) {
+	if int64(len(changes)) != n {
+		w.pending = nil
 	}
-	for _, event := range events {
-		switch event.Type {
-		case audit.Requested:
-			w.countPending(event.Agent, 1)
-		case audit.Resolved:
-			w.countPending(event.Agent, -1)
+	for _, change := range changes {
+		switch {
+		case change.Type != audit.Requested && change.Type != audit.Resolved:
+		case change.Approval == nil:
+			w.pending = nil
+		case change.Type == audit.Requested:
+			w.countPending(change.Approval, 1)
 		default:
+			w.countPending(change.Approval, -1)
 		}
 	}
 }
@@ -132,8 +131,9 @@ func (tx *Tx) Log(ctx context.Context, event audit.Event, a *Approval) error {
 		return err
 	}
 	hash := audit.Link(tx.head.logHash, data)
-	if _, err := tx.exec(ctx, "INSERT INTO events (seq, at, data, hash) VALUES ($1, $2, $3, $4)",
-		event.Seq, event.At.UnixMilli(), data, hash); err != nil {
+	err = tx.exec(ctx, "INSERT INTO events (seq, at, data, hash, unasked, kind, owner, agent, session) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+		append([]any{event.Seq, event.At.UnixMilli(), data, hash}, unaskedColumns(&event)...)...)
+	if err != nil {
 		return err
 	}
 	tx.head.logSeq, tx.head.logHash = event.Seq, hash

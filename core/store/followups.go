@@ -10,11 +10,11 @@ import (
 func (tx *Tx) AddFollowUp(ctx context.Context, f approval.FollowUp) error {
 	f.Cursor = tx.nextSeq()
 	data, err := encode(f)
-	if err == nil {
-		_, err = tx.exec(ctx, "INSERT INTO followups (seq, agent, session, at, data) VALUES ($1, $2, $3, $4, $5)",
-			f.Cursor, string(f.Agent), string(f.Session), f.At.UnixMilli(), data)
+	if err != nil {
+		return err
 	}
-	return err
+	return tx.exec(ctx, "INSERT INTO followups (seq, agent, session, at, data) VALUES ($1, $2, $3, $4, $5)",
+		f.Cursor, string(f.Agent), string(f.Session), f.At.UnixMilli(), data)
 }
 
 // FollowUps returns a session's follow-ups after a cursor, oldest first.

@@ -38,7 +38,7 @@ func (s *Store) Acquire(ctx context.Context, name string, ttl time.Duration) (*T
 // begun. A ttl of zero releases it. It does not queue behind writes, which a
 // stalled replica can hold up.
 func (s *Store) Renew(ctx context.Context, term Term, ttl time.Duration) (bool, error) {
-	n, err := s.q.exec(ctx, "UPDATE leases SET expires_at = "+s.dialect.now+" + $1 WHERE name = $2 AND term = $3",
+	n, err := s.pool.execCount(ctx, "UPDATE leases SET expires_at = "+s.dialect.now+" + $1 WHERE name = $2 AND term = $3",
 		ttl.Milliseconds(), term.Name, term.Number)
 	return n == 1, err
 }
@@ -55,12 +55,12 @@ type ReplicaID string
 // SetPresence says which operator UIs a replica has, for ttl or until it says otherwise.
 func (s *Store) SetPresence(ctx context.Context, replica ReplicaID, operators []auth.Caller, ttl time.Duration) error {
 	if len(operators) == 0 {
-		_, err := s.q.exec(ctx, "DELETE FROM presence WHERE replica = $1", string(replica))
+		_, err := s.pool.execCount(ctx, "DELETE FROM presence WHERE replica = $1", string(replica))
 		return err
 	}
 	data, err := encode(operators)
 	if err == nil {
-		_, err = s.q.exec(ctx, `INSERT INTO presence (replica, expires_at, data) VALUES ($1, `+s.dialect.now+` + $2, $3)
+		_, err = s.pool.execCount(ctx, `INSERT INTO presence (replica, expires_at, data) VALUES ($1, `+s.dialect.now+` + $2, $3)
 			ON CONFLICT (replica) DO UPDATE SET expires_at = excluded.expires_at, data = excluded.data`,
 			string(replica), ttl.Milliseconds(), data)
 	}
@@ -69,7 +69,7 @@ func (s *Store) SetPresence(ctx context.Context, replica ReplicaID, operators []
 
 // DropSilent forgets the operator UIs of replicas whose ttl has run out. Until then they count.
 func (s *Store) DropSilent(ctx context.Context) error {
-	_, err := s.q.exec(ctx, "DELETE FROM presence WHERE expires_at <= "+s.dialect.now)
+	_, err := s.pool.execCount(ctx, "DELETE FROM presence WHERE expires_at <= "+s.dialect.now)
 	return err
 }
 

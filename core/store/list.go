@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -11,23 +10,26 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/auth"
 )
 
-// Filter selects a page of requests, newest first. Zero fields select everything.
+// Filter selects requests, or calls that policy settled unasked. Zero fields select everything.
 type Filter struct {
-	// For limits the page to what that caller may see.
-	For    auth.Token
-	Status approval.Status
+	// Visible is the caller's rule of who sees what. For an unasked call it gets a record with only a subject and an owner.
+	Visible func(*approval.Record) bool
+	Status  approval.Status
 	// Ended leaves out the pending ones.
 	Ended bool
 	Kind  approval.Kind
+	Owner *approval.Person
 	Agent approval.AgentID
-	// Search is text to find, in any case, in the id, command, title, description, detail,
-	// tool, folder, agent, session or host, or in the decider's name or reason.
+	// Session is a session's key for requests, and its id for unasked calls.
+	Session string
+	// Search is text to find, in any case. See requestText and unaskedText for where.
 	Search string
 	Since  time.Time
-	// Before is the Seq of the last request on the previous page.
+	// ByExpiry lists only pending requests, and first the one that expires first. Otherwise the newest comes first.
+	ByExpiry bool
+	// Before is the Seq of the last row of the previous page.
 	Before int64
 	Limit  int
 }
@@ -47,41 +49,74 @@ func (c *conditions) add(clause string, args ...any) {
 	c.clauses = append(c.clauses, clause)
 }
 
-func (f Filter) conditions() *conditions {
-	c := &conditions{clauses: []string{"TRUE"}}
-	switch {
-	case f.For.Agent != "":
-		c.add("agent = ?", string(f.For.Agent))
-	case f.For.Device != "":
-		c.add("devices LIKE ?", "%"+deviceKey(f.For.Device)+"%")
-	case f.For.Scope == auth.Approve:
-		c.add("devices IS NULL")
+// equal requires a column to have a value, unless that is empty.
+func (c *conditions) equal(column, value string) {
+	if value != "" {
+		c.add(column+" = ?", value)
 	}
-	if f.Status == approval.Pending {
-		c.add("status = 'pending'") // a parameter would rule out the partial index
-	} else if f.Status != "" {
-		c.add("status = ?", string(f.Status))
-	}
-	if f.Ended {
-		c.add("resolved_at IS NOT NULL")
-	}
-	if f.Kind != "" {
-		c.add("kind = ?", string(f.Kind))
-	}
-	if f.Agent != "" {
-		c.add("agent = ?", string(f.Agent))
-	}
-	if !f.Since.IsZero() {
-		c.add("created_at >= ?", f.Since.UnixMilli())
+}
+
+func (c *conditions) String() string { return cmp.Or(strings.Join(c.clauses, " AND "), "TRUE") }
+
+// subject returns the conditions on the columns that requests and unasked calls share.
+func (f Filter) subject() *conditions {
+	c := new(conditions)
+	c.equal("kind", string(f.Kind))
+	c.equal("agent", string(f.Agent))
+	c.equal("session", f.Session)
+	if f.Owner != nil {
+		c.add("owner = ?", string(*f.Owner))
 	}
 	return c
 }
 
-// errEnough is how a visitor stops a scan.
-var errEnough = errors.New("enough")
+func (f Filter) sees(r *approval.Record) bool { return f.Visible == nil || f.Visible(r) }
 
-// Handful is how many requests to hold in memory at once, since each can take a megabyte.
-const Handful = 50
+func requestConditions(f Filter) *conditions {
+	c := f.subject()
+	if f.Status == approval.Pending {
+		c.add("status = 'pending'") // a parameter would rule out the partial index
+	} else {
+		c.equal("status", string(f.Status))
+	}
+	if f.Ended {
+		c.add("resolved_at IS NOT NULL")
+	}
+	if !f.Since.IsZero() {
+		// Adding zero keeps either database from using the index, and then sorting all that it finds.
+		c.add("created_at + 0 >= ?", f.Since.UnixMilli())
+	}
+	return c
+}
+
+// requestText is where a search looks in a request.
+func requestText(a *Approval) string {
+	fields := []string{
+		string(a.ID), a.Command, a.Title, a.Description, a.Detail, a.Tool, a.Cwd,
+		string(a.Owner), string(a.Agent), string(a.Session), a.Host, a.Comment(),
+	}
+	if a.ResolvedBy != nil {
+		fields = append(fields, a.ResolvedBy.Name, displayed(*a.ResolvedBy))
+	}
+	for _, vote := range a.Votes {
+		fields = append(fields, vote.By.Name, displayed(vote.By))
+	}
+	return searchText(fields, a.Grants)
+}
+
+// displayed is an identity as cards, the console and the command line show it: "alice (telegram:42)".
+func displayed(a approval.Actor) string {
+	return fmt.Sprintf("%s (%s:%s)", cmp.Or(string(a.Person), a.Name), a.Channel, a.User)
+}
+
+func requestHistory() history[*Approval] {
+	return history[*Approval]{
+		table: "approvals", columns: "seq, version, data", index: "search_approvals",
+		scan: scanApproval, where: requestConditions, text: requestText,
+		seq:    func(a *Approval) int64 { return a.Seq },
+		record: func(a *Approval) *approval.Record { return &a.Record },
+	}
+}
 
 // Approvals returns the first Limit of Matching.
 func (r Reader) Approvals(ctx context.Context, f Filter) (page []*Approval, err error) {
@@ -89,87 +124,38 @@ func (r Reader) Approvals(ctx context.Context, f Filter) (page []*Approval, err 
 		if err != nil {
 			return nil, err
 		}
-		if page = append(page, a); len(page) >= f.Limit {
+		page = append(page, a)
+		if len(page) >= f.Limit {
 			break
 		}
 	}
 	return page, nil
 }
 
-// Matching yields every request that f selects, newest first, whatever its Limit.
+// Matching yields every request that f selects, whatever its Limit.
 func (r Reader) Matching(ctx context.Context, f Filter) iter.Seq2[*Approval, error] {
-	f.Search, f.Before = strings.ToLower(f.Search), cmp.Or(f.Before, math.MaxInt64)
-	return func(yield func(*Approval, error) bool) {
-		visit := func(a *Approval) error {
-			if (f.Search == "" || strings.Contains(searchText(&a.Record), f.Search)) && !yield(a, nil) {
-				return errEnough
-			}
-			return nil
+	h := requestHistory()
+	return h.list(f, func(visit func(*Approval) error) error {
+		if f.ByExpiry {
+			return h.eachPage(ctx, r, f.Before, visit, func(last int64) (string, []any) {
+				c := requestConditions(f)
+				c.add("resolved_at IS NULL")
+				if last != 0 {
+					c.add("(expires_at, seq) > (SELECT expires_at, seq FROM approvals WHERE seq = ?)", last)
+				}
+				return selectApproval + "WHERE " + c.String() + " ORDER BY expires_at, seq", c.args
+			})
 		}
-		var err error
-		switch {
-		case strings.Contains(f.Search, "\x00"): // it would span two fields
-		case f.Search == "" && f.Kind == "" && f.Agent == "" && f.For.Agent == "" && f.For.Device == "" && f.Since.IsZero() &&
-			cmp.Or(f.Status, approval.Pending) == approval.Pending:
-			err = r.scan(ctx, f, 0, visit)
-		default:
-			err = r.search(ctx, f, visit)
-		}
-		if err != nil && !errors.Is(err, errEnough) {
-			yield(nil, err)
-		}
-	}
-}
-
-// scan visits the requests after a Seq that meet f's conditions, newest first.
-func (r Reader) scan(ctx context.Context, f Filter, after int64, visit func(*Approval) error) error {
-	for ctx.Err() == nil {
-		c := f.conditions()
-		c.add("seq > ? AND seq < ?", after, f.Before)
-		found, err := r.visitAll(ctx, c, visit)
-		if err != nil || len(found) < Handful {
-			return err
-		}
-		f.Before = found[Handful-1].Seq
-	}
-	return ctx.Err()
-}
-
-// fetch is scan for the requests with the given Seqs, which are falling.
-func (r Reader) fetch(ctx context.Context, f Filter, seqs iter.Seq[int64], visit func(*Approval) error) error {
-	var batch []any
-	flush := func() error {
-		if len(batch) == 0 {
-			return nil
-		}
-		// One length makes one prepared statement.
-		for len(batch) < Handful {
-			batch = append(batch, batch[0])
-		}
-		c := f.conditions()
-		c.add("seq IN (?"+strings.Repeat(", ?", Handful-1)+")", batch...)
-		batch = batch[:0]
-		_, err := r.visitAll(ctx, c, visit)
-		return cmp.Or(err, ctx.Err())
-	}
-	for seq := range seqs {
-		if seq >= f.Before {
-			continue
-		}
-		if batch = append(batch, seq); len(batch) == Handful {
-			if err := flush(); err != nil {
+		first := int64(0)
+		if !f.Since.IsZero() {
+			// Adding zero makes either database go by the index of created_at.
+			var err error
+			first, err = one(ctx, r, scanValue[int64], "SELECT coalesce(min(seq + 0), $2) FROM approvals WHERE created_at >= $1",
+				f.Since.UnixMilli(), int64(math.MaxInt64))
+			if err != nil {
 				return err
 			}
 		}
-	}
-	return flush()
-}
-
-func (r Reader) visitAll(ctx context.Context, c *conditions, visit func(*Approval) error) ([]*Approval, error) {
-	query := fmt.Sprintf("%sWHERE %s ORDER BY seq DESC LIMIT %d", selectApproval, strings.Join(c.clauses, " AND "), Handful)
-	found, err := all(ctx, r, scanApproval, query, c.args...)
-	for i := 0; i < len(found) && err == nil; i++ {
-		err = visit(found[i])
-	}
-	return found, err
+		return h.newestFirst(ctx, r, f, first, visit)
+	})
 }

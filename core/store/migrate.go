@@ -14,7 +14,13 @@ import (
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
-// migrate brings the schema up to date, and refuses a newer one untouched.
+// The formats that this version opens. Each has one file in migrations.
+const (
+	oldestFormat  = 3
+	currentFormat = 4
+)
+
+// migrate brings the schema up to date. It leaves a store of an unknown format untouched.
 func migrate(ctx context.Context, db *sql.DB, d dialect) error {
 	files, err := fs.ReadDir(migrationFiles, "migrations")
 	if err != nil {
@@ -27,10 +33,10 @@ func migrate(ctx context.Context, db *sql.DB, d dialect) error {
 			return err
 		}
 		up := func(ctx context.Context, tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, strings.NewReplacer(d.types...).Replace(string(text)))
+			_, err := tx.ExecContext(ctx, strings.NewReplacer(d.placeholders...).Replace(string(text)))
 			return err
 		}
-		migrations = append(migrations, goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: up}, nil))
+		migrations = append(migrations, goose.NewGoMigration(int64(oldestFormat+i), &goose.GoFunc{RunTx: up}, nil))
 	}
 	provider, err := goose.NewProvider(d.goose, db, nil,
 		goose.WithGoMigrations(migrations...), goose.WithDisableGlobalRegistry(true))
@@ -48,6 +54,18 @@ func migrate(ctx context.Context, db *sql.DB, d dialect) error {
 		if _, err := provider.Up(ctx); err != nil {
 			return fmt.Errorf("migrate the store: %w", err)
 		}
+	}
+	return nil
+}
+
+// checkFormat refuses a store that this version cannot open. Format 0 is an empty database.
+func checkFormat(stored int64) error {
+	switch {
+	case stored > currentFormat:
+		return fmt.Errorf("the store has format %d and this bot knows only up to %d; "+
+			"run the newer bot that wrote it, or restore an older backup", stored, currentFormat)
+	case stored > 0 && stored < oldestFormat:
+		return fmt.Errorf("the store has format %d, which no release wrote; start with an empty state folder or database", stored)
 	}
 	return nil
 }

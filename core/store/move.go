@@ -70,7 +70,8 @@ func copyStore(ctx context.Context, from, to *Store) (moved Moved, err error) {
 	defer source.Rollback() //nolint:errcheck // it wrote nothing
 	// Tables were created after those that they refer to. Each database keeps its own schema
 	// versions: ours, and the chat libraries', whose tables for that have a compat column.
-	tables, err := all(ctx, from.Reader, scanValue[string], `SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*'
+	// Each also builds its own text indexes.
+	tables, err := all(ctx, from.Reader, scanValue[string], `SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'search_*'
 		AND name <> 'goose_db_version' AND NOT EXISTS (SELECT 1 FROM pragma_table_info(sqlite_schema.name) AS c WHERE c.name = 'compat') ORDER BY rowid`)
 	if err != nil {
 		return moved, err

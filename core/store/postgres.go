@@ -24,17 +24,30 @@ var postgres = dialect{
 	begin:     "BEGIN ISOLATION LEVEL READ COMMITTED",
 	readHead:  selectHead + " FOR UPDATE",
 	writeHead: updateHead + " RETURNING pg_notify('approvalbot', log_seq::text)",
-	version:   func(*sql.Conn) (uint32, bool) { return 0, false },
 	now:       "(extract(epoch FROM clock_timestamp()) * 1000)::bigint",
-	types:     []string{"{{key}}", "BIGINT PRIMARY KEY", "{{bytewise}}", `TEXT COLLATE "C"`},
+	placeholders: []string{
+		"{{key}}", "BIGINT PRIMARY KEY", "{{bytewise}}", `TEXT COLLATE "C"`, "{{line feed}}", "chr(10)",
+		"{{json}}", `replace(data, '\u0000', '\u0001')::json`, // its JSON functions refuse a NUL
+		"{{search tables}}", `
+			CREATE TABLE search_approvals (rowid BIGINT PRIMARY KEY, text TEXT NOT NULL);
+			CREATE TABLE search_events (rowid BIGINT PRIMARY KEY, text TEXT NOT NULL);
+			DO $$ BEGIN
+				CREATE EXTENSION IF NOT EXISTS pg_trgm;
+				CREATE INDEX ON search_approvals USING gin (text gin_trgm_ops);
+				CREATE INDEX ON search_events USING gin (text gin_trgm_ops);
+			EXCEPTION WHEN OTHERS THEN
+				RAISE WARNING 'approvalbot will search without pg_trgm: %', SQLERRM;
+			END $$;`,
+	},
 	poll:      500 * time.Millisecond,
-	patience:  10 * time.Second,
+	timeout:   statementTimeout,
 	exclusive: advisoryLock,
 }
 
 const (
 	postgresConnections = 10
 	connectTimeout      = 5 * time.Second
+	statementTimeout    = 10 * time.Second
 	// stallLimit is how long a replica that stops in mid-write can hold up the others.
 	stallLimit = 3 * time.Second
 	// libraryStallLimit is the same for Database's users, who hold up only their own account.
@@ -53,7 +66,9 @@ func OpenPostgres(ctx context.Context, url string, log *slog.Logger) (*Store, er
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(ctx, pool(config, stallLimit), postgres, log)
+	s, err := open(ctx, pool(config, stallLimit), postgres, log, func(ctx context.Context) (connection, error) {
+		return connectPipeline(ctx, config)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("open the database in store.url: %w", err)
 	}
@@ -104,14 +119,18 @@ func parseURL(url string) (*pgx.ConnConfig, error) {
 	return config, nil
 }
 
-func pool(config *pgx.ConnConfig, stall time.Duration) *sql.DB {
+// configure makes a session's commits durable, and bounds how long it can stall in a transaction.
+func configure(ctx context.Context, conn *pgx.Conn, stall time.Duration) error {
 	// The second timeout covers a client that stops while it is being sent rows.
-	settings := fmt.Sprintf(`SET idle_in_transaction_session_timeout = %[1]d; SET tcp_user_timeout = %[1]d;
+	_, err := conn.Exec(ctx, fmt.Sprintf(`SET idle_in_transaction_session_timeout = %[1]d; SET tcp_user_timeout = %[1]d;
 		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') <> 'remote_apply'`,
-		stall.Milliseconds())
+		stall.Milliseconds()))
+	return err
+}
+
+func pool(config *pgx.ConnConfig, stall time.Duration) *sql.DB {
 	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, settings)
-		return err
+		return configure(ctx, conn, stall)
 	}))
 	db.SetMaxOpenConns(postgresConnections)
 	db.SetMaxIdleConns(postgresConnections)

@@ -53,7 +53,6 @@ func benchmarkPages(b *testing.B, s *store.Store) {
 		{"rare-agent", store.Filter{Agent: bulk.RareAgent}, 11},
 		{"rare-kind", store.Filter{Kind: approval.Plugin}, 11},
 		{"absent-status", store.Filter{Status: approval.Cancelled}, 0},
-		{"absent-device", store.Filter{For: auth.Token{Scope: auth.Approve, Device: "phone"}}, 0},
 		{"absent-since", store.Filter{Ended: true, Since: time.Now().Add(-30 * time.Minute)}, 0},
 		{"every-filter", store.Filter{Status: approval.Expired, Kind: approval.Exec, Agent: "agent-3", Search: "left-pad@", Since: time.Unix(1, 0)}, 100},
 	} {
@@ -67,7 +66,7 @@ func benchmarkPages(b *testing.B, s *store.Store) {
 	}
 	b.Run("chart", func(b *testing.B) {
 		for b.Loop() {
-			if hours, err := s.Activity(ctx, auth.Caller{Token: auth.Token{Scope: auth.Admin}}, time.Now().Add(-bulk.History)); err != nil || len(hours) < 2000 {
+			if hours, err := s.Activity(ctx, auth.Caller{Token: auth.Token{Scope: auth.Admin}}, time.Now().Add(-30*24*time.Hour)); err != nil || len(hours) < 700 {
 				b.Fatalf("%d hours: %v", len(hours), err)
 			}
 		}

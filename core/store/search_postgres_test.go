@@ -27,7 +27,7 @@ func TestSearchMeansTheSameOnPostgres(t *testing.T) {
 	exerciseSearch(t, openSearchedPostgres(t))
 }
 
-func TestAMovedIndexStillFindsRequests(t *testing.T) {
+func TestAMovedStoreIsSearchedBeforeAndAfterItIsIndexedAgain(t *testing.T) {
 	t.Parallel()
 	ctx, dir, url, log := t.Context(), t.TempDir(), pgtest.New(t).Database(), slog.New(slog.DiscardHandler)
 	s := &searched{t: t}
@@ -40,8 +40,11 @@ func TestAMovedIndexStillFindsRequests(t *testing.T) {
 	s.Store, err = store.OpenPostgres(ctx, url, log)
 	s.must(err)
 	defer s.Close()
-	if page, err := s.Approvals(ctx, store.Filter{Search: bulk.RareWord, Limit: 10}); err != nil || len(page) != 1 {
-		t.Errorf("found %d requests: %v", len(page), err)
+	for range 2 {
+		if page, err := s.Approvals(ctx, store.Filter{Search: bulk.RareWord, Limit: 10}); err != nil || len(page) != 1 {
+			t.Errorf("found %d requests: %v", len(page), err)
+		}
+		s.must(s.Reindex(ctx))
 	}
 }
 

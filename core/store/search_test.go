@@ -1,19 +1,16 @@
 package store_test
 
 import (
-	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/store"
-	"approvalbot/internal/bulk"
 )
 
 func openSearched(tb testing.TB) *store.Store {
@@ -61,11 +58,13 @@ func (s *searched) ask(n int) {
 			a.Kind, a.Agent = oneOf(s, approval.Kinds...), oneOf[approval.AgentID](s, "ci", "ci", "main")
 			a.Command = oneOf(s, searchedWords...) + " " + oneOf(s, searchedWords...)
 			if s.random.IntN(300) == 0 {
-				a.Command = strings.Repeat("-", 330<<10) + a.Command // too long to be indexed
+				a.Command = strings.Repeat("-", 40<<10) + a.Command // more than one write of the index takes
 			}
+			a.Owner, a.Session = oneOf[approval.Person](s, "", "", "olga"), oneOf[approval.SessionKey](s, "", "k1", "k2")
+			a.Terms = oneOf(s, nil, nil, &approval.Terms{Demands: []approval.Demand{{People: []approval.Person{"sam"}}}})
 			a.Devices = oneOf(s, nil, nil, []approval.DeviceID{"phone"}, []approval.DeviceID{"watch", "phone"})
 			s.now = s.now.Add(time.Duration(s.random.IntN(20)-5) * time.Minute) // replicas' clocks differ
-			a.CreatedAt, a.ExpiresAt = s.now, s.now.Add(time.Hour)
+			a.CreatedAt, a.ExpiresAt = s.now, s.now.Add(oneOf(s, time.Hour, 9*time.Hour))
 			if _, err := tx.Insert(s.t.Context(), a, ""); err != nil {
 				return err
 			}
@@ -75,10 +74,10 @@ func (s *searched) ask(n int) {
 	}))
 }
 
-func (s *searched) answer() {
+func (s *searched) answer(onlyHalf bool) {
 	s.must(s.Write(s.t.Context(), func(tx *store.Tx) error {
 		for _, a := range s.all {
-			if a.Status != approval.Pending || s.random.IntN(2) == 0 {
+			if a.Status != approval.Pending || (onlyHalf && s.random.IntN(2) == 0) {
 				continue
 			}
 			a.Status, a.Cause = oneOf(s, approval.Statuses[1:]...), oneOf(s, approval.ByUser, approval.Timeout)
@@ -93,17 +92,21 @@ func (s *searched) answer() {
 
 func (s *searched) checkPage(operator auth.Caller) (found int) {
 	f := store.Filter{
-		For: operator.Token, Limit: oneOf(s, 1, 7, 1000), Ended: s.random.IntN(4) == 0,
+		Visible: operator.Sees, Limit: oneOf(s, 1, 7, 1000), Ended: s.random.IntN(4) == 0,
 		Status: oneOf(s, "", "", approval.Pending, approval.Denied), Kind: oneOf(s, "", "", approval.Plugin),
 		Agent: oneOf[approval.AgentID](s, "", "", "", "main", "nobody"), Since: oneOf(s, time.Time{}, oneOf(s, s.all...).CreatedAt),
-		Before: oneOf(s, 0, 0, oneOf(s, s.all...).Seq),
-		Search: oneOf(s, "", oneOf(s, searchedWords...), oneOf(s, "été", "%", "_", "&&", "T P", "git push", "RISKY", "createdAt", "u0026", "h\x00")),
+		Before:  oneOf(s, 0, 0, oneOf(s, s.all...).Seq),
+		Search:  oneOf(s, "", oneOf(s, searchedWords...), oneOf(s, "été", "%", "_", "&&", "T P", "git push", "RISKY", "createdAt", "u0026", "h\x00", " push ", "é", "日本 g")),
+		Session: oneOf(s, "", "", "", "k1"),
 	}
 	var want, got []int64
 	for _, a := range slices.Backward(s.all) {
-		holds := func(text string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(f.Search)) }
+		holds := func(text string) bool {
+			return strings.Contains(strings.ToLower(text), strings.ToLower(strings.TrimSpace(f.Search)))
+		}
 		if len(want) < f.Limit && operator.Sees(&a.Record) && (!f.Ended || a.Status != approval.Pending) &&
 			(f.Status == "" || f.Status == a.Status) && (f.Kind == "" || f.Kind == a.Kind) && (f.Agent == "" || f.Agent == a.Agent) &&
+			(f.Session == "" || f.Session == string(a.Session)) &&
 			!a.CreatedAt.Before(f.Since) && (f.Before == 0 || a.Seq < f.Before) && (holds(a.Command) || holds(a.Comment()) || holds(string(a.ID))) {
 			want = append(want, a.Seq)
 		}
@@ -124,7 +127,7 @@ func (s *searched) checkActivity(operator auth.Caller) {
 	want := map[int64]store.Hour{}
 	for _, a := range s.all {
 		start := a.CreatedAt.Truncate(time.Hour)
-		if a.Status == approval.Pending || !operator.Sees(&a.Record) || start.Before(since.Truncate(time.Hour)) {
+		if a.Status == approval.Pending || !operator.Sees(&a.Record) || a.CreatedAt.Before(since) {
 			continue
 		}
 		h := want[start.Unix()]
@@ -142,35 +145,47 @@ func (s *searched) checkActivity(operator auth.Caller) {
 	}
 }
 
+// checkExpiryOrder reads the pending requests in pages of seven.
+func (s *searched) checkExpiryOrder() {
+	want := slices.DeleteFunc(slices.Clone(s.all), func(a *store.Approval) bool { return a.Status != approval.Pending })
+	slices.SortStableFunc(want, func(a, b *store.Approval) int { return a.ExpiresAt.Compare(b.ExpiresAt) })
+	f := store.Filter{ByExpiry: true, Limit: 7}
+	for wantPage := range slices.Chunk(want, f.Limit) {
+		page, err := s.Approvals(s.t.Context(), f)
+		s.must(err)
+		if !slices.EqualFunc(page, wantPage, func(a, b *store.Approval) bool { return a.Seq == b.Seq }) {
+			s.t.Fatalf("the page after %d is not the next to expire", f.Before)
+		}
+		f.Before = page[len(page)-1].Seq
+	}
+}
+
 // exerciseSearch compares pages and charts with a plain reading of the requests, in every state of the index.
 func exerciseSearch(t *testing.T, opened *store.Store) {
 	s := &searched{Store: opened, t: t, random: rand.New(rand.NewPCG(3, 4)), now: time.Unix(1_800_000_000, 0).UTC()}
-	operators := []auth.Token{{Scope: auth.Admin}, {Scope: auth.Approve}, {Scope: auth.Approve, Device: "watch"}}
+	operators := []auth.Token{{Scope: auth.Admin}, {Scope: auth.Approve}, {Scope: auth.Approve, Device: "watch"}, {Scope: auth.Approve, Person: "sam"}, {Scope: auth.Approve, Person: "olga"}}
 	found := 0
-	check := func(charts bool) {
-		for range 15 {
+	check := func() {
+		for range 20 {
 			found += s.checkPage(auth.Caller{Token: oneOf(s, append(operators, auth.Token{Scope: auth.Request, Agent: "ci"})...)})
 		}
-		if charts {
-			s.checkActivity(auth.Caller{Token: oneOf(s, operators...)})
-		}
+		s.checkActivity(auth.Caller{Token: oneOf(s, operators...)})
+		s.checkExpiryOrder()
 	}
-	for round := range 8 {
-		s.ask(oneOf(s, 3, 40, 300))
-		check(true)
-		s.answer()
-		check(true)
+	for round := range 6 {
+		s.ask(oneOf(s, 40, 200))
+		check()
+		s.answer(round%2 == 1)
+		s.must(s.Reindex(t.Context()))
+		check()
 		if round%3 == 2 {
 			cut := len(s.all) / 3
 			s.sql("DELETE FROM approvals WHERE seq < $1", s.all[cut].Seq)
 			s.all = s.all[cut:]
-			check(false) // a chart counts deleted requests until the index is next updated
+			check()
 		}
-		s.must(s.Reindex(t.Context()))
-		check(true)
-		s.sql("UPDATE head SET row_seq = row_seq + $1", oneOf(s, 0, 4000, 8100, 20_000)) // as deliveries do
 	}
-	if found < 1000 {
+	if found < 500 {
 		t.Errorf("the filters found only %d requests in all", found)
 	}
 }
@@ -178,33 +193,4 @@ func exerciseSearch(t *testing.T, opened *store.Store) {
 func TestSearchAgreesWithReadingEveryRequest(t *testing.T) {
 	t.Parallel()
 	exerciseSearch(t, openSearched(t))
-}
-
-func TestTheIndexFollowsAQuietStoreAndForgetsWhatIsDeleted(t *testing.T) {
-	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		s := &searched{Store: openSearched(t), t: t}
-		// Enough for the common terms to be stored as bitmaps.
-		s.must(bulk.Fill(t.Context(), s.Store, 1500, 20))
-		go s.KeepIndexed(t.Context())
-		indexed := func(after time.Duration) string {
-			time.Sleep(after)
-			synctest.Wait()
-			db, _, err := s.Database(t.Context())
-			s.must(err)
-			var requests, shards int
-			s.must(db.QueryRowContext(t.Context(), "SELECT coalesce(sum(size), 0), (SELECT count(*) FROM search_shards) FROM search_segments").Scan(&requests, &shards))
-			return fmt.Sprint(requests, shards > 0)
-		}
-		if got := indexed(2 * time.Second); got != "1520 true" {
-			t.Fatalf("the index holds %s", got)
-		}
-		if page, err := s.Approvals(t.Context(), store.Filter{Kind: approval.Exec, Search: "/SRV/", Limit: 2000}); err != nil || len(page) != 1519 {
-			t.Errorf("found %d requests: %v", len(page), err)
-		}
-		s.sql("DELETE FROM approvals")
-		if got := indexed(11 * time.Minute); got != "0 false" {
-			t.Errorf("the index still holds %s", got)
-		}
-	})
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
@@ -24,23 +25,19 @@ var sqlite = dialect{
 	begin:     "BEGIN IMMEDIATE",
 	readHead:  selectHead,
 	writeHead: updateHead,
-	version:   dataVersion,
 	now:       "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
-	types:     []string{"{{key}}", "INTEGER PRIMARY KEY", "{{bytewise}}", "TEXT"},
+	placeholders: []string{
+		"{{key}}", "INTEGER PRIMARY KEY", "{{bytewise}}", "TEXT", "{{json}}", "data", "{{line feed}}", "char(10)",
+		"{{search tables}}", `
+			CREATE VIRTUAL TABLE search_approvals USING fts5(text, tokenize = 'trigram', detail = none, columnsize = 0);
+			CREATE VIRTUAL TABLE search_events USING fts5(text, tokenize = 'trigram', detail = none, columnsize = 0);`,
+	},
 	poll:      time.Second,
 	exclusive: func(_ context.Context, _ *sql.DB, migrate func() error) error { return migrate() },
 }
 
-func dataVersion(conn *sql.Conn) (version uint32, known bool) {
-	err := conn.Raw(func(raw any) (err error) {
-		version, err = raw.(modernc.FileControl).FileControlDataVersion("main")
-		return err
-	})
-	return version, err == nil
-}
-
-// sqliteConnections bounds the page caches, and so memory: the writer and a few readers.
-const sqliteConnections = 5
+// sqliteConnections bounds the page caches, and so memory: the writer, watchFiles and a few readers.
+const sqliteConnections = 6
 
 // OpenSQLite opens the store in the state folder, creating both if need be.
 func OpenSQLite(ctx context.Context, dir string, log *slog.Logger) (*Store, error) {
@@ -64,9 +61,15 @@ func OpenSQLite(ctx context.Context, dir string, log *slog.Logger) (*Store, erro
 	}
 	db.SetMaxOpenConns(sqliteConnections)
 	db.SetMaxIdleConns(sqliteConnections)
-	s, err := open(ctx, db, sqlite, log)
+	s, err := open(ctx, db, sqlite, log, func(ctx context.Context) (connection, error) {
+		conn, err := db.Conn(ctx)
+		return &sqliteConnection{statements{on: conn}, conn}, err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if err := s.watchFiles(ctx, path, path+"-wal"); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), s.Close())
 	}
 	s.shared = sync.OnceValues(func() (*sql.DB, error) {
 		db, err := sql.Open("sqlite", dsn)
@@ -76,6 +79,60 @@ func OpenSQLite(ctx context.Context, dir string, log *slog.Logger) (*Store, erro
 		return db, err
 	})
 	return s, nil
+}
+
+// watchFiles makes writes fail once one of the files has been deleted or replaced.
+// SQLite would go on writing to the nameless file, and lose it all at the next start.
+func (s *Store) watchFiles(ctx context.Context, paths ...string) error {
+	// SQLite itself deletes the journal when its last connection closes, so one stays open.
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	s.onClose(conn.Close)
+	if _, err := conn.ExecContext(ctx, selectHead); err != nil {
+		return err
+	}
+	opened := make([]os.FileInfo, len(paths))
+	for i, path := range paths {
+		opened[i], err = os.Stat(path)
+		if err != nil {
+			return err
+		}
+	}
+	s.check = func() error {
+		for i, path := range paths {
+			current, err := os.Stat(path)
+			if err != nil || !os.SameFile(current, opened[i]) {
+				return fmt.Errorf("store: %s has been deleted, moved or replaced; put it back, or restart the gateway", path)
+			}
+		}
+		return nil
+	}
+	return nil
+}
+
+// sqliteConnection runs each statement at once, since that costs no round trip.
+type sqliteConnection struct {
+	statements
+	conn *sql.Conn
+}
+
+func (c *sqliteConnection) send(ctx context.Context, s statement) error {
+	n, err := c.execCount(ctx, s.query, s.args...)
+	if err != nil {
+		return err
+	}
+	return wrap(s.checkCount(n))
+}
+
+func (c *sqliteConnection) flush(context.Context) error { return nil }
+
+func (c *sqliteConnection) close() {
+	for _, stmt := range c.cache.Range {
+		_ = stmt.(*sql.Stmt).Close() // its connection is being dropped
+	}
+	discard(c.conn)
 }
 
 // createPrivate makes the file before SQLite does, which gives its journals the same mode.

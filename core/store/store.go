@@ -1,15 +1,20 @@
-// Package store keeps the gateway's state. It is the truth: nothing is
+// Package store keeps the gateway's state in SQLite or PostgreSQL. Nothing is
 // acknowledged before it is synced here.
 //
 // All writes, from every process, are serialized. A write can therefore read,
-// decide and change without racing, and the event log has one order, which
+// decide and change without racing, and the event log has one order. The log
 // doubles as the feed that wakes waiters on every replica.
+//
+// A row's data column holds its whole record as JSON. The other columns repeat
+// what queries filter or sort on. The store has no rule of who may see what:
+// a caller that lists records passes its own.
 package store
 
 import (
 	"bytes"
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,7 +24,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/pressly/goose/v3"
-	"github.com/segmentio/encoding/json"
 )
 
 // dialect is all that differs between the databases.
@@ -30,16 +34,14 @@ type dialect struct {
 	begin, readHead string
 	// writeHead also tells the other processes, where the database can.
 	writeHead string
-	// version, where the database has one at no cost, changes with each commit that a connection has seen.
-	version func(*sql.Conn) (_ uint32, known bool)
 	// now is the database's clock, in Unix milliseconds.
 	now string
-	// types fills the placeholders in the migrations.
-	types []string
+	// placeholders lists each {{name}} in the migrations, followed by its text.
+	placeholders []string
 	// poll is how often to look for other processes' writes.
 	poll time.Duration
-	// patience, if set, bounds each statement, since a server can go silent.
-	patience time.Duration
+	// timeout, if set, bounds each statement, since a server can go silent.
+	timeout time.Duration
 	// exclusive keeps two processes from migrating at once.
 	exclusive func(ctx context.Context, db *sql.DB, migrate func() error) error
 }
@@ -51,6 +53,9 @@ type Store struct {
 	dialect dialect
 	log     *slog.Logger
 	writer  *writer
+	pool    *statements
+	// check, if set, returns an error once commits no longer reach lasting storage.
+	check func() error
 	// shared opens the pool that Database returns.
 	shared func() (*sql.DB, error)
 	// closers run in reverse order.
@@ -58,14 +63,16 @@ type Store struct {
 	mu      sync.Mutex
 }
 
-// open migrates db and starts its writer. It takes over db, even when it fails.
-func open(ctx context.Context, db *sql.DB, d dialect, log *slog.Logger) (*Store, error) {
+// open migrates db and starts its writer, which gets its connections from connect.
+// It takes over db, even when it fails.
+func open(ctx context.Context, db *sql.DB, d dialect, log *slog.Logger, connect connector) (*Store, error) {
 	s := &Store{db: db, dialect: d, log: log, closers: []func() error{db.Close}}
-	s.Reader = Reader{q: &statements{on: db, patience: d.patience}, recent: new(recent)}
+	s.pool = &statements{on: db, timeout: d.timeout}
+	s.Reader = Reader{q: s.pool}
 	if err := d.exclusive(ctx, db, func() error { return migrate(ctx, db, d) }); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	w, err := startWriter(ctx, s)
+	w, err := startWriter(ctx, s, connect)
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -92,10 +99,20 @@ func (s *Store) Close() error {
 	return errors.Join(errs...)
 }
 
-// Ping reports whether the database answers.
+// Ping returns an error unless the database answers and would keep a write.
 func (s *Store) Ping(ctx context.Context) error {
+	if err := s.checkStorage(); err != nil {
+		return err
+	}
 	_, err := s.head(ctx, selectHead)
 	return err
+}
+
+func (s *Store) checkStorage() error {
+	if s.check == nil {
+		return nil
+	}
+	return s.check()
 }
 
 // Shared reports whether other gateways can be using the same store.
@@ -108,104 +125,12 @@ func (s *Store) Database(context.Context) (*sql.DB, string, error) {
 }
 
 // Reader holds the queries. A Store's sees the last commit, and a Tx's its own changes too.
-type Reader struct {
-	q      *statements
-	recent *recent
-	inTx   bool
-}
-
-// statements prepares each query once, on a pool or on the writer's connection.
-type statements struct {
-	on interface {
-		PrepareContext(context.Context, string) (*sql.Stmt, error)
-	}
-	cache    sync.Map
-	patience time.Duration
-	// failed, if set, hears of every error, since one spoils an open transaction.
-	failed func(error)
-}
-
-// bound returns the context for one statement. The caller's cancellation is left
-// out: it would cost two goroutines a query, and queries are short.
-func (s *statements) bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	if ctx = context.WithoutCancel(ctx); s.patience == 0 {
-		return ctx, func() {}
-	}
-	return context.WithTimeout(ctx, s.patience)
-}
-
-func (s *statements) get(ctx context.Context, query string) (*sql.Stmt, error) {
-	if stmt, ok := s.cache.Load(query); ok {
-		return stmt.(*sql.Stmt), nil
-	}
-	stmt, err := s.on.PrepareContext(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	if first, raced := s.cache.LoadOrStore(query, stmt); raced {
-		return first.(*sql.Stmt), stmt.Close()
-	}
-	return stmt, nil
-}
-
-func (s *statements) close() {
-	for _, stmt := range s.cache.Range {
-		_ = stmt.(*sql.Stmt).Close() // its connection is being dropped
-	}
-}
-
-func (s *statements) wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	err = fmt.Errorf("store: %w", err)
-	if s.failed != nil {
-		s.failed(err)
-	}
-	return err
-}
-
-// exec returns how many rows the statement changed.
-func (s *statements) exec(ctx context.Context, query string, args ...any) (int64, error) {
-	ctx, cancel := s.bound(ctx)
-	defer cancel()
-	stmt, err := s.get(ctx, query)
-	if err != nil {
-		return 0, s.wrap(err)
-	}
-	result, err := stmt.ExecContext(ctx, escapeArgs(args)...)
-	if err != nil {
-		return 0, s.wrap(err)
-	}
-	n, err := result.RowsAffected()
-	return n, s.wrap(err)
-}
-
-// each calls visit on every row.
-func (s *statements) each(ctx context.Context, query string, args []any, visit func(*sql.Rows) error) error {
-	ctx, cancel := s.bound(ctx)
-	defer cancel()
-	stmt, err := s.get(ctx, query)
-	if err != nil {
-		return s.wrap(err)
-	}
-	rows, err := stmt.QueryContext(ctx, escapeArgs(args)...)
-	if err != nil {
-		return s.wrap(err)
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := visit(rows); err != nil {
-			return s.wrap(err)
-		}
-	}
-	return s.wrap(rows.Err())
-}
+type Reader struct{ q querier }
 
 // all collects what scan makes of each row.
-func all[T any](ctx context.Context, r Reader, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+func all[T any](ctx context.Context, r Reader, scan func(row) (T, error), query string, args ...any) ([]T, error) {
 	var items []T
-	err := r.q.each(ctx, query, args, func(rows *sql.Rows) error {
+	err := r.q.each(ctx, query, args, func(rows row) error {
 		item, err := scan(rows)
 		items = append(items, item)
 		return err
@@ -214,7 +139,7 @@ func all[T any](ctx context.Context, r Reader, scan func(*sql.Rows) (T, error), 
 }
 
 // one returns the first row, or the zero value when there is none.
-func one[T any](ctx context.Context, r Reader, scan func(*sql.Rows) (T, error), query string, args ...any) (item T, err error) {
+func one[T any](ctx context.Context, r Reader, scan func(row) (T, error), query string, args ...any) (item T, err error) {
 	items, err := all(ctx, r, scan, query, args...)
 	if err == nil && len(items) > 0 {
 		item = items[0]
@@ -222,27 +147,28 @@ func one[T any](ctx context.Context, r Reader, scan func(*sql.Rows) (T, error), 
 	return item, err
 }
 
-func scanValue[T any](rows *sql.Rows) (value T, err error) {
+func scanValue[T any](rows row) (value T, err error) {
 	err = rows.Scan(&value)
 	return value, err
 }
 
-func scanTime(rows *sql.Rows) (time.Time, error) {
+func scanTime(rows row) (time.Time, error) {
 	at, err := scanValue[int64](rows)
 	return time.UnixMilli(at), err
 }
 
-// scanJSON decodes the last column into a new T, after scanning the others into before.
-func scanJSON[T any](rows *sql.Rows, value *T, before ...any) (*T, error) {
-	var data sql.RawBytes
+// scanJSON decodes the last column into value, after scanning the others into before.
+func scanJSON[T any](rows row, value *T, before ...any) (*T, error) {
+	var data []byte
 	if err := rows.Scan(append(before, &data)...); err != nil {
 		return nil, err
 	}
 	return value, json.Unmarshal(data, value)
 }
 
-func scanData[T any](rows *sql.Rows) (*T, error) { return scanJSON(rows, new(T)) }
+func scanData[T any](rows row) (*T, error) { return scanJSON(rows, new(T)) }
 
+// encode returns the JSON of a data column.
 func encode(value any) (string, error) {
 	data, err := json.Marshal(value)
 	if !utf8.Valid(data) { // only a json.RawMessage can bring that about

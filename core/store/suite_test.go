@@ -49,6 +49,9 @@ func runSuite(t *testing.T, fresh func(*testing.T) opener) {
 		"a newer schema is refused untouched":       newerSchema,
 		"any bytes are a name":                      anyName,
 		"a request ends once":                       requestLifecycle,
+		"a search finds what people see":            searchedFields,
+		"unasked calls are listed and searched":     unaskedCalls,
+		"pruning covers every table":                pruneEveryTable,
 		"id prefixes go by bytes":                   idPrefixes,
 		"deliveries follow their request":           deliveryLifecycle,
 		"follow-ups keep to their session":          followUpSessions,
@@ -218,7 +221,7 @@ func pendingAcrossHandles(t *testing.T, o opener) {
 	expect := func(agent approval.AgentID, want int) {
 		t.Helper()
 		noError(t, here.Write(ctx, func(tx *store.Tx) error {
-			equal(t, "pending", got(tx.PendingFor(ctx, agent)), want)
+			equal(t, "pending", got(tx.PendingFor(ctx, "", agent)), want)
 			return nil
 		}))
 	}
@@ -230,6 +233,10 @@ func pendingAcrossHandles(t *testing.T, o opener) {
 	noError(t, errors.Join(insert(ctx, there, newRequest("c")), insert(ctx, here, newRequest("d"))))
 	expect("main", 3)
 	noError(t, deny(ctx, there, *a))
+	expect("main", 2)
+	owned := newRequest("e")
+	owned.Owner = "alice"
+	noError(t, insert(ctx, there, owned))
 	expect("main", 2)
 }
 

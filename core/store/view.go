@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/stdlib"
@@ -70,7 +69,7 @@ func (v *View) Close() error { return v.db.Close() }
 // Events streams the entries from since up to until, as one moment saw them, and returns
 // where the log ended then. A zero time is no bound. A row's Body is valid only during visit.
 func (v *View) Events(ctx context.Context, since, until time.Time, visit func(audit.Row) error) (head audit.Mark, err error) {
-	c := conditions{clauses: []string{"TRUE"}}
+	var c conditions
 	if !since.IsZero() {
 		c.add("at >= ?", since.UnixMilli())
 	}
@@ -85,7 +84,7 @@ func (v *View) Events(ctx context.Context, since, until time.Time, visit func(au
 	if err := tx.QueryRowContext(ctx, "SELECT log_seq, log_hash FROM head").Scan(&head.Seq, &head.Hash); err != nil {
 		return head, fmt.Errorf("read where the log ends: %w", err)
 	}
-	rows, err := tx.QueryContext(ctx, "SELECT seq, at, data, hash FROM events WHERE "+strings.Join(c.clauses, " AND ")+" ORDER BY seq", c.args...)
+	rows, err := tx.QueryContext(ctx, "SELECT seq, at, data, hash FROM events WHERE "+c.String()+" ORDER BY seq", c.args...)
 	if err != nil {
 		return head, fmt.Errorf("read the log: %w", err)
 	}
@@ -110,14 +109,4 @@ func (v *View) Verify(ctx context.Context, known string) (audit.Summary, error) 
 		return audit.Summary{}, err
 	}
 	return verifier.End(head)
-}
-
-// checkFormat refuses a store that a newer bot wrote.
-func checkFormat(stored int64) error {
-	known, err := fs.ReadDir(migrationFiles, "migrations")
-	if err == nil && stored > int64(len(known)) {
-		err = fmt.Errorf("the store has format %d and this bot knows only up to %d; "+
-			"run the newer bot that wrote it, or restore an older backup", stored, len(known))
-	}
-	return err
 }

@@ -3,12 +3,8 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"database/sql/driver"
 	"sync/atomic"
 	"time"
-
-	"approvalbot/core/approval"
 )
 
 // maxBatch bounds how many writes share one commit, and so how long the first waits.
@@ -26,16 +22,42 @@ type Tx struct {
 	// dirty means that the current write changed something.
 	dirty  bool
 	sealed bool
-	// broken is a failed statement's error. PostgreSQL would answer COMMIT by rolling back, without one.
+	// broken is the error of a statement that failed. The transaction cannot commit after one.
 	broken error
 }
 
 // Seal lets no later write share the transaction, so that each sees this one published.
 func (tx *Tx) Seal() { tx.sealed = true }
 
-func (tx *Tx) exec(ctx context.Context, query string, args ...any) (int64, error) {
+// exec runs a statement that changes rows. It may return before the database has seen the
+// statement. If that then fails, so does the write, whatever its function returns.
+func (tx *Tx) exec(ctx context.Context, query string, args ...any) error {
 	tx.dirty = true
-	return tx.q.exec(ctx, query, args...)
+	return tx.record(tx.w.conn.send(ctx, statement{query: query, args: args}))
+}
+
+// execOne is exec for a statement that fails unless it changes exactly one row.
+func (tx *Tx) execOne(ctx context.Context, query string, args ...any) error {
+	tx.dirty = true
+	return tx.record(tx.w.conn.send(ctx, statement{query: query, args: args, oneRow: true}))
+}
+
+// execCount is exec that waits for the number of rows that changed.
+func (tx *Tx) execCount(ctx context.Context, query string, args ...any) (int64, error) {
+	n, err := tx.w.conn.execCount(ctx, query, args...)
+	tx.dirty = tx.dirty || n > 0
+	return n, tx.record(err)
+}
+
+// each makes a Tx the querier of its own Reader.
+func (tx *Tx) each(ctx context.Context, query string, args []any, visit func(row) error) error {
+	return tx.record(tx.w.conn.each(ctx, query, args, visit))
+}
+
+// record remembers the first error of a statement, and returns err.
+func (tx *Tx) record(err error) error {
+	tx.broken = cmp.Or(tx.broken, err)
+	return err
 }
 
 // nextSeq numbers a new row.
@@ -56,7 +78,7 @@ const (
 )
 
 func (r Reader) head(ctx context.Context, query string) (head, error) {
-	return one(ctx, r, func(rows *sql.Rows) (h head, err error) {
+	return one(ctx, r, func(rows row) (h head, err error) {
 		err = rows.Scan(&h.logSeq, &h.logHash, &h.rowSeq)
 		return h, err
 	}, query)
@@ -94,36 +116,27 @@ type writer struct {
 	subscriber    atomic.Pointer[func(Commit)]
 	// announced is how far the last nudge said that the log goes.
 	announced atomic.Int64
-	// grown wakes the indexer, each time that the log has grown by indexLag.
-	grown chan struct{}
 
-	conn *sql.Conn
-	q    *statements
+	connect connector
+	// conn is nil until a write needs it, and after any error.
+	conn connection
 	// published is the last event that the subscriber has been given.
 	published int64
-	// left is how conn's last commit left the database.
-	left struct {
-		head    head
-		version uint32
-		known   bool
-	}
 	// owed waits until the writes that caused it have returned.
-	owed []Owed
-	// blind means that the last poll failed.
-	blind bool
-	// pending caches each agent's count of pending requests.
-	pending map[approval.AgentID]int
+	owed       []Owed
+	pollFailed bool
+	// pending counts each requester's pending requests. It is nil until PendingFor needs it.
+	pending map[requester]int
 }
 
-func startWriter(ctx context.Context, s *Store) (*writer, error) {
+func startWriter(ctx context.Context, s *Store, connect connector) (*writer, error) {
 	h, err := s.head(ctx, selectHead)
 	if err != nil {
 		return nil, err
 	}
 	w := &writer{
-		store: s, queue: make(chan *write), nudge: make(chan struct{}, 1), grown: make(chan struct{}, 1),
-		quit: make(chan struct{}), stopped: make(chan struct{}),
-		published: h.logSeq, pending: map[approval.AgentID]int{},
+		store: s, connect: connect, published: h.logSeq,
+		queue: make(chan *write), nudge: make(chan struct{}, 1), quit: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	go w.run(context.WithoutCancel(ctx))
 	return w, nil
@@ -143,7 +156,7 @@ func (w *writer) run(ctx context.Context) {
 	for {
 		select {
 		case op := <-w.queue:
-			w.settle(ctx, op)
+			w.commitBatch(ctx, op)
 			poll.Reset(w.store.dialect.poll) // a write catches up too
 		case <-poll.C:
 			w.poll(ctx)
@@ -157,11 +170,11 @@ func (w *writer) run(ctx context.Context) {
 	}
 }
 
-// settle commits first together with every write that queues up meanwhile.
-func (w *writer) settle(ctx context.Context, first *write) {
+// commitBatch commits first together with every write that queues up meanwhile.
+func (w *writer) commitBatch(ctx context.Context, first *write) {
 	batch, result, err := w.transact(ctx, first, w.queue)
 	// One write must not fail its neighbours, so each then gets a transaction of its own.
-	apart := result == spoiled && len(batch) > 1
+	apart := result == rolledBack && len(batch) > 1
 	for _, op := range batch {
 		if apart && result != unreachable {
 			_, result, err = w.transact(ctx, op, nil)
@@ -171,7 +184,7 @@ func (w *writer) settle(ctx context.Context, first *write) {
 		}
 		close(op.done)
 	}
-	// The last goroutine to be woken runs first, and a card is the slower half of a request's way.
+	// Wake the outbox last: Go runs the last woken goroutine first, and sending a card takes longest.
 	w.publish(Commit{Owed: w.owed}, w.published)
 	w.owed = nil
 }
@@ -182,8 +195,8 @@ type result int
 const (
 	// unreachable means that it could not begin.
 	unreachable result = iota
-	// spoiled means that a write failed half done, and all were undone.
-	spoiled
+	// rolledBack means that a write failed half done, and all were undone.
+	rolledBack
 	// ended means that it was committed or, after an error, may have been. It is
 	// never run again: if it was committed, the feed finds it like another process's.
 	ended
@@ -212,25 +225,27 @@ func (w *writer) transact(ctx context.Context, op *write, more <-chan *write) (b
 	}
 	start := tx.head
 	for ; op != nil; op = next(more) {
-		batch, tx.dirty = append(batch, op), false
-		if op.err = op.apply(tx); tx.broken != nil || (op.err != nil && tx.dirty) {
-			return batch, spoiled, cmp.Or(op.err, tx.broken)
+		batch = append(batch, op)
+		tx.dirty = false
+		op.err = op.apply(tx)
+		if tx.broken != nil || (op.err != nil && tx.dirty) {
+			return batch, rolledBack, cmp.Or(op.err, tx.broken)
 		}
 		if len(batch) == maxBatch || tx.sealed {
 			break
 		}
 	}
 	if h := tx.head; h != start {
-		if _, err := w.q.exec(ctx, w.store.dialect.writeHead, h.logSeq, h.logHash, h.rowSeq); err != nil {
-			return batch, spoiled, err
+		if err := tx.exec(ctx, w.store.dialect.writeHead, h.logSeq, h.logHash, h.rowSeq); err != nil {
+			return batch, rolledBack, err
 		}
 	}
-	if _, err := w.q.exec(ctx, "COMMIT"); err != nil {
+	if err := w.conn.flush(ctx); err != nil {
+		return batch, rolledBack, err
+	}
+	if _, err := w.conn.execCount(ctx, "COMMIT"); err != nil {
 		return batch, ended, err
 	}
-	w.left.head = tx.head
-	w.left.version, w.left.known = w.store.dialect.version(w.conn)
-	w.store.recent.committed()
 	w.publish(Commit{Changes: tx.commit.Changes}, tx.head.logSeq)
 	w.owed = append(w.owed, tx.commit.Owed...)
 	return batch, ended, nil
@@ -246,52 +261,37 @@ func next(queue <-chan *write) *write {
 	}
 }
 
+// begin opens a transaction that has shut out every other writer.
 func (w *writer) begin(ctx context.Context) (*Tx, error) {
-	if w.conn == nil {
-		connecting, cancel := w.store.q.bound(ctx)
-		defer cancel()
-		conn, err := w.store.db.Conn(connecting)
-		if err != nil {
-			return nil, w.store.q.wrap(err)
-		}
-		w.conn, w.q = conn, &statements{on: conn, patience: w.store.dialect.patience}
-	}
-	tx := &Tx{Reader: Reader{q: w.q, recent: w.store.recent, inTx: true}, w: w}
-	w.q.failed = func(err error) { tx.broken = err }
-	if _, err := w.q.exec(ctx, w.store.dialect.begin); err != nil {
+	if err := w.store.checkStorage(); err != nil {
 		return nil, err
 	}
-	var err error
-	if tx.head = w.left.head; !w.untouched() {
-		tx.recent.forget()
-		if tx.head, err = tx.Reader.head(ctx, w.store.dialect.readHead); err != nil {
-			return nil, err
+	if w.conn == nil {
+		conn, err := w.connect(ctx)
+		if err != nil {
+			return nil, wrap(err)
 		}
+		w.conn = conn
 	}
-	tx.Now = time.Now().UTC().Truncate(time.Millisecond)
+	tx := &Tx{w: w}
+	tx.Reader = Reader{q: tx}
+	if err := tx.exec(ctx, w.store.dialect.begin); err != nil {
+		return nil, err
+	}
+	h, err := tx.Reader.head(ctx, w.store.dialect.readHead)
+	if err != nil {
+		return nil, err
+	}
+	tx.head, tx.Now = h, time.Now().UTC().Truncate(time.Millisecond)
 	// Every write sees the other processes' changes published first.
-	return tx, w.catchUp(ctx, tx.Reader, tx.head.logSeq)
-}
-
-// untouched reports whether no other connection has written since this one did.
-func (w *writer) untouched() bool {
-	version, known := w.store.dialect.version(w.conn)
-	return known && w.left.known && version == w.left.version
+	return tx, w.catchUp(ctx, tx.Reader, h.logSeq)
 }
 
 // disconnect drops the connection, which is the one sure way to undo an open transaction.
 func (w *writer) disconnect() {
-	clear(w.pending)
-	w.store.recent.forget()
-	if w.conn == nil {
-		return
+	w.pending = nil
+	if w.conn != nil {
+		w.conn.close()
+		w.conn = nil
 	}
-	w.q.close()
-	discard(w.conn)
-	w.conn, w.left.known = nil, false
-}
-
-// discard closes a connection instead of returning it to the pool.
-func discard(conn *sql.Conn) {
-	_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // that error is the request
 }

@@ -60,7 +60,7 @@ func Fill(ctx context.Context, s *store.Store, ended, pending int) error {
 			if i < ended {
 				resolved = a.ResolvedAt.UnixMilli()
 			}
-			args = append(args, seq, string(a.ID), string(a.Kind), string(a.Status), string(a.Agent), a.CreatedAt.UnixMilli(), a.ExpiresAt.UnixMilli(), resolved, string(data))
+			args = append(args, seq, string(a.ID), string(a.Kind), string(a.Status), string(a.Agent), a.CreatedAt.UnixMilli(), a.ExpiresAt.UnixMilli(), resolved, string(a.Cause), string(data))
 			if len(args) == perInsert*columns || i == to-1 {
 				if _, err := tx.ExecContext(ctx, insert(len(args)/columns), args...); err != nil {
 					return err
@@ -76,11 +76,11 @@ func Fill(ctx context.Context, s *store.Store, ended, pending int) error {
 	return err
 }
 
-const columns = 9
+const columns = 10
 
 func insert(rows int) string {
 	var query strings.Builder
-	query.WriteString("INSERT INTO approvals (version, seq, id, kind, status, agent, created_at, expires_at, resolved_at, data) VALUES ")
+	query.WriteString("INSERT INTO approvals (version, seq, id, kind, status, agent, created_at, expires_at, resolved_at, cause, data) VALUES ")
 	for row := range rows {
 		query.WriteString("(1")
 		for column := range columns {

@@ -18,7 +18,6 @@ import (
 	"approvalbot/core/fault"
 	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
-	"approvalbot/internal/crew"
 )
 
 const (
@@ -47,13 +46,13 @@ type conn struct {
 
 	writing sync.Mutex
 	closing sync.Once
-	tasks   crew.Crew
+	tasks   sync.WaitGroup
 	slots   chan struct{}
 	waits   atomic.Int32
 }
 
 func (c *conn) serve(running context.Context) {
-	defer c.tasks.Close()
+	defer c.tasks.Wait()
 	defer c.close(websocket.StatusPolicyViolation, "")
 	defer context.AfterFunc(running, func() { c.close(websocket.StatusServiceRestart, "the gateway is stopping") })()
 

@@ -2,12 +2,11 @@ package audit
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"time"
-
-	"github.com/segmentio/encoding/json"
 )
 
 // Row is an entry as the store holds it.
@@ -20,7 +19,7 @@ type Row struct {
 	Hash string
 }
 
-// Event decodes the row. With encoding/json, that would be most of an export's time.
+// Event decodes the row.
 func (r Row) Event() (event Event, err error) {
 	if err := json.Unmarshal(r.Body, &event); err != nil {
 		return event, r.unreadable()

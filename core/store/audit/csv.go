@@ -1,11 +1,10 @@
 package audit
 
 import (
-	"bytes"
+	"bufio"
 	"cmp"
 	"encoding/csv"
 	"io"
-	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -18,73 +17,21 @@ import (
 
 const header = "seq,at,type,approvalId,kind,agentId,command,cwd,rule,grants,status,decision,reason,channel,user,name,person,before,after,hash\n"
 
-// batchBytes is how much of the log one goroutine formats.
-const batchBytes = 256 << 10
-
 // CSV exports a line for each row, in which no cell is a formula to a spreadsheet.
-// Formatting costs more than reading the store, so batches are formatted side by side.
 func CSV(w io.Writer) Exporter {
-	t := &table{out: w}
-	_, t.err = io.WriteString(w, header)
-	return t
+	buffer := bufio.NewWriterSize(w, exportBuffer)
+	_, _ = buffer.WriteString(header) // it fits in the buffer
+	return table{csv.NewWriter(buffer)}
 }
 
-type table struct {
-	out io.Writer
-	// err is the first failure. Nothing is written after it.
-	err error
+type table struct{ out *csv.Writer }
 
-	rows   []Row
-	bodies []byte
-	// started holds the batches that are not yet written, oldest first.
-	started []chan formatted
+func (t table) Flush() error {
+	t.out.Flush()
+	return t.out.Error()
 }
 
-// formatted is the lines of a batch, up to a row that cannot be read.
-type formatted struct {
-	text []byte
-	err  error
-}
-
-func (t *table) Write(row Row) error {
-	t.bodies = append(t.bodies, row.Body...)
-	row.Body = t.bodies[len(t.bodies)-len(row.Body):]
-	if t.rows = append(t.rows, row); len(t.bodies) >= batchBytes {
-		t.advance(runtime.GOMAXPROCS(0))
-	}
-	return t.err
-}
-
-func (t *table) Flush() error {
-	t.advance(0)
-	return t.err
-}
-
-// advance starts on the rows in hand, and writes out all but the given number of batches.
-func (t *table) advance(keep int) {
-	rows, done := t.rows, make(chan formatted, 1)
-	go func() { done <- format(rows) }()
-	t.rows, t.bodies = make([]Row, 0, len(rows)), make([]byte, 0, cap(t.bodies))
-	for t.started = append(t.started, done); len(t.started) > keep; t.started = t.started[1:] {
-		if batch := <-t.started[0]; t.err == nil {
-			_, err := t.out.Write(batch.text)
-			t.err = cmp.Or(err, batch.err)
-		}
-	}
-}
-
-func format(rows []Row) formatted {
-	text := bytes.NewBuffer(make([]byte, 0, batchBytes))
-	out := csv.NewWriter(text)
-	var err error
-	for i := 0; i < len(rows) && err == nil; i++ {
-		err = writeLine(out, rows[i])
-	}
-	out.Flush()
-	return formatted{text.Bytes(), err}
-}
-
-func writeLine(out *csv.Writer, row Row) error {
+func (t table) Write(row Row) error {
 	e, err := row.Event()
 	if err != nil {
 		return err
@@ -109,7 +56,7 @@ func writeLine(out *csv.Writer, row Row) error {
 			cells[i] = inert(cell)
 		}
 	}
-	return out.Write(cells)
+	return t.out.Write(cells)
 }
 
 // inert escapes control characters and puts an apostrophe before what could start a formula.

@@ -1,4 +1,8 @@
-// Package audit defines the event log: its entries and the hash chain that links them.
+// Package audit defines the event log: its entries, the hash chain that links them, and its exports.
+//
+// Entries are numbered without gaps. Each entry's hash covers the previous hash and the
+// entry's stored bytes, so changing, removing or reordering one breaks the chain.
+// Retention removes entries only from the start, and logs where the chain then begins.
 package audit
 
 import (
@@ -69,6 +73,10 @@ type Event struct {
 
 	Kind  approval.Kind    `json:"kind,omitempty"`
 	Agent approval.AgentID `json:"agentId,omitempty"`
+	// Owner, Session and Project say whose call an unasked one was, and so who may see it.
+	Owner   approval.Person    `json:"owner,omitempty"`
+	Session approval.SessionID `json:"sessionId,omitempty"`
+	Project string             `json:"project,omitempty"`
 	// Command is the command, or the title of any other action.
 	Command string `json:"command,omitempty"`
 	Cwd     string `json:"cwd,omitempty"`
@@ -82,6 +90,18 @@ type Event struct {
 	// Before and After hold a changed grant, token or policy.
 	Before json.RawMessage `json:"before,omitempty"`
 	After  json.RawMessage `json:"after,omitempty"`
+}
+
+// Unasked returns how policy settled a call that nobody was asked about. It is empty for any other event.
+func (e *Event) Unasked() approval.Status {
+	switch e.Type {
+	case PolicyAllowed:
+		return approval.Allowed
+	case PolicyDenied:
+		return approval.Denied
+	default:
+		return ""
+	}
 }
 
 // Link returns the hash of an entry with the given stored body, after the entry with hash previous.

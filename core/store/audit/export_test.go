@@ -6,13 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/store/audit"
@@ -59,7 +57,7 @@ func TestCSVChangesOnlyWhatASpreadsheetWouldMisread(t *testing.T) {
 }
 
 func TestCSVKeepsTheOrderAndStopsAtARowThatCannotBeRead(t *testing.T) {
-	const total, broken = 5000, 4321
+	const total, broken = 500, 432
 	var text bytes.Buffer
 	out, padding := audit.CSV(&text), strings.Repeat("x", 500)
 	var body []byte // reused, as the store does
@@ -70,7 +68,7 @@ func TestCSVKeepsTheOrderAndStopsAtARowThatCannotBeRead(t *testing.T) {
 		}
 		err = out.Write(audit.Row{Seq: seq, Body: body})
 	}
-	if err = out.Flush(); !errors.Is(err, audit.ErrBroken) || !strings.Contains(err.Error(), strconv.Itoa(broken)) {
+	if err = errors.Join(err, out.Flush()); !errors.Is(err, audit.ErrBroken) || !strings.Contains(err.Error(), strconv.Itoa(broken)) {
 		t.Errorf("got %v", err)
 	}
 	rows, err := csv.NewReader(&text).ReadAll()
@@ -82,20 +80,6 @@ func TestCSVKeepsTheOrderAndStopsAtARowThatCannotBeRead(t *testing.T) {
 			t.Fatalf("entry %s is in place %d", row[0], i+1)
 		}
 	}
-}
-
-func FuzzARowReadsAsTheStandardDecoderReadsIt(f *testing.F) {
-	f.Add("echo \"<é>\"\n\\ \u2028 \U0001F600 \xff", int64(1_800_000_000_123))
-	f.Fuzz(func(t *testing.T, text string, at int64) {
-		body := audit.Snapshot(audit.Event{
-			At: time.UnixMilli(at % 1e13).UTC(), Command: text, By: &approval.Actor{User: approval.UserID(text)}, After: audit.Snapshot([]string{text}),
-		})
-		var want audit.Event
-		got, err := audit.Row{Body: body}.Event()
-		if err := errors.Join(err, json.Unmarshal(body, &want)); err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("%s gave %+v, %v", body, got, err)
-		}
-	})
 }
 
 func FuzzNoCellIsAFormula(f *testing.F) {

@@ -1,4 +1,5 @@
--- Both databases run this text. Times are Unix milliseconds, and each data
+-- Format 3, the oldest that was released. Both databases run this text.
+-- Times are Unix milliseconds, and each data
 -- column is JSON. Every write is serialized, so the gateway numbers rows itself.
 
 -- One row. Reading it starts every write; log_seq and log_hash end the hash chain.
@@ -32,7 +33,7 @@ CREATE TABLE approvals (
     resolved_at     BIGINT,
     data            TEXT   NOT NULL
 );
-CREATE INDEX approvals_status ON approvals (status, seq);
+CREATE INDEX approvals_pending ON approvals (seq, agent, status) WHERE status = 'pending';
 CREATE INDEX approvals_expiry ON approvals (expires_at) WHERE resolved_at IS NULL;
 CREATE INDEX approvals_origin ON approvals (origin, seq) WHERE origin IS NOT NULL;
 CREATE INDEX approvals_denied ON approvals (denied_digest, resolved_at) WHERE denied_digest IS NOT NULL;
