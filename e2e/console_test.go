@@ -1,23 +1,37 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
-	"os/exec"
-	"path/filepath"
+	"io"
 	"strings"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
 )
 
-func TestConsoleWithNoTokenPrintsALineThatLeadsToALink(t *testing.T) {
+func TestConsoleTakesOneStepForAPersonAndNoneForAnAgent(t *testing.T) {
 	t.Parallel()
 	g := bottest.Start(t, "")
-	_, line, _ := strings.Cut(g.Bot("console", "--state-dir", g.StateDir).Expect(77, "needs an operator token").Stderr, "\n")
-	shell := exec.CommandContext(t.Context(), "/bin/sh", "-c", `bot() { "$0" "$@"; }; `+line, bottest.Binary(t))
-	shell.Env = []string{"HOME=" + filepath.Join(g.Home, "elsewhere")}
-	bottest.Spawn(t, shell).Expect(0, g.URL+"/#code=", "works once")
+	g.Bot("console").Expect(77, "needs an operator token")
+	g.Bot("token", "list").Expect(0, "No tokens")
+	for range 2 {
+		cmd := g.Command("console")
+		terminal, err := pty.Start(cmd)
+		if err != nil {
+			t.Fatal(err)
+		}
+		shown, _ := io.ReadAll(terminal) // a terminal whose program has ended gives an error
+		if err := cmp.Or(cmd.Wait(), terminal.Close()); err != nil || !strings.HasPrefix(string(shown), g.URL+"/#code=") {
+			t.Fatalf("%v: %s", err, shown)
+		}
+	}
+	if tokens := g.Bot("token", "list").Expect(0).Stdout; strings.Count(tokens, "admin") != 1 {
+		t.Errorf("the tokens are:\n%s", tokens)
+	}
 }
 
 func TestConsoleLinkUsesThePublicAddress(t *testing.T) {

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -11,42 +11,64 @@ import (
 
 	"approvalbot/core/client"
 	"approvalbot/core/policy"
+	"approvalbot/core/server/console"
+	"approvalbot/core/server/terminal"
+	"approvalbot/core/store"
+	"approvalbot/core/wire"
 )
 
 func (a *app) consoleCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "console",
 		Short: "Print a one-time link to the web console",
-		Long: "Print a link that signs one browser in to the web console. The browser can do what the\n" +
-			"operator token can, until it signs out or the token is revoked. For a phone, set gateway.publicUrl.",
-		Example: "  " + firstConsole(""),
-		Args:    takes(0, 0),
+		Long: `Print a link that signs one browser in to the web console. At a terminal on the gateway's machine it
+uses the token that has your user name, and makes one the first time. Anywhere else it needs an operator
+token. The browser can do what that token can, until it signs out or the token is revoked.
+For a phone, set gateway.publicUrl.`,
+		Args: takes(0, 0),
 	}
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if os.Getenv(client.OperatorTokenEnv) == "" {
-			return &exitError{exitDenied, errors.New("the console needs an operator token. Where the gateway runs, this makes one and prints the link:\n  " +
-				firstConsole(a.repeatedFlags()))}
-		}
-		gateway, err := a.operator()
+		link, err := a.consoleLink(cmd.Context())
 		if err != nil {
 			return err
 		}
-		link, err := gateway.ConsoleLink(cmd.Context())
-		if err != nil {
-			return err
-		}
+		// With the link first, both lines can be pasted into an address bar.
 		return out.print(link, func(w io.Writer) {
-			fmt.Fprintf(cmd.ErrOrStderr(), "Open this link in a browser. It works once, until %s.\n", link.ExpiresAt.Local().Format(time.TimeOnly))
 			fmt.Fprintln(w, link.URL)
+			fmt.Fprintf(cmd.ErrOrStderr(), "Open that link in a browser. It works once, until %s.\n", link.ExpiresAt.Local().Format(time.TimeOnly))
 		})
 	}
 	return cmd
 }
 
-// firstConsole keeps the token out of the shell's environment, where an agent started later would find it.
-func firstConsole(flags string) string {
-	return fmt.Sprintf(`%s=$(bot token create --scope admin --name "$USER"%s) bot console%[2]s`, client.OperatorTokenEnv, flags)
+func (a *app) consoleLink(ctx context.Context) (link wire.ConsoleLink, err error) {
+	if os.Getenv(client.OperatorTokenEnv) != "" {
+		gateway, err := a.operator()
+		if err != nil {
+			return link, err
+		}
+		return gateway.ConsoleLink(ctx)
+	}
+	// An agent's commands have no terminal, and one that has is still stopped by policy.
+	if !terminal.Foreground(os.Stdin) || os.Getenv(client.URLEnv) != "" {
+		return link, &exitError{exitDenied, fmt.Errorf("the console needs an operator token in %s, or a person at a terminal on the gateway's machine", client.OperatorTokenEnv)}
+	}
+	dir, err := a.stateDir()
+	if err != nil {
+		return link, err
+	}
+	gateway := client.Local(dir, "")
+	defer gateway.Close()
+	address, err := gateway.ConsoleAddress(ctx)
+	if err != nil {
+		return link, err
+	}
+	err = a.withStore(ctx, func(s *store.Store) error {
+		link, err = console.LocalLink(ctx, s, address, localActor())
+		return err
+	})
+	return link, err
 }
 
 // repeatedFlags returns the flags that another command needs to find the same gateway.

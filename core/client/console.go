@@ -11,3 +11,9 @@ import (
 func (c *Client) ConsoleLink(ctx context.Context) (wire.ConsoleLink, error) {
 	return do[wire.ConsoleLink](ctx, c, call{method: http.MethodPost, path: wire.ConsoleLinkPath})
 }
+
+// ConsoleAddress returns where a browser reaches the console. Only the local socket answers it.
+func (c *Client) ConsoleAddress(ctx context.Context) (string, error) {
+	link, err := do[wire.ConsoleLink](ctx, c, call{method: http.MethodGet, path: wire.ConsoleLinkPath})
+	return link.URL, err
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"os"
+	"path/filepath"
 	"time"
 
 	"approvalbot/core/approval"
@@ -47,6 +48,9 @@ func (c *Console) check(w http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, err
 	}
 	command := policy.Command{Text: in.Command, Cwd: cmp.Or(in.Cwd, "/"), Launcher: policy.ByBot}
+	if info, err := os.Stat(command.Cwd); err != nil || !info.IsDir() || !filepath.IsAbs(command.Cwd) {
+		return nil, fault.New(fault.Invalid, "%s is not a folder on the gateway's machine; give the full path of one that exists", command.Cwd)
+	}
 	ruling, err := c.router.Exec(r.Context(), caller, wire.Exec{
 		Caller: wire.Caller{Agent: in.Agent}, Command: command, Facts: policy.Survey(command, policy.NewOS(os.Getenv)), DryRun: true,
 	}, "")

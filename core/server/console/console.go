@@ -70,10 +70,13 @@ func (c *Console) Mount(mux *http.ServeMux) {
 	mux.Handle(prefix+"/", hardened(c.sameOrigin(c.withSession(signedIn))))
 }
 
-// WithLinks adds the one call that bot console needs to the local socket's handler.
+// WithLinks adds the calls that bot console needs to the local socket's handler.
 func (c *Console) WithLinks(next http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST "+wire.ConsoleLinkPath, c.serve(c.issueLink))
+	mux.Handle("GET "+wire.ConsoleLinkPath, c.serve(func(_ http.ResponseWriter, r *http.Request) (any, error) {
+		return wire.ConsoleLink{URL: c.base(r)}, nil
+	}))
 	mux.Handle("/", next)
 	return mux
 }

@@ -19,7 +19,8 @@ type agentRules struct {
 	config.Tools
 }
 
-// rules lists the rules of all other agents under "*", and then of each that has its own. Like the document, it is for admins.
+// rules lists the rules of all other agents under "*", and then of each that has its own, and the team rules.
+// Like the document, it is for admins.
 func (c *Console) rules(_ http.ResponseWriter, r *http.Request) (any, error) {
 	cfg, stored := c.router.Config(), c.router.Policy()
 	document, err := stored.Document(r.Context(), callerOf(r))
@@ -35,7 +36,10 @@ func (c *Console) rules(_ http.ResponseWriter, r *http.Request) (any, error) {
 			own[id] = true
 		}
 	}
-	var page wire.Page[agentRules]
+	page := struct {
+		wire.Page[agentRules]
+		Team []config.Rule `json:"teamRules"`
+	}{Team: cfg.Approvals.Rules}
 	for _, id := range append([]approval.AgentID{approval.EveryAgent}, slices.Sorted(maps.Keys(own))...) {
 		tools := cfg.ToolsFor(id)
 		page.Items = append(page.Items, agentRules{id, tools.Exec.Modes().Stricter(stored.Modes(id)).Effective(), tools})

@@ -14,7 +14,6 @@ import (
 	"approvalbot/core/fault"
 	"approvalbot/core/server/api"
 	"approvalbot/core/store"
-	"approvalbot/core/wire"
 )
 
 const (
@@ -98,11 +97,7 @@ func (c *Console) issueLink(w http.ResponseWriter, r *http.Request) (any, error)
 		return nil, err
 	}
 	secret, _ := api.BearerToken(r)
-	code := rand.Text()
-	p := pass{TokenHash: auth.Hash(secret), ExpiresAt: time.Now().UTC().Add(linkLife).Truncate(time.Second)}
-	err = c.router.Store.Write(r.Context(), func(tx *store.Tx) error { return keep(r.Context(), tx, links, auth.Hash(code), p) })
-	// Browsers do not send a fragment, so the code is in no proxy's log and no link preview uses it up.
-	return wire.ConsoleLink{URL: c.base(r) + "/#code=" + code, ExpiresAt: p.ExpiresAt}, err
+	return storeLink(r.Context(), c.router.Store, c.base(r), auth.Hash(secret))
 }
 
 // base is the best guess at where the caller's browser can reach the gateway.
