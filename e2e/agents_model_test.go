@@ -8,17 +8,25 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+
+	"approvalbot/internal/bottest"
 )
 
-// modelCall is a tool call for the scripted model to make.
+// modelCall is a tool call for the scripted model to make or, without a tool, the words that end its turn.
 type modelCall struct {
 	tool string
 	// input is a JSON object, or the free text of a Codex custom tool.
 	input string
 }
+
+func says(text string) modelCall { return modelCall{input: text} }
+
+// modelFails makes the model's API refuse the request for good.
+var modelFails = modelCall{tool: "fail"}
 
 // scriptedModel speaks the streaming APIs of all four agents. It takes its
 // turns from the test, and hands back what the agent told it of each call.
@@ -26,6 +34,10 @@ type scriptedModel struct {
 	url     string
 	calls   chan modelCall
 	results chan string
+	// heard has the newest messages of every request.
+	heard bottest.Output
+	// mux serves the model, and any other stand-in that a test puts at its address.
+	mux *http.ServeMux
 
 	mu    sync.Mutex
 	turns int
@@ -34,8 +46,9 @@ type scriptedModel struct {
 }
 
 func newScriptedModel(t *testing.T) *scriptedModel {
-	m := &scriptedModel{calls: make(chan modelCall, 1), results: make(chan string, 1)}
-	server := httptest.NewServer(m)
+	m := &scriptedModel{calls: make(chan modelCall, 1), results: make(chan string, 1), mux: http.NewServeMux()}
+	m.mux.Handle("/", m)
+	server := httptest.NewServer(m.mux)
 	t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
@@ -45,7 +58,7 @@ func newScriptedModel(t *testing.T) *scriptedModel {
 }
 
 func (m *scriptedModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var speak func(w io.Writer, id string, call *modelCall)
+	var speak func(w io.Writer, id string, call modelCall)
 	switch path := r.URL.Path; {
 	case path == "/v1/messages":
 		speak = speakAnthropic
@@ -56,33 +69,47 @@ func (m *scriptedModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case strings.HasSuffix(path, ":streamGenerateContent"):
 		speak = speakGemini
 	}
-	var request struct{ Tools, Messages, Input, Contents []json.RawMessage }
+	var request struct {
+		Tools, Messages, Input, Contents []json.RawMessage
+		Text                             struct{ Format json.RawMessage }
+	}
 	body, _ := io.ReadAll(r.Body)
 	if speak == nil || json.Unmarshal(body, &request) != nil {
 		http.NotFound(w, r)
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	// Side requests, such as for a title, offer no tools. Codex's newer models get theirs in the input.
-	if len(request.Tools)+len(request.Input) == 0 {
-		speak(w, "aside", nil)
+	// Side requests, such as for a title, offer no tools or demand a form. Codex's newer models get their tools in the input.
+	if len(request.Tools)+len(request.Input) == 0 || request.Text.Format != nil {
+		speak(w, "aside", says(`{"title":"`+sessionTitle+`"}`))
 		return
 	}
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	history := slices.Concat(request.Messages, request.Input, request.Contents)
+	fmt.Fprintf(&m.heard, "%s\n", history[max(0, len(history)-3):])
 	if m.open {
 		m.open = false
-		m.results <- lastResult(append(append(request.Messages, request.Input...), request.Contents...))
+		m.results <- lastResult(history)
 	}
 	select {
 	case call := <-m.calls:
+		if call == modelFails {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprint(w, `{"type":"error","error":{"type":"invalid_request_error","message":"the model is out of order"}}`)
+			return
+		}
 		m.turns++
-		m.open = true
-		speak(w, fmt.Sprint("call_", m.turns), &call)
+		m.open = call.tool != ""
+		speak(w, fmt.Sprint("call_", m.turns), call)
 	case <-r.Context().Done():
 	}
 }
+
+// sessionTitle is what the model calls every conversation.
+const sessionTitle = "Rename the greeting"
 
 func lastResult(history []json.RawMessage) (result string) {
 	for _, message := range history {
@@ -102,9 +129,9 @@ func typedEvents(w io.Writer, events ...[2]string) {
 	}
 }
 
-func speakAnthropic(w io.Writer, id string, call *modelCall) {
-	block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":"done"}`, "end_turn"
-	if call != nil {
+func speakAnthropic(w io.Writer, id string, call modelCall) {
+	block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+jsonText(call.input)+`}`, "end_turn"
+	if call.tool != "" {
 		block = fmt.Sprintf(`{"type":"tool_use","id":%q,"name":%q,"input":{}}`, id, call.tool)
 		delta, stop = `{"type":"input_json_delta","partial_json":`+jsonText(call.input)+`}`, "tool_use"
 	}
@@ -117,28 +144,28 @@ func speakAnthropic(w io.Writer, id string, call *modelCall) {
 		[2]string{"message_stop", `"index":0`})
 }
 
-func speakResponses(w io.Writer, id string, call *modelCall) {
-	item := `{"type":"message","role":"assistant","content":[{"type":"output_text","text":"done"}]}`
-	if call != nil && json.Valid([]byte(call.input)) {
+func speakResponses(w io.Writer, id string, call modelCall) {
+	item := `{"type":"message","role":"assistant","content":[{"type":"output_text","text":` + jsonText(call.input) + `}]}`
+	if call.tool != "" && json.Valid([]byte(call.input)) {
 		item = fmt.Sprintf(`{"type":"function_call","call_id":%q,"name":%q,"arguments":%s}`, id, call.tool, jsonText(call.input))
-	} else if call != nil {
+	} else if call.tool != "" {
 		item = fmt.Sprintf(`{"type":"custom_tool_call","call_id":%q,"name":%q,"input":%s}`, id, call.tool, jsonText(call.input))
 	}
 	response := `"response":{"id":"` + id + `"}`
 	typedEvents(w, [2]string{"response.created", response}, [2]string{"response.output_item.done", `"item":` + item}, [2]string{"response.completed", response})
 }
 
-func speakGemini(w io.Writer, _ string, call *modelCall) {
-	part := `{"text":"done"}`
-	if call != nil {
+func speakGemini(w io.Writer, _ string, call modelCall) {
+	part := `{"text":` + jsonText(call.input) + `}`
+	if call.tool != "" {
 		part = fmt.Sprintf(`{"functionCall":{"name":%q,"args":%s}}`, call.tool, call.input)
 	}
 	fmt.Fprintf(w, "data: {\"candidates\":[{\"finishReason\":\"STOP\",\"content\":{\"role\":\"model\",\"parts\":[%s]}}]}\n\n", part)
 }
 
-func speakChat(w io.Writer, id string, call *modelCall) {
-	delta, finish := `{"content":"done"}`, "stop"
-	if call != nil {
+func speakChat(w io.Writer, id string, call modelCall) {
+	delta, finish := `{"content":`+jsonText(call.input)+`}`, "stop"
+	if call.tool != "" {
 		delta = fmt.Sprintf(`{"tool_calls":[{"index":0,"id":%q,"type":"function","function":{"name":%q,"arguments":%s}}]}`, id, call.tool, jsonText(call.input))
 		finish = "tool_calls"
 	}

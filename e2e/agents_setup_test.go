@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -37,6 +38,8 @@ func onLoopbackOnly(t *testing.T, body func(*testing.T)) {
 		t.Skipf("%s", out)
 	case err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()):
 		t.Fatalf("%v\n%s", err, out)
+	default:
+		t.Logf("%s", out)
 	}
 }
 
@@ -46,8 +49,15 @@ type realAgent struct {
 	// prepare writes the settings of a fresh install, and returns the command line and its variables.
 	prepare func(t *testing.T, g *bottest.Gateway, model string) (argv, env []string)
 	install []string
-	shell   func(command string) modelCall
-	write   func(path, line string) modelCall
+	// interactive turns that command line into one for a terminal. The first prompt is still part of it.
+	interactive func(argv []string) []string
+
+	shell func(command string) modelCall
+	// networked is shell for a command that the agent's own sandbox would stop, where the model must say so.
+	networked func(command string) modelCall
+	read      func(path string) modelCall
+	edit      func(path, from, to string) modelCall
+	write     func(path, line string) modelCall
 	// search makes the agent's own search tool print the lines that hold KEY, in the files that a glob selects.
 	search func(glob string) modelCall
 }
@@ -64,6 +74,25 @@ func writeCall(tool, key string) func(string, string) modelCall {
 	}
 }
 
+func readCall(tool, key string) func(string) modelCall {
+	return func(path string) modelCall { return modelCall{tool, fmt.Sprintf(`{%q:%s}`, key, jsonText(path))} }
+}
+
+// editCall takes the tool's arguments with a verb each for the path, the old line and the new one.
+func editCall(tool, input string) func(path, from, to string) modelCall {
+	return func(path, from, to string) modelCall {
+		return modelCall{tool, fmt.Sprintf(input, jsonText(path), jsonText(from), jsonText(to))}
+	}
+}
+
+// replacing returns a change to a command line that puts the words in place of one argument.
+func replacing(argument string, words ...string) func([]string) []string {
+	return func(argv []string) []string {
+		i := slices.Index(argv, argument)
+		return slices.Concat(argv[:i], words, argv[i+1:])
+	}
+}
+
 func searchCall(tool, members, key string) func(string) modelCall {
 	return func(glob string) modelCall {
 		return modelCall{tool, fmt.Sprintf(`{"pattern":"KEY",%s%q:%q}`, members, key, glob)}
@@ -73,20 +102,32 @@ func searchCall(tool, members, key string) func(string) modelCall {
 var realClaude = realAgent{
 	name: "claude", shell: shellCall("Bash", "command"), write: writeCall("Write", "file_path"),
 	search: searchCall("Grep", `"output_mode":"content",`, "glob"),
+	read:   readCall("Read", "file_path"), edit: editCall("Edit", `{"file_path":%s,"old_string":%s,"new_string":%s}`),
+	interactive: slices.Clone[[]string],
 	prepare: func(t *testing.T, g *bottest.Gateway, model string) (argv, env []string) {
 		g.Write("../.claude/settings.json", `{"permissions":{"allow":["Bash","Edit","Write"]}}`)
 		g.Write("../.claude/.claude.json", `{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":["dummy"]},
 			"projects":{`+jsonText(g.Work)+`:{"hasTrustDialogAccepted":true}}}`)
-		return []string{realtest.Path(t, "npm/node_modules/@anthropic-ai/claude-code-linux-x64/claude"), "go", "--permission-mode", "default", "--tools", "Bash,Write,Grep"},
+		return []string{realtest.Path(t, "npm/node_modules/@anthropic-ai/claude-code-linux-x64/claude"), "go", "--permission-mode", "default", "--tools", "Bash,Read,Edit,Write,Grep,Agent,AskUserQuestion,ExitPlanMode"},
 			[]string{
 				"ANTHROPIC_BASE_URL=" + model, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CONFIG_DIR=" + g.Home + "/.claude",
-				"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "TERM=xterm",
+				"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION=false",
 			}
 	},
 }
 
 var realCodex = realAgent{
 	name: "codex", install: []string{"--trust"}, shell: shellCall("exec_command", "cmd"),
+	interactive: func(argv []string) []string {
+		return replacing("exec", "--no-daemon")(replacing("--skip-git-repo-check")(argv))
+	},
+	networked: func(command string) modelCall {
+		return modelCall{"exec_command", `{"cmd":` + jsonText(command) + `,"sandbox_permissions":"require_escalated","justification":"it needs the network or .git"}`}
+	},
+	read: func(path string) modelCall { return shellCall("exec_command", "cmd")("sed -n 1,200p " + path) },
+	edit: func(path, from, to string) modelCall {
+		return modelCall{"apply_patch", "*** Begin Patch\n*** Update File: " + path + "\n@@\n-" + from + "\n+" + to + "\n*** End Patch\n"}
+	},
 	write: func(path, line string) modelCall {
 		return modelCall{"apply_patch", "*** Begin Patch\n*** Add File: " + path + "\n+" + line + "\n*** End Patch\n"}
 	},
@@ -97,8 +138,11 @@ model_provider = "mock"
 sandbox_mode = "danger-full-access"
 check_for_update_on_startup = false
 analytics.enabled = false
+notice.model_migrations = { "gpt-5.5" = "gpt-6-sol" }
+tui.animations = false
 features = { plugins = false, apps = false }
 model_providers.mock = { name = "mock", base_url = "`+model+`/v1", wire_api = "responses", env_key = "MOCK_KEY" }
+projects.`+jsonText(g.Work)+`.trust_level = "trusted"
 `)
 		codex := realtest.Path(t, "npm/node_modules/@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex")
 		g.Env = append(g.Env, "PATH=/usr/bin:/bin:"+filepath.Dir(codex))
@@ -108,12 +152,14 @@ model_providers.mock = { name = "mock", base_url = "`+model+`/v1", wire_api = "r
 
 var realGemini = realAgent{
 	name: "gemini", shell: shellCall("run_shell_command", "command"), write: writeCall("write_file", "file_path"),
-	search: searchCall("grep_search", "", "include_pattern"),
+	search: searchCall("grep_search", "", "include_pattern"), interactive: replacing("-p", "-i"),
+	read: readCall("read_file", "file_path"), edit: editCall("replace", `{"file_path":%s,"old_string":%s,"new_string":%s,"instruction":"a step"}`),
 	prepare: func(t *testing.T, g *bottest.Gateway, model string) (argv, env []string) {
 		g.Write("../.gemini/settings.json", `{
   "security": {"auth": {"selectedType": "gemini-api-key"}},
   "privacy": {"usageStatisticsEnabled": false},
   "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+  "model": {"disableLoopDetection": true},
   "tools": {"useRipgrep": false} // it would be downloaded
 }`)
 		return []string{
@@ -126,7 +172,8 @@ var realGemini = realAgent{
 
 var realOpenCode = realAgent{
 	name: "opencode", shell: shellCall("bash", "command"), write: writeCall("write", "filePath"),
-	search: searchCall("grep", "", "include"),
+	search: searchCall("grep", "", "include"), interactive: replacing("run", "--prompt"),
+	read: readCall("read", "filePath"), edit: editCall("edit", `{"filePath":%s,"oldString":%s,"newString":%s}`),
 	prepare: func(t *testing.T, g *bottest.Gateway, model string) (argv, env []string) {
 		g.Write("../.config/opencode/node_modules/.keep", "")
 		g.Write("../.config/opencode/opencode.json", `{"model":"mock/m","share":"disabled","permission":"allow","provider":{"mock":{
@@ -148,6 +195,8 @@ type agentRun struct {
 	model *scriptedModel
 	cmd   *exec.Cmd
 	agent *bottest.Process
+	// terminal is the person's side of the agent's terminal, if it has one.
+	terminal *os.File
 }
 
 func prepareAgent(t *testing.T, agent realAgent, config string) *agentRun {
@@ -164,11 +213,20 @@ func prepareAgent(t *testing.T, agent realAgent, config string) *agentRun {
 func (r *agentRun) start(flags ...string) {
 	r.Bot(append(append([]string{"hook", "install", r.name}, r.install...), flags...)...).Expect(0)
 	r.Bot("hook", "status", r.name).Expect(0)
+	r.launch()
+}
+
+// launch starts the agent as its settings stand.
+func (r *agentRun) launch() {
 	r.agent = bottest.Spawn(r.t, r.cmd)
+	if r.terminal != nil {
+		go r.showTerminal()
+	}
 	r.t.Cleanup(func() {
 		_ = syscall.Kill(-r.cmd.Process.Pid, syscall.SIGKILL) // it may have ended
 		if r.t.Failed() {
-			r.t.Logf("the agent said:\n%s\n%s", &r.agent.Stdout, &r.agent.Stderr)
+			screen := r.agent.Stdout.String()
+			r.t.Logf("the agent's output ends:\n%s\n%s", lastOf(screen), lastOf(r.agent.Stderr.String()))
 		}
 	})
 }
@@ -217,3 +275,5 @@ func hookProcess(pid int, binary string) int {
 	}
 	return 0
 }
+
+func lastOf(output string) string { return output[max(0, len(output)-2000):] }

@@ -4,14 +4,11 @@ package e2e
 
 import (
 	"cmp"
-	"io"
 	"os"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/creack/pty"
 
 	"approvalbot/core/chat"
 	"approvalbot/internal/bottest"
@@ -73,7 +70,7 @@ func runsOnlyWhatIsAllowed(r *agentRun) {
 	r.call(r.shell("touch killed"))
 	promptFor(t, tg, "touch killed")
 	for _, message := range tg.Messages() {
-		if message.ID != card.ID && strings.Contains(message.Text, "touch denied") && strings.Contains(message.Text, "Expires at") {
+		if message.ID != card.ID && strings.Contains(message.Text, "touch denied") && strings.Contains(message.Text, "Expires") {
 			t.Errorf("the retry rang again:\n%s", message.Text)
 		}
 	}
@@ -134,32 +131,11 @@ func TestRealAgentRacesTheDeskAgainstThePhone(t *testing.T) {
 	t.Parallel()
 	onLoopbackOnly(t, func(t *testing.T) {
 		r := prepareAgent(t, realClaude, `tools: {exec: {allowlist: [{pattern: "mkdir"}]}},`)
-		terminal, tty, err := pty.Open()
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer terminal.Close()
-		defer tty.Close()
-		r.cmd.Stdin, r.cmd.Stdout, r.cmd.SysProcAttr.Setctty = tty, tty, true
+		r.inTerminal()
 		r.start("--race")
-		go func() { _, _ = io.Copy(&r.agent.Stdout, terminal) }()
-		// The dialog drops keys for a moment after it opens, so one is repeated until the card closes.
 		answerAtDesk := func(command, key string) {
 			r.call(r.shell(command))
-			card := promptFor(t, r.tg, command)
-			closed := make(chan struct{})
-			defer close(closed)
-			go func() {
-				for {
-					select {
-					case <-closed:
-						return
-					case <-time.After(500 * time.Millisecond):
-						_, _ = terminal.WriteString(key)
-					}
-				}
-			}()
-			awaitEdit(t, r.tg, card, "at the terminal")
+			r.answerAtDesk(promptFor(t, r.tg, command), key)
 		}
 
 		r.call(r.shell("mkdir by-policy"))
