@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -51,9 +50,6 @@ func (a *app) serveCommand() *cobra.Command {
 }
 
 func (a *app) serve(ctx context.Context, log *slog.Logger, greet bool) error {
-	// The live heap is so small that the collector would run for every few hundred requests.
-	// These pages are never touched, and unlike a higher GOGC they add little to a large heap.
-	defer runtime.KeepAlive(make([]byte, 12<<20))
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	reload := make(chan os.Signal, 1)

@@ -17,8 +17,6 @@ import (
 	"time"
 	"unicode"
 
-	fastjson "github.com/segmentio/encoding/json"
-
 	"approvalbot/core/fault"
 	"approvalbot/core/socket"
 	"approvalbot/core/wire"
@@ -131,7 +129,7 @@ func do[T any](ctx context.Context, c *Client, call call) (answer T, err error) 
 		defer body.Close()
 		var data bytes.Buffer
 		if _, err = data.ReadFrom(body); err == nil {
-			err = fastjson.Unmarshal(data.Bytes(), &answer)
+			err = json.Unmarshal(data.Bytes(), &answer)
 		}
 		if err != nil {
 			err = &UnreachableError{c.where, fmt.Errorf("unreadable answer: %w", err)}
