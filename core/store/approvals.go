@@ -26,6 +26,8 @@ type Approval struct {
 	CommandDigest string `json:"commandDigest,omitempty"`
 	// Claim tells the redeeming process from any other with the same token.
 	Claim string `json:"claim,omitempty"`
+	// SessionSeq is the Seq of its session, or zero.
+	SessionSeq int64 `json:"sessionSeq,omitempty"`
 	// Place is the canonical origin.
 	Place *chat.Place `json:"place,omitempty"`
 	// Deliver sends follow-ups to Place.
@@ -205,7 +207,11 @@ func (tx *Tx) Advance(ctx context.Context, a *Approval) error {
 	if a.Status != approval.Pending {
 		tx.w.countPending(a, -1)
 	}
-	return tx.refreshCards(ctx, a)
+	prompts, err := tx.Deliveries(ctx, a)
+	if err != nil {
+		return err
+	}
+	return tx.refreshCards(ctx, prompts, "approval", a.Seq, a.Status == approval.Pending)
 }
 
 // Amend stores what happened to an allowed request afterwards: its redemption or its run.

@@ -15,6 +15,9 @@ type Delivery struct {
 	// Approval is the Seq of the request that a prompt is for. A notice has none.
 	Approval int64                  `json:"-"`
 	State    approval.DeliveryState `json:"-"`
+	// Question is the Seq of the question that it shows, and Session that of the session that it belongs to.
+	Question int64 `json:"question,omitempty"`
+	Session  int64 `json:"session,omitempty"`
 	// Due is when it next needs a worker. It is zero when nothing is owed.
 	Due time.Time `json:"-"`
 
@@ -97,6 +100,11 @@ func (r Reader) Deliveries(ctx context.Context, a *Approval) ([]*Delivery, error
 	return all(ctx, r, scanDelivery, selectDelivery+"WHERE approval = $1 ORDER BY seq", a.Seq)
 }
 
+// QuestionDeliveries returns the cards of one question.
+func (r Reader) QuestionDeliveries(ctx context.Context, q *Question) ([]*Delivery, error) {
+	return all(ctx, r, scanDelivery, selectDelivery+"WHERE question = $1 ORDER BY seq", q.Seq)
+}
+
 // AllFailed reports whether every prompt of a request, held fallbacks aside, has failed for good.
 func (r Reader) AllFailed(ctx context.Context, a *Approval) (bool, error) {
 	live, err := one(ctx, r, scanValue[int64],
@@ -136,9 +144,10 @@ func (tx *Tx) PutDelivery(ctx context.Context, d *Delivery) error {
 	}
 	if d.Seq == 0 {
 		d.Seq = tx.nextSeq()
-		err = tx.exec(ctx, `INSERT INTO deliveries (seq, approval, state, due, reaction_ref, place, created_at, data)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-			d.Seq, orNull(d.Approval), string(d.State), millis(d.Due), orNull(reaction), conversationKey(d.Place), tx.Now.UnixMilli(), data)
+		err = tx.exec(ctx, `INSERT INTO deliveries (seq, approval, state, due, reaction_ref, place, created_at, data, question, session)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+			d.Seq, orNull(d.Approval), string(d.State), millis(d.Due), orNull(reaction), conversationKey(d.Place), tx.Now.UnixMilli(), data,
+			orNull(d.Question), orNull(d.Session))
 	} else {
 		err = tx.exec(ctx, "UPDATE deliveries SET state = $2, due = $3, reaction_ref = $4, place = $5, data = $6 WHERE seq = $1",
 			d.Seq, string(d.State), millis(d.Due), orNull(reaction), conversationKey(d.Place), data)
@@ -159,13 +168,10 @@ func (tx *Tx) DropDelivery(ctx context.Context, d *Delivery) error {
 	return tx.exec(ctx, "DELETE FROM deliveries WHERE seq = $1", d.Seq)
 }
 
-// refreshCards makes every sent prompt of a due. If a has ended, the unsent ones
-// are skipped; a worker that is in mid-send finds that out when it reports back.
-func (tx *Tx) refreshCards(ctx context.Context, a *Approval) error {
-	prompts, err := tx.Deliveries(ctx, a)
-	if err != nil {
-		return err
-	}
+// refreshCards makes due the sent prompts of a request or a question, which are those
+// with seq in the given column. Unless it is still open, the unsent ones are skipped;
+// a worker that is in mid-send finds that out when it reports back.
+func (tx *Tx) refreshCards(ctx context.Context, prompts []*Delivery, column string, seq int64, open bool) error {
 	// One statement serves all the prompts in a state, however many approvers there are.
 	moved := map[approval.DeliveryState]bool{}
 	for _, d := range prompts {
@@ -173,15 +179,15 @@ func (tx *Tx) refreshCards(ctx context.Context, a *Approval) error {
 		switch {
 		case from == approval.Sent:
 			d.Due = tx.Now
-		case (from == approval.Held || from == approval.Queued) && a.Status != approval.Pending:
+		case (from == approval.Held || from == approval.Queued) && !open:
 			d.State, d.Due = approval.Skipped, time.Time{}
 		default:
 			continue
 		}
 		if !moved[from] {
 			moved[from] = true
-			if err := tx.exec(ctx, "UPDATE deliveries SET state = $1, due = $2 WHERE approval = $3 AND state = $4",
-				string(d.State), millis(d.Due), a.Seq, string(from)); err != nil {
+			if err := tx.exec(ctx, "UPDATE deliveries SET state = $1, due = $2 WHERE "+column+" = $3 AND state = $4",
+				string(d.State), millis(d.Due), seq, string(from)); err != nil {
 				return err
 			}
 		}

@@ -16,10 +16,11 @@ type Commit struct {
 	Owed []Owed
 }
 
-// Change is one event. Approval is its request, at least as new as the event, and is read-only.
+// Change is one event. Approval or Question is what it is about, at least as new as the event, and is read-only.
 type Change struct {
 	*audit.Event
 	Approval *Approval
+	Question *Question
 }
 
 // Subscribe makes f hear of every later commit, once and in order: of its Changes before
@@ -115,9 +116,27 @@ func (r Reader) reload(ctx context.Context, events []*audit.Event) (Commit, erro
 				commit.Owed = append(commit.Owed, owed...)
 			}
 		}
-		commit.Changes = append(commit.Changes, Change{event, a})
+		q, owed, err := r.reloadQuestion(ctx, event.Question)
+		if err != nil {
+			return commit, err
+		}
+		commit.Owed = append(commit.Owed, owed...)
+		commit.Changes = append(commit.Changes, Change{Event: event, Approval: a, Question: q})
 	}
 	return commit, nil
+}
+
+// reloadQuestion returns the question that an event names, if any, and what chats are owed for it.
+func (r Reader) reloadQuestion(ctx context.Context, id approval.QuestionID) (*Question, []Owed, error) {
+	if id == "" {
+		return nil, nil, nil
+	}
+	q, err := r.Question(ctx, id)
+	if q == nil {
+		return nil, nil, err
+	}
+	owed, err := all(ctx, r, scanOwed, selectDelivery+"WHERE question = $1 AND due IS NOT NULL", q.Seq)
+	return q, owed, err
 }
 
 // Log appends an event about a, which may be nil, to the hash chain.
@@ -137,6 +156,6 @@ func (tx *Tx) Log(ctx context.Context, event audit.Event, a *Approval) error {
 		return err
 	}
 	tx.head.logSeq, tx.head.logHash = event.Seq, hash
-	tx.commit.Changes = append(tx.commit.Changes, Change{&event, a})
+	tx.commit.Changes = append(tx.commit.Changes, Change{Event: &event, Approval: a})
 	return nil
 }

@@ -93,8 +93,8 @@ func pruneEveryTable(t *testing.T, o opener) {
 			(1, 'a1', 'exec', 'denied', 2, 'a', 'over', 1, 9, 2, '{}'), (2, 'a2', 'exec', 'pending', 1, 'a', 'asking', 1, 999, NULL, '{}')`,
 		`INSERT INTO sessions (seq, id, owner, agent, session_key, updated_at, data) VALUES (10, 's10', '', 'a', 'recent', 200, '{}'),
 			(11, 's11', '', 'a', 'over', 1, '{}'), (12, 's12', '', 'a', 'asking', 1, '{}'), (14, 's14', '', 'a', 'open', 1, '{}')`,
-		`INSERT INTO questions (seq, id, session, version, due, created_at, data) VALUES (21, 'q21', 11, 2, NULL, 1, '{}'),
-			(22, 'q22', 14, 1, 999, 1, '{}'), (24, 'q24', NULL, 2, NULL, 1, '{}'), (26, 'q26', NULL, 2, NULL, 200, '{}')`,
+		`INSERT INTO questions (seq, id, owner, agent, session, version, due, created_at, data) VALUES (21, 'q21', '', 'main', 11, 2, NULL, 1, '{}'),
+			(22, 'q22', '', 'main', 14, 1, 999, 1, '{}'), (24, 'q24', '', 'main', NULL, 2, NULL, 1, '{}'), (26, 'q26', '', 'main', NULL, 2, NULL, 200, '{}')`,
 		`INSERT INTO deliveries (seq, approval, question, state, due, place, created_at, data) VALUES
 			(31, 1, NULL, 'sent', NULL, 'p', 1, '{}'), (32, 2, NULL, 'sent', NULL, 'p', 1, '{}'),
 			(33, NULL, 21, 'sent', NULL, 'p', 1, '{}'), (34, NULL, 24, 'sent', 5, 'p', 1, '{}'),

@@ -42,6 +42,8 @@ CREATE TABLE questions (
     seq             {{key}},
     id              {{bytewise}} NOT NULL UNIQUE,
     session         BIGINT,
+    owner           TEXT   NOT NULL,
+    agent           TEXT   NOT NULL,
     version         BIGINT NOT NULL,
     idempotency_key TEXT,
     due             BIGINT,
@@ -49,6 +51,7 @@ CREATE TABLE questions (
     data            TEXT   NOT NULL
 );
 CREATE INDEX questions_due ON questions (due) WHERE due IS NOT NULL;
+CREATE INDEX questions_unresolved ON questions (seq, owner, agent) WHERE due IS NOT NULL;
 CREATE INDEX questions_session ON questions (session, seq) WHERE session IS NOT NULL;
 CREATE UNIQUE INDEX questions_key ON questions (idempotency_key) WHERE idempotency_key IS NOT NULL;
 
