@@ -89,7 +89,7 @@ func (s *settings) masked(subject approval.Subject) approval.Subject {
 
 // maskedVerdict hides the config's secrets, which policy does not know, wherever a verdict quotes the command.
 func (s *settings) maskedVerdict(v policy.Verdict) policy.Verdict {
-	v.Reason = s.mask.Shortened(v.Reason)
+	v.Reason, v.Why = s.mask.Shortened(v.Reason), s.mask.Shortened(v.Why)
 	for i := range v.Warnings {
 		v.Warnings[i] = s.mask.Shortened(v.Warnings[i])
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"approvalbot/core/auth"
 	"approvalbot/core/chat/route"
 	"approvalbot/core/fault"
-	"approvalbot/core/gate"
 	"approvalbot/core/policy"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
@@ -24,7 +24,7 @@ type question struct {
 	options wire.Options
 	key     string
 	dryRun  bool
-	judge   func(stored policy.Modes) gate.Case
+	query   policy.Query
 }
 
 func subjectOf(kind approval.Kind, c wire.Caller, cwd string) approval.Subject {
@@ -40,7 +40,7 @@ func (r *Router) Exec(ctx context.Context, caller auth.Caller, exec wire.Exec, i
 	}
 	q := question{subject: subjectOf(approval.Exec, exec.Caller, exec.Command.Cwd), options: exec.Options, key: idempotencyKey, dryRun: exec.DryRun}
 	q.subject.Command, q.subject.Env = exec.Command.Display(), exec.Command.Env
-	q.judge = func(stored policy.Modes) gate.Case { return gate.Command(exec.Command, exec.Facts, stored) }
+	q.query = policy.Query{Command: &exec.Command, Facts: exec.Facts, Asking: exec.Asking}
 	if exec.DryRun && caller.Scope == auth.Approve {
 		caller.Scope = auth.Request // trying a command changes nothing
 	}
@@ -52,7 +52,7 @@ func (r *Router) Tool(ctx context.Context, caller auth.Caller, tool wire.Tool, i
 	q := question{subject: subjectOf(approval.Plugin, tool.Caller, tool.Call.Cwd), options: tool.Options, key: idempotencyKey}
 	s := &q.subject
 	s.Tool, s.Title, s.Description, s.Detail, s.Severity = tool.Call.Name, tool.Title, tool.Description, tool.Detail, tool.Severity
-	q.judge = func(policy.Modes) gate.Case { return gate.Tool(tool.Call, tool.Facts) }
+	q.query = policy.Query{Call: &tool.Call, Title: tool.Title, Facts: tool.Facts, Asking: tool.Asking}
 	return r.rule(ctx, caller, q)
 }
 
@@ -129,8 +129,14 @@ func (r *Router) verdict(set *settings, q question) (policy.Verdict, *approval.T
 	if err := r.stored.Thawed(); err != nil {
 		return policy.Verdict{Reason: err.Error()}, nil, nil //nolint:nilerr // a freeze is a verdict, not a failure
 	}
-	v, terms, err := set.rules.Verdict(&q.subject, q.judge(r.stored.Modes(q.subject.Agent)), r.stored.Index())
-	return set.maskedVerdict(v), terms, err
+	rules, err := set.rules.For(q.subject.Agent)
+	if err != nil {
+		return policy.Verdict{}, nil, err
+	}
+	q.query.Stored = r.stored.Modes(q.subject.Agent)
+	q.query.Asker = policy.Asker{Session: q.subject.Session, Now: time.Now(), Grants: r.stored.Index()}
+	v := rules.Judge(q.query)
+	return set.maskedVerdict(v), route.Terms(set.Config, v.Rules, q.query.Now.UTC()), nil
 }
 
 // maxLogged bounds a command in the log entry of a call that nobody was asked about.
@@ -167,33 +173,19 @@ func (r *Router) sight(set *settings, s *approval.Subject, now time.Time) (sight
 	if err != nil {
 		return sighting{}, err
 	}
-	modes := rules.Exec.Modes().Stricter(r.stored.Modes(s.Agent)).Effective()
-	open := modes.AskFallback == policy.SecurityFull && modes.Security != policy.SecurityDeny
-	v := policy.Verdict{Outcome: policy.Ask, Fallback: policy.Allow}
-	command := policy.Command{Text: s.Command, Cwd: filepath.Join("/", s.Cwd), Launcher: policy.ByAgent}
-	if s.Kind == approval.Exec && (open || len(rules.Exec.Denylist) > 0 || len(set.Approvals.Rules) > 0) {
-		v = rules.Direct.Judge(policy.Query{Command: command}, namesOnly{})
+	query := policy.Query{Direct: true, Title: s.Title, Project: s.Project, Stored: r.stored.Modes(s.Agent)}
+	if s.Kind == approval.Exec {
+		query.Command = &policy.Command{Text: s.Command, Cwd: filepath.Join("/", s.Cwd), Launcher: policy.ByAgent}
 	} else {
-		v.Unreadable = policy.CheckNesting(command, namesOnly{})
+		query.Call = &policy.ToolCall{Name: cmp.Or(s.Tool, s.Title), Cwd: s.Cwd}
 	}
+	v := rules.Judge(query)
 	if errors.Is(v.Unreadable, policy.ErrTooDeep) {
 		return sighting{}, fault.New(fault.TooLarge, "%v", v.Unreadable)
 	}
-	var seen sighting
-	var byCommand bool
-	seen.terms, byCommand = route.Terms(set.Config, s, v.Segments, now)
-	seen.always = !byCommand && (s.Kind == approval.Plugin || modes.Ask != policy.AskAlways)
-	if open && !byCommand {
-		seen.fallback = v.Fallback
-	}
+	seen := sighting{terms: route.Terms(set.Config, v.Rules, now), always: v.Always, fallback: v.Fallback}
 	if v.Outcome == policy.Deny {
 		seen.refusal = set.mask.Shortened(v.Reason)
 	}
 	return seen, nil
 }
-
-// namesOnly is a host with no files, on which policy can go only by what a command says.
-type namesOnly struct{ policy.Facts }
-
-func (namesOnly) Lstat(string) (policy.File, error)      { return policy.File{}, nil }
-func (namesOnly) List(string) ([]policy.DirEntry, error) { return nil, nil }

@@ -7,7 +7,6 @@ import (
 	"unicode"
 
 	"approvalbot/core/policy"
-	"approvalbot/core/policy/preset"
 )
 
 // A sweep gives the options with which ripgrep opens at least the files that a content search does.
@@ -52,34 +51,30 @@ func plainSweep(glob string, _ arguments) ([]string, error) {
 	return []string{"--glob=" + glob}, nil
 }
 
-// opens describes the files that a content search reads below its roots. It is empty for any other tool.
-func (t tool) opens(c call, home string) (preset.Use, error) {
+// opens gives the arguments with which rg would read the same files as a content search. It is empty for any other tool.
+func (t tool) opens(c call, home string) ([]policy.Arg, error) {
 	if t.sweep == nil {
-		return preset.Use{}, nil
+		return nil, nil
 	}
 	roots, rootErr := t.roots(c, home)
 	glob, globErr := c.args.text(t.glob)
 	options, err := t.sweep(glob, c.args)
 	if err := errors.Join(rootErr, globErr, err); err != nil {
-		return preset.Use{}, err
+		return nil, err
 	}
-	var argv []preset.Arg
+	var args []policy.Arg
 	for _, text := range slices.Concat([]string{"--hidden", "--glob=!.git"}, options, []string{"--regexp=.", "--"}, roots) {
-		argv = append(argv, preset.Arg{Text: text})
+		args = append(args, policy.Arg{Text: text})
 	}
-	use, refusal := preset.Check("rg", argv)
-	if refusal != nil {
-		return use, errors.New("the search cannot be checked: " + refusal.Reason)
-	}
-	return use, nil
+	return args, nil
 }
 
 // exposure says which credential a search would read, or nothing. Where it may search at all is for policy to say.
-func (g Gate) exposure(cwd string, search preset.Use) (string, error) {
-	if search.Empty() {
+func (g Gate) exposure(cwd string, search []policy.Arg) (string, error) {
+	if len(search) == 0 {
 		return "", nil
 	}
-	refusal, err := g.Host.Confine(policy.Reading{Root: "/", Dir: resolve(cwd), Use: search})
+	refusal, err := g.Host.Confine(policy.Reading{Root: "/", Dir: resolve(cwd), Program: "rg", Args: search})
 	if refusal == nil {
 		return "", err
 	}

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 
 	"approvalbot/core/policy"
-	"approvalbot/core/policy/preset"
 	"approvalbot/core/wire"
 )
 
@@ -14,7 +13,7 @@ type action struct {
 	command *policy.Command
 	tool    wire.Tool
 	// search is what the tool reads below its paths.
-	search preset.Use
+	search []policy.Arg
 	// unsandboxed is set if the agent would run it outside its own sandbox.
 	unsandboxed bool
 }

@@ -49,7 +49,7 @@ func (s *site) bind(cmd policy.Command) *policy.Binding {
 	rules, err := policy.Compile(policy.Setup{Exec: policy.ExecConfig{UnboundRuntime: policy.UnboundAsk}})
 	s.must(err)
 	cmd.Cwd = s.dir
-	v := rules.Judge(policy.Query{Command: cmd}, policy.OS{Machine: policy.Machine{Path: s.bin + ":/usr/bin:/bin"}})
+	v := rules.Judge(policy.Query{Command: &cmd, Facts: policy.OS{Machine: policy.Machine{Path: s.bin + ":/usr/bin:/bin"}}})
 	if v.Binding == nil {
 		s.t.Fatal(v.Reason)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -104,6 +105,9 @@ func completeGrant(grant *approval.Grant, args []string) (err error) {
 		if grant.Pattern = filepath.Join(dir, filepath.Base(grant.Pattern)); err != nil {
 			return err
 		}
+	}
+	if _, err := os.Readlink(grant.Pattern); err == nil && filepath.IsAbs(grant.Pattern) {
+		grant.Target, _ = filepath.EvalSymlinks(grant.Pattern) // a link to nothing has no target
 	}
 	if grant.Dir != "" {
 		grant.Dir, err = realFolder(grant.Dir)

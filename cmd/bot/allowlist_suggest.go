@@ -25,8 +25,9 @@ func (a *app) allowlistSuggestCommand() *cobra.Command {
 		Use:   "suggest",
 		Short: "Propose rules for the commands that people keep allowing",
 		Long: `Read the history and propose prefix and program rules, with how many prompts each
-would have saved. A rule that could cover a denied command is never proposed.
-Nothing is stored until you run the line under a rule.`,
+would have saved. It proposes routine jobs, such as npm test, and a whole program only
+if that can do no more than print or check. It never proposes a rule that could cover
+a denied command. Nothing is stored until you run the line under a rule.`,
 		Args: takes(0, 0),
 	}
 	out := withOutput(cmd)

@@ -112,15 +112,17 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 	if err != nil {
 		return err
 	}
-	rules, err := gate.NewRulebook(cfg, dir, slog.New(slog.NewTextHandler(c.notices, nil)))
+	book, err := gate.NewRulebook(cfg, dir, slog.New(slog.NewTextHandler(c.notices, nil)))
+	if err != nil {
+		return err
+	}
+	rules, err := book.For(cmp.Or(c.caller.Agent, approval.DefaultAgent))
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(c.notices, "bot: no gateway answered, so this uses the config alone (%s), without stored entries or grants\n", mask.Line(cmp.Or(cfg.Path, "the defaults")))
 	c.judge = func(_ context.Context, command policy.Command) (policy.Verdict, error) {
-		subject := approval.Subject{Kind: approval.Exec, Agent: cmp.Or(c.caller.Agent, approval.DefaultAgent), Command: command.Text}
-		v, _, err := rules.Verdict(&subject, gate.Command(command, host, policy.Modes{}), nil)
-		return v, err
+		return rules.Judge(policy.Query{Command: &command, Facts: host}), nil
 	}
 	return nil
 }

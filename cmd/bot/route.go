@@ -85,23 +85,20 @@ func (a *app) explain(cfg *config.Config, subject approval.Subject) (explanation
 			return explanation{}, usage("origin: %v", err)
 		}
 	}
-	segments, err := a.segments(cfg, subject)
+	rules, err := a.teamRules(cfg, subject)
 	if err != nil {
 		return explanation{}, err
 	}
 	rec := &approval.Record{Subject: subject}
-	rec.Terms, _ = route.Terms(cfg, &subject, segments, time.Now().UTC())
+	rec.Terms = route.Terms(cfg, rules, time.Now().UTC())
 	plan := route.Prompts(cfg, rec, func(chat.Account) bool { return true })
 	// JSON gets empty lists, and never null.
 	plan.Prompts, plan.Notes = append([]route.Prompt{}, plan.Prompts...), append([]route.Note{}, plan.Notes...)
 	return explanation{plan, append([]route.Answerer{}, route.Answerers(cfg, rec)...), rec.Terms}, nil
 }
 
-// segments are the simple commands that rules are matched against.
-func (a *app) segments(cfg *config.Config, subject approval.Subject) ([]string, error) {
-	if subject.Command == "" {
-		return nil, nil
-	}
+// teamRules names the team rules that match a request.
+func (a *app) teamRules(cfg *config.Config, subject approval.Subject) ([]string, error) {
 	dir, err := a.stateDir()
 	if err != nil {
 		return nil, err
@@ -114,8 +111,13 @@ func (a *app) segments(cfg *config.Config, subject approval.Subject) ([]string, 
 	if err != nil {
 		return nil, err
 	}
-	command := policy.Command{Text: subject.Command, Cwd: "/", Launcher: policy.ByAgent}
-	return rules.Direct.Judge(policy.Query{Command: command}, policy.Facts{}).Segments, nil
+	query := policy.Query{Direct: true, Title: subject.Title, Project: subject.Project}
+	if subject.Kind == approval.Exec {
+		query.Command = &policy.Command{Text: subject.Command, Cwd: "/", Launcher: policy.ByAgent}
+	} else {
+		query.Call = &policy.ToolCall{Name: cmp.Or(subject.Tool, subject.Title, string(approval.Plugin))}
+	}
+	return rules.Judge(query).Rules, nil
 }
 
 func (e explanation) write(w io.Writer, cfg *config.Config) {

@@ -111,9 +111,12 @@ func TestSuggestions(t *testing.T) {
 		stored []approval.Grant
 		want   string
 	}{
-		"a prefix is preferred":              {want: "npm test=2 "},
-		"a program that saves more":          {more: []*approval.Record{allowed("npm ci")}, want: "npm=3 npm test=2 "},
-		"a denial rules the program out":     {more: []*approval.Record{allowed("npm ci"), asked(approval.Denied, "npm publish")}, want: "npm test=2 "},
+		"a prefix is preferred": {want: "npm test=2 "},
+		"never all of a program that can do harm": {more: []*approval.Record{
+			allowed("npm ci"), allowed("git add"), allowed("git commit"), allowed("node a.js"), allowed("node b.js"), allowed("rm a"), allowed("rm b"),
+		}, want: "npm test=2 "},
+		"a checker that saves more":          {more: []*approval.Record{allowed("pytest a"), allowed("pytest b"), allowed("pytest c")}, want: "pytest=3 npm test=2 "},
+		"a denial rules the program out":     {more: []*approval.Record{allowed("pytest a"), allowed("pytest b"), asked(approval.Denied, "pytest c")}, want: "npm test=2 "},
 		"a denial rules the prefix out":      {more: []*approval.Record{asked(approval.Denied, "npm test z")}},
 		"so does one that offered nothing":   {more: []*approval.Record{unoffered}},
 		"only a person's plain allow counts": {more: []*approval.Record{underRule, automatic}, want: "npm test=2 "},

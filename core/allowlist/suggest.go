@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/programs"
 )
 
 // Suggestion is a rule that would have answered some prompts. A command of several parts needs several grants.
@@ -74,7 +75,7 @@ func (h *History) count(r *approval.Record, scope approval.Scope) *Suggestion {
 	grants := slices.Clone(offer.Grants)
 	keys := make([]string, len(grants))
 	for i := range grants {
-		if g := &grants[i]; g.Digest != "" || (g.Scope != approval.Prefix && g.Scope != approval.Program) {
+		if g := &grants[i]; !proposable(*g) {
 			return nil
 		}
 		grants[i].Agent = r.Agent
@@ -88,6 +89,23 @@ func (h *History) count(r *approval.Record, scope approval.Scope) *Suggestion {
 	h.candidates[key].Saved++
 	return h.candidates[key]
 }
+
+// proposable reports whether a few allowed calls say enough about all that a grant would cover. They do for a
+// routine job. For a whole program they do only if it can do nothing but read, or test and check a project.
+func proposable(g approval.Grant) bool {
+	name := filepath.Base(g.Pattern)
+	switch {
+	case g.Leave:
+		return false
+	case g.Scope == approval.Program:
+		n, routine := programs.RoutinePrefix(name, nil)
+		return routine && n == 0 || slices.Contains(onlyPrint, name)
+	}
+	return g.Scope == approval.Prefix
+}
+
+// onlyPrint are programs that no argument makes write a file, show one or start another program.
+var onlyPrint = []string{"basename", "df", "dirname", "du", "echo", "free", "id", "ls", "nproc", "pwd", "seq", "sleep", "stat", "uname", "uptime", "wc", "which", "whoami"}
 
 func grantKey(g approval.Grant) string {
 	return fmt.Sprintf("%q %q %q %q %q", g.Agent, g.Scope, g.Pattern, g.Args, g.Dir)

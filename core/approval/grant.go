@@ -18,6 +18,8 @@ const (
 	Program Scope = "program"
 	// Tool covers one of an agent's tools in one project.
 	Tool Scope = "tool"
+	// Host covers connections from the sandbox to one host and port.
+	Host Scope = "host"
 	// Pattern is an allowlist entry that an operator wrote.
 	Pattern Scope = "pattern"
 )
@@ -30,14 +32,17 @@ type Grant struct {
 	// Private limits it to the requests of Owner, who may be nobody. Allow-always stores only private grants.
 	Private bool   `json:"private,omitempty"`
 	Owner   Person `json:"owner,omitempty"`
-	// Kind is Plugin on an Exact grant that covers one plugin request, whose title is in Pattern.
-	Kind Kind `json:"kind,omitempty"`
+	// Leave marks a grant that was made for leaving the sandbox. It counts for nothing else, and no other counts there.
+	Leave bool `json:"leave,omitempty"`
 
-	// Pattern is a glob for the Pattern scope, a tool's name for the Tool scope,
+	// Pattern is a glob for the Pattern scope, a tool's name for the Tool scope, host:port for the Host scope,
 	// and otherwise the resolved executable's path, taken literally.
 	Pattern    string `json:"pattern"`
 	ArgPattern string `json:"argPattern,omitempty"`
-	// Digest covers what an Exact grant pins. It is a hash because arguments hold secrets.
+	// Target is the file that Pattern led to when the grant was made, if Pattern is a link.
+	Target string `json:"target,omitempty"`
+	// Digest covers what an Exact grant pins, or the one request that a Tool grant is limited to.
+	// It is a hash because arguments hold secrets.
 	Digest string `json:"digest,omitempty"`
 	// Args are the leading arguments that a Prefix grant requires.
 	Args []string `json:"args,omitempty"`

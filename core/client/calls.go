@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -77,7 +77,7 @@ func (c *Client) Report(ctx context.Context, id approval.ID, progress wire.Progr
 }
 
 // Check returns policy's verdict, asking nobody and storing nothing.
-func (c *Client) Check(ctx context.Context, exec wire.Exec) (policy.Verdict, error) {
+func (c *Client) Check(ctx context.Context, exec wire.Exec) (exchange.Verdict, error) {
 	exec.DryRun = true
 	ruling, err := do[wire.Ruling](ctx, c, call{method: http.MethodPost, path: "/v1/exec", body: exec})
 	return ruling.Verdict, err

@@ -12,7 +12,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/card"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -39,7 +39,7 @@ type Ticket struct {
 // Ask asks a person.
 func (c *Client) Ask(ctx context.Context, ask wire.Ask) (*Ticket, error) {
 	record, err := submit[*approval.Record](ctx, c, "/v1/approvals", ask)
-	return c.ticket(wire.Ruling{Verdict: policy.Verdict{Outcome: policy.Ask}, Approval: record}, err)
+	return c.ticket(wire.Ruling{Verdict: exchange.Verdict{Outcome: exchange.Ask}, Approval: record}, err)
 }
 
 // Exec puts a command to policy, which may ask a person.
@@ -100,7 +100,7 @@ var ErrAnsweredAtTerminal = errors.New("answered at the terminal")
 // A no from policy, a person or the clock is a *Refusal.
 func (t *Ticket) Await(ctx context.Context) error {
 	if t.Approval == nil {
-		if t.Outcome != policy.Allow {
+		if t.Outcome != exchange.Allow {
 			return &Refusal{Reason: t.Reason}
 		}
 		return ctx.Err()

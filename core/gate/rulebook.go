@@ -20,21 +20,12 @@ type Rulebook struct {
 	cfg       *config.Config
 	skillBins []string
 	protected []string
-	agents    *lru.Cache[approval.AgentID, *Rules]
-}
-
-// Rules are one agent's.
-type Rules struct {
-	*policy.Rules
-	// Direct judges a command that arrives with no facts and is meant for a person.
-	// It keeps only what no person can overrule: the denylist and the limits.
-	Direct *policy.Rules
-	Exec   policy.ExecConfig
+	agents    *lru.Cache[approval.AgentID, *policy.Rules]
 }
 
 // NewRulebook compiles the configured agents' rules, so that a fault in them shows now.
 func NewRulebook(cfg *config.Config, stateDir string, log *slog.Logger) (*Rulebook, error) {
-	agents, err := lru.New[approval.AgentID, *Rules](compiledAgents)
+	agents, err := lru.New[approval.AgentID, *policy.Rules](compiledAgents)
 	if err != nil {
 		return nil, err
 	}
@@ -54,21 +45,33 @@ func NewRulebook(cfg *config.Config, stateDir string, log *slog.Logger) (*Rulebo
 }
 
 // For returns an agent's rules.
-func (b *Rulebook) For(agent approval.AgentID) (*Rules, error) {
+func (b *Rulebook) For(agent approval.AgentID) (*policy.Rules, error) {
 	if rules, ok := b.agents.Get(agent); ok {
 		return rules, nil
 	}
 	tools := b.cfg.ToolsFor(agent)
-	setup := policy.Setup{Agent: agent, Exec: tools.Exec, Plugin: tools.Plugin, SkillBins: b.skillBins, Protected: b.protected}
-	rules := &Rules{Exec: tools.Exec}
-	var err error
-	if rules.Rules, err = policy.Compile(setup); err == nil {
-		setup.Exec = policy.ExecConfig{Denylist: tools.Exec.Denylist, AskFallback: policy.SecurityFull, SafeBins: []string{}}
-		rules.Direct, err = policy.Compile(setup)
+	var patterns []string
+	for _, entry := range tools.Exec.Allowlist {
+		patterns = append(patterns, string(entry.Pattern))
 	}
+	rules, err := policy.Compile(policy.Setup{
+		Agent: agent, Exec: tools.Exec, Plugin: tools.Plugin, SkillBins: b.skillBins, Protected: b.protected,
+		Team: teamRules(b.cfg), Links: policy.Links(patterns, b.cfg.Path),
+	})
 	if err != nil {
 		return nil, fmt.Errorf("the policy of agent %q: %w", agent, err)
 	}
 	b.agents.Add(agent, rules)
 	return rules, nil
+}
+
+func teamRules(cfg *config.Config) []policy.TeamRule {
+	var rules []policy.TeamRule
+	for _, rule := range cfg.Approvals.Rules {
+		rules = append(rules, policy.TeamRule{
+			Name: rule.Name, Agents: rule.Match.Agents, Kind: rule.Match.Kind, Command: rule.Match.Command,
+			Strict: rule.Quorum > 1 || rule.BarRequester,
+		})
+	}
+	return rules
 }

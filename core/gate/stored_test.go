@@ -45,8 +45,8 @@ func allows(t *testing.T, stored *gate.Stored, text string) bool {
 	t.Helper()
 	rules, err := policy.Compile(policy.Setup{})
 	must(t, err)
-	query := policy.Query{Command: policy.Command{Text: text, Cwd: "/"}, Asker: policy.Asker{Now: time.Now(), Grants: stored.Index()}}
-	return rules.Judge(query, policy.OS{}).Outcome == policy.Allow
+	query := policy.Query{Command: &policy.Command{Text: text, Cwd: "/"}, Facts: policy.OS{}, Asker: policy.Asker{Now: time.Now(), Grants: stored.Index()}}
+	return rules.Judge(query).Outcome == policy.Allow
 }
 
 func TestAnEntryLeftOutOfTheDocumentStopsAllowingAndALimitedGrantStays(t *testing.T) {

@@ -33,19 +33,19 @@ func BenchmarkRealCommands(b *testing.B) {
 		b.Run(setup.name, func(b *testing.B) {
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
-				rules.Judge(Query{Command: Command{Text: commands[i%len(commands)].Command, Cwd: dir, Launcher: ByAgent}}, host)
+				rules.Judge(Query{Command: &Command{Text: commands[i%len(commands)].Command, Cwd: dir, Launcher: ByAgent}, Facts: host})
 			}
 		})
 	}
 	rules := compile(b, labelledProfiles(b)["dev"])
 	queries, facts := make([]Query, len(commands)), make([]Host, len(commands))
 	for i, c := range commands {
-		queries[i].Command = Command{Text: c.Command, Cwd: dir, Launcher: ByAgent}
-		facts[i] = Survey(queries[i].Command, host)
+		queries[i].Command = &Command{Text: c.Command, Cwd: dir, Launcher: ByAgent}
+		facts[i] = Survey(*queries[i].Command, host)
 	}
 	b.Run("facts", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
-			rules.Judge(queries[i%len(queries)], facts[i%len(facts)])
+			rules.Judge(on(queries[i%len(queries)], facts[i%len(facts)]))
 		}
 	})
 	b.Run("survey", func(b *testing.B) {
@@ -74,7 +74,7 @@ func BenchmarkStoredGrants(b *testing.B) {
 		}
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
-				rules.Judge(Query{Command: Command{Text: "ls -l source", Cwd: dir}, Asker: Asker{Grants: grants}}, host)
+				rules.Judge(Query{Command: &Command{Text: "ls -l source", Cwd: dir}, Asker: Asker{Grants: grants}, Facts: host})
 			}
 		})
 	}

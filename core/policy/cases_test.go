@@ -5,15 +5,20 @@ import (
 	"strings"
 	"testing"
 
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/pathname"
 )
 
 // debian is a machine with every program that the labelled cases name, whatever this one has.
 type debian struct{ Facts }
 
-func (debian) Describe() Machine               { return Machine{Path: "/usr/bin:/bin", Home: "/home/user"} }
+func (debian) Describe() Machine {
+	return Machine{FactsVersion: exchange.FactsVersion, Path: "/usr/bin:/bin", Home: "/home/user"}
+}
 func (debian) List(string) ([]DirEntry, error) { return nil, nil }
 func (debian) Script(string) (Script, error)   { return Script{}, nil }
+
+func (d debian) Recheck(b *Binding) (Launch, error) { return recheck(b, d) }
 
 func (debian) Lstat(path string) (File, error) {
 	const programs = standIns + " echo pwd true false fold tac seq nl sha256sum md5sum base64 basename dirname uname realpath date du stat lsblk"
@@ -72,7 +77,7 @@ func TestLabelledCasesGetTheirVerdicts(t *testing.T) {
 	profiles := labelledProfiles(t)
 	for _, c := range readLines[labelledCase](t, "testdata/cases.jsonl") {
 		for _, launcher := range []Launcher{ByBot, ByAgent} {
-			q := Query{Command: Command{Text: c.Command, Cwd: "/tmp/empty", Launcher: launcher}}
+			q := Query{Command: &Command{Text: c.Command, Cwd: "/tmp/empty", Launcher: launcher}}
 			v := judgeBothWays(t, compile(t, profiles[c.Profile]), q, debian{})
 			if (v.Outcome == Allow) != (c.Want == "allow") || v.Reason == "" {
 				t.Errorf("%s %q: got %v (%s), want %s: %s", c.ID, c.Command, v.Outcome, v.Reason, c.Want, c.Why)
@@ -90,7 +95,7 @@ func TestSafeBinProfilesHoldToTheirExamples(t *testing.T) {
 		rules := compile(t, ExecConfig{SafeBins: []string{name}})
 		for want, examples := range map[Outcome][]string{Allow: f.accepts, Ask: f.refuses} {
 			for _, args := range examples {
-				if v := rules.Judge(Query{Command: Command{Text: name + " " + args, Cwd: "/tmp"}}, debian{}); v.Outcome != want {
+				if v := rules.Judge(Query{Command: &Command{Text: name + " " + args, Cwd: "/tmp"}, Facts: debian{}}); v.Outcome != want {
 					t.Errorf("%s %s: got %v (%s)", name, args, v.Outcome, v.Reason)
 				}
 			}

@@ -122,9 +122,9 @@ func (p *plan) history() string {
 		}
 		if _, refusal := preset.Check(c.program.name, args); refusal != nil || firstExpanding(c.args()) >= 0 {
 			var d digest
-			d.add(p.past)
-			d.add(texts(c.words)...)
-			p.past = d.sum()
+			d.Add(p.past)
+			d.Add(texts(c.words)...)
+			p.past = d.Sum()
 		}
 	}
 	return p.past

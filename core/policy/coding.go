@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"approvalbot/core/mask"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/preset"
 )
@@ -16,40 +17,27 @@ const (
 	maxPresetReason = 300
 )
 
-// Reading is one of the preset's programs about to run in Dir. Whether it keeps to the project is for
-// the requester's machine to say: the folders that it would take to tell are too large to send.
-type Reading struct {
-	Root, Dir string
-	Use       preset.Use
-	words     []word
-}
-
-// key names a Reading among the Facts.
-func (r Reading) key() string {
-	var d digest
-	d.add(r.Root, r.Dir)
-	for _, w := range r.words {
-		d.add(w.text, w.pattern)
-	}
-	return d.sum()
-}
-
 // Confine implements Host.
-func (o OS) Confine(r Reading) (*preset.Refusal, error) {
+func (o OS) Confine(r Reading) (*exchange.Refusal, error) {
 	site := preset.Site{Root: r.Root, Dir: r.Dir, Protected: o.Machine.Protected, Getenv: o.getenv}
 	if site.Getenv == nil {
 		site.Getenv = func(string) string { return "" }
 	}
-	return preset.Confine(preset.OS{}, site, r.Use), nil
+	args := make([]preset.Arg, len(r.Args))
+	for i, arg := range r.Args {
+		args[i] = preset.Arg(arg)
+	}
+	use, refusal := preset.Check(r.Program, args)
+	if refusal == nil {
+		refusal = preset.Confine(preset.OS{}, site, use)
+	}
+	return (*exchange.Refusal)(refusal), nil
 }
 
-// Confine implements Host.
-func (f Facts) Confine(r Reading) (*preset.Refusal, error) { return recall(f.Readings, r.key()) }
-
-func (r *recorder) Confine(reading Reading) (*preset.Refusal, error) {
-	return record(r, r.facts.Readings, reading.key(),
-		func(string) (*preset.Refusal, error) { return r.host.Confine(reading) },
-		func(refusal *preset.Refusal) int {
+func (r *recorder) Confine(reading Reading) (*exchange.Refusal, error) {
+	return record(r, r.facts.Readings, reading.Key(),
+		func(string) (*exchange.Refusal, error) { return r.host.Confine(reading) },
+		func(refusal *exchange.Refusal) int {
 			if refusal == nil {
 				return 10
 			}
@@ -157,20 +145,25 @@ func (p *plan) confine(c *call) *preset.Refusal {
 		return &preset.Refusal{Arg: -1, Reason: why}
 	}
 	// Most calls keep below the working folder, which saves looking for its repository.
-	if !use.Searches() && p.confineTo(p.readingRoot(""), c, use) == nil {
+	if !use.Searches() && p.confineTo(p.readingRoot(""), c, args) == nil {
 		return nil
 	}
-	return p.confineTo(p.readingRoot(p.projectRoot()), c, use)
+	return p.confineTo(p.readingRoot(p.projectRoot()), c, args)
 }
 
-func (p *plan) confineTo(root string, c *call, use preset.Use) *preset.Refusal {
+func (p *plan) confineTo(root string, c *call, args []preset.Arg) *preset.Refusal {
+	reading := Reading{Root: root, Program: c.program.name}
+	for _, arg := range args {
+		reading.Args = append(reading.Args, exchange.Arg(arg))
+	}
 	for _, d := range c.at.dirs {
-		refusal, err := p.host.Confine(Reading{Root: root, Dir: d.real, Use: use, words: c.words})
+		reading.Dir = d.real
+		refusal, err := p.host.Confine(reading)
 		if err != nil {
 			return &preset.Refusal{Arg: -1, Reason: "what it reads could not be checked: " + err.Error()}
 		}
 		if refusal != nil {
-			return refusal
+			return (*preset.Refusal)(refusal)
 		}
 	}
 	return nil

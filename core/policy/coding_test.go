@@ -52,7 +52,7 @@ func (w codingWorld) standIn(dir string, names ...string) {
 }
 
 func (w codingWorld) judge(text string) policy.Verdict {
-	return w.rules.Judge(policy.Query{Command: policy.Command{Text: text, Cwd: w.dir}}, w.host)
+	return w.rules.Judge(policy.Query{Command: &policy.Command{Text: text, Cwd: w.dir}, Facts: w.host})
 }
 
 // expect judges each command on this machine, and again from facts that have been through JSON.
@@ -65,7 +65,7 @@ func (w codingWorld) expect(want policy.Outcome, because string, texts ...string
 		if err != nil || json.Unmarshal(data, &facts) != nil {
 			w.Fatalf("%s: the facts do not travel: %v", text, err)
 		}
-		for _, v := range []policy.Verdict{w.judge(text), w.rules.Judge(policy.Query{Command: cmd}, facts)} {
+		for _, v := range []policy.Verdict{w.judge(text), w.rules.Judge(policy.Query{Command: &cmd, Facts: facts})} {
 			if v.Outcome != want || !strings.Contains(v.Reason, because) {
 				w.Errorf("%s: %v (%s), want %v (%s)", text, v.Outcome, v.Reason, want, because)
 				break
@@ -155,7 +155,7 @@ func TestThePresetNeedsTheRequestersFacts(t *testing.T) {
 	t.Parallel()
 	w := newCodingWorld(t, policy.ExecConfig{})
 	facts := policy.Survey(policy.Command{Text: "cat a", Cwd: w.dir}, w.host)
-	if v := w.rules.Judge(policy.Query{Command: policy.Command{Text: "cat b", Cwd: w.dir}}, facts); v.Outcome != policy.Ask {
+	if v := w.rules.Judge(policy.Query{Command: &policy.Command{Text: "cat b", Cwd: w.dir}, Facts: facts}); v.Outcome != policy.Ask {
 		t.Errorf("facts about another file gave %v", v.Outcome)
 	}
 }

@@ -88,50 +88,6 @@ func (c ExecConfig) Modes() Modes {
 	return Modes{Security: c.Security, Ask: c.Ask, AskFallback: c.AskFallback, AutoAllowSkills: c.AutoAllowSkills}
 }
 
-// Modes are the switches that both the config and the stored approvals document can set.
-type Modes struct {
-	Security        Security `json:"security,omitempty"`
-	Ask             AskMode  `json:"ask,omitempty"`
-	AskFallback     Security `json:"askFallback,omitempty"`
-	AutoAllowSkills *bool    `json:"autoAllowSkills,omitempty"`
-}
-
-// Merge lays an agent's modes over the defaults of the same document.
-func (m Modes) Merge(agent Modes) Modes {
-	return Modes{
-		Security:        cmp.Or(agent.Security, m.Security),
-		Ask:             cmp.Or(agent.Ask, m.Ask),
-		AskFallback:     cmp.Or(agent.AskFallback, m.AskFallback),
-		AutoAllowSkills: cmp.Or(agent.AutoAllowSkills, m.AutoAllowSkills),
-	}
-}
-
-// Stricter takes each mode from whichever side sets it, and the stricter where both do.
-func (m Modes) Stricter(other Modes) Modes {
-	skills := cmp.Or(m.AutoAllowSkills, other.AutoAllowSkills)
-	if other.AutoAllowSkills != nil && !*other.AutoAllowSkills {
-		skills = other.AutoAllowSkills
-	}
-	return Modes{
-		Security:        stricter(securities, m.Security, other.Security),
-		Ask:             stricter(askModes, m.Ask, other.Ask),
-		AskFallback:     stricter(securities, m.AskFallback, other.AskFallback),
-		AutoAllowSkills: skills,
-	}
-}
-
-// Effective fills what is unset with the defaults.
-func (m Modes) Effective() Modes {
-	return Modes{Security: SecurityAllowlist, Ask: AskOnMiss, AskFallback: SecurityDeny, AutoAllowSkills: new(bool)}.Merge(m)
-}
-
-func stricter[T ~string](strictestFirst []T, a, b T) T {
-	if a == "" || b != "" && slices.Index(strictestFirst, b) < slices.Index(strictestFirst, a) {
-		return b
-	}
-	return a
-}
-
 // PluginConfig is tools.plugin.
 type PluginConfig struct {
 	// Rules apply whatever their order: of those that match, the strictest wins.

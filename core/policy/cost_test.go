@@ -28,10 +28,10 @@ func TestAnAwkwardCommandTakesMemoryInProportionToItsLength(t *testing.T) {
 	const size, perByte = 64 << 10, 1000
 	rules := compile(t, ExecConfig{})
 	for name, shape := range awkward() {
-		query := Query{Command: Command{Text: grown(shape, size), Cwd: "/tmp"}}
+		query := Query{Command: &Command{Text: grown(shape, size), Cwd: "/tmp"}}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		rules.Judge(query, debian{})
+		rules.Judge(on(query, debian{}))
 		runtime.ReadMemStats(&after)
 		if took := (after.TotalAlloc - before.TotalAlloc) / size; took > perByte {
 			t.Errorf("%s: %d bytes for each byte of the command", name, took)
@@ -117,7 +117,7 @@ func BenchmarkLength(b *testing.B) {
 				b.SetBytes(int64(len(text)))
 				b.ReportAllocs()
 				for b.Loop() {
-					rules.Judge(Query{Command: Command{Text: text, Cwd: dir}}, host)
+					rules.Judge(Query{Command: &Command{Text: text, Cwd: dir}, Facts: host})
 				}
 			})
 		}

@@ -114,12 +114,12 @@ func TestRealShellsRunOnlyWhatPolicySaw(t *testing.T) {
 	}
 	for round := 0; round < *shellRounds; {
 		w.query.Command.Text = awkwardLine(random, 0)
-		v := rules.Judge(w.query, w.host)
+		v := rules.Judge(on(w.query, w.host))
 		if v.Outcome != Allow {
 			continue
 		}
 		round++
-		p := newPlan(w.query.Command, w.host)
+		p := newPlan(*w.query.Command, w.host)
 		launch, err := v.Binding.Recheck(w.host)
 		must(t, err)
 		replay(p, "/bin/sh", p.cmd.Text) // dash, on Debian
@@ -149,14 +149,9 @@ func FuzzJudge(f *testing.F) {
 	exec.Denylist, exec.WritableDirs, exec.StrictInlineEval = []Entry{{Pattern: "rm"}}, []string{"build"}, new(true)
 	rules := compile(f, exec)
 	f.Fuzz(func(t *testing.T, text string) {
-		// A final tab means nothing, but keeps plain words from skipping the parser.
-		plain, parsed := rules.Judge(Query{Command: Command{Text: text, Cwd: "/"}}, debian{}), rules.Judge(Query{Command: Command{Text: text + "\t", Cwd: "/"}}, debian{})
-		if !strings.ContainsAny(text, "\\<'\"`$") && (plain.Outcome != parsed.Outcome || !slices.Equal(plain.Segments, parsed.Segments)) {
-			t.Fatalf("got %+v, and with a tab %+v", plain, parsed)
-		}
 		for _, cmd := range []Command{{Text: text}, {Argv: strings.Fields(text)}} {
 			cmd.Cwd, cmd.Launcher = "/tmp/empty", ByAgent
-			v := rules.Judge(Query{Command: cmd}, Survey(cmd, debian{}))
+			v := rules.Judge(Query{Command: &cmd, Facts: Survey(cmd, debian{})})
 			if s := v.Span; v.Reason == "" || s != nil && (s.Start < 0 || s.Start > s.End || s.End > len(cmd.Display())) {
 				t.Fatalf("got %+v at %v", v, s)
 			}
@@ -166,11 +161,22 @@ func FuzzJudge(f *testing.F) {
 			launch, err := v.Binding.Recheck(debian{})
 			must(t, err)
 			if v.Outcome == Allow {
+				before := started(cmd)
 				cmd.Text, cmd.Argv = launch.Text, launch.Argv
-				if again := rules.Judge(Query{Command: cmd}, debian{}); !slices.Equal(again.Segments, v.Segments) {
-					t.Fatalf("%q became %q once pinned as %+v", v.Segments, again.Segments, launch)
+				if after := started(cmd); !slices.Equal(after, before) {
+					t.Fatalf("%q became %q once pinned as %+v", before, after, launch)
 				}
 			}
 		}
 	})
+}
+
+// started has a line for each program that a command may start.
+func started(cmd Command) (lines []string) {
+	for _, c := range newPlan(cmd, debian{}).calls {
+		if c.role == runs {
+			lines = append(lines, c.program.name+" "+joined(c.args()))
+		}
+	}
+	return lines
 }

@@ -34,8 +34,6 @@ type files struct {
 	asked  int
 	later  map[string]File
 	listed map[string][]DirEntry
-	// linkFree is a folder with no link on the way to it.
-	linkFree string
 }
 
 type knownFile struct {
@@ -45,6 +43,9 @@ type knownFile struct {
 
 // open starts on a host, whose description comes from the requester and so is bounded first.
 func (f *files) open(host Host) {
+	if host == nil {
+		return
+	}
 	f.host, f.machine = host, host.Describe()
 	m := &f.machine
 	if len(m.Protected) > maxProtected || len(m.Home) > pathname.MaxPath || len(m.Path) > 16*pathname.MaxPath {
@@ -68,19 +69,12 @@ func (f *files) spend(steps int, name string) bool {
 
 // enter resolves the working folder.
 func (f *files) enter(cwd string) (string, File) {
-	if len(cwd) <= pathname.MaxPath && path.Clean(cwd) == cwd {
-		if folder, ok := f.host.LinkFree(cwd); ok {
-			f.linkFree = cwd
-			f.remember(cwd, folder)
-			return cwd, folder
-		}
-	}
 	return f.resolve("/", cwd)
 }
 
 func (f *files) lstat(name string) File {
-	if len(name) < len(f.linkFree) && pathname.Within(f.linkFree, name) {
-		return passable
+	if f.host == nil {
+		return File{}
 	}
 	for i := range f.asked {
 		if f.first[i].path == name {

@@ -20,7 +20,7 @@ type Grants struct {
 	shelves [len(scopes)]prefixMap[prefixMap[holders]]
 }
 
-var scopes = [...]approval.Scope{approval.Pattern, approval.Program, approval.Prefix, approval.Exact, approval.Tool}
+var scopes = [...]approval.Scope{approval.Pattern, approval.Program, approval.Prefix, approval.Exact, approval.Tool, approval.Host}
 
 type holders map[holder][]*grant
 
@@ -48,7 +48,7 @@ func compileGrant(g approval.Grant) (*grant, error) {
 	out := &grant{Grant: g, shelf: slices.Index(scopes[:], g.Scope), programKey: g.Pattern, holder: holder{g.Agent, g.Session, g.Dir}}
 	switch {
 	case out.shelf < 0:
-		return nil, fmt.Errorf("scope %q is not one of pattern, program, prefix, exact, tool", g.Scope)
+		return nil, fmt.Errorf("scope %q is not one of pattern, program, prefix, exact, tool, host", g.Scope)
 	case g.Pattern == "":
 		return nil, errors.New("the pattern is empty; write a name such as ls or a path such as /usr/bin/ls")
 	case g.Dir != "" && (!path.IsAbs(g.Dir) || path.Clean(g.Dir) != g.Dir):
@@ -57,14 +57,15 @@ func compileGrant(g approval.Grant) (*grant, error) {
 		return nil, errors.New("only a grant of scope pattern can have an argPattern")
 	case len(g.Args) > 0 && g.Scope != approval.Prefix:
 		return nil, errors.New("only a grant of scope prefix can have args")
-	case (g.Digest != "") != (g.Scope == approval.Exact):
-		return nil, errors.New("an exact grant, and no other, has a digest; answer a request with allow-always to make one")
+	case (g.Digest != "") != (g.Scope == approval.Exact) && g.Scope != approval.Tool:
+		return nil, errors.New("an exact grant, and no other for a program, has a digest; answer a request with allow-always to make one")
 	case g.Scope == approval.Pattern:
 		if err := errors.Join(checkPattern(Glob(g.Pattern)), out.args.UnmarshalText([]byte(g.ArgPattern))); err != nil {
 			return nil, err
 		}
 		out.programKey, out.argsKey = Glob(g.Pattern).literalStart(), out.args.literalStart()
-	case g.Scope != approval.Tool && !path.IsAbs(g.Pattern) && builtinKind(g.Pattern) != harmless:
+	case g.Scope == approval.Tool || g.Scope == approval.Host:
+	case !path.IsAbs(g.Pattern) && builtinKind(g.Pattern) != harmless:
 		return nil, fmt.Errorf("a grant of scope %s needs the executable's absolute path, not %q", g.Scope, g.Pattern)
 	case g.Scope == approval.Prefix:
 		out.argsKey = prefixKey(g.Args)
@@ -151,6 +152,8 @@ type search struct {
 	agent approval.AgentID
 	asker *Asker
 	at    place
+	// trusted means that the program is in a trusted folder, whose links only the system changes.
+	trusted bool
 }
 
 // find returns a live grant of one scope that is filed under name and the arguments' key, and that fits.
@@ -177,7 +180,7 @@ func (h holders) find(s search, fits func(*grant) bool) *grant {
 		} {
 			for _, g := range h[who] {
 				live := g.ExpiresAt.IsZero() || !s.asker.Now.IsZero() && s.asker.Now.Before(g.ExpiresAt)
-				if live && (dir == "" || s.at.inside(dir)) && fits(g) {
+				if live && g.Reaches(s.asker.Owner) && (dir == "" || s.at.inside(dir)) && fits(g) {
 					return g
 				}
 			}
@@ -213,6 +216,9 @@ func (g *Grants) pattern(s search, c *call, home string) *grant {
 			if strings.Contains(entry.Pattern, "/") == (i == 0) || entry.Pattern != name && !Glob(entry.Pattern).Match(name) {
 				return false
 			}
+			if i != 0 && name != prog.real && !s.trusted && !entry.leadsTo(prog) {
+				return false
+			}
 			if entry.args.re == nil {
 				return true
 			}
@@ -241,6 +247,23 @@ func (g *Grants) remembered(s search, scope approval.Scope, c *call) *grant {
 		return prefixKey(texts(literal))
 	}
 	return g.find(s, scope, name, key, func(found *grant) bool {
-		return found.Pattern == name && (scope != approval.Exact || found.Digest == c.exactDigest())
+		return found.Pattern == name && (s.trusted || found.leadsTo(c.program)) && (scope != approval.Exact || found.Digest == c.exactDigest())
 	})
+}
+
+// leadsTo reports whether a grant that names a program by a link still means the file behind it.
+// One that does not know its target takes only a file of the link's own name, such as python3.13 for python3.
+func (g *grant) leadsTo(prog program) bool {
+	if g.Target != "" {
+		return g.Target == prog.real
+	}
+	return prog.builtin || strings.HasPrefix(baseName(prog.real), prog.name)
+}
+
+// target is where a program's name leads, if it is a link.
+func (p program) target() string {
+	if p.builtin || p.real == p.path {
+		return ""
+	}
+	return p.real
 }

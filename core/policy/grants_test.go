@@ -142,11 +142,11 @@ func TestStoredEntriesBelongToTheirAgent(t *testing.T) {
 	}
 	w.want(Allow, "ls && git status")
 	w.want(Ask, "id", "git status -s")
-	w.query.IgnoreGrants = true
+	w.team = []TeamRule{{Name: "two", Strict: true}}
 	if v := w.judge("ls"); v.Outcome != Ask || v.Offers != nil {
-		t.Errorf("ignoring grants: got %+v", v)
+		t.Errorf("under a strict team rule: got %+v", v)
 	}
-	w.query.IgnoreGrants, w.exec.Ask = false, AskAlways
+	w.team, w.exec.Ask = nil, AskAlways
 	w.want(Ask, "ls")
 }
 
@@ -194,12 +194,12 @@ func TestGrantsChangeWhileCommandsAreJudged(t *testing.T) {
 	var group sync.WaitGroup
 	for _, name := range []string{"id", "ls", "git", "make"} {
 		group.Go(func() {
-			q := Query{Command: Command{Text: name, Cwd: "/tmp"}, Asker: Asker{Grants: grants}}
+			q := Query{Command: &Command{Text: name, Cwd: "/tmp"}, Asker: Asker{Grants: grants}}
 			for range 200 {
 				err := grants.Add(approval.Grant{ID: approval.GrantID(name), Agent: "*", Scope: approval.Pattern, Pattern: name})
-				with := rules.Judge(q, debian{}).Outcome
+				with := rules.Judge(on(q, debian{})).Outcome
 				grants.Remove(approval.GrantID(name))
-				if without := rules.Judge(q, debian{}).Outcome; err != nil || with != Allow || without != Ask {
+				if without := rules.Judge(on(q, debian{})).Outcome; err != nil || with != Allow || without != Ask {
 					t.Errorf("%s: %v, then %v, then %v", name, err, with, without)
 				}
 			}

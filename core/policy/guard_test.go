@@ -33,7 +33,7 @@ func TestALinkTooDeepToLookAtNeedsAPerson(t *testing.T) {
 	deep := strings.Repeat(strings.Repeat("d", 199)+"/", 20) + strings.Repeat("d", 80)
 	must(t, root.MkdirAll(deep, 0o700))
 	must(t, root.Symlink(w.home+"/bot/config.json5", deep+"/link"))
-	if v := w.rules().Judge(Query{Command: Command{Text: "cat " + deep + "/link", Cwd: w.project}}, w.host); v.Outcome != Ask {
+	if v := w.rules().Judge(Query{Command: &Command{Text: "cat " + deep + "/link", Cwd: w.project}, Facts: w.host}); v.Outcome != Ask {
 		t.Errorf("got %v (%s)", v.Outcome, v.Reason)
 	}
 }

@@ -20,6 +20,8 @@ type world struct {
 	host                     OS
 	exec                     ExecConfig
 	plugin                   PluginConfig
+	team                     []TeamRule
+	links                    map[string]string
 	query                    Query
 	stored                   int
 }
@@ -39,7 +41,7 @@ func newWorld(t testing.TB, exec string) *world {
 	}
 	w.host = OS{Machine: Machine{Path: w.bin, Home: w.home, Protected: []string{w.home + "/bot/config.json5", w.home + "/bot/state"}}}
 	w.query = Query{Asker: Asker{Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Grants: &Grants{}}}
-	w.query.Command = Command{Cwd: w.project, Launcher: ByAgent}
+	w.query.Command = &Command{Cwd: w.project, Launcher: ByAgent}
 	w.exec = decode[ExecConfig](t, exec)
 	w.exec.SafeBinTrustedDirs = append(w.exec.SafeBinTrustedDirs, TrustedDir(w.bin))
 	return w
@@ -81,7 +83,7 @@ func (w *world) link(name, target string) {
 
 func (w *world) rules() *Rules {
 	w.t.Helper()
-	rules, err := Compile(Setup{Agent: "coder", Exec: w.exec, Plugin: w.plugin, SkillBins: []string{"curl"}})
+	rules, err := Compile(Setup{Agent: "coder", Exec: w.exec, Plugin: w.plugin, SkillBins: []string{"curl"}, Team: w.team, Links: w.links})
 	must(w.t, err)
 	return rules
 }
@@ -93,11 +95,16 @@ func overWire[T any](t testing.TB, v T) T {
 	return decode[T](t, string(data))
 }
 
+func on(q Query, facts Host) Query {
+	q.Facts = facts
+	return q
+}
+
 // judgeBothWays insists that surveyed facts lead to the same verdict as the live host.
 func judgeBothWays(t testing.TB, rules *Rules, q Query, host Host) Verdict {
 	t.Helper()
-	live := rules.Judge(q, host)
-	if remote := rules.Judge(q, overWire(t, Survey(q.Command, host))); !reflect.DeepEqual(live, remote) {
+	live := rules.Judge(on(q, host))
+	if remote := rules.Judge(on(q, overWire(t, Survey(*q.Command, host)))); !reflect.DeepEqual(live, remote) {
 		t.Fatalf("%q:\n  live %+v\nremote %+v", q.Command.Display(), live, remote)
 	}
 	return live
@@ -106,6 +113,7 @@ func judgeBothWays(t testing.TB, rules *Rules, q Query, host Host) Verdict {
 func (w *world) judge(text string) Verdict {
 	w.t.Helper()
 	q := w.query
+	q.Command = new(*q.Command)
 	q.Command.Text = text
 	return judgeBothWays(w.t, w.rules(), q, w.host)
 }

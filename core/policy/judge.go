@@ -2,12 +2,15 @@ package policy
 
 import (
 	"cmp"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/preset"
+	"approvalbot/core/policy/programs"
 )
 
 // judgement is one command being held against one agent's rules.
@@ -16,6 +19,8 @@ type judgement struct {
 	rules *Rules
 	asker Asker
 	modes Modes
+	// needsPerson is why nothing may allow the command, as far as is known before it is read.
+	needsPerson *miss
 
 	// first is the first miss; the allowlist is satisfied if there is none.
 	first *miss
@@ -28,31 +33,112 @@ type judgement struct {
 	grounds string
 }
 
-// Judge decides a command.
-func (r *Rules) Judge(q Query, host Host) Verdict {
+func (r *Rules) judgeCommand(q Query) Verdict {
 	if err := q.Command.Validate(); err != nil {
 		return Verdict{Reason: err.Error(), Unreadable: err}
 	}
-	p := newPlan(q.Command, host)
+	p := newPlan(*q.Command, q.Facts)
 	defer p.release()
 	if p.tooDeep {
 		return Verdict{Reason: ErrTooDeep.Error(), Unreadable: ErrTooDeep}
 	}
 	j := judgement{plan: p, rules: r, asker: q.Asker, modes: r.exec.Modes().Stricter(q.Stored).Effective()}
-	if q.IgnoreGrants {
-		j.asker.Grants = nil
+	project := cmp.Or(q.Project, p.projectRoot())
+	team := r.teamTerms(teamSubject{kind: approval.Exec, projects: append(p.folders(), project), home: p.machine.Home, matches: p.matches})
+	if why := cmp.Or(q.NeedsPerson, q.unusableFacts()); why != "" {
+		j.needsPerson = &miss{why: why}
 	}
-	v := j.decide()
-	v.Segments = make([]string, 0, len(p.calls))
-	for _, c := range p.calls {
-		if c.role == runs {
-			v.Segments = append(v.Segments, c.segment())
-		}
+	var v Verdict
+	if q.Direct {
+		v = j.direct(team)
+	} else {
+		v = j.underTeam(team)
 	}
-	if v.Outcome != Deny {
+	if v.Outcome != Deny && !q.Direct {
 		v.Binding = &Binding{Command: p.cmd, Pins: slices.Clone(p.pins)}
 	}
-	v.Project = p.root
+	if v.Outcome == Ask && !q.Direct {
+		v.Why, v.Always = v.Reason, len(v.Offers) > 0
+	}
+	v.Project, v.Rules, v.TeamRule = project, team.names, team.binding()
+	return v
+}
+
+// matches reports whether a team rule's expression fits the command or any program that it may start.
+func (p *plan) matches(re *regexp.Regexp) bool {
+	return re.MatchString(p.top.text) || slices.ContainsFunc(p.calls, func(c *call) bool {
+		if c.role != runs {
+			return false
+		}
+		if i := firstExpanding(c.words); i >= 0 && couldMatch(re, c, i) {
+			return true
+		}
+		readings, complete := programs.Readings(c.program.name, texts(c.args()))
+		return !complete || slices.ContainsFunc(readings, func(args string) bool {
+			return re.MatchString(strings.TrimSuffix(c.program.name+" "+args, " "))
+		})
+	})
+}
+
+// couldMatch reports whether an expression could fit a call once the shell has expanded its words from the ith on.
+// It goes by the expression's leading text. The subcommand is what matters, so one with none is left to the words as written.
+func couldMatch(re *regexp.Regexp, c *call, i int) bool {
+	start := Regexp{re}.literalStart()
+	if i == 0 {
+		_, known := pathOf(c.words[0])
+		return !known
+	}
+	args, named := strings.CutPrefix(start, c.program.name+" ")
+	return named && args != "" && couldStart(c.program.name, c.words[1:i], args)
+}
+
+// folders are those that the command may work in: where it changes to, and what it names after -C or the like.
+func (p *plan) folders() (all []string) {
+	seen := map[string]bool{}
+	for _, c := range p.calls {
+		for _, d := range c.at.dirs {
+			seen[d.real] = true
+			for i := 2; i < len(c.words); i++ {
+				if name, known := pathOf(c.words[i]); known && c.words[i-1].text == "-C" {
+					seen[join(d.real, name)] = true
+				}
+			}
+		}
+	}
+	return slices.AppendSeq(all, maps.Keys(seen))
+}
+
+// direct keeps only what no person can overrule, and says how the request may be answered.
+func (j *judgement) direct(team teamTerms) Verdict {
+	doubt, sure := j.rules.denied(j.plan)
+	if sure {
+		return doubt.verdict(Deny, "")
+	}
+	v := Verdict{Outcome: Ask, Always: !team.binding() && j.modes.Ask != AskAlways}
+	open := j.modes.AskFallback == SecurityFull && j.modes.Security != SecurityDeny
+	if open && !team.binding() && doubt == nil && j.guarded(j.rules.protected) == nil {
+		v.Fallback = Allow
+	}
+	return v
+}
+
+// underTeam decides, and again without grants if a team rule says who must allow the command.
+func (j *judgement) underTeam(team teamTerms) Verdict {
+	again := *j
+	v := j.decide()
+	if v.Outcome == Deny || !team.binding() {
+		return v
+	}
+	was := v.Outcome
+	again.asker.Grants, again.unstorable = nil, true
+	if team.byCommand {
+		again.modes.Ask = AskAlways
+	}
+	v = again.decide()
+	v.Fallback = Deny
+	if v.Outcome == Ask && (team.byCommand || was == Allow) {
+		v.Reason = team.reason()
+	}
 	return v
 }
 
@@ -68,7 +154,7 @@ func (j *judgement) decide() Verdict {
 	if sure {
 		return needsPerson.verdict(Deny, "")
 	}
-	needsPerson = cmp.Or(j.guarded(j.rules.protected), needsPerson)
+	needsPerson = cmp.Or(j.needsPerson, j.guarded(j.rules.protected), needsPerson)
 	full, always := j.modes.Security == SecurityFull, j.modes.Ask == AskAlways
 	if !full || always {
 		j.checkAll()
@@ -96,7 +182,7 @@ func (j *judgement) decide() Verdict {
 	if fallback := j.modes.AskFallback; needsPerson == nil && (fallback == SecurityFull || fallback == SecurityAllowlist && j.first == nil) {
 		v.Fallback = Allow
 	}
-	if needsPerson == nil && !always && !j.unstorable && !j.asker.IgnoreGrants {
+	if needsPerson == nil && !always && !j.unstorable {
 		v.Offers, v.Suggested = j.offers()
 	}
 	return v
@@ -257,7 +343,7 @@ func (j *judgement) allows(c *call) bool {
 }
 
 func (j *judgement) search(c *call) search {
-	return search{agent: j.rules.agent, asker: &j.asker, at: c.at}
+	return search{agent: j.rules.agent, asker: &j.asker, at: c.at, trusted: j.rules.trusts(c.program, j.machine.Home)}
 }
 
 // listed reports whether an allowlist entry, in the config or the store, covers a call.

@@ -156,7 +156,7 @@ func TestOverridesAreCutForShellsAndJudgedOtherwise(t *testing.T) {
 		{Command{Text: "ls", Launcher: ByAgent}, Ask, 3},
 	} {
 		c.cmd.Cwd, c.cmd.Env = w.project, env
-		v := judgeBothWays(t, w.rules(), Query{Command: c.cmd}, w.host)
+		v := judgeBothWays(t, w.rules(), Query{Command: &c.cmd}, w.host)
 		if v.Outcome != c.outcome || len(v.Binding.Command.Env) != c.kept || v.Binding.Command.Env["LC_ALL"] != "C" {
 			t.Errorf("%+v: got %+v, bound to %v", c.cmd, v, v.Binding.Command.Env)
 		}
@@ -190,15 +190,6 @@ func TestDenylistBeatsEveryAllow(t *testing.T) {
 				t.Errorf("%q: got %+v", text, v)
 			}
 		}
-	}
-}
-
-func TestSegmentsAreUnwrappedAndUnquoted(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, `{}`)
-	got := w.judge(`A=1 timeout 5 ` + w.bin + `/git 'push'  "a b" | sh -c 'while id; do ls $(sudo make x); done'`).Segments
-	if want := []string{"git push a b", "id", "sudo make x", "make x", "ls $(sudo make x)"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
@@ -308,7 +299,7 @@ func TestAMissingFactNeverAllows(t *testing.T) {
 	w := newWorld(t, allowing("python3 cat"))
 	w.write("a.py", "1")
 	w.query.Command.Text = "python3 a.py | cat ./*.txt"
-	rules, facts := w.rules(), Survey(w.query.Command, w.host)
+	rules, facts := w.rules(), Survey(*w.query.Command, w.host)
 	without := []Facts{{}, {Machine: facts.Machine, Files: facts.Files, Folders: facts.Folders}, {Machine: facts.Machine, Files: facts.Files, Scripts: facts.Scripts}}
 	for _, name := range []string{w.bin + "/cat", w.project + "/a.py", w.project} {
 		less := overWire(t, facts)
@@ -319,11 +310,11 @@ func TestAMissingFactNeverAllows(t *testing.T) {
 	odd.Machine.Protected = make([]string, maxProtected+1)
 	without = append(without, odd)
 	facts.Machine.Protected = []string{""}
-	if v := rules.Judge(w.query, facts); v.Outcome != Allow {
+	if v := rules.Judge(on(w.query, facts)); v.Outcome != Allow {
 		t.Fatalf("got %+v", v)
 	}
 	for i, less := range without {
-		if v := rules.Judge(w.query, less); v.Outcome != Ask || v.Offers != nil {
+		if v := rules.Judge(on(w.query, less)); v.Outcome != Ask || v.Offers != nil {
 			t.Errorf("%d: got %+v", i, v)
 		}
 	}
@@ -333,7 +324,7 @@ func TestCommandsPastALimitAreRefused(t *testing.T) {
 	t.Parallel()
 	rules := compile(t, decode[ExecConfig](t, allowing("ls", `"security":"full"`)))
 	judge := func(text string) Verdict {
-		return rules.Judge(Query{Command: Command{Text: text, Cwd: "/tmp"}}, debian{})
+		return rules.Judge(Query{Command: &Command{Text: text, Cwd: "/tmp"}, Facts: debian{}})
 	}
 	for _, level := range [][2]string{{"( ", " )"}, {"{ ", "; }"}, {"ls $(", ")"}, {"ls ${x:-", "}"}, {"if ls; then ", "; fi"}, {"env ", ""}, {"ls \"$(", ")\""}} {
 		nest := func(n int) string { return strings.Repeat(level[0], n) + "ls" + strings.Repeat(level[1], n) }
@@ -341,8 +332,8 @@ func TestCommandsPastALimitAreRefused(t *testing.T) {
 			t.Errorf("%q at the limit: %s", level, v.Reason)
 		}
 		for n, want := range map[int]error{MaxNesting: nil, MaxNesting + 1: ErrTooDeep} {
-			if err := CheckNesting(Command{Text: "ls 'a' && " + nest(n) + "; ls", Cwd: "/tmp"}, debian{}); !errors.Is(err, want) {
-				t.Errorf("%q %d deep, with no verdict: got %v", level, n, err)
+			if err := rules.Judge(Query{Direct: true, Command: &Command{Text: "ls 'a' && " + nest(n) + "; ls", Cwd: "/tmp"}}).Unreadable; !errors.Is(err, want) {
+				t.Errorf("%q %d deep, asked directly: got %v", level, n, err)
 			}
 		}
 		for _, n := range []int{MaxNesting + 1, MaxCommandBytes / 20} {
@@ -399,13 +390,13 @@ func TestBindingSurvivesEncodingAndTellsCommandsApart(t *testing.T) {
 		{Argv: []string{"ls", "a b"}}, {Argv: []string{"ls", "a", "b"}}, {Text: "ls a b"}, {Argv: []string{"ls", "a b"}, Env: map[string]string{"A": "1"}},
 	} {
 		cmd.Cwd = w.project
-		b := w.rules().Judge(Query{Command: cmd}, w.host).Binding
+		b := w.rules().Judge(Query{Command: &cmd, Facts: w.host}).Binding
 		if again := overWire(t, b); seen[b.Digest()] || again.Digest() != b.Digest() || !reflect.DeepEqual(again, b) {
 			t.Errorf("%+v: %+v", cmd, b)
 		}
 		seen[b.Digest()] = true
 	}
-	v := w.rules().Judge(Query{Command: Command{Argv: []string{"wc", "it's", ""}, Cwd: w.project}}, w.host)
+	v := w.rules().Judge(Query{Command: &Command{Argv: []string{"wc", "it's", ""}, Cwd: w.project}, Facts: w.host})
 	if shown := v.Binding.Command.Display(); shown != `wc 'it'\''s' ''` || *v.Span != (approval.Span{Start: 3, End: 12}) {
 		t.Errorf("shown as %s, at fault %v", shown, v.Span)
 	}

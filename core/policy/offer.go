@@ -26,22 +26,22 @@ func (c *call) exactDigest() string {
 		return ""
 	}
 	d := make(digest, 0, 256)
-	d.add(c.grantName(), dir, c.code.digest)
+	d.Add(c.grantName(), dir, c.code.digest)
 	for _, w := range c.args() {
 		arg, known := pathOf(w)
 		if !known {
 			return ""
 		}
-		d.add(arg)
+		d.Add(arg)
 	}
 	for _, a := range c.env {
 		value, known := pathOf(a.value)
 		if !known {
 			return ""
 		}
-		d.add(a.name, value)
+		d.Add(a.name, value)
 	}
-	return d.sum()
+	return d.Sum()
 }
 
 // offers returns what allow-always could store for the missed calls, and the timed grant to suggest.
@@ -138,7 +138,7 @@ func exactCover(c *call) cover {
 		summary += a.name + "=… "
 	}
 	return cover{where: "here", grant: approval.Grant{
-		Scope: approval.Exact, Pattern: c.grantName(), Digest: digest, Dir: c.at.dirs[0].real,
+		Scope: approval.Exact, Pattern: c.grantName(), Target: c.program.target(), Digest: digest, Dir: c.at.dirs[0].real,
 		Summary: shorten(summary + c.src.brief(approval.Span{Start: c.words[0].span.Start, End: c.words[len(c.words)-1].span.End})),
 	}}
 }
@@ -149,7 +149,7 @@ func (j *judgement) wideCover(scope approval.Scope, c *call) cover {
 	if scope == approval.Exact || j.oddVariable(c) != nil || interpreterNamed(name) == &shell {
 		return cover{}
 	}
-	g := approval.Grant{Scope: scope, Pattern: c.grantName(), Dir: j.projectRoot()}
+	g := approval.Grant{Scope: scope, Pattern: c.grantName(), Target: c.program.target(), Dir: j.projectRoot()}
 	if scope == approval.Program && j.rules.exec.AllowAlwaysScope == AlwaysProgram {
 		g.Dir, g.Summary = "", brief(name)+" …"
 		return cover{g, "with any arguments, anywhere"}

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/pathname"
 )
 
@@ -68,7 +69,10 @@ func realPath(abs string) string {
 }
 
 // Describe implements Host.
-func (o OS) Describe() Machine { return o.Machine }
+func (o OS) Describe() Machine {
+	o.Machine.FactsVersion = exchange.FactsVersion
+	return o.Machine
+}
 
 var effectiveUser = sync.OnceValue(os.Geteuid)
 
@@ -176,4 +180,23 @@ func compiled(head []byte) bool {
 		}
 	}
 	return false
+}
+
+// Links returns where each of the paths that is a link leads. It leaves out a link that was made or changed
+// after the file which names it was last written, since nobody chose that target.
+func Links(paths []string, namedIn string) map[string]string {
+	var file unix.Stat_t
+	if unix.Stat(namedIn, &file) != nil {
+		return nil
+	}
+	home, _ := os.UserHomeDir() // with none, a path below it names no link
+	targets := map[string]string{}
+	for _, name := range paths {
+		var link unix.Stat_t
+		abs := anchor(name, home, "/")
+		if unix.Lstat(abs, &link) == nil && pathname.KindOf(&link) == pathname.Link && link.Ctim.Nano() <= file.Ctim.Nano() {
+			targets[name] = realPath(abs)
+		}
+	}
+	return targets
 }

@@ -89,14 +89,6 @@ func (c *call) args() []word { return c.words[1:] }
 // lookup is how the call would look for a program.
 func (c *call) lookup(name string) lookup { return lookup{name, c.search, c.at.dirs[0].real} }
 
-// segment is the call as the denylist and team rules read it.
-func (c *call) segment() string {
-	if len(c.words) == 1 {
-		return c.program.name
-	}
-	return joinedAfter(c.program.name, c.args())
-}
-
 func joined(words []word) string {
 	if len(words) == 0 {
 		return ""

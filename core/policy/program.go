@@ -70,7 +70,7 @@ func (f *files) mayHold(folder, name string) bool {
 }
 
 func (f *files) executable(dir, folder, name string) program {
-	realFolder, file := systemBin, passable
+	realFolder, file := systemBin, File{Kind: pathname.Folder}
 	if !samePath(folder, systemBin) {
 		realFolder, file = f.resolve(dir, folder)
 	}

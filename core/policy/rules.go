@@ -12,6 +12,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/programs"
 )
 
 // Setup is everything that one agent's rules are made from.
@@ -24,6 +25,10 @@ type Setup struct {
 	SkillBins []string
 	// Protected are the gateway's config file, secret files and state folder.
 	Protected []string
+	// Team are all team rules, whichever agents they are for.
+	Team []TeamRule
+	// Links say where the allowlist's patterns that name a link led when they were written.
+	Links map[string]string
 }
 
 // Rules judge for one agent. They are safe for concurrent use.
@@ -31,6 +36,7 @@ type Rules struct {
 	agent     approval.AgentID
 	exec      ExecConfig // with the preset's defaults filled in
 	tools     []ToolRule
+	team      []TeamRule
 	allowlist Grants
 	denylist  []denial
 	filters   map[string]*filter
@@ -58,6 +64,11 @@ func Compile(s Setup) (*Rules, error) {
 	if r.agent == "" {
 		r.agent = approval.DefaultAgent
 	}
+	for _, rule := range s.Team {
+		if len(rule.Agents) == 0 || slices.Contains(rule.Agents, r.agent) || slices.Contains(rule.Agents, approval.EveryAgent) {
+			r.team = append(r.team, rule)
+		}
+	}
 	r.strictTools = s.Exec.StrictInlineEval != nil && *s.Exec.StrictInlineEval
 	r.strictRuntimes = r.exec.StrictInlineEval != nil && *r.exec.StrictInlineEval
 	for _, dir := range s.Exec.SafeBinTrustedDirs {
@@ -66,7 +77,7 @@ func Compile(s Setup) (*Rules, error) {
 	for i, entry := range s.Exec.Allowlist {
 		err := r.allowlist.Add(approval.Grant{
 			ID: approval.GrantID(strconv.Itoa(i)), Agent: approval.EveryAgent, Scope: approval.Pattern,
-			Pattern: string(entry.Pattern), ArgPattern: entry.ArgPattern.String(),
+			Pattern: string(entry.Pattern), ArgPattern: entry.ArgPattern.String(), Target: s.Links[string(entry.Pattern)],
 		})
 		if err != nil {
 			return nil, fmt.Errorf("allowlist[%d]: %w", i, err)
@@ -148,12 +159,15 @@ func (r *Rules) denied(p *plan) (m *miss, sure bool) {
 			if c.role == names || !entry.names(c.program, p.machine.Home) {
 				continue
 			}
-			if entry.ArgPattern.re == nil || entry.ArgPattern.re.MatchString(joined(c.args())) {
+			readings, complete := programs.Readings(c.program.name, texts(c.args()))
+			if entry.ArgPattern.re == nil || slices.ContainsFunc(readings, entry.ArgPattern.re.MatchString) {
 				return c.missAt(c.span, "it matches "+entry.describe()+" in tools.exec.denylist"), true
 			}
+			if !complete && m == nil {
+				m = c.missAt(c.span, "it has too many options to tell whether it matches "+entry.describe()+" in tools.exec.denylist")
+			}
 			if i := firstExpanding(c.args()); i >= 0 && m == nil {
-				known := joined(append(slices.Clip(c.args()[:i]), word{}))
-				if n := min(len(known), len(entry.argsStart)); known[:n] == entry.argsStart[:n] {
+				if couldStart(c.program.name, c.args()[:i], entry.argsStart) {
 					w := c.args()[i]
 					m = c.missAt(w.span, "once expanded, "+c.token(w)+" could match "+entry.describe()+" in tools.exec.denylist")
 				}
@@ -186,4 +200,14 @@ func (d denial) names(prog program, home string) bool {
 
 func (e Entry) describe() string {
 	return strings.TrimSpace(string(e.Pattern) + " " + e.ArgPattern.String())
+}
+
+// couldStart reports whether arguments that begin with the known words, and go on with anything, could start with start.
+func couldStart(program string, known []word, start string) bool {
+	const anything = "\x00"
+	readings, _ := programs.Readings(program, append(texts(known), anything))
+	return slices.ContainsFunc(readings, func(args string) bool {
+		args, _, _ = strings.Cut(args, anything)
+		return strings.HasPrefix(args, start) || strings.HasPrefix(start, args)
+	})
 }

@@ -3,7 +3,7 @@ package policy
 import (
 	"unicode/utf8"
 
-	"approvalbot/core/policy/preset"
+	"approvalbot/core/policy/exchange"
 )
 
 // factBudget keeps the encoded facts, with the command, inside the limit on a request.
@@ -19,7 +19,7 @@ type recorder struct {
 func newRecorder(host Host) *recorder {
 	return &recorder{host: host, facts: Facts{
 		Machine: host.Describe(), Files: map[string]File{}, Folders: map[string][]DirEntry{}, Scripts: map[string]Script{},
-		Readings: map[string]*preset.Refusal{},
+		Readings: map[string]*exchange.Refusal{},
 	}}
 }
 
@@ -34,18 +34,6 @@ func fileSize(f File) int {
 		return 110
 	}
 	return len(f.Target) + 20
-}
-
-// LinkFree keeps what Lstat would have had to say of each part.
-func (r *recorder) LinkFree(dir string) (File, bool) {
-	folder, ok := r.host.LinkFree(dir)
-	for up, file := dir, folder; ok; up, file = parent(up), passable {
-		_, err := record(r, r.facts.Files, up, func(string) (File, error) { return file, nil }, fileSize)
-		if ok = err == nil; up == "/" {
-			break
-		}
-	}
-	return folder, ok
 }
 
 func (r *recorder) List(dir string) ([]DirEntry, error) {
@@ -68,14 +56,14 @@ func record[T any](r *recorder, facts map[string]T, path string, ask func(string
 	}
 	// JSON would turn a name that is not UTF-8 into that of another file.
 	if r.spent > factBudget || !utf8.ValidString(path) {
-		return fact, errNotSurveyed
+		return fact, exchange.ErrNotSurveyed
 	}
 	fact, err := ask(path)
 	if err != nil {
 		return fact, err
 	}
 	if r.spent += len(path) + size(fact); r.spent > factBudget {
-		return fact, errNotSurveyed
+		return fact, exchange.ErrNotSurveyed
 	}
 	facts[path] = fact
 	return fact, nil

@@ -3,44 +3,13 @@ package policy
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/pathname"
 )
-
-// ToolClass says what kind of thing a tool does.
-type ToolClass string
-
-// The classes of tool. An unknown one counts as ToolOther.
-const (
-	ToolBookkeeping ToolClass = "bookkeeping"
-	ToolRead        ToolClass = "read"
-	ToolWrite       ToolClass = "write"
-	ToolFetch       ToolClass = "fetch"
-	ToolOther       ToolClass = "other"
-	// ToolExposing is a read that would open a credential below its paths. Only a rule or grant for the whole tool allows it.
-	ToolExposing ToolClass = "exposing"
-)
-
-func (c ToolClass) reads() bool { return c == ToolRead || c == ToolExposing }
-
-// ToolCall is an agent's use of a tool other than its shell.
-type ToolCall struct {
-	Name  string    `json:"name"`
-	Class ToolClass `json:"class"`
-	// Paths are the files and folders that it is given: absolute, relative to Cwd, or starting with ~/.
-	// A read with none is taken to read Cwd.
-	Paths []string `json:"paths,omitempty"`
-	Cwd   string   `json:"cwd"`
-}
-
-// ToolQuery is a tool call to judge.
-type ToolQuery struct {
-	Call ToolCall
-	Asker
-}
 
 // target is one of a tool's paths.
 type target struct {
@@ -60,7 +29,7 @@ func newToolPlan(call ToolCall, host Host) *toolPlan {
 	cwd, _ := p.enter(call.Cwd)
 	p.root = p.project(cwd)
 	paths := call.Paths
-	if len(paths) == 0 && call.Class.reads() {
+	if len(paths) == 0 && call.Class.Reads() {
 		paths = []string{"."}
 	}
 	for _, given := range paths {
@@ -89,13 +58,69 @@ func SurveyTool(call ToolCall, host Host) Facts {
 	return r.facts
 }
 
-// JudgeTool decides a tool call. Nothing settles one that asks but a person, so its Fallback is Deny.
-func (r *Rules) JudgeTool(q ToolQuery, host Host) Verdict {
-	call := q.Call
+// judgeTool decides a tool call. Nothing settles one that asks but a person, so its Fallback is Deny.
+func (r *Rules) judgeTool(q Query) Verdict {
+	call := *q.Call
+	if q.Direct {
+		call.Cwd = path.Join("/", call.Cwd)
+	}
 	if call.Name == "" || !path.IsAbs(call.Cwd) {
 		return Verdict{Reason: "a tool call needs the tool's name and an absolute working folder"}
 	}
-	p := newToolPlan(call, host)
+	p := newToolPlan(call, q.Facts)
+	p.root = cmp.Or(q.Project, p.root)
+	named := func(re *regexp.Regexp) bool { return re.MatchString(call.Name) || re.MatchString(q.Title) }
+	team := r.teamTerms(teamSubject{kind: approval.Plugin, projects: []string{p.root}, home: p.machine.Home, matches: named})
+	var v Verdict
+	if q.Direct {
+		v = r.directTool(q, p.root, team)
+	} else {
+		v = r.decideTool(q, p, team)
+	}
+	if team.byCommand && v.Outcome != Deny {
+		v.Outcome, v.Reason = Ask, team.reason()
+	}
+	if v.Outcome == Ask && !q.Direct {
+		v.Why, v.Always = v.Reason, len(v.Offers) > 0
+	}
+	v.Project, v.Rules, v.TeamRule = p.root, team.names, team.binding()
+	return v
+}
+
+// directTool asks, unless allow-always has remembered this very request.
+func (r *Rules) directTool(q Query, project string, team teamTerms) Verdict {
+	v := Verdict{Outcome: Ask, Always: !team.binding()}
+	if team.binding() {
+		return v
+	}
+	if modes := r.exec.Modes().Stricter(q.Stored).Effective(); modes.AskFallback == SecurityFull && modes.Security != SecurityDeny {
+		v.Fallback = Allow
+	}
+	if q.Digest == "" {
+		return v
+	}
+	name := brief(q.Call.Name)
+	grant := approval.Grant{Scope: approval.Tool, Pattern: name, Digest: q.Digest, Dir: project, Summary: brief(cmp.Or(q.Title, name))}
+	if found := r.toolGrant(q.Asker, grant); found != nil {
+		return Verdict{Outcome: Allow, Reason: "allowed by a stored grant", Grants: []approval.GrantID{found.ID}}
+	}
+	v.Offers = []approval.Offer{{Scope: approval.Tool, Summary: "exactly this request", Grants: []approval.Grant{grant}}}
+	return v
+}
+
+// toolGrant returns a stored grant that covers what the wanted one would.
+func (r *Rules) toolGrant(asker Asker, wanted approval.Grant) *grant {
+	if asker.Grants == nil {
+		return nil
+	}
+	s := search{agent: r.agent, asker: &asker, at: place{dirs: []dir{{real: path.Join("/", wanted.Dir)}}}}
+	return asker.Grants.find(s, wanted.Scope, wanted.Pattern, nil, func(g *grant) bool {
+		return g.Pattern == wanted.Pattern && g.Digest == wanted.Digest && (g.Dir == "" || g.Dir == wanted.Dir)
+	})
+}
+
+func (r *Rules) decideTool(q Query, p *toolPlan, team teamTerms) Verdict {
+	call := *q.Call
 	tool := show(call.Name)
 	verdict := func(outcome Outcome, why string) Verdict {
 		return Verdict{Outcome: outcome, Reason: why, Project: p.root}
@@ -103,6 +128,12 @@ func (r *Rules) JudgeTool(q ToolQuery, host Host) Verdict {
 	ruled, matched := p.ruling(r.tools, call)
 	if matched && ruled == Deny {
 		return verdict(Deny, tool+" is denied by tools.plugin.rules")
+	}
+	if why := q.unusableFacts(); why != "" && len(p.targets) > 0 {
+		return verdict(Ask, why)
+	}
+	if q.NeedsPerson != "" {
+		return verdict(Ask, q.NeedsPerson)
 	}
 	if why := p.guarded(r.protected, call.Class); why != "" {
 		return verdict(Ask, why)
@@ -121,31 +152,21 @@ func (r *Rules) JudgeTool(q ToolQuery, host Host) Verdict {
 		return verdict(Allow, tool+" only reads inside the project")
 	}
 	v := verdict(Ask, "no rule in tools.plugin.rules allows "+tool)
-	if q.IgnoreGrants {
+	if team.binding() {
 		return v
 	}
-	if q.Grants != nil {
-		s := search{agent: r.agent, asker: &q.Asker, at: place{dirs: []dir{{real: p.root}}}}
-		found := q.Grants.find(s, approval.Tool, call.Name, nil, func(g *grant) bool {
-			return g.Pattern == call.Name && (g.Dir == "" || g.Dir == p.root)
-		})
-		if found != nil {
-			v = verdict(Allow, "allowed by a stored grant")
-			v.Grants = []approval.GrantID{found.ID}
-			return v
-		}
+	grant := approval.Grant{Scope: approval.Tool, Pattern: call.Name, Dir: p.root, Summary: brief(call.Name)}
+	if found := r.toolGrant(q.Asker, grant); found != nil {
+		return Verdict{Outcome: Allow, Reason: "allowed by a stored grant", Grants: []approval.GrantID{found.ID}}
 	}
-	v.Offers = []approval.Offer{{
-		Scope: approval.Tool, Summary: tool + " in this project",
-		Grants: []approval.Grant{{Scope: approval.Tool, Pattern: call.Name, Dir: p.root, Summary: brief(call.Name)}},
-	}}
+	v.Offers = []approval.Offer{{Scope: approval.Tool, Summary: tool + " in this project", Grants: []approval.Grant{grant}}}
 	return v
 }
 
 // guarded says why a call needs a person whatever the rules say, or returns "".
 func (p *toolPlan) guarded(gateway []string, class ToolClass) string {
 	g, how := guard{files: &p.files, gateway: gateway}, changesTree
-	if class.reads() {
+	if class.Reads() {
 		how = readsTree
 	}
 	for _, t := range p.targets {
@@ -157,7 +178,7 @@ func (p *toolPlan) guarded(gateway []string, class ToolClass) string {
 			return show(t.given) + " touches " + what + ", which always needs a person"
 		}
 	}
-	if p.unknown != nil {
+	if p.unknown != nil && len(p.targets) > 0 {
 		return p.unknown.Error()
 	}
 	return ""

@@ -10,9 +10,10 @@ import (
 func (w *world) tool(call string) Verdict {
 	w.t.Helper()
 	fields := strings.Fields(call)
-	q := ToolQuery{Asker: w.query.Asker, Call: ToolCall{Name: fields[0], Class: ToolClass(fields[1]), Paths: fields[2:], Cwd: w.query.Command.Cwd}}
-	live := w.rules().JudgeTool(q, w.host)
-	if remote := w.rules().JudgeTool(q, overWire(w.t, SurveyTool(q.Call, w.host))); !reflect.DeepEqual(live, remote) {
+	q := w.query
+	q.Command, q.Call = nil, &ToolCall{Name: fields[0], Class: ToolClass(fields[1]), Paths: fields[2:], Cwd: w.query.Command.Cwd}
+	live := w.rules().Judge(on(q, w.host))
+	if remote := w.rules().Judge(on(q, overWire(w.t, SurveyTool(*q.Call, w.host)))); !reflect.DeepEqual(live, remote) {
 		w.t.Fatalf("%s: live %+v, remote %+v", call, live, remote)
 	}
 	return live

@@ -9,13 +9,11 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"approvalbot/core/policy/exchange"
 )
 
 type (
-	// Security says what may run without a person. It is also the type of askFallback.
-	Security string
-	// AskMode says when a person is asked.
-	AskMode string
 	// RawShell says what becomes of text with shell syntax in it.
 	RawShell string
 	// UnboundRuntime says what bot run does about code that it cannot pin.
@@ -28,14 +26,6 @@ type (
 
 // The values of the keys above.
 const (
-	SecurityDeny      Security = "deny"
-	SecurityAllowlist Security = "allowlist"
-	SecurityFull      Security = "full"
-
-	AskAlways AskMode = "always"
-	AskOnMiss AskMode = "on-miss"
-	AskOff    AskMode = "off"
-
 	RawShellParse RawShell = "parse"
 	RawShellMiss  RawShell = "miss"
 
@@ -49,46 +39,24 @@ const (
 	PresetCoding Preset = "coding"
 )
 
-// Strictest first.
-var (
-	securities = []Security{SecurityDeny, SecurityAllowlist, SecurityFull}
-	askModes   = []AskMode{AskAlways, AskOnMiss, AskOff}
-)
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (s *Security) UnmarshalText(text []byte) error { return oneOf(s, text, securities...) }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (a *AskMode) UnmarshalText(text []byte) error { return oneOf(a, text, askModes...) }
-
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (r *RawShell) UnmarshalText(text []byte) error {
-	return oneOf(r, text, RawShellParse, RawShellMiss)
+	return exchange.OneOf(r, text, RawShellParse, RawShellMiss)
 }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (u *UnboundRuntime) UnmarshalText(text []byte) error {
-	return oneOf(u, text, UnboundDeny, UnboundAsk)
+	return exchange.OneOf(u, text, UnboundDeny, UnboundAsk)
 }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (a *AlwaysScope) UnmarshalText(text []byte) error {
-	return oneOf(a, text, AlwaysExact, AlwaysProgram)
+	return exchange.OneOf(a, text, AlwaysExact, AlwaysProgram)
 }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
-func (p *Preset) UnmarshalText(text []byte) error { return oneOf(p, text, PresetCoding, PresetNone) }
-
-func oneOf[T ~string](into *T, text []byte, values ...T) error {
-	if slices.Contains(values, T(text)) {
-		*into = T(text)
-		return nil
-	}
-	names := make([]string, len(values))
-	for i, v := range values {
-		names[i] = string(v)
-	}
-	return fmt.Errorf("%q is not one of %s", text, strings.Join(names, ", "))
+func (p *Preset) UnmarshalText(text []byte) error {
+	return exchange.OneOf(p, text, PresetCoding, PresetNone)
 }
 
 // Glob is a pattern in which * and ? stay within one folder and ** crosses folders.

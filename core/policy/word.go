@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/pathname"
 )
 
@@ -284,3 +285,11 @@ func innermostBraces(pattern string) (open, end int) {
 	}
 	return -1, -1
 }
+
+func alphanumeric(r rune) bool {
+	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
+}
+
+type digest = exchange.Digest
+
+func quote(s string, first bool) string { return exchange.Quote(s, first) }

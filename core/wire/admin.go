@@ -5,7 +5,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 // AccountState is how a chat account is doing.
@@ -66,13 +66,13 @@ type Freeze struct {
 // What allow-always stored is narrower than an entry can say, so it is apart.
 type Document struct {
 	Version  int                                `json:"version"`
-	Defaults policy.Modes                       `json:"defaults,omitzero"`
+	Defaults exchange.Modes                     `json:"defaults,omitzero"`
 	Agents   map[approval.AgentID]DocumentAgent `json:"agents,omitempty"`
 }
 
 // DocumentAgent is one agent's part of a Document.
 type DocumentAgent struct {
-	policy.Modes
+	exchange.Modes
 	Allowlist []DocumentEntry `json:"allowlist,omitempty"`
 }
 

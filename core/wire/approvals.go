@@ -6,7 +6,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/fault"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 // MaxRequestBytes bounds the body of any call.
@@ -55,8 +55,9 @@ type Caller struct {
 type Exec struct {
 	Caller
 	Options
-	Command policy.Command `json:"command"`
-	Facts   policy.Facts   `json:"facts"`
+	exchange.Asking
+	Command exchange.Command `json:"command"`
+	Facts   exchange.Facts   `json:"facts"`
 	// DryRun returns the verdict alone, and stores and sends nothing.
 	DryRun bool `json:"dryRun,omitempty"`
 }
@@ -65,8 +66,9 @@ type Exec struct {
 type Tool struct {
 	Caller
 	Options
-	Call  policy.ToolCall `json:"call"`
-	Facts policy.Facts    `json:"facts"`
+	exchange.Asking
+	Call  exchange.ToolCall `json:"call"`
+	Facts exchange.Facts    `json:"facts"`
 
 	// The rest is what the card shows.
 	Title       string            `json:"title"`
@@ -77,7 +79,7 @@ type Tool struct {
 
 // Ruling answers Exec and Tool.
 type Ruling struct {
-	policy.Verdict
+	exchange.Verdict
 	// Approval is the request that was made. When there is one, only it can allow.
 	Approval *approval.Record `json:"approval,omitempty"`
 	// SecretEnv names the variables that hold the gateway's secrets. A launched command must not inherit them.

@@ -90,8 +90,8 @@ func ourPolicy(_ context.Context, corpus, dir string) (time.Duration, error) {
 		began := time.Now()
 		for range passes {
 			for _, text := range t.Commands {
-				query := policy.Query{Command: policy.Command{Text: text, Cwd: t.Cwd, Launcher: policy.ByAgent}}
-				if rules.Judge(query, host).Outcome == policy.Allow {
+				query := policy.Query{Facts: host, Command: &policy.Command{Text: text, Cwd: t.Cwd, Launcher: policy.ByAgent}}
+				if rules.Judge(query).Outcome == policy.Allow {
 					result.Allowed++
 				}
 			}

@@ -92,7 +92,7 @@ func TestARetiredAccountBorrowsNoApprovers(t *testing.T) {
 
 func TestBackupsAreAskedAndMayAnswerOnlyAfterTheDelay(t *testing.T) {
 	cfg, rec := load(t, team), request(approval.Exec, "strict backup")
-	rec.Terms, _ = route.Terms(cfg, &rec.Subject, nil, now)
+	rec.Terms = route.Terms(cfg, []string{"slow"}, now)
 	const want = "card strict a, card work a, card strict backup +2m0s, card phone a +2m0s, card phone backup +2m0s"
 	if got := describe(route.Prompts(cfg, rec, up)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -122,19 +122,16 @@ func TestAnswerersSayWhoHowAndWhen(t *testing.T) {
 
 func TestMatchingRulesCombineStrictly(t *testing.T) {
 	cfg := load(t, team)
-	for want, s := range map[string]approval.Subject{
-		"slow 0 false [backup lead] false":         {Kind: approval.Exec, Command: "git status"},
-		"push, slow 2 false [backup lead] true":    {Kind: approval.Exec, Command: "make && git push"},
-		"push, ci, slow 3 true [backup lead] true": {Kind: approval.Exec, Command: "git push", Agent: "ci"},
-		"deploy 2 false [] true":                   {Kind: approval.Plugin, Title: "Ship it", Tool: "deploy"},
-		"none":                                     {Kind: approval.Plugin, Title: "Read mail"},
+	for want, matching := range map[string]string{
+		"slow 0 false [backup lead]": "slow", "push, slow 2 false [backup lead]": "push slow",
+		"push, ci, slow 3 true [backup lead]": "push ci slow", "deploy 2 false []": "deploy", "none": "",
 	} {
 		got := "none"
-		terms, byCommand := route.Terms(cfg, &s, strings.Split(s.Command, " && "), now)
+		terms := route.Terms(cfg, strings.Fields(matching), now)
 		if terms != nil {
-			got = fmt.Sprint(terms.Rule, " ", terms.Quorum, terms.BarRequester, terms.Backups, byCommand)
+			got = fmt.Sprint(terms.Rule, " ", terms.Quorum, terms.BarRequester, terms.Backups)
 		}
-		if got != want || s.Agent == "ci" && terms.EscalateAt.Sub(now) != 5*time.Minute {
+		if got != want || strings.Contains(matching, "ci") && terms.EscalateAt.Sub(now) != 5*time.Minute {
 			t.Errorf("got %q (%+v), want %q", got, terms, want)
 		}
 	}

@@ -12,19 +12,15 @@ import (
 
 // Terms combines every rule that matches a request, or returns nil. The largest
 // quorum and the longest wait hold, so that no rule weakens another.
-//
-// segments are the simple commands of an exec request. byCommand means that a
-// rule singled out this very command, so that only people may allow it.
-func Terms(cfg *config.Config, s *approval.Subject, segments []string, now time.Time) (terms *approval.Terms, byCommand bool) {
+func Terms(cfg *config.Config, matching []string, now time.Time) *approval.Terms {
 	var names []string
 	var t approval.Terms
 	for i := range cfg.Approvals.Rules {
 		rule := &cfg.Approvals.Rules[i]
-		if !matches(rule, s, segments) {
+		if !slices.Contains(matching, rule.Name) {
 			continue
 		}
 		names = append(names, rule.Name)
-		byCommand = byCommand || rule.Match.Command != nil
 		t.Quorum = max(t.Quorum, rule.Quorum)
 		t.BarRequester = t.BarRequester || rule.BarRequester
 		t.Backups = append(t.Backups, rule.Escalate.To...)
@@ -33,23 +29,11 @@ func Terms(cfg *config.Config, s *approval.Subject, segments []string, now time.
 		}
 	}
 	if names == nil {
-		return nil, false
+		return nil
 	}
 	slices.Sort(t.Backups)
 	t.Rule, t.Backups = strings.Join(names, ", "), slices.Compact(t.Backups)
-	return &t, byCommand
-}
-
-func matches(rule *config.Rule, s *approval.Subject, segments []string) bool {
-	switch m := rule.Match; {
-	case !takesAgent(m.Agents, s.Agent) || m.Kind != "" && m.Kind != s.Kind:
-		return false
-	case m.Command == nil:
-		return true
-	default:
-		return m.Command.MatchString(s.Summary()) || slices.ContainsFunc(segments, m.Command.MatchString) ||
-			s.Tool != "" && m.Command.MatchString(s.Tool)
-	}
+	return &t
 }
 
 // backups lists the chat identities of the backup approvers, in a fixed order.

@@ -1,9 +1,6 @@
-package policy
+package exchange
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"maps"
 	"path"
@@ -53,7 +50,7 @@ func (c Command) Validate() error {
 	case !path.IsAbs(c.Cwd):
 		return errors.New("the command's working folder must be an absolute path")
 	}
-	parts := append(append(make([]string, 0, 8), c.Text), c.Argv...)
+	parts := append([]string{c.Text}, c.Argv...)
 	for name, value := range c.Env {
 		if name == "" || strings.Contains(name, "=") {
 			return errors.New("an environment override has an empty name, or one with = in it")
@@ -83,67 +80,30 @@ func (c Command) Display() string {
 	if len(c.Argv) == 0 {
 		return c.Text
 	}
-	return quoteAll(c.Argv)
-}
-
-// Digest is equal for two commands only if they are the same in every field.
-func (c Command) Digest() string {
-	var d digest
-	d.add(c.Text, c.Cwd, string(c.Launcher))
-	d.add(c.Argv...)
-	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
-		d.add(name, c.Env[name])
-	}
-	return d.sum()
-}
-
-// digest hashes lists of strings so that no two different lists read alike.
-type digest []byte
-
-func (d *digest) add(list ...string) {
-	*d = binary.AppendUvarint(*d, uint64(len(list)))
-	for _, s := range list {
-		*d = append(binary.AppendUvarint(*d, uint64(len(s))), s...)
-	}
-}
-
-func (d *digest) sum() string {
-	sum := sha256.Sum256(*d)
-	return hex.EncodeToString(sum[:])
-}
-
-func quoteAll(argv []string) string {
-	quoted := make([]string, len(argv))
-	for i, arg := range argv {
-		quoted[i] = quote(arg, i == 0)
+	quoted := make([]string, len(c.Argv))
+	for i, arg := range c.Argv {
+		quoted[i] = Quote(arg, i == 0)
 	}
 	return strings.Join(quoted, " ")
 }
 
-// quote writes s so that any POSIX shell reads it back as one word.
-func quote(s string, first bool) string {
-	plain := s != "" && s[0] != '=' && !strings.ContainsFunc(s, func(r rune) bool {
-		return !alphanumeric(r) && !strings.ContainsRune("_-+./:,@%", r) && (r != '=' || first)
-	})
-	if plain {
+// Digest is equal for two commands only if they are the same in every field.
+func (c Command) Digest() string {
+	var d Digest
+	d.Add(c.Text, c.Cwd, string(c.Launcher))
+	d.Add(c.Argv...)
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		d.Add(name, c.Env[name])
+	}
+	return d.Sum()
+}
+
+// Quote writes s so that any POSIX shell reads it back as one word. The first word of a command
+// needs quotes for an equals sign too, which would make it an assignment.
+func Quote(s string, first bool) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%="
+	if s != "" && s[0] != '=' && strings.Trim(s, plain) == "" && (!first || !strings.Contains(s, "=")) {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-}
-
-func alphanumeric(r rune) bool {
-	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
-}
-
-// CheckNesting returns ErrTooDeep or nil, for a command that needs no verdict.
-func CheckNesting(c Command, host Host) error {
-	if len(c.Argv) == 0 && len(c.Text) <= MaxNesting {
-		return nil
-	}
-	p := read(c, host, onlyDepth)
-	defer p.release()
-	if p.tooDeep {
-		return ErrTooDeep
-	}
-	return nil
 }

@@ -1,10 +1,10 @@
-package policy
+package exchange
 
 import (
 	"errors"
+	"strconv"
 
 	"approvalbot/core/policy/pathname"
-	"approvalbot/core/policy/preset"
 )
 
 // Host is all that policy knows of the machine on which a command would run. Paths are absolute.
@@ -13,19 +13,24 @@ type Host interface {
 	Describe() Machine
 	// Lstat describes a path without following a final link. A path that is not there is not an error.
 	Lstat(path string) (File, error)
-	// LinkFree describes a folder if the host can tell at once that no part of its clean path is a link.
-	// Otherwise Lstat is asked about each part.
-	LinkFree(dir string) (File, bool)
 	// List names a folder's entries in order.
 	List(dir string) ([]DirEntry, error)
 	// Script describes a regular file's content. It is zero for a compiled or unreadable file.
 	Script(path string) (Script, error)
 	// Confine says why one of the preset's programs would read more than the project, or returns nil.
-	Confine(Reading) (*preset.Refusal, error)
+	Confine(Reading) (*Refusal, error)
 }
+
+// FactsVersion names the way in which this build gathers facts. Raise it whenever the same command on the
+// same machine could yield other facts, or a tool call another class or other paths. Facts of any other
+// version allow nothing, since they may lack what today's rules look for.
+const FactsVersion = 2
 
 // Machine is what a requester knows without looking at a command.
 type Machine struct {
+	// FactsVersion is that of the build which gathered the facts. The first release sent none.
+	FactsVersion int `json:"factsVersion,omitempty"`
+
 	Path string `json:"path"`
 	Home string `json:"home,omitempty"`
 	// CDPath is set when CDPATH can send cd elsewhere.
@@ -34,6 +39,12 @@ type Machine struct {
 	Self string `json:"self,omitempty"`
 	// Protected are the bot's config, state folder and the like.
 	Protected []string `json:"protected,omitempty"`
+
+	// Readable and Writable are the agent's own working folders, such as those of its plans and saved output.
+	Readable []string `json:"readable,omitempty"`
+	Writable []string `json:"writable,omitempty"`
+	// Programs are folders of programs that come with the agent, and are trusted as it is.
+	Programs []string `json:"programs,omitempty"`
 }
 
 // File describes one path.
@@ -45,9 +56,6 @@ type File struct {
 	// Stamp is set along with Exec.
 	Stamp Stamp `json:"stamp,omitzero"`
 }
-
-// passable describes the folders above one that was reached.
-var passable = File{Kind: pathname.Folder, Exec: true}
 
 // Stamp changes when a folder is replaced, or a file is replaced or written to.
 type Stamp struct {
@@ -66,15 +74,46 @@ type Script struct {
 	Interpreter string `json:"interpreter,omitempty"`
 }
 
-var errNotSurveyed = errors.New("it is not among the facts that the requester sent")
+// Reading is one of the preset's programs about to run in Dir. Whether it keeps to Root is for the
+// requester's machine to say: the folders that it would take to tell are too large to send.
+type Reading struct {
+	Root, Dir string
+	Program   string
+	Args      []Arg
+}
+
+// Arg is one argument: literal text, or a pattern that the shell will expand.
+type Arg struct {
+	Text string // with quotes removed; in a Glob, a backslash may mark a character that was quoted
+	Glob bool
+}
+
+// Key names a Reading among the Facts.
+func (r Reading) Key() string {
+	var d Digest
+	d.Add(r.Root, r.Dir, r.Program)
+	for _, arg := range r.Args {
+		d.Add(arg.Text, strconv.FormatBool(arg.Glob))
+	}
+	return d.Sum()
+}
+
+// Refusal says why a Reading needs a person.
+type Refusal struct {
+	Arg    int    `json:"arg"` // the argument at fault; -1 for the call as a whole
+	Reason string `json:"reason"`
+}
+
+// ErrNotSurveyed is the answer of Facts to a question that they do not cover.
+var ErrNotSurveyed = errors.New("it is not among the facts that the requester sent")
 
 // Facts are a Host's answers about one command, in a form that can travel. The zero value knows nothing.
 type Facts struct {
-	Machine  Machine                    `json:"machine"`
-	Files    map[string]File            `json:"files,omitempty"`
-	Folders  map[string][]DirEntry      `json:"folders,omitempty"`
-	Scripts  map[string]Script          `json:"scripts,omitempty"`
-	Readings map[string]*preset.Refusal `json:"readings,omitempty"`
+	Machine  Machine               `json:"machine"`
+	Files    map[string]File       `json:"files,omitempty"`
+	Folders  map[string][]DirEntry `json:"folders,omitempty"`
+	Scripts  map[string]Script     `json:"scripts,omitempty"`
+	Readings map[string]*Refusal   `json:"readings,omitempty"`
 }
 
 // Describe implements Host.
@@ -83,19 +122,19 @@ func (f Facts) Describe() Machine { return f.Machine }
 // Lstat implements Host.
 func (f Facts) Lstat(path string) (File, error) { return recall(f.Files, path) }
 
-// LinkFree implements Host.
-func (Facts) LinkFree(string) (File, bool) { return File{}, false }
-
 // List implements Host.
 func (f Facts) List(dir string) ([]DirEntry, error) { return recall(f.Folders, dir) }
 
 // Script implements Host.
 func (f Facts) Script(path string) (Script, error) { return recall(f.Scripts, path) }
 
+// Confine implements Host.
+func (f Facts) Confine(r Reading) (*Refusal, error) { return recall(f.Readings, r.Key()) }
+
 func recall[T any](facts map[string]T, path string) (T, error) {
 	fact, ok := facts[path]
 	if !ok {
-		return fact, errNotSurveyed
+		return fact, ErrNotSurveyed
 	}
 	return fact, nil
 }

@@ -1,0 +1,75 @@
+// Package policy decides whether a command or an agent's tool call may run, must ask, or is refused.
+//
+// Rules.Judge gives the whole verdict: a freeze, the denylist, what always needs a person, team rules,
+// and then what the query's way of asking allows. It runs nothing and learns of the requester's machine
+// only through a Host, so the same query under the same rules always gets the same verdict. What a Host
+// cannot answer never lets a call pass.
+package policy
+
+import (
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/policy/exchange"
+)
+
+// Asker is who is asking and what the store holds for them. The agent is the one that the Rules were compiled for.
+type Asker struct {
+	Owner   approval.Person
+	Session approval.SessionKey
+	// Now decides which grants have expired. With the zero time, every timed grant has.
+	Now time.Time
+	// Grants are the stored grants; nil means none.
+	Grants *Grants
+}
+
+// Query is a command or a tool call to judge. Exactly one of the two is set.
+type Query struct {
+	Command *Command
+	Call    *ToolCall
+	// Title is the headline of a tool call, which team rules match as well as its name.
+	Title string
+	// Facts describe the requester's machine. Nil means that it sent none.
+	Facts Host
+	Asking
+	Asker
+
+	// Direct marks a request that is meant for a person whatever the rules would allow. It has no facts.
+	Direct bool
+	// Project is where a direct request says that it works.
+	Project string
+	// Digest covers all that a direct tool call says. With one, allow-always can remember that very call.
+	Digest string
+
+	// Stored are the modes that the approvals document sets for this agent.
+	Stored Modes
+	// Freeze is why nothing may run, while a freeze is in force.
+	Freeze string
+}
+
+// Judge gives the verdict on a query.
+func (r *Rules) Judge(q Query) Verdict {
+	switch {
+	case q.Freeze != "":
+		return Verdict{Reason: q.Freeze}
+	case q.Command != nil:
+		return r.judgeCommand(q)
+	case q.Call != nil:
+		return r.judgeTool(q)
+	}
+	return Verdict{Reason: "there is neither a command nor a tool call to judge"}
+}
+
+// upgradeAdvice is why facts of another version allow nothing.
+const upgradeAdvice = "the requester's `bot` gathers facts differently from this gateway, so every call needs a person; upgrade it to the gateway's version"
+
+// unusableFacts says why a query's facts cannot allow anything, or returns "".
+func (q *Query) unusableFacts() string {
+	if q.Facts == nil {
+		return "the request has no facts about the requester's machine"
+	}
+	if q.Facts.Describe().FactsVersion != exchange.FactsVersion {
+		return upgradeAdvice
+	}
+	return ""
+}

@@ -1,0 +1,82 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/policy/pathname"
+)
+
+// TeamRule is what policy needs of one of approvals.rules. Who must then allow a request is the router's matter.
+type TeamRule struct {
+	Name string
+	// Agents, Kind, Dirs and Command all have to match. One that is unset matches everything.
+	Agents []approval.AgentID
+	Kind   approval.Kind
+	// Dirs match the project or a folder above it.
+	Dirs []Glob
+	// Command matches a command, any one part of it, or a tool's name or title. Only people may allow what it matches.
+	Command *regexp.Regexp
+	// Strict means that it matters who allows, so no grant or fallback may.
+	Strict bool
+}
+
+// teamSubject is what team rules are matched against.
+type teamSubject struct {
+	kind approval.Kind
+	// projects are the project and any other folder that the call works in.
+	projects []string
+	home     string
+	// matches reports whether an expression fits the call or could.
+	matches func(*regexp.Regexp) bool
+}
+
+// teamTerms is what the matching team rules mean for a verdict.
+type teamTerms struct {
+	names []string
+	// byCommand means that a rule singles out this very call.
+	byCommand, strict bool
+}
+
+func (r *Rules) teamTerms(s teamSubject) teamTerms {
+	var terms teamTerms
+	for _, rule := range r.team {
+		switch {
+		case rule.Kind != "" && rule.Kind != s.kind:
+		case len(rule.Dirs) > 0 && !slices.ContainsFunc(rule.Dirs, s.worksIn):
+		case rule.Command != nil && !s.matches(rule.Command):
+		default:
+			terms.names = append(terms.names, rule.Name)
+			terms.byCommand = terms.byCommand || rule.Command != nil
+			terms.strict = terms.strict || rule.Strict
+		}
+	}
+	return terms
+}
+
+// worksIn reports whether a glob names one of the subject's folders or a folder above it.
+func (s teamSubject) worksIn(glob Glob) bool {
+	if rest, ok := strings.CutPrefix(string(glob), "~/"); ok {
+		// A request with no facts does not say where its home is, so it may be anywhere.
+		glob = Glob(cmp.Or(pathname.Escape(s.home), "/**") + "/" + rest)
+	}
+	below := Glob(strings.TrimSuffix(string(glob), "/") + "/**")
+	return slices.ContainsFunc(s.projects, below.Match)
+}
+
+// TeamRules names the team rules that match every request of a kind in a project, whatever its command.
+func (r *Rules) TeamRules(kind approval.Kind, project string) []string {
+	never := func(*regexp.Regexp) bool { return false }
+	return r.teamTerms(teamSubject{kind: kind, projects: []string{project}, matches: never}).names
+}
+
+// binding reports whether the rules keep grants, the fallback and the desk from allowing a call.
+func (t teamTerms) binding() bool { return t.byCommand || t.strict }
+
+func (t teamTerms) reason() string {
+	return fmt.Sprintf("rule %q says that people must allow this", strings.Join(t.names, ", "))
+}

@@ -1,0 +1,126 @@
+package policy
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"approvalbot/core/approval"
+)
+
+func TestRestrictingRulesSeeTheSubcommandBehindOptions(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, allowing("git npm sudo", `"denylist":[{"pattern":"git","argPattern":"^commit( |$)"},{"pattern":"npm","argPattern":"^publish"}]`))
+	w.team = []TeamRule{{Name: "push", Command: regexp.MustCompile(`^git push\b`), Strict: true}}
+	w.want(Deny, "git --no-pager commit", "git -C . -c a=b commit -m x", "git --git-dir .git commit", "npm --silent publish", "sudo git -p commit")
+	w.want(Allow, "git log --grep commit", "git -C . log --grep push", "git log $REF", "git -C . add *.go", "npm run publish")
+	w.want(Ask, "git -C . $ACTION", "git --no-pager com{m,}it")
+	for _, text := range []string{
+		"git push", "git -C . push", "git -c a=b --no-pager push -f", `A=1 timeout 5 ` + w.bin + `/git 'push'`,
+		"sh -c 'while id; do ls $(sudo git -C x push); done'", "git -C . $ACTION", "git pu{s,}h", "$GIT push",
+	} {
+		if v := w.judge(text); v.Outcome != Ask || !v.TeamRule || !slices.Equal(v.Rules, []string{"push"}) || v.Offers != nil {
+			t.Errorf("%q: got %+v", text, v)
+		}
+	}
+}
+
+func TestTeamRulesMatchByAgentKindFolderAndName(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, allowing("ls git"))
+	w.write("../prod/.git/HEAD", "")
+	w.team = []TeamRule{
+		{Name: "others", Agents: []approval.AgentID{"ci"}, Strict: true},
+		{Name: "prod", Dirs: []Glob{"~/prod"}, Command: regexp.MustCompile("^git")},
+		{Name: "edits", Kind: approval.Plugin, Command: regexp.MustCompile("^Read$")},
+		{Name: "slow", Agents: []approval.AgentID{"coder"}},
+	}
+	for text, want := range map[string]string{
+		"ls": "slow", "git status": "slow", "cd ../prod && git status": "prod slow", "git -C ../prod status": "prod slow",
+	} {
+		if v := w.judge(text); strings.Join(v.Rules, " ") != want || v.TeamRule != (want != "slow") || (v.Outcome == Ask) != v.TeamRule {
+			t.Errorf("%q: got %+v", text, v)
+		}
+	}
+	if v := w.tool("Read read a"); v.Outcome != Ask || !slices.Equal(v.Rules, []string{"edits", "slow"}) {
+		t.Errorf("got %+v", v)
+	}
+	if got := w.rules().TeamRules(approval.Exec, w.project); !slices.Equal(got, []string{"slow"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestADirectRequestIsJudgedByItsTextAlone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, allowing("ls", `"askFallback":"full"`, `"denylist":[{"pattern":"rm"}]`))
+	w.team = []TeamRule{{Name: "push", Command: regexp.MustCompile(`^git push`)}}
+	for text, want := range map[string]Verdict{
+		"ls": {Outcome: Ask, Fallback: Allow, Always: true}, "sudo rm x": {Outcome: Deny},
+		"git -C . push": {Outcome: Ask}, "bot approve x": {Outcome: Ask, Always: true},
+	} {
+		v := w.rules().Judge(Query{Direct: true, Command: &Command{Text: text, Cwd: "/"}})
+		if v.Outcome != want.Outcome || v.Fallback != want.Fallback || v.Always != want.Always || v.Binding != nil || v.Offers != nil {
+			t.Errorf("%q: got %+v", text, v)
+		}
+	}
+	q := Query{Direct: true, Call: &ToolCall{Name: "deploy"}, Digest: "v1", Asker: w.query.Asker}
+	w.remember(w.rules().Judge(q).Offers[0], nil)
+	for digest, want := range map[string]Outcome{"v1": Allow, "v2": Ask, "": Ask} {
+		q.Digest = digest
+		if v := w.rules().Judge(q); v.Outcome != want {
+			t.Errorf("%q: got %+v", digest, v)
+		}
+	}
+	w.wantTools(Ask, "deploy other")
+}
+
+func TestFactsOfAnotherVersionAllowNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `{"security":"full","askFallback":"full","denylist":[{"pattern":"rm"}]}`)
+	for _, version := range []int{0, 1000} {
+		judge := func(q Query, facts Facts) Verdict {
+			facts.Machine.FactsVersion = version
+			return w.rules().Judge(on(q, facts))
+		}
+		ls, rm := Command{Text: "ls", Cwd: w.project}, Command{Text: "rm x", Cwd: w.project}
+		search := ToolCall{Name: "Grep", Class: ToolRead, Cwd: w.project}
+		for _, v := range []Verdict{judge(Query{Command: &ls}, Survey(ls, w.host)), judge(Query{Call: &search}, SurveyTool(search, w.host))} {
+			if v.Outcome != Ask || v.Fallback != Deny || v.Offers != nil || !strings.Contains(v.Why, "upgrade") {
+				t.Errorf("version %d: got %+v", version, v)
+			}
+		}
+		if v := judge(Query{Command: &rm}, Survey(rm, w.host)); v.Outcome != Deny {
+			t.Errorf("version %d: got %+v", version, v)
+		}
+	}
+}
+
+func TestAnEntryOrGrantForALinkEndsWhenTheLinkIsRepointed(t *testing.T) {
+	t.Parallel()
+	for _, how := range []string{"config", "glob", "exact", "program"} {
+		w := newWorld(t, `{}`)
+		for _, name := range []string{"v1/tool", "v1/run", "v2/tool"} {
+			w.write(name, "\x7fELF\x02\x01\x01")
+		}
+		w.link("tool", "v1/tool")
+		others := []string{w.bin + "/rm", "v2/tool"}
+		switch how {
+		case "config":
+			w.exec.Allowlist = []Entry{{Pattern: Glob(w.project + "/tool")}}
+			w.write("config", "")
+			w.links = Links([]string{w.project + "/tool"}, w.project+"/config")
+		case "glob":
+			w.exec.Allowlist, others = []Entry{{Pattern: "~/project/t*"}}, []string{w.bin + "/rm", "v1/run"}
+		default:
+			w.remember(w.offer("./tool x", approval.Scope(how)), nil)
+		}
+		w.want(Allow, "./tool x")
+		for _, target := range others {
+			must(t, os.Remove(w.project+"/tool"))
+			w.link("tool", target)
+			w.want(Ask, "./tool x")
+		}
+	}
+}
