@@ -1,8 +1,8 @@
 package config
 
 import (
-	"maps"
 	"slices"
+	"strings"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
@@ -83,22 +83,15 @@ func (l *loader) checkRules(root node) error {
 			return n.Errorf("quorum", "must be at least 1")
 		case escalates == n.at("escalate.after").absent():
 			return n.Errorf("escalate", `needs both "after" and "to"`)
-		case rule.Quorum == 0 && !rule.BarRequester && !escalates:
-			return n.errorf("this rule demands nothing; set quorum, barRequester or escalate")
+		case rule.Quorum == 0 && !rule.BarRequester && !escalates && n.child("approvers").absent():
+			return n.errorf("this rule demands nothing; set approvers, quorum, barRequester or escalate")
 		case escalates && rule.Escalate.After >= l.cfg.Approvals.Timeout:
 			n.at("escalate.after").warnf("requests expire after %s, before the backups are asked", l.cfg.Approvals.Timeout)
 		}
 		named[rule.Name] = true
-	}
-	return nil
-}
-
-func (l *loader) checkBackups(root node) error {
-	people := slices.Collect(maps.Values(l.cfg.People))
-	for i, rule := range l.cfg.Approvals.Rules {
-		for j, person := range rule.Escalate.To {
-			if !slices.Contains(people, person) {
-				return unknown(root.at("approvals.rules").item(i).at("escalate.to").item(j), `name in "people"`, person, people)
+		for j, dir := range rule.Match.Dirs {
+			if !strings.HasPrefix(string(dir), "~/") && strings.IndexAny(string(dir), "/{") != 0 && !strings.HasPrefix(string(dir), "**") {
+				return n.at("match.dirs").item(j).errorf("a project is an absolute path, so this can never match; start it with /, ~/ or **/")
 			}
 		}
 	}

@@ -152,7 +152,7 @@ func (l *loader) addAccount(p *chat.Platform, id approval.AccountID, keys node) 
 	} else if err != nil {
 		return keys.wrap(err)
 	}
-	if access := adapter.Access(); len(access.Exec.Approvers)+len(access.Plugin.Approvers) == 0 {
+	if access := adapter.Access(); len(access.Exec.Approvers)+len(access.Plugin.Approvers) == 0 && !l.cfg.NamesApprovers() {
 		keys.warnf("this account has no approvers; send the bot /whoami to learn the id to list")
 	}
 	l.cfg.Accounts = append(l.cfg.Accounts, Account{

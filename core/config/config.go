@@ -6,6 +6,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
+	"approvalbot/core/policy"
 )
 
 // Config is a loaded config file, with defaults filled in and ids made canonical.
@@ -23,6 +24,13 @@ type Config struct {
 	Agents    Agents
 	// People maps each chat identity to the person that it belongs to.
 	People map[Identity]approval.Person
+	// Persons holds every person's name, also of those with no chat identity.
+	Persons map[approval.Person]bool
+	// Groups names sets of people, for lists of approvers.
+	Groups map[approval.Person][]approval.Person
+	// LinkedOn and Removed come from WithMembers. A removed identity counts in no list of the file.
+	LinkedOn map[Identity]approval.AccountID
+	Removed  map[Identity]bool
 	// Accounts are the enabled chat accounts, in the order written.
 	Accounts []Account
 	// Aliases is what a running gateway has learnt of people with two ids. Loading leaves it nil.
@@ -37,6 +45,9 @@ type Config struct {
 	HoldsSecret bool
 	// Warnings name settings that load but cannot work as written.
 	Warnings []string
+
+	// file is the config that WithMembers started from.
+	file *Config
 }
 
 // Account returns the enabled account with the given id, or a channel's default
@@ -90,6 +101,8 @@ type Approvals struct {
 	Exec            Forwarding        `json:"exec"`
 	Plugin          Forwarding        `json:"plugin"`
 	Rules           []Rule            `json:"rules"`
+	// DefaultApprovers answer where no matching rule names any.
+	DefaultApprovers []approval.Person `json:"defaultApprovers,omitempty"`
 }
 
 // Forwarding sends one kind of prompt to further chats.
@@ -118,9 +131,13 @@ type Rule struct {
 		Kind   approval.Kind      `json:"kind"`
 		// Command matches a command, any one part of it, or a plugin request's tool or title.
 		Command *regexp.Regexp `json:"command"`
+		// Dirs match the project.
+		Dirs []policy.Glob `json:"dirs,omitempty"`
 	} `json:"match"`
-	Quorum       int  `json:"quorum"`
-	BarRequester bool `json:"barRequester"`
+	// Approvers are people, groups or "requester". They alone are asked and may answer.
+	Approvers    []approval.Person `json:"approvers,omitempty"`
+	Quorum       int               `json:"quorum"`
+	BarRequester bool              `json:"barRequester"`
 	Escalate     struct {
 		After approval.Duration `json:"after"`
 		To    []approval.Person `json:"to"`
@@ -136,8 +153,8 @@ type Commands struct {
 
 // Identity is one person's id on one channel, written "channel:id".
 type Identity struct {
-	Channel approval.Channel
-	User    approval.UserID
+	Channel approval.Channel `json:"channel"`
+	User    approval.UserID  `json:"user"`
 }
 
 func (i Identity) String() string { return string(i.Channel) + ":" + string(i.User) }

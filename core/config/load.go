@@ -39,7 +39,7 @@ type Env struct {
 	// PolicyOnly leaves out accounts and people and resolves no secret, for a
 	// command that judges policy without holding the gateway's secrets.
 	PolicyOnly bool
-	// WithStore resolves store.url even with PolicyOnly.
+	// WithStore resolves store.url and reads people even with PolicyOnly.
 	WithStore bool
 }
 
@@ -58,8 +58,9 @@ type document struct {
 		Owners    []node `json:"ownerAllowFrom"`
 		AllowFrom node   `json:"allowFrom"`
 	} `json:"commands"`
-	People   map[approval.Person][]node `json:"people"`
-	Channels map[approval.Channel]node  `json:"channels"`
+	People   map[approval.Person][]node             `json:"people"`
+	Groups   *map[approval.Person][]approval.Person `json:"groups"`
+	Channels map[approval.Channel]node              `json:"channels"`
 }
 
 type loader struct {
@@ -125,7 +126,7 @@ func (l *loader) load(root node) error {
 	}
 	doc := document{
 		Gateway: &c.Gateway, Store: &c.Store, Limits: &c.Limits, Audit: &c.Audit,
-		Approvals: &c.Approvals, Tools: &c.Tools, Skills: &c.Skills, Agents: &c.Agents,
+		Approvals: &c.Approvals, Tools: &c.Tools, Skills: &c.Skills, Agents: &c.Agents, Groups: &c.Groups,
 	}
 	steps := []func(node) error{
 		func(n node) error { return n.walk(refuseRepeats) },
@@ -134,7 +135,9 @@ func (l *loader) load(root node) error {
 		l.checkGateway, checkRetention, l.checkTools, l.checkRules,
 	}
 	if !l.env.PolicyOnly {
-		steps = append(steps, l.readCommands, l.readPeople, l.readChannels, l.checkForwarding, l.checkBackups)
+		steps = append(steps, l.readCommands, l.readPeople, l.readChannels, l.checkForwarding, l.checkGroups, l.checkApprovers)
+	} else if l.env.WithStore {
+		steps = append(steps, l.readPeople)
 	}
 	for _, step := range steps {
 		if err := step(root); err != nil {

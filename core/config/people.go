@@ -88,11 +88,12 @@ func (l *loader) readCommands(root node) error {
 }
 
 func (l *loader) readPeople(root node) error {
-	l.cfg.People = map[Identity]approval.Person{}
+	l.cfg.People, l.cfg.Persons = map[Identity]approval.Person{}, map[approval.Person]bool{}
 	return root.child("people").each(func(name string, ids node) error {
 		if strings.TrimSpace(name) == "" {
 			return ids.errorf("a person needs a name")
 		}
+		l.cfg.Persons[approval.Person(name)] = true
 		return ids.identities(nil, func(who Identity, item node) error {
 			if other, taken := l.cfg.People[who]; taken && other != approval.Person(name) {
 				return item.errorf("%s already belongs to %q; an id is one person's", who, other)

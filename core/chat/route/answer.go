@@ -19,6 +19,10 @@ func MayAnswer(cfg *config.Config, rec *approval.Record, account chat.Account, e
 		return false, "this account is no longer in the config"
 	case len(rec.Devices) > 0:
 		return false, "only the devices that this request is aimed at may answer it"
+	case isRemoved(cfg, account, ev.From):
+		return false, "you have been removed from this gateway"
+	case rec.Terms.Named():
+		return mayAnswerByName(rec.Terms, Actor(cfg, account, ev.From).Person, now)
 	case isAmong(ev.From, a.Adapter.Access().For(rec.Kind).Approvers):
 		return true, "an approver of " + string(rec.Kind) + " requests"
 	}
@@ -33,11 +37,51 @@ func MayAnswer(cfg *config.Config, rec *approval.Record, account chat.Account, e
 	case commands && typed && isIn(ev, own):
 		return true, "authorized for commands in the request's own chat"
 	case backup:
-		return false, "you are a backup approver, and may answer from " + rec.Terms.EscalateAt.UTC().Format("15:04:05 UTC")
+		return false, tooEarly(rec.Terms)
 	case commands:
 		return false, "you are not an approver, so you may answer only by typing /approve in the request's own chat"
 	}
 	return false, "you are not an approver of " + string(rec.Kind) + " requests here"
+}
+
+func mayAnswerByName(terms *approval.Terms, person approval.Person, now time.Time) (ok bool, why string) {
+	switch {
+	case slices.Contains(terms.Approvers(), person):
+		return true, "a named approver"
+	case terms.Admits(person, now):
+		return true, "a backup approver"
+	case terms.Names(person):
+		return false, tooEarly(terms)
+	}
+	return false, "you are not among its approvers"
+}
+
+func tooEarly(terms *approval.Terms) string {
+	return "you are a backup approver, and may answer from " + terms.EscalateAt.UTC().Format("15:04:05 UTC")
+}
+
+// Recount returns a vote that was cast in a chat as the config now names its voter, and whether they could cast it now.
+func Recount(cfg *config.Config, rec *approval.Record, vote approval.Vote, now time.Time) (approval.Vote, bool) {
+	account := chat.Account{Channel: vote.By.Channel, ID: vote.By.Account}
+	a := accountOf(cfg, account)
+	if a == nil {
+		return vote, false
+	}
+	sender := chat.Sender{ID: vote.By.User, Name: vote.By.Name}
+	if other := cfg.Aliases.Other(account.Channel, sender.ID); other != "" {
+		sender.Aliases = []approval.UserID{other}
+	}
+	own, _ := commandersChat(cfg, rec, a)
+	ok, _ := MayAnswer(cfg, rec, account, chat.Event{From: sender, In: own, Input: chat.Text{}}, now)
+	vote.By = Actor(cfg, account, sender)
+	return vote, ok
+}
+
+func isRemoved(cfg *config.Config, account chat.Account, sender chat.Sender) bool {
+	removed := func(user approval.UserID) bool {
+		return cfg.Removed[config.Identity{Channel: account.Channel, User: user}]
+	}
+	return removed(sender.ID) || slices.ContainsFunc(sender.Aliases, removed)
 }
 
 // commandersChat returns the chat, if a has one, in which its commanders may answer rec.
@@ -82,20 +126,33 @@ func isAmong(sender chat.Sender, users []approval.UserID) bool {
 
 // IsOwner reports whether the sender is in commands.ownerAllowFrom.
 func IsOwner(cfg *config.Config, account chat.Account, sender chat.Sender) bool {
-	return slices.ContainsFunc(cfg.Commands.Owners, func(owner config.Identity) bool {
+	return !isRemoved(cfg, account, sender) && slices.ContainsFunc(cfg.Commands.Owners, func(owner config.Identity) bool {
 		return owner.Channel == account.Channel && isAmong(sender, []approval.UserID{owner.User})
 	})
 }
 
-// Authorized reports whether the sender is an owner, an approver of either kind or a commander on the account.
-func Authorized(cfg *config.Config, account chat.Account, sender chat.Sender) bool {
+// IsApprover reports whether the sender approves either kind on the account, or is a named approver.
+func IsApprover(cfg *config.Config, account chat.Account, sender chat.Sender) bool {
 	a := accountOf(cfg, account)
-	if a == nil {
+	if a == nil || isRemoved(cfg, account, sender) {
 		return false
 	}
 	access := a.Adapter.Access()
-	return IsOwner(cfg, account, sender) || isAmong(sender, access.Exec.Approvers) ||
-		isAmong(sender, access.Plugin.Approvers) || isAmong(sender, commanders(cfg, a))
+	named := func(user approval.UserID) bool {
+		person := cfg.People[config.Identity{Channel: account.Channel, User: user}]
+		return person != "" && cfg.Asks(person)
+	}
+	return isAmong(sender, access.Exec.Approvers) || isAmong(sender, access.Plugin.Approvers) ||
+		named(sender.ID) || slices.ContainsFunc(sender.Aliases, named)
+}
+
+// Authorized reports whether the sender is an owner, an approver or a commander on the account.
+func Authorized(cfg *config.Config, account chat.Account, sender chat.Sender) bool {
+	a := accountOf(cfg, account)
+	if a == nil || isRemoved(cfg, account, sender) {
+		return false
+	}
+	return IsOwner(cfg, account, sender) || IsApprover(cfg, account, sender) || isAmong(sender, commanders(cfg, a))
 }
 
 // Actor is the sender as the record names them: by the id that the config knows
@@ -135,7 +192,7 @@ func Answerers(cfg *config.Config, rec *approval.Record) []Answerer {
 		ways := []Answerer{{}, {TypedOnly: true}}
 		if rec.Terms != nil {
 			ways = append(ways, Answerer{NotBefore: rec.Terms.EscalateAt})
-			for _, who := range backups(cfg, rec.Terms) {
+			for _, who := range cfg.IdentitiesOf(slices.Concat(rec.Terms.Approvers(), rec.Terms.Backups)...) {
 				if who.Channel == a.Channel {
 					users = append(users, who.User)
 				}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"approvalbot/core/approval"
@@ -59,6 +60,20 @@ func usualID(cfg *config.Config, a *config.Account, user approval.UserID) approv
 	return user
 }
 
+// accountFor returns the account that writes to an identity: the one that it was linked on, or else its channel's default.
+func accountFor(cfg *config.Config, who config.Identity) *config.Account {
+	return cmp.Or(cfg.Account(who.Channel, cfg.LinkedOn[who]), cfg.Account(who.Channel, ""))
+}
+
+// SameChat reports whether two places are one conversation, whatever their threads and whichever id a person goes by.
+func SameChat(cfg *config.Config, a, b chat.Place) bool {
+	if a.Account != b.Account {
+		return false
+	}
+	alias := cfg.Aliases.Other(a.Account.Channel, a.Address.User)
+	return a.Address.Conversation() == b.Address.Conversation() || alias != "" && b.Address.Direct() && alias == b.Address.User
+}
+
 func directChat(a *config.Account, user approval.UserID) chat.Place {
 	return chat.Place{Account: a.Account, Address: chat.Address{User: user}}
 }
@@ -109,8 +124,13 @@ func Recipients(cfg *config.Config, a *config.Account) []chat.Address {
 	var all []chat.Address
 	listed := map[chat.Address]bool{}
 	add := func(to chat.Address) {
-		if !listed[to] {
+		if !listed[to] && !isRemoved(cfg, a.Account, chat.Sender{ID: to.User}) {
 			all, listed[to] = append(all, to), true
+		}
+	}
+	for _, who := range cfg.IdentitiesOf(slices.Collect(maps.Keys(cfg.Persons))...) {
+		if cfg.Asks(cfg.People[who]) && accountFor(cfg, who) == a {
+			add(chat.Address{User: who.User})
 		}
 	}
 	for _, kind := range approval.Kinds {

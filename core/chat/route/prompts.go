@@ -57,6 +57,12 @@ func Prompts(cfg *config.Config, rec *approval.Record, running func(chat.Account
 		p.note("chats", "the request is aimed at paired devices")
 		return p.Plan
 	}
+	if rec.Terms.Named() {
+		p.note("each channel's approvers, forwarding and the origin", "the request has named approvers, who alone are asked")
+		p.askByName(rec.Terms.Approvers(), time.Time{}, "a named approver")
+		p.escalate()
+		return p.Plan
+	}
 	if rec.Origin != nil {
 		var err error
 		if p.home, p.origin, err = resolve(cfg, *rec.Origin); err != nil {
@@ -85,7 +91,8 @@ func chatKey(place chat.Place) chat.Place {
 // add keeps the first prompt for each chat. Routes are tried cards first.
 func (p *planner) add(prompt Prompt) {
 	key := chatKey(prompt.Place)
-	if _, taken := p.prompted[key]; taken {
+	_, taken := p.prompted[key]
+	if taken || key.Address.Direct() && isRemoved(p.cfg, key.Account, chat.Sender{ID: key.Address.User}) {
 		return
 	}
 	if p.home != nil && key == chatKey(p.origin) && prompt.Place.Address.Thread == "" {
@@ -189,20 +196,26 @@ func (p *planner) sameChat(running func(chat.Account) bool) {
 }
 
 func (p *planner) escalate() {
-	if p.rec.Terms == nil {
-		return
+	if t := p.rec.Terms; t != nil {
+		p.askByName(t.Backups, t.EscalateAt, "a backup under the rule "+t.Rule)
 	}
-	for _, who := range backups(p.cfg, p.rec.Terms) {
-		a := p.cfg.Account(who.Channel, "")
+}
+
+// askByName sends a card to each chat identity of some people.
+func (p *planner) askByName(people []approval.Person, notBefore time.Time, role string) {
+	for _, person := range people {
+		if len(p.cfg.IdentitiesOf(person)) == 0 {
+			p.note(string(person), "they have no chat identity yet; `bot invite` links one")
+		}
+	}
+	for _, who := range p.cfg.IdentitiesOf(people...) {
+		a, person := accountFor(p.cfg, who), string(p.cfg.People[who])
 		if a == nil {
-			p.note("backup "+who.String(), "that channel has no account")
+			p.note(person+" as "+who.String(), "that channel has no account")
 			continue
 		}
-		prompt := Prompt{
-			Place: directChat(a, usualID(p.cfg, a, who.User)), Style: interactive(a), NotBefore: p.rec.Terms.EscalateAt,
-			Why: string(p.cfg.People[who]) + " is a backup under the rule " + p.rec.Terms.Rule,
-		}
-		// A fallback may never be sent, so it must not stand in for the backup's card.
+		prompt := Prompt{Place: directChat(a, usualID(p.cfg, a, who.User)), Style: interactive(a), NotBefore: notBefore, Why: person + " is " + role}
+		// A fallback may never be sent, so it must not stand in for their card.
 		if i, taken := p.prompted[prompt.Place]; taken && p.Prompts[i].Style == approval.Fallback {
 			p.Prompts[i] = prompt
 		}
@@ -213,5 +226,6 @@ func (p *planner) escalate() {
 // WithoutOrigin plans the default agent's request that comes from no chat, as a script's does.
 func WithoutOrigin(cfg *config.Config, kind approval.Kind) Plan {
 	rec := &approval.Record{Subject: approval.Subject{Kind: kind, Agent: approval.DefaultAgent}}
+	rec.Terms = TermsOf(cfg, nil, rec)
 	return Prompts(cfg, rec, func(chat.Account) bool { return true })
 }
