@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -77,8 +76,7 @@ func (o *output) print(value any, text func(io.Writer)) error {
 		text(o.cmd.OutOrStdout())
 		return nil
 	}
-	encoder := json.NewEncoder(o.cmd.OutOrStdout())
-	encoder.SetEscapeHTML(false)
+	encoder := jsonLines(o.cmd.OutOrStdout())
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
 }

@@ -85,7 +85,7 @@ func printFollowUp(w io.Writer, f *approval.FollowUp, asJSON bool) error {
 
 // jsonLines writes each value on a line of its own, unbuffered.
 func jsonLines(w io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(w)
+	encoder := json.NewEncoder(mask.JSONWriter(w))
 	encoder.SetEscapeHTML(false)
 	return encoder
 }

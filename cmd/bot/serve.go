@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"approvalbot/core/mask"
 	"approvalbot/core/server"
 	"approvalbot/core/server/terminal"
 	"approvalbot/internal/paths"
@@ -37,7 +38,7 @@ func (a *app) serveCommand() *cobra.Command {
 		}
 		var handler slog.Handler = slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: least})
 		if jsonLog {
-			handler = slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: least})
+			handler = slog.NewJSONHandler(mask.JSONWriter(os.Stderr), &slog.HandlerOptions{Level: least})
 		}
 		if envFile != "" {
 			if err := service.LoadEnvironment(envFile); err != nil {

@@ -2,14 +2,10 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"approvalbot/core/config"
 	"approvalbot/core/server/api"
@@ -36,15 +32,24 @@ func (g *Gateway) listen(cfg *config.Config) ([]func(context.Context), error) {
 		return nil
 	})
 	handler := protocol.Before(g.routes(guard, web))
-	var servers []func(context.Context)
-	if address := cfg.Gateway.WebhookListen; address == "" {
-		handler = g.withWebhooks(handler)
-	} else if listener, err := bind("gateway.webhookListen", address); err != nil {
+	limit, err := connectionLimit()
+	if err != nil {
 		return nil, err
+	}
+	var servers []func(context.Context)
+	if cfg.Gateway.WebhookListen == "" {
+		handler = g.withWebhooks(handler)
 	} else {
+		// Webhooks are short calls, and the public can reach them, so they get a small share of their own.
+		share := limit / 8
+		limit -= share
+		listener, err := bind("gateway.webhookListen", cfg.Gateway.WebhookListen, share)
+		if err != nil {
+			return nil, err
+		}
 		servers = append(servers, g.server(listener, g.withWebhooks(http.NotFoundHandler())))
 	}
-	listener, err := bind("gateway.listen", cfg.Gateway.Listen)
+	listener, err := bind("gateway.listen", cfg.Gateway.Listen, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -61,42 +66,6 @@ func (g *Gateway) listenLocally(guard *api.Guard, web *console.Console) ([]func(
 		return nil, fmt.Errorf("open the local socket: %w", err)
 	}
 	return []func(context.Context){g.server(local, web.WithLinks(api.SocketHandler(guard, local)))}, nil
-}
-
-func bind(key, address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("%w; stop what is using that address, or set %s in the config", err, key)
-	}
-	return listener, nil
-}
-
-// drainFor is how long calls in progress may take to finish at a stop. Long polls end at once.
-const drainFor = 5 * time.Second
-
-func (g *Gateway) server(listener net.Listener, handler http.Handler) func(context.Context) {
-	g.stops = append(g.stops, func() error {
-		_ = listener.Close() // already closed, unless Start failed before serving it
-		return nil
-	})
-	return func(ctx context.Context) {
-		server := &http.Server{
-			Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
-			BaseContext: func(net.Listener) context.Context { return ctx },
-			ErrorLog:    slog.NewLogLogger(g.Log.Handler(), slog.LevelWarn),
-		}
-		go func() {
-			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-				g.Log.Error("stopped serving", "address", listener.Addr().String(), "err", err)
-			}
-		}()
-		<-ctx.Done()
-		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainFor)
-		defer cancel()
-		if server.Shutdown(draining) != nil {
-			_ = server.Close() // whoever is left reconnects
-		}
-	}
 }
 
 func (g *Gateway) routes(guard *api.Guard, web *console.Console) http.Handler {
@@ -124,9 +93,6 @@ func (g *Gateway) health(w http.ResponseWriter, _ *http.Request) {
 	api.Respond(w, http.StatusOK, health)
 }
 
-// webhookPatience bounds how long a caller that has proved nothing may take to send its body.
-const webhookPatience = 30 * time.Second
-
 func (g *Gateway) withWebhooks(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		webhook := g.accounts.Webhook(r.URL.Path)
@@ -134,7 +100,6 @@ func (g *Gateway) withWebhooks(next http.Handler) http.Handler {
 			webhook = onboard.Relay(g.StateDir, r.URL.Path)
 		}
 		if webhook != nil {
-			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(webhookPatience)) // a real connection always can
 			webhook.ServeHTTP(w, r)
 			return
 		}

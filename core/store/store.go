@@ -24,6 +24,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/pressly/goose/v3"
+
+	"approvalbot/core/mask"
 )
 
 // dialect is all that differs between the databases.
@@ -168,13 +170,13 @@ func scanJSON[T any](rows row, value *T, before ...any) (*T, error) {
 
 func scanData[T any](rows row) (*T, error) { return scanJSON(rows, new(T)) }
 
-// encode returns the JSON of a data column.
+// encode returns the JSON of a data column. It is safe to print as it is, which the log's export relies on.
 func encode(value any) (string, error) {
 	data, err := json.Marshal(value)
 	if !utf8.Valid(data) { // only a json.RawMessage can bring that about
 		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
 	}
-	return string(data), err
+	return string(mask.JSON(data)), err
 }
 
 // orNull stores the zero value as NULL, which keeps the row out of partial indexes.

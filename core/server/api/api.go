@@ -19,6 +19,7 @@ import (
 	"approvalbot/core"
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
+	"approvalbot/core/mask"
 	"approvalbot/core/wire"
 )
 
@@ -91,7 +92,7 @@ func Handler(router *core.Router, authenticate Authenticator) http.Handler {
 	return mux
 }
 
-// patience bounds how long a client may take to send a body or to take an answer.
+// patience bounds how long a client may take to read an answer.
 const patience = 30 * time.Second
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
@@ -104,8 +105,6 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if r.ContentLength > wire.MaxRequestBytes {
 		return nil, tooLarge()
 	}
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(patience)) // only a test's recorder cannot
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxRequestBytes))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, tooLarge()
@@ -113,7 +112,6 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "the body did not arrive whole: %v", err)
 	}
-	_ = control.SetReadDeadline(time.Time{})
 	return body, nil
 }
 
@@ -162,6 +160,7 @@ func Respond(w http.ResponseWriter, status int, value any) {
 	if err != nil {
 		panic(err) // answers are plain data
 	}
+	body = mask.JSON(body)
 	header := w.Header()
 	header.Set("Content-Type", "application/json")
 	header.Set("Content-Length", strconv.Itoa(len(body)+1))

@@ -3,7 +3,10 @@ package audit
 import (
 	"bufio"
 	"bytes"
+	"encoding/base64"
 	"io"
+
+	"approvalbot/core/mask"
 )
 
 // Exporter writes rows in one format, and keeps no reference to their Body. Flush ends the export.
@@ -21,11 +24,18 @@ func JSONLines(w io.Writer) Exporter { return jsonLines{bufio.NewWriterSize(w, e
 type jsonLines struct{ out *bufio.Writer }
 
 func (j jsonLines) Write(row Row) error {
-	open, ok := bytes.CutSuffix(row.Body, []byte("}"))
+	shown := mask.JSON(row.Body)
+	members, ok := bytes.CutSuffix(shown, []byte("}"))
 	if !ok {
 		return row.unreadable()
 	}
-	line := append(append(j.out.AvailableBuffer(), open...), `,"hash":"`...)
+	line := append(j.out.AvailableBuffer(), members...)
+	if len(shown) != len(row.Body) {
+		// Format 3 stored such characters raw, and the hash covers them so.
+		line = append(line, `,"stored":"`...)
+		line = append(base64.StdEncoding.AppendEncode(line, row.Body), '"')
+	}
+	line = append(line, `,"hash":"`...)
 	_, err := j.out.Write(append(append(line, row.Hash...), "\"}\n"...))
 	return err
 }

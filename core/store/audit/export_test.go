@@ -38,6 +38,19 @@ func TestAnExportedLineCanBeHashedAgain(t *testing.T) {
 	}
 }
 
+func TestAnEntryStoredWithRawControlsIsEscapedAndCanStillBeHashed(t *testing.T) {
+	const command = "a\u202eb\u009b"
+	line := export(t, audit.JSONLines, audit.Event{Seq: 1, Command: command})
+	var got struct {
+		Command, Hash string
+		Stored        []byte
+	}
+	err := json.Unmarshal(line, &got)
+	if err != nil || bytes.ContainsAny(line, "\u202e\u009b") || got.Command != command || audit.Link("", string(got.Stored)) != got.Hash {
+		t.Errorf("got %q, %v", line, err)
+	}
+}
+
 func TestCSVChangesOnlyWhatASpreadsheetWouldMisread(t *testing.T) {
 	for command, want := range map[string]string{
 		`ls -l "a, b"; X=1 make`: `ls -l "a, b"; X=1 make`,

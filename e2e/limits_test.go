@@ -1,0 +1,68 @@
+package e2e
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/wire"
+	"approvalbot/internal/bottest"
+)
+
+func TestAGatewayWhoseStateFolderIsGoneAcknowledgesNothing(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, "")
+	g.Attach()
+	const request = `{"kind":"exec","command":"make deploy"}`
+	curl(t, g, bottest.AdminToken, "POST /v1/approvals", request, http.StatusCreated)
+	mustSucceed(t, os.RemoveAll(g.StateDir))
+	curl(t, g, bottest.AdminToken, "POST /v1/approvals", request, http.StatusServiceUnavailable)
+	curl(t, g, "", "GET /readyz", "", http.StatusServiceUnavailable)
+	g.Process.AwaitStderr("has been deleted, moved or replaced")
+}
+
+func TestStalledConnectionsLeaveTheLocalSocketWorking(t *testing.T) {
+	t.Parallel()
+	g := bottest.New(t, `tools: {exec: {preset: "coding"}}`)
+	serve := exec.Command("sh", "-c", `ulimit -n 256 && exec "$0" serve`, bottest.Binary(t))
+	serve.Env = g.Env
+	gateway := bottest.Spawn(t, serve)
+	address := gateway.AwaitStderr(`msg=listening url=http://(\S+) `)[1]
+	for range 1000 {
+		conn, err := net.Dial("tcp", address)
+		mustSucceed(t, err)
+		defer conn.Close()
+		_, err = io.WriteString(conn, "GET /healthz HTTP/1.1\r\nHost: a\r\nContent-Length: 10\r\n\r\n")
+		mustSucceed(t, err)
+	}
+	g.Bot("run", "--", "ls").Expect(0)
+	if log := gateway.Stderr.String(); strings.Contains(log, "too many open files") {
+		t.Error(log)
+	}
+}
+
+func TestJSONOutputEscapesWhatATerminalWouldObey(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, "")
+	g.Attach()
+	const raw, escaped = "echo \u202egpj.exe \u009b2J", `echo \u202egpj.exe \u009b2J`
+	ticket, err := g.Admin.Ask(t.Context(), wire.Ask{Subject: approval.Subject{Kind: approval.Exec, Command: raw}})
+	mustSucceed(t, err)
+	id := string(ticket.Approval.ID)
+	curl(t, g, bottest.AdminToken, "GET /v1/approvals/"+id, "", http.StatusOK, escaped)
+	for _, args := range [][]string{
+		{"pending", "--json"}, {"show", id, "--json"}, {"deny", id, "--json"}, {"history", "--json"}, {"audit", "export"},
+	} {
+		if out := g.Operator(args...).Expect(0, escaped).Stdout; strings.ContainsAny(out, "\u202e\u009b") {
+			t.Errorf("%v printed %q", args, out)
+		}
+	}
+	if out := g.Bot("audit", "export").Expect(0).Stdout; strings.Contains(out, `"stored"`) {
+		t.Errorf("a new entry is not exported as it is stored: %s", out)
+	}
+}
