@@ -26,6 +26,7 @@ lint:
 
 bench: build
 	go run -trimpath -tags goolm ./e2e/bench -bot bin/bot
+	APPROVALBOT_TEST_BINARY="$$PWD/bin/bot" go test -trimpath -tags goolm ./e2e/bench -run '^$$' -bench . -benchtime 1x
 
 dist:
 	packaging/dist.sh '$(VERSION)' '$(DIST)' $(PLATFORMS) -- $(BUILD)

@@ -10,10 +10,12 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/google/uuid"
+
+	"approvalbot/internal/bottest"
 )
 
 const (
-	token   = "a-token-for-the-benchmark-only"
+	token   = bottest.AdminToken
 	command = "git push origin main"
 	noChat  = `"suppressDelivery":true,"requireDeliveryRoute":false`
 )

@@ -2,6 +2,7 @@
 
 // Command bench measures the gateway and OpenClaw side by side, with one load
 // generator, one protocol and one fake Telegram, and prints a Markdown table.
+// The package's Go benchmarks measure the goals that have no counterpart in OpenClaw.
 package main
 
 import (
@@ -28,7 +29,6 @@ import (
 // options are the flags, and what follows from them.
 type options struct {
 	bot, only, dir  string
-	corpus          string
 	parts           []string
 	starts, samples int
 	rounds          int
@@ -37,22 +37,23 @@ type options struct {
 
 func main() {
 	log.SetFlags(0)
-	o := options{corpus: os.Getenv("APPROVALBOT_CORPUS")}
+	var o options
 	cache, _ := os.UserCacheDir() // without one, the working folder will do
 	flag.StringVar(&o.bot, "bot", "", "the binary to measure (default: build it)")
 	flag.StringVar(&o.only, "only", "", "measure one side: ours or openclaw")
 	flag.StringVar(&o.dir, "dir", cmp.Or(cache, "."), "a folder on a real disk, for state")
 	flag.IntVar(&o.starts, "starts", 3, "how many starts to time")
-	flag.IntVar(&o.rounds, "rounds", 5, "how many turns each side takes at cycles and policy")
+	flag.IntVar(&o.rounds, "rounds", 5, "how many turns each side takes at cycles")
 	flag.IntVar(&o.samples, "samples", 200, "how many chat approvals to time")
 	flag.DurationVar(&o.loadFor, "for", 3*time.Second, "how long to run cycles at each width in a turn")
-	parts := flag.String("rows", strings.Join(allParts, ","), "what to measure; policy needs $APPROVALBOT_CORPUS, a file of {\"command\":…} lines")
+	parts := flag.String("rows", strings.Join(allParts, ","), "what to measure")
 	flag.Parse()
 	o.parts = strings.Split(*parts, ",")
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := o.run(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal("bench: ", err)
 	}
 }

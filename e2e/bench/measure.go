@@ -40,17 +40,12 @@ func (o options) launch(ctx context.Context, e *entrant) (err error) {
 		if e.gateway, err = start(ctx, e.side, o.dir); err != nil || !o.wants("start") {
 			return err
 		}
-		if e.note(startup, millis(e.gateway.startup)); n == o.starts {
+		e.note(startup, millis(e.gateway.startup))
+		if n == o.starts {
 			return nil
 		}
 		e.gateway.stop()
 	}
-}
-
-func (o options) policy(ctx context.Context, e *entrant) error {
-	mean, err := e.policy(ctx, o.corpus, o.dir)
-	e.note(policyMean, float64(mean)/float64(time.Microsecond))
-	return err
 }
 
 func idle(ctx context.Context, e *entrant) error {
@@ -161,14 +156,14 @@ func list(ctx context.Context, e *entrant) error {
 
 func (o options) cycles(ctx context.Context, e *entrant) error {
 	// This warms up, and gives the other side time to finish what its own turn left.
-	if _, err := cycleRate(ctx, e.gateway, 1, o.loadFor); err != nil {
+	if _, err := cycleRate(ctx, e.gateway.port, 1, o.loadFor); err != nil {
 		return err
 	}
-	one, err := cycleRate(ctx, e.gateway, 1, o.loadFor)
+	one, err := cycleRate(ctx, e.gateway.port, 1, o.loadFor)
 	if err != nil {
 		return err
 	}
-	many, err := cycleRate(ctx, e.gateway, manyClients, o.loadFor)
+	many, err := cycleRate(ctx, e.gateway.port, manyClients, o.loadFor)
 	log.Printf("  %.0f and %.0f a second", one, many)
 	e.note(cyclesOne, one)
 	e.note(cyclesMany, many)
@@ -176,12 +171,12 @@ func (o options) cycles(ctx context.Context, e *entrant) error {
 }
 
 // cycleRate gives each client a requester's connection and an operator's, and counts whole cycles.
-func cycleRate(ctx context.Context, g *gateway, clients int, duration time.Duration) (float64, error) {
+func cycleRate(ctx context.Context, port, clients int, duration time.Duration) (float64, error) {
 	lanes, ctx := errgroup.WithContext(ctx)
 	conns := make([]*client, 2*clients)
 	for i := range conns {
 		var err error
-		if conns[i], err = dial(ctx, g.port); err != nil {
+		if conns[i], err = dial(ctx, port); err != nil {
 			return 0, err
 		}
 	}

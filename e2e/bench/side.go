@@ -3,11 +3,9 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 )
 
 // side is how one of the two gateways is set up and run.
@@ -20,7 +18,6 @@ type side struct {
 	serve, pending     []string
 	// timeCard times a request to its card and not to its first Telegram call.
 	timeCard bool
-	policy   func(ctx context.Context, corpus, dir string) (time.Duration, error)
 }
 
 func approvalbot(bot string) *side {
@@ -34,15 +31,14 @@ func approvalbot(bot string) *side {
 			return []string{"PATH=" + systemPath, "APPROVALBOT_STATE_DIR=" + state, "APPROVALBOT_CONFIG=" + filepath.Join(state, "config.json5")}
 		},
 		serve: []string{bot, "serve"}, pending: []string{bot, "pending", "--json"},
-		timeCard: true, policy: ourPolicy,
+		timeCard: true,
 	}
 }
 
 // openClaw has everything but approvals and Telegram turned off, which makes it
 // lighter than it ships and keeps it from reaching beyond loopback.
 func openClaw(tools string) (*side, error) {
-	node, pkg := filepath.Join(tools, "conda/bin/node"), filepath.Join(tools, "npm/node_modules/openclaw")
-	entry := filepath.Join(pkg, "openclaw.mjs")
+	node, entry := filepath.Join(tools, "conda/bin/node"), filepath.Join(tools, "npm/node_modules/openclaw/openclaw.mjs")
 	for _, path := range []string{node, entry} {
 		if _, err := os.Stat(path); err != nil {
 			return nil, fmt.Errorf("%w; run .ci/install, or pass -only ours", err)
@@ -74,8 +70,5 @@ func openClaw(tools string) (*side, error) {
 			}
 		},
 		serve: []string{node, entry, "gateway", "run"}, pending: []string{node, entry, "approvals", "pending", "--json"},
-		policy: func(ctx context.Context, corpus, dir string) (time.Duration, error) {
-			return theirPolicy(ctx, node, pkg, corpus, dir)
-		},
 	}, nil
 }

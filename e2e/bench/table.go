@@ -24,7 +24,6 @@ const (
 	idleMemory
 	startup
 	listing
-	policyMean
 )
 
 const perSecond = "/s"
@@ -39,12 +38,11 @@ var rows = [...]struct {
 	tapMedian:  {"Tap to the requester's decision, median", " ms", 10, 50},
 	tapP99:     {"Tap to the requester's decision, p99", " ms", 5, 99},
 	cyclesOne:  {"Request-and-decide cycles, 1 client", perSecond, 10, 50},
-	cyclesMany: {"Request-and-decide cycles, 32 clients", perSecond, 30, 50},
+	cyclesMany: {"Request-and-decide cycles, 32 clients", perSecond, 50, 50},
 	chatCPU:    {"CPU per chat approval", " ms", 25, 50},
-	idleMemory: {"Idle memory", " MiB", 20, 50},
+	idleMemory: {"Idle memory", " MiB", 30, 50},
 	startup:    {"Start to ready", " ms", 100, 50},
 	listing:    {"Listing pending requests from the CLI", " ms", 50, 50},
-	policyMean: {"Policy, mean per real command", " µs", 10, 50},
 }
 
 // figures are one side's results, in each row's unit.
@@ -60,15 +58,21 @@ func printTable(w io.Writer, theirs, ours figures) {
 		var ratio float64
 		var holds string
 		if their > 0 && our > 0 {
-			if ratio = their / our; r.unit == perSecond {
+			ratio = their / our
+			if r.unit == perSecond {
 				ratio = our / their
 			}
-			if holds = "no"; ratio >= r.goal {
-				holds = "yes"
-			}
+			holds = yesNo(ratio >= r.goal)
 		}
 		fmt.Fprintf(w, "| %s | %s | %s | %s | %g× | %s |\n", r.title, cell(their, r.unit), cell(our, r.unit), cell(ratio, "×"), r.goal, holds)
 	}
+}
+
+func yesNo(holds bool) string {
+	if holds {
+		return "yes"
+	}
+	return "no"
 }
 
 // cell shows at least three significant digits, and nothing for what was not measured.

@@ -8,10 +8,9 @@ import (
 	"log"
 	"runtime"
 	"runtime/debug"
-	"slices"
 )
 
-var allParts = []string{"start", "memory", "chat", "cli", "cycles", "policy"}
+var allParts = []string{"start", "memory", "chat", "cli", "cycles"}
 
 // entrant is a side, its running gateway and what has been measured of it.
 type entrant struct {
@@ -41,14 +40,6 @@ type part struct {
 
 // measure has the sides take turns at each part, so that the machine's drift falls on both alike.
 func (o options) measure(ctx context.Context, field []*entrant) error {
-	if o.wants("policy") && o.corpus != "" {
-		if err := o.takeTurns(ctx, field, part{"policy", o.rounds, o.policy}); err != nil {
-			return err
-		}
-	}
-	if !slices.ContainsFunc(o.parts, func(name string) bool { return name != "policy" }) {
-		return nil
-	}
 	// The generator shares its cores with the gateway, so it takes one at most and seldom collects.
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(1000)
@@ -73,7 +64,8 @@ func (o options) takeTurns(ctx context.Context, field []*entrant, parts ...part)
 			log.Printf("%s: %s", e.name, p.name)
 			ctx, cancel := context.WithTimeout(ctx, patience+3*o.loadFor)
 			err := p.run(ctx, e)
-			if cancel(); err != nil && e.gateway != nil {
+			cancel()
+			if err != nil && e.gateway != nil {
 				err = fmt.Errorf("%w%s", err, e.gateway.logTail())
 			}
 			if err != nil {
