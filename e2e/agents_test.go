@@ -172,6 +172,11 @@ func TestRealAgentCodexTrustSandboxAndWorkingFolder(t *testing.T) {
 		r.Bot("hook", "install", "codex", "--timeout", "1h").Expect(0, "Codex has not trusted the hook")
 		r.Bot("hook", "status", "codex").Expect(1, "Codex has not trusted the hook", "--trust")
 
+		r.Bot("hook", "install", "codex", "--trust").Expect(0)
+		r.Write(".codex/config.toml", "features.hooks = false\n")
+		r.Bot("hook", "status", "codex").Expect(1, "does not load the hook")
+		r.Write(".codex/config.toml", "")
+
 		r.cmd.Args = append(r.cmd.Args, "-s", "read-only", "-c", `approval_policy="on-request"`)
 		r.start()
 		if config, _ := os.ReadFile(r.Path("../.codex/config.toml")); !strings.HasPrefix(string(config), "# my settings\n") {

@@ -451,6 +451,39 @@ func TestHookStatusFollowsInstallAndUninstall(t *testing.T) {
 	g.Bot("hook", "status", "codex").Expect(1, "could not be confirmed")
 }
 
+func TestHookStatusSeesWhatSwitchesHooksOffInThisFolder(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ agent, file, content, variable, problem string }{
+		{agent: "claude", file: ".claude/settings.json", content: `{"disableAllHooks":true}`, problem: "app/.claude/settings.json"},
+		{agent: "claude", file: ".claude/settings.local.json", content: "\ufeff{\"disableAllHooks\": true}\r\n", problem: "settings.local.json"},
+		{agent: "claude", file: "src/.claude/settings.json", content: `{"disableAllHooks":true}`, problem: "src/.claude"},
+		{agent: "claude", variable: "CLAUDE_CODE_SIMPLE=1", problem: "unset CLAUDE_CODE_SIMPLE"},
+		{agent: "claude", variable: "CLAUDE_CODE_SAFE_MODE=true", problem: "unset CLAUDE_CODE_SAFE_MODE"},
+		{agent: "gemini", file: ".gemini/settings.json", content: `{"hooksConfig":{"enabled":false}} // off`, problem: "hooksConfig.enabled"},
+		{agent: "gemini", file: "src/.gemini/settings.json", content: `{"hooksConfig":{"disabled":["approvalbot"]}}`, problem: "hooksConfig.disabled"},
+		{agent: "gemini", file: "src/all.json", content: `{"hooksConfig":{"enabled":false}}`, variable: "GEMINI_CLI_SYSTEM_SETTINGS_PATH=all.json", problem: "all.json"},
+		{agent: "gemini", file: "../.gemini/trustedFolders.json", content: `{"/":"DO_NOT_TRUST"}`, problem: "not to trust"},
+		{agent: "opencode", variable: "OPENCODE_PURE=1", problem: "unset OPENCODE_PURE"},
+	} {
+		g := bottest.New(t, "")
+		g.Write(".git/HEAD", "")
+		g.Write("src/main.go", "")
+		status := func(env ...string) *bottest.Process {
+			cmd := g.Command("hook", "status", c.agent)
+			cmd.Dir, cmd.Env = g.Path("src"), append(cmd.Env, env...)
+			return bottest.Spawn(t, cmd)
+		}
+		g.Bot("hook", "install", c.agent).Expect(0)
+		status().Expect(0)
+		g.Write(cmp.Or(c.file, "unused"), c.content)
+		status(strings.Fields(c.variable)...).Expect(1, c.problem)
+		if c.file == ".claude/settings.json" {
+			g.Write(".claude/settings.local.json", `{"disableAllHooks":false}`)
+			status().Expect(0)
+		}
+	}
+}
+
 func TestAnAnswerAtTheDeskClosesTheCard(t *testing.T) {
 	t.Parallel()
 	g, tg := bottest.StartTelegram(t, allowLs)

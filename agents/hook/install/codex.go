@@ -24,12 +24,12 @@ type codexHook struct {
 	Trust   string `json:"trustStatus"`
 }
 
-// distrust says why Codex would skip the hook, which it does without a word.
-func (t Target) distrust(ctx context.Context) []Problem {
+// distrust says why Codex would skip the hook in a folder, which it does without a word.
+func (t Target) distrust(ctx context.Context, dir string) []Problem {
 	const fix = "run `bot hook install codex --trust`, or start codex and trust the hook under /hooks"
 	var hooks []codexHook
 	err := t.withCodex(ctx, func(server codexServer) (err error) {
-		hooks, err = server.ourHooks()
+		hooks, err = server.ourHooks(dir)
 		return err
 	})
 	switch {
@@ -46,7 +46,7 @@ func (t Target) distrust(ctx context.Context) []Problem {
 // trust has Codex record, in its own config, that our hooks as they stand may run.
 func (t Target) trust(ctx context.Context) error {
 	return t.withCodex(ctx, func(server codexServer) error {
-		hooks, err := server.ourHooks()
+		hooks, err := server.ourHooks(filepath.Dir(t.Path))
 		if err != nil {
 			return err
 		}
@@ -66,7 +66,6 @@ func (t Target) trust(ctx context.Context) error {
 type codexServer struct {
 	in  *json.Encoder
 	out *json.Decoder
-	dir string
 }
 
 func (t Target) withCodex(ctx context.Context, use func(codexServer) error) error {
@@ -91,7 +90,7 @@ func (t Target) withCodex(ctx context.Context, use func(codexServer) error) erro
 		cancel()
 		_ = cmd.Wait() // it was told to stop
 	}()
-	server := codexServer{json.NewEncoder(stdin), json.NewDecoder(stdout), cmd.Dir}
+	server := codexServer{json.NewEncoder(stdin), json.NewDecoder(stdout)}
 	if err := server.call("initialize", `{"clientInfo":{"name":"approvalbot","version":"1"}}`, new(struct{})); err != nil {
 		return err
 	}
@@ -120,14 +119,14 @@ func (s codexServer) call(method, params string, result any) error {
 	}
 }
 
-func (s codexServer) ourHooks() ([]codexHook, error) {
+func (s codexServer) ourHooks(dir string) ([]codexHook, error) {
 	var list struct {
 		Data []struct {
 			Hooks    []codexHook
 			Warnings []string
 		}
 	}
-	if err := s.call("hooks/list", fmt.Sprintf(`{"cwds":[%s]}`, encode(s.dir)), &list); err != nil {
+	if err := s.call("hooks/list", fmt.Sprintf(`{"cwds":[%s]}`, encode(dir)), &list); err != nil {
 		return nil, err
 	}
 	var ours []codexHook
@@ -141,7 +140,7 @@ func (s codexServer) ourHooks() ([]codexHook, error) {
 		}
 	}
 	if len(ours) == 0 {
-		return nil, fmt.Errorf("it does not load the hook, so hooks are off or it cannot read the file (its warnings: %q)", warnings)
+		return nil, fmt.Errorf("it does not load the hook, so hooks are off in its config or this project's, or it cannot read the file (its warnings: %q)", warnings)
 	}
 	return ours, nil
 }

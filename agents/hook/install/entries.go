@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"approvalbot/agents/hook"
-	"approvalbot/core/config/json5"
 )
 
 const hookName = "approvalbot"
@@ -71,25 +70,4 @@ func entries(agent hook.Name, command []string) []entry {
 			grouped(hook.PostToolUse, "*", notice), grouped(hook.PostToolUseFailure, "*", notice))
 	}
 	return list
-}
-
-// switchedOff finds the settings that make an agent ignore an installed hook.
-func switchedOff(agent hook.Name, content []byte) []Problem {
-	d, err := settings{agent}.parse(string(content))
-	if err != nil {
-		return nil // a plugin has no such settings
-	}
-	is := func(text string, keys ...string) bool {
-		v := d.root.Get(keys...)
-		return v != nil && (v.Text == text || slices.ContainsFunc(v.Items, func(item *json5.Value) bool { return item.Text == text }))
-	}
-	switch {
-	case agent == hook.Claude && is("true", "disableAllHooks"):
-		return []Problem{{"disableAllHooks is set, so nothing is gated", "remove disableAllHooks from the settings"}}
-	case agent == hook.Gemini && is("false", "hooksConfig", "enabled"):
-		return []Problem{{"hooksConfig.enabled is false, so nothing is gated", "remove hooksConfig.enabled from the settings"}}
-	case agent == hook.Gemini && is(hookName, "hooksConfig", "disabled"):
-		return []Problem{{"hooksConfig.disabled lists the hook, so nothing is gated", "remove " + hookName + " from hooksConfig.disabled"}}
-	}
-	return nil
 }

@@ -136,7 +136,8 @@ func (t Target) rewrite(command []string) (changed bool, err error) {
 	return changed, nil
 }
 
-// Status reads the settings and changes nothing. For Codex it starts the agent to ask whether it trusts the hook.
+// Status says whether the hook would gate the agent if that were started in the working folder, and changes nothing.
+// For Codex it starts the agent to ask whether it loads and trusts the hook.
 func (t Target) Status(ctx context.Context) (Report, error) {
 	report := Report{Target: t}
 	content, err := os.ReadFile(t.Path)
@@ -160,9 +161,13 @@ func (t Target) Status(ctx context.Context) (Report, error) {
 	if intact, err := t.format().with(content, report.Command); err != nil || !bytes.Equal(intact, content) {
 		report.Problems = append(report.Problems, Problem{"the hook is not as it was installed, so some calls or failures may get past it", reinstall})
 	}
-	report.Problems = append(report.Problems, switchedOff(t.Agent, content)...)
+	dir, err := os.Getwd()
+	if err != nil {
+		return report, fmt.Errorf("cannot read this folder's settings: %w", err)
+	}
+	report.Problems = append(report.Problems, t.switchedOff(dir)...)
 	if t.Agent == hook.Codex {
-		report.Problems = append(report.Problems, t.distrust(ctx)...)
+		report.Problems = append(report.Problems, t.distrust(ctx, dir)...)
 	}
 	return report, nil
 }

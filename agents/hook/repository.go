@@ -1,0 +1,49 @@
+package hook
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Project returns the top of the work tree that holds dir, or dir itself outside any.
+func Project(dir string) string {
+	home, _ := os.UserHomeDir()
+	// A repository of dotfiles in the home folder does not make one project of everything below it.
+	for up := dir; up != home && up != filepath.Dir(up); up = filepath.Dir(up) {
+		if _, err := os.Lstat(filepath.Join(up, ".git")); err == nil {
+			return up
+		}
+	}
+	return dir
+}
+
+// branch returns the branch that is checked out in a project, or "". Starting git would double the cost of a hook call.
+func branch(project string) string {
+	gitDir := filepath.Join(project, ".git")
+	if linked, ok := strings.CutPrefix(strings.TrimSpace(string(tail(gitDir, 4096))), "gitdir: "); ok {
+		gitDir = below(project, linked)
+	}
+	name, ok := strings.CutPrefix(strings.TrimSpace(string(tail(gitDir+"/HEAD", 4096))), "ref: refs/heads/")
+	// The reftable format leaves this placeholder in HEAD.
+	if !ok || name == ".invalid" {
+		return ""
+	}
+	return name
+}
+
+// tail returns at most the last limit bytes of a regular file, and nothing if it cannot be read.
+func tail(path string, limit int64) []byte {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	data := make([]byte, min(info.Size(), limit))
+	n, _ := file.ReadAt(data, info.Size()-int64(len(data))) // a file that has shrunk gives less
+	return data[:n]
+}
