@@ -41,7 +41,7 @@ services:
     profiles: [signal]
     image: ghcr.io/asamk/signal-cli:latest
     restart: unless-stopped
-    command: [daemon, --http, "0.0.0.0:8080", --receive-mode, on-connection]
+    command: [daemon, --http, "0.0.0.0:8080", --receive-mode, on-connection, --no-receive-stdout, --ignore-attachments, --ignore-stories]
     volumes: ["signal:/var/lib/signal-cli"]
 
   # It takes the port of bot, so that the two cannot run side by side on different stores.

@@ -64,6 +64,8 @@ type incoming struct {
 
 	text, emoji string
 	on          int64
+	// mentioned means that the text starts by mentioning the account.
+	mentioned bool
 }
 
 // parseEvent returns nil for an event that decides nothing.
@@ -111,7 +113,7 @@ func parseEvent(data []byte, self person) (*incoming, error) {
 	in.text = m.Message
 	for _, mention := range m.Mentions {
 		if mention.Start == 0 && newPerson(mention.Number, mention.UUID).is(self) {
-			in.text = chattext.Unmention(in.text, mentionMark)
+			in.mentioned = true
 		}
 	}
 	return in, nil
@@ -121,6 +123,10 @@ func (l *listener) offer(ctx context.Context, in *incoming) error {
 	from := in.from
 	if from.number == "" {
 		from.number = l.numberOf(ctx, from.uuid)
+	}
+	// On somebody's own number, a mention is meant for them and not for the bot.
+	if in.mentioned && !l.personal() {
+		in.text = chattext.Unmention(in.text, mentionMark)
 	}
 	steady := cmp.Or(from.uuid, from.number)
 	event := chat.Event{

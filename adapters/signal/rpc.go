@@ -100,9 +100,11 @@ func (a *adapter) unreachable(err error) error {
 
 // Login lists the account's devices, which needs Signal's servers to accept it.
 func (a *adapter) Login(ctx context.Context) (string, error) {
-	if err := a.call(ctx, "listDevices", params{}, nil); err != nil {
+	var devices []struct{}
+	if err := a.call(ctx, "listDevices", params{}, &devices); err != nil {
 		return "", err
 	}
+	a.hasPhone.Store(len(devices) > 1)
 	return string(a.self.number), nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"approvalbot/adapters/internal/access"
@@ -21,7 +22,7 @@ import (
 
 const (
 	exampleURL = "http://127.0.0.1:8080"
-	daemon     = "signal-cli daemon --http 127.0.0.1:8080 --receive-mode on-connection"
+	daemon     = "signal-cli daemon --http 127.0.0.1:8080 --receive-mode on-connection --no-receive-stdout --ignore-attachments --ignore-stories"
 
 	uuidPrefix  = "uuid:"
 	groupPrefix = "group:"
@@ -71,6 +72,9 @@ type adapter struct {
 	storage chat.Storage
 	log     *slog.Logger
 	http    *http.Client
+
+	// hasPhone means that the account had another device at the last Login.
+	hasPhone atomic.Bool
 }
 
 func newAdapter(s chat.Setup) (chat.Adapter, error) {
@@ -120,9 +124,16 @@ func (c *config) root(file chat.Config) (string, error) {
 
 func (a *adapter) Access() chat.Access { return a.access }
 
-func (*adapter) Traits() chat.Traits {
+// personal reports whether the number is somebody's own: the config names it, or
+// signal-cli shares it with a phone.
+func (a *adapter) personal() bool {
+	return a.hasPhone.Load() || slices.Contains(a.named, a.self.number) || slices.Contains(a.named, a.self.uuid)
+}
+
+func (a *adapter) Traits() chat.Traits {
 	return chat.Traits{
 		Reactions: phone.Reactions(),
+		Personal:  a.personal(),
 		Typed:     chat.Commanders,
 		MaxText:   maxText,
 		// Signal publishes no limit, and answers a flood with a captcha.

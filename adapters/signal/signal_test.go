@@ -3,6 +3,7 @@ package signal_test
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -220,4 +221,44 @@ func TestACardTooOldToEditIsLeftToAClosingReply(t *testing.T) {
 	f.Backdate(25 * time.Hour)
 	ref, _ := r.Send(f.Group(0), adaptertest.Card("make"))
 	adaptertest.CheckPermanent(t, r.Adapter.(chat.Editor).Edit(t.Context(), ref, adaptertest.Plain("Denied")), "24 hours")
+}
+
+func TestANumberIsPersonalIfTheConfigNamesItOrAPhoneSharesIt(t *testing.T) {
+	t.Parallel()
+	const mention = "@15550100000 help"
+	for _, c := range []struct{ named, hasPhone bool }{{}, {named: true}, {hasPhone: true}} {
+		f := signaltest.New(t)
+		f.HasPhone.Store(c.hasPhone)
+		config := f.Config(f.User(0))
+		if c.named {
+			config = f.Config(signaltest.Account)
+		}
+		r := adaptertest.NewRig(t, signal.Platform, f, config)
+		r.Listen()
+		f.Type(f.User(1), f.Group(0), mention)
+		isCommand, personal := r.Next().Input == chat.Text{Body: "/help"}, r.Adapter.Traits().Personal
+		if personal != (c.named || c.hasPhone) || isCommand == personal {
+			t.Errorf("%+v: personal %t, and a mention is a command: %t", c, personal, isCommand)
+		}
+	}
+}
+
+func TestEveryAdvisedDaemonKeepsPrivateMessagesPrivate(t *testing.T) {
+	advice := map[string]string{"bot init": strings.Join(signal.Platform.Onboarding.Steps, "\n")}
+	for _, name := range []string{"docs/channels/signal.md", "docker-compose.yml"} {
+		text, err := os.ReadFile("../../" + name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		advice[name] = string(text)
+	}
+	for name, text := range advice {
+		_, command, _ := strings.Cut(text, "--receive-mode")
+		command, _, _ = strings.Cut(command, "\n")
+		for _, flag := range []string{"--no-receive-stdout", "--ignore-attachments", "--ignore-stories"} {
+			if !strings.Contains(command, flag) {
+				t.Errorf("the command in %s lacks %s", name, flag)
+			}
+		}
+	}
 }

@@ -84,6 +84,9 @@ type adapter struct {
 	log       *slog.Logger
 	newClient NewClient
 
+	// personal means that the number is somebody's own: the config says so, or names it.
+	personal atomic.Bool
+
 	outbox outbox
 	// online is set while Listen is connected. A device has only one connection.
 	online atomic.Pointer[connection]
@@ -99,18 +102,21 @@ func build(s chat.Setup, newClient NewClient) (chat.Adapter, error) {
 		return nil, err
 	}
 	client := chat.Client{Approvers: allowFrom}
-	return &adapter{
+	a := &adapter{
 		account: s.Account, access: chat.Access{Exec: client, Plugin: client, AllowFrom: allowFrom},
 		named: slices.Concat(allowFrom, s.Owners), selfChat: c.SelfChatMode == nil || *c.SelfChatMode,
 		storage: s.Storage, log: s.Log, newClient: newClient, outbox: outbox{storage: s.Storage},
-	}, nil
+	}
+	a.personal.Store(c.SelfChatMode != nil && *c.SelfChatMode)
+	return a, nil
 }
 
 func (a *adapter) Access() chat.Access { return a.access }
 
-func (*adapter) Traits() chat.Traits {
+func (a *adapter) Traits() chat.Traits {
 	return chat.Traits{
 		Reactions: phone.Reactions(),
+		Personal:  a.personal.Load(),
 		Typed:     chat.Commanders,
 		MaxText:   maxText,
 		Measure:   measure,

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -35,6 +36,9 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	l := &listener{a, c, sink}
+	if slices.ContainsFunc(a.named, func(user approval.UserID) bool { return l.isSelf(toJID(chat.Address{User: user})) }) {
+		a.personal.Store(true)
+	}
 	ready = sync.OnceFunc(ready)
 	c.AddEventHandlerWithSuccessStatus(func(evt any) bool {
 		var err error
@@ -164,6 +168,9 @@ func (l *listener) input(ctx context.Context, m *events.Message) chat.Input {
 	}
 	if text == "" {
 		return nil
+	}
+	if l.personal.Load() { // a mention is then meant for the person, and not for the bot
+		return chat.Text{Body: text}
 	}
 	mentions := []string{"@" + l.conn.device.GetJID().User}
 	if lid := l.conn.device.GetLID(); lid.User != "" {

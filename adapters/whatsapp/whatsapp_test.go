@@ -288,3 +288,22 @@ func TestARestartThatWhatsAppAsksForIsLeftToCore(t *testing.T) {
 		t.Error("the account is taken for refused")
 	}
 }
+
+func TestANumberIsPersonalIfTheConfigNamesItOrSaysSo(t *testing.T) {
+	t.Parallel()
+	for config, want := range map[string]bool{
+		`{allowFrom: ["+15550100001"]}`:                                            false,
+		`{allowFrom: ["+15550100001"], selfChatMode: true}`:                        true,
+		`{allowFrom: ["+15550100000"]}`:                                            true,
+		`{allowFrom: ["` + whatsapptest.LID(whatsapptest.Account).String() + `"]}`: true,
+	} {
+		f := whatsapptest.New(t)
+		r := adaptertest.NewRig(t, whatsapp.Platform, f, config)
+		r.Listen()
+		f.Type(f.User(1), f.Group(0), "@15550100000 help")
+		isCommand, personal := r.Next().Input == chat.Text{Body: "/help"}, r.Adapter.Traits().Personal
+		if personal != want || isCommand == want {
+			t.Errorf("%s: personal %t, and a mention is a command: %t", config, personal, isCommand)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,6 +30,8 @@ type Fake struct {
 	*adaptertest.Core
 	// URL is the transport.url.
 	URL string
+	// HasPhone makes the daemon a linked device, beside somebody's phone.
+	HasPhone atomic.Bool
 
 	mu        sync.Mutex
 	queue     []string
@@ -97,12 +100,16 @@ func (f *Fake) Forget(user approval.UserID) {
 	f.strangers[user] = true
 }
 
-// Emit implements adaptertest.Wire.
+// Emit implements adaptertest.Wire. Text that starts with "@" and the digits of Account mentions it.
 func (f *Fake) Emit(act adaptertest.Act) {
 	n, _ := strconv.ParseInt(act.ID, 10, 64)
 	message := object{"timestamp": epoch + n, "message": act.Text}
 	if !act.In.Direct() {
 		message["groupInfo"] = object{"groupId": strings.TrimPrefix(string(act.In.Room), "group:"), "type": "DELIVER"}
+	}
+	if rest, mentions := strings.CutPrefix(act.Text, "@"+string(Account[1:])); mentions {
+		message["message"] = "\ufffc" + rest
+		message["mentions"] = []object{{"number": Account, "uuid": uuidOf(Account), "start": 0, "length": 1}}
 	}
 	if act.Bot {
 		act.From = Account

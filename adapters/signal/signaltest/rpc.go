@@ -80,6 +80,9 @@ func (f *Fake) run(r *http.Request, method string, p params) (any, *failure) {
 		return f.send(r, p)
 	case method == "listDevices":
 		results = append(results, object{"id": 1})
+		if f.HasPhone.Load() {
+			results = append(results, object{"id": 2})
+		}
 	case method == "getUserStatus":
 		for _, number := range p.Recipient {
 			status := object{"recipient": number, "number": number, "uuid": uuidOf(approval.UserID(number)), "isRegistered": true}
