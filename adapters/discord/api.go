@@ -36,7 +36,7 @@ func (a *adapter) call(ctx context.Context, r request) (code int, err error) {
 		Ratelimiter: discordgo.NewRatelimiter(),
 		LogLevel:    discordgo.LogError - 1,
 	}
-	scope := httpapi.Scoped(ctx, a.client)
+	scope := httpapi.Scoped(ctx, a.HTTP)
 	session.Client = scope.Client()
 
 	answer, err := session.Request(r.method, a.root+"/api/v"+discordgo.APIVersion+"/"+r.path, r.body)

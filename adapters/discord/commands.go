@@ -8,7 +8,6 @@ import (
 
 	"github.com/bwmarrin/discordgo"
 
-	"approvalbot/adapters/internal/chattext"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 )
@@ -38,7 +37,7 @@ func (c invocation) text() string {
 	return strings.TrimSpace("/" + c.Name + id + decision + rest)
 }
 
-func definition(c chattext.Command) discordgo.ApplicationCommand {
+func definition(c chat.Command) discordgo.ApplicationCommand {
 	const text = discordgo.ApplicationCommandOptionString
 	command := discordgo.ApplicationCommand{Name: c.Name, Description: c.Description}
 	if c.Name == "approve" {
@@ -49,7 +48,7 @@ func definition(c chattext.Command) discordgo.ApplicationCommand {
 		command.Options = append(command.Options,
 			&discordgo.ApplicationCommandOption{Type: text, Name: "id", Description: "The id on the card", Required: true}, decision)
 	}
-	if c.Arguments != "" {
+	if c.Args != "" {
 		command.Options = append(command.Options, &discordgo.ApplicationCommandOption{Type: text, Name: "reason", Description: "Why"})
 	}
 	return command
@@ -65,7 +64,7 @@ func (a *adapter) registerCommands(ctx context.Context, applicationID string) {
 	var existing []discordgo.ApplicationCommand
 	// If this fails we register them all, which changes nothing for those that exist.
 	_, _ = a.call(ctx, request{method: http.MethodGet, path: path, result: &existing})
-	for _, c := range chattext.Commands() {
+	for _, c := range chat.Commands() {
 		want := definition(c)
 		if slices.ContainsFunc(existing, func(have discordgo.ApplicationCommand) bool {
 			return have.Name == want.Name && have.Description == want.Description && len(have.Options) == len(want.Options)
@@ -74,7 +73,7 @@ func (a *adapter) registerCommands(ctx context.Context, applicationID string) {
 		}
 		if err := a.callPatiently(ctx, request{method: http.MethodPost, path: path, body: want}); err != nil {
 			if ctx.Err() == nil {
-				a.log.Warn("could not register the slash commands: mention the bot instead", "command", c.Name, "error", err)
+				a.Log.Warn("could not register the slash commands: mention the bot instead", "command", c.Name, "error", err)
 			}
 			return
 		}

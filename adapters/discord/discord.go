@@ -3,15 +3,13 @@ package discord
 
 import (
 	"fmt"
-	"log/slog"
-	"net/http"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/approval"
@@ -50,13 +48,11 @@ type config struct {
 }
 
 type adapter struct {
+	base.Account
 	token         chat.Secret // without "Bot "
 	applicationID string
 	root          string
 	cleanup       bool
-	client        *http.Client
-	access        chat.Access
-	log           *slog.Logger
 
 	dmChannels sync.Map // channel ids, by approval.UserID
 	registered atomic.Bool
@@ -69,11 +65,10 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 		return nil, err
 	}
 	a := &adapter{
+		Account:       base.New(s),
 		token:         chat.Secret(chattext.TrimPrefixes(string(c.Token), "Bot ")),
 		applicationID: c.ApplicationID,
 		cleanup:       c.ExecApprovals.CleanupAfterResolve,
-		client:        httpapi.NewClient(),
-		log:           s.Log,
 	}
 	if a.token == "" {
 		return nil, s.Config.Errorf("token", "needs the token from the Bot page of Discord's developer portal")
@@ -85,13 +80,8 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if a.root, err = httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://discord.com"); err != nil {
 		return nil, err
 	}
-	if a.access, err = access.Native(s, c.ExecApprovals.ExecApprovals, parseUser); err != nil {
-		return nil, err
-	}
-	if a.access.AllowFrom, err = s.Users("allowFrom", c.AllowFrom, parseUser); err != nil {
-		return nil, err
-	}
-	return a, nil
+	a.Who, err = base.Native(s, c.ExecApprovals.ExecApprovals, c.AllowFrom, parseUser)
+	return a, err
 }
 
 func (a *adapter) Traits() chat.Traits {
@@ -104,13 +94,6 @@ func (a *adapter) Traits() chat.Traits {
 		PerGroup:   chat.Rate{Every: time.Second, Burst: 5},
 		PerAccount: chat.Rate{Every: time.Second / 25, Burst: 25}, // a second's worth of both makes Discord's 50
 	}
-}
-
-func (a *adapter) Access() chat.Access { return a.access }
-
-func (a *adapter) Close() error {
-	a.client.CloseIdleConnections()
-	return nil
 }
 
 // isID reports whether text is a snowflake in canonical form, and so safe in a path.

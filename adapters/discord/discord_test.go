@@ -11,7 +11,6 @@ import (
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/adapters/discord"
 	"approvalbot/adapters/discord/discordtest"
-	"approvalbot/adapters/internal/chattext"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 )
@@ -130,7 +129,7 @@ func TestEveryCommandIsRegisteredAndArrivesAsText(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), adaptertest.Patience)
 	defer cancel()
 	typed := []string{"/approve a1 deny use staging", "/freeze a bad deploy"}
-	for i, command := range chattext.Commands() {
+	for i, command := range chat.Commands() {
 		if name, _ := fake.Commands.At(ctx, i); name != command.Name {
 			t.Fatalf("registered %q, want %q", name, command.Name)
 		}

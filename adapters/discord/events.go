@@ -52,7 +52,7 @@ func (l *listener) dispatch(f eventsocket.Frame) error {
 		err = l.receive(f.Data, l.interaction)
 	}
 	if err != nil {
-		l.log.Warn("dropped a malformed event", "type", f.Type, "error", err)
+		l.Log.Warn("dropped a malformed event", "type", f.Type, "error", err)
 	}
 	return nil
 }
@@ -89,7 +89,8 @@ func (l *listener) receive(data json.RawMessage, handle func(incoming, chat.Even
 		return nil
 	}
 	event := chat.Event{ID: in.ID, From: chat.Sender{ID: approval.UserID(user.ID), Name: cmp.Or(user.GlobalName, user.Username)}}
-	if event.In.User = event.From.ID; in.GuildID != "" || in.Member != nil {
+	event.In.User = event.From.ID
+	if in.GuildID != "" || in.Member != nil {
 		if !isID(in.ChannelID) {
 			return errors.New("it names no channel")
 		}
@@ -108,7 +109,7 @@ func (l *listener) message(in incoming, event chat.Event) {
 	event.Input = chat.Text{Body: chattext.Unmention(in.Content, "<@"+l.session.botID+">", "<@!"+l.session.botID+">")}
 	l.tasks.Go(func() {
 		if _, err := l.sink(l.ctx, event); err != nil {
-			l.log.Error("could not store a message", "event", event.ID, "error", err)
+			l.Log.Error("could not store a message", "event", event.ID, "error", err)
 		}
 	})
 }
@@ -136,7 +137,7 @@ func (l *listener) answer(in incoming, event chat.Event) {
 		ctx, cancel := context.WithTimeout(l.ctx, inline.AnswerTimeout)
 		defer cancel()
 		if _, err := l.call(ctx, request{method: method, path: path, body: body, secret: in.Token}); err != nil && l.ctx.Err() == nil {
-			l.log.Warn("could not answer an interaction", "error", err)
+			l.Log.Warn("could not answer an interaction", "error", err)
 		}
 	}
 	respond := func(kind discordgo.InteractionResponseType, data any) {
@@ -145,7 +146,7 @@ func (l *listener) answer(in incoming, event chat.Event) {
 			Data any                               `json:"data,omitempty"`
 		}{kind, data})
 	}
-	reply, held := inline.Ask(l.ctx, l.log, l.sink, event, func() {
+	reply, held := inline.Ask(l.ctx, l.Log, l.sink, event, func() {
 		respond(discordgo.InteractionResponseDeferredChannelMessageWithSource, struct {
 			Flags discordgo.MessageFlags `json:"flags"`
 		}{discordgo.MessageFlagsEphemeral})

@@ -68,7 +68,7 @@ func (l *listener) connect(ready func()) error {
 	}
 	token := "Bot " + string(l.token)
 	link := eventsocket.Link{
-		Client: l.client, Log: l.log, URL: strings.TrimSuffix(gateway.URL, "/") + "/?v=" + discordgo.APIVersion + "&encoding=json",
+		Client: l.HTTP, Log: l.Log, URL: strings.TrimSuffix(gateway.URL, "/") + "/?v=" + discordgo.APIVersion + "&encoding=json",
 		Session: &l.session.Session, Token: token, Take: l.dispatch, Ready: ready,
 		Identify: discordgo.Identify{
 			Token:          token,

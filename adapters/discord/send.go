@@ -65,7 +65,8 @@ func (a *adapter) removeDirectCard(ctx context.Context, channel, path string) (r
 	}
 	var shown struct{ Components []struct{} }
 	code, err := a.call(ctx, request{method: http.MethodGet, path: path, result: &shown})
-	if removed = len(shown.Components) > 0; removed {
+	removed = len(shown.Components) > 0
+	if removed {
 		code, err = a.call(ctx, request{method: http.MethodDelete, path: path})
 	}
 	if code == discordgo.ErrCodeUnknownMessage {

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/oauth2/jwt"
 
-	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/bearer"
 	"approvalbot/adapters/internal/callback"
 	"approvalbot/adapters/internal/chattext"
@@ -66,9 +66,9 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &adapter{http: httpapi.NewClient(), log: s.Log, name: grant.Email}
-	a.api = bearer.NewClient(a.http, bearer.Grant(a.http, grant.TokenSource, "check that the service account's key still exists"))
-	if a.auth, err = c.authenticator(s.Config, a.http); err != nil {
+	a := &adapter{Account: base.New(s), name: grant.Email}
+	a.api = bearer.NewClient(a.HTTP, bearer.Grant(a.HTTP, grant.TokenSource, "check that the service account's key still exists"))
+	if a.auth, err = c.authenticator(s.Config, a.HTTP); err != nil {
 		return nil, err
 	}
 	if a.root, err = httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://chat.googleapis.com"); err != nil {
@@ -86,14 +86,8 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if _, err := s.Users("dm.allowFrom", c.DM.AllowFrom, parseUser); err != nil {
 		return nil, err
 	}
-	allowFrom, err := s.Users("allowFrom", slices.Concat(c.DM.AllowFrom, c.AllowFrom), parseUser)
-	if err != nil {
-		return nil, err
-	}
-	if a.access, err = access.OwnOrigins(s, allowFrom, c.DefaultTo, parseAddress); err != nil {
-		return nil, err
-	}
-	return a, nil
+	a.Who, err = base.OwnOrigins(s, slices.Concat(c.DM.AllowFrom, c.AllowFrom), c.DefaultTo, parseUser, parseAddress)
+	return a, err
 }
 
 // grant reads the service account's key. No error repeats any of it.
@@ -173,7 +167,8 @@ func parseAddress(to, thread string) (chat.Address, error) {
 		return chat.Address{User: user}, nil // an app cannot post into a DM's threads
 	}
 	address := chat.Address{Room: chat.RoomID("spaces/" + id)}
-	if thread = strings.TrimSpace(thread); thread != "" {
+	thread = strings.TrimSpace(thread)
+	if thread != "" {
 		prefix := string(address.Room) + "/threads/"
 		name := strings.TrimPrefix(thread, prefix)
 		if !isName(name) {

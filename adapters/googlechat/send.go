@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
 	"sync"
 	"time"
 
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/bearer"
 	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/httpapi"
@@ -21,11 +21,9 @@ import (
 const tokenParameter = "token"
 
 type adapter struct {
-	http   *http.Client
-	api    *bearer.Client
-	auth   *authenticator
-	log    *slog.Logger
-	access chat.Access
+	base.Account
+	api  *bearer.Client
+	auth *authenticator
 
 	name, root, path string
 	self             approval.UserID
@@ -40,13 +38,6 @@ func (a *adapter) Traits() chat.Traits {
 		Measure: func(text string) int { return len(text) + len(chattext.Gap)*chattext.Count(text, "`<") },
 		PerDM:   perSpace, PerGroup: perSpace, PerAccount: chat.Rate{Every: 21 * time.Millisecond, Burst: 100},
 	}
-}
-
-func (a *adapter) Access() chat.Access { return a.access }
-
-func (a *adapter) Close() error {
-	a.http.CloseIdleConnections()
-	return nil
 }
 
 func (a *adapter) Login(ctx context.Context) (string, error) {

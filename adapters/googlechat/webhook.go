@@ -87,7 +87,7 @@ type annotation struct {
 }
 
 func (a *adapter) Webhook(sink chat.Sink) (string, http.Handler) {
-	return a.path, callback.Handler(a.log, func(r *http.Request, body []byte) (any, error) {
+	return a.path, callback.Handler(a.Log, func(r *http.Request, body []byte) (any, error) {
 		var e envelope
 		malformed := callback.Decode(body, &e) // first, since an add-on's token may be in the body
 		if err := cmp.Or(a.auth.check(r.Context(), cmp.Or(bearer.FromHeader(r), e.AuthorizationEventObject.SystemIDToken)), malformed); err != nil {

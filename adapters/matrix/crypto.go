@@ -53,7 +53,7 @@ func newCipher(ctx context.Context, s *session) (cipher, error) {
 	if s.client.DeviceID == "" {
 		return nil, chat.Permanent(errors.New("the accessToken has no device; use userId and password"))
 	}
-	db, dialect, err := s.storage.Database(ctx)
+	db, dialect, err := s.Storage.Database(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func (c *olmCipher) crossSign(ctx context.Context, s *session) error {
 		return nil
 	}
 	key := s.key("signed", string(s.client.DeviceID))
-	if signed, err := s.storage.Get(ctx, key); err != nil || signed != nil {
+	if signed, err := s.Storage.Get(ctx, key); err != nil || signed != nil {
 		return err
 	}
 	if _, err := c.machine.FetchKeys(ctx, []id.UserID{s.client.UserID}, true); err != nil {
@@ -120,7 +120,7 @@ func (c *olmCipher) crossSign(ctx context.Context, s *session) error {
 		}
 		return err
 	}
-	return s.storage.Put(ctx, key, []byte("yes"))
+	return s.Storage.Put(ctx, key, []byte("yes"))
 }
 
 func (c *olmCipher) encrypt(ctx context.Context, r room, content any) (*event.EncryptedEventContent, error) {

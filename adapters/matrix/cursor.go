@@ -32,7 +32,7 @@ func (c *cursor) advance(batch *mautrix.RespSync) {
 
 func (s *session) loadCursor(ctx context.Context) (*cursor, error) {
 	c := newCursor()
-	stored, err := s.storage.Get(ctx, s.key("cursor", ""))
+	stored, err := s.Storage.Get(ctx, s.key("cursor", ""))
 	if err != nil || stored == nil {
 		return c, err
 	}
@@ -44,5 +44,5 @@ func (s *session) saveCursor(ctx context.Context, c *cursor) error {
 	if err != nil {
 		return err
 	}
-	return s.storage.Put(ctx, s.key("cursor", ""), data)
+	return s.Storage.Put(ctx, s.key("cursor", ""), data)
 }

@@ -26,7 +26,8 @@ const (
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (p *joinPolicy) UnmarshalText(text []byte) error {
-	if *p = joinPolicy(text); *p != joinAlways && *p != joinListed && *p != joinNever {
+	*p = joinPolicy(text)
+	if *p != joinAlways && *p != joinListed && *p != joinNever {
 		return fmt.Errorf("%q is not one of %q, %q and %q", text, joinAlways, joinListed, joinNever)
 	}
 	return nil
@@ -61,7 +62,8 @@ func (s *session) accept(ctx context.Context, waiting map[id.RoomID]*invitation)
 		if err != nil {
 			s.warn("could not accept an invitation", roomID, err)
 		}
-		if inv.attempts++; err == nil || inv.attempts == maxJoinAttempts || s.isPermanent(err) {
+		inv.attempts++
+		if err == nil || inv.attempts == maxJoinAttempts || s.isPermanent(err) {
 			delete(waiting, roomID)
 		}
 	}
@@ -73,11 +75,11 @@ func (s *session) join(ctx context.Context, roomID id.RoomID, inv *invitation) e
 		return err
 	}
 	if !welcome {
-		s.log.Info("ignored an invitation that autoJoin does not cover", "room", string(roomID), "from", string(inv.from))
+		s.Log.Info("ignored an invitation that autoJoin does not cover", "room", string(roomID), "from", string(inv.from))
 		return nil
 	}
 	if inv.direct {
-		if err := s.storage.Put(ctx, s.key(peerOf, string(roomID)), []byte(inv.from)); err != nil {
+		if err := s.Storage.Put(ctx, s.key(peerOf, string(roomID)), []byte(inv.from)); err != nil {
 			return err
 		}
 	}

@@ -6,8 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -19,9 +17,8 @@ import (
 	"golang.org/x/sync/semaphore"
 	"maunium.net/go/mautrix/id"
 
-	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/chattext"
-	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 )
@@ -70,12 +67,9 @@ type config struct {
 }
 
 type adapter struct {
+	base.Account
 	config  config
-	access  chat.Access
 	trusted []approval.UserID // everyone whom the config names
-	storage chat.Storage
-	log     *slog.Logger
-	http    *http.Client
 
 	session atomic.Pointer[session]
 	opening *semaphore.Weighted
@@ -96,16 +90,14 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if err != nil {
 		return nil, err
 	}
-	who, err := access.Native(s, c.ExecApprovals, parseUser, allowFrom)
+	who, err := base.Native(s, c.ExecApprovals, nil, parseUser, allowFrom...)
 	if err != nil {
 		return nil, err
 	}
 	who.Plugin.Approvers, who.AllowFrom = allowFrom, allowFrom
-	return &adapter{
-		config: c, access: who, trusted: slices.Concat(who.Exec.Approvers, allowFrom, s.Owners),
-		storage: s.Storage, log: s.Log, http: httpapi.NewClient(),
-		opening: semaphore.NewWeighted(1),
-	}, nil
+	a := &adapter{Account: base.New(s), config: c, opening: semaphore.NewWeighted(1)}
+	a.Who, a.trusted = who, slices.Concat(who.Exec.Approvers, allowFrom, s.Owners)
+	return a, nil
 }
 
 func (c *config) validate(file chat.Config) error {
@@ -141,8 +133,6 @@ func (c *config) validate(file chat.Config) error {
 	return nil
 }
 
-func (a *adapter) Access() chat.Access { return a.access }
-
 func (*adapter) Traits() chat.Traits {
 	return chat.Traits{
 		Reactions: reactions(),
@@ -160,8 +150,7 @@ func reactions() map[approval.Decision]string {
 
 func (a *adapter) Close() error {
 	a.session.Swap(nil).close()
-	a.http.CloseIdleConnections()
-	return nil
+	return a.Account.Close()
 }
 
 // maxID is the protocol's bound on user, room and event ids.
@@ -182,7 +171,8 @@ func parseUser(s string) (approval.UserID, error) {
 }
 
 func parseAddress(to, thread string) (chat.Address, error) {
-	if thread = strings.TrimSpace(thread); thread != "" && !hasSigil(thread, '$') {
+	thread = strings.TrimSpace(thread)
+	if thread != "" && !hasSigil(thread, '$') {
 		return chat.Address{}, fmt.Errorf("%q is not a Matrix thread; give the id of its first event, which starts with $", thread)
 	}
 	if room := chattext.TrimPrefixes(to, "matrix:", "room:"); hasSigil(room, '!') {

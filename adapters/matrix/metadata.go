@@ -107,7 +107,8 @@ func describe(r *approval.Record) *metadata {
 func display(text string, limit int) string {
 	text = mask.Visible(text)
 	for i, r := range text {
-		if limit -= runeSize(r); limit < 0 {
+		limit -= runeSize(r)
+		if limit < 0 {
 			return text[:i] + shortened
 		}
 	}

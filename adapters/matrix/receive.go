@@ -44,7 +44,8 @@ func (l *listener) receive(ctx context.Context, evt *event.Event, seen time.Time
 		return nil
 	}
 	if evt.Type.Type == event.EventEncrypted.Type {
-		if evt = l.unlock(ctx, evt, seen); evt == nil {
+		evt = l.unlock(ctx, evt, seen)
+		if evt == nil {
 			return ctx.Err()
 		}
 	}
@@ -95,7 +96,7 @@ func (l *listener) peer(ctx context.Context, roomID id.RoomID) (id.UserID, error
 	if peer, known := l.peers[roomID]; known {
 		return peer, nil
 	}
-	stored, err := l.storage.Get(ctx, l.key(peerOf, string(roomID)))
+	stored, err := l.Storage.Get(ctx, l.key(peerOf, string(roomID)))
 	if err != nil || len(stored) == 0 {
 		return "", err
 	}

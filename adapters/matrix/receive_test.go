@@ -12,6 +12,7 @@ import (
 	"maunium.net/go/mautrix/event"
 
 	"approvalbot/adapters/adaptertest"
+	"approvalbot/adapters/internal/base"
 	"approvalbot/core/chat"
 )
 
@@ -33,7 +34,7 @@ func (k *lateKeys) decrypt(_ context.Context, evt *event.Event) (*event.Event, e
 func TestMessageWaitsAWhileForItsKey(t *testing.T) {
 	var got []chat.Input
 	keys := &lateKeys{}
-	a := &adapter{storage: adaptertest.NewStorage(t), log: slog.New(slog.DiscardHandler)}
+	a := &adapter{Account: base.Account{Storage: adaptertest.NewStorage(t), Log: slog.New(slog.DiscardHandler)}}
 	l := &listener{
 		session: &session{adapter: a, client: &mautrix.Client{UserID: "@bot:x"}, cipher: keys},
 		sink: func(_ context.Context, e chat.Event) (chat.Reply, error) {

@@ -86,7 +86,7 @@ func (s *session) readDirect(ctx context.Context, roomID id.RoomID, user id.User
 }
 
 func (s *session) findDirect(ctx context.Context, user id.UserID) (room, error) {
-	stored, err := s.storage.Get(ctx, s.key(directOf, string(user)))
+	stored, err := s.Storage.Get(ctx, s.key(directOf, string(user)))
 	if err != nil {
 		return room{}, err
 	}
@@ -123,7 +123,7 @@ func (s *session) direct(ctx context.Context, user id.UserID) (room, error) {
 	if err != nil {
 		return room{}, fmt.Errorf("starting a direct chat with %s: %w", user, err)
 	}
-	if err := s.storage.Put(ctx, s.key(peerOf, string(created.RoomID)), []byte(user)); err != nil {
+	if err := s.Storage.Put(ctx, s.key(peerOf, string(created.RoomID)), []byte(user)); err != nil {
 		return room{}, err
 	}
 	if err := s.adopt(ctx, created.RoomID, user); err != nil {
@@ -136,10 +136,10 @@ func (s *session) direct(ctx context.Context, user id.UserID) (room, error) {
 // adopt makes a room the one in which the bot writes to a user.
 func (s *session) adopt(ctx context.Context, roomID id.RoomID, user id.UserID) error {
 	key := s.key(directOf, string(user))
-	if stored, err := s.storage.Get(ctx, key); err != nil || id.RoomID(stored) == roomID {
+	if stored, err := s.Storage.Get(ctx, key); err != nil || id.RoomID(stored) == roomID {
 		return err
 	}
-	return s.storage.Put(ctx, key, []byte(roomID))
+	return s.Storage.Put(ctx, key, []byte(roomID))
 }
 
 // checkUser catches a mistyped id, which a homeserver would invite without complaint.

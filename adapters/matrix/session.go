@@ -102,13 +102,13 @@ func (a *adapter) authenticate(ctx context.Context) (*mautrix.Client, error) {
 	if err != nil {
 		return nil, chat.Permanent(err)
 	}
-	client.Client, client.ResponseSizeLimit = a.http, maxAnswer
+	client.Client, client.ResponseSizeLimit = a.HTTP, maxAnswer
 	if a.config.AccessToken != "" {
 		return client, a.identify(ctx, client)
 	}
 
 	key := "token " + a.config.Homeserver + " " + a.config.UserID
-	token, err := a.storage.Get(ctx, key)
+	token, err := a.Storage.Get(ctx, key)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (a *adapter) authenticate(ctx context.Context) (*mautrix.Client, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("logging in: %w", err)
 	}
-	return client, a.storage.Put(ctx, key, []byte(client.AccessToken))
+	return client, a.Storage.Put(ctx, key, []byte(client.AccessToken))
 }
 
 func (a *adapter) identify(ctx context.Context, client *mautrix.Client) error {
@@ -180,5 +180,5 @@ func (a *adapter) isPermanent(err error) bool {
 }
 
 func (s *session) warn(message string, room id.RoomID, err error) {
-	s.log.Warn(message, "room", string(room), "error", s.failure(err, chat.Secret(s.client.AccessToken)))
+	s.Log.Warn(message, "room", string(room), "error", s.failure(err, chat.Secret(s.client.AccessToken)))
 }

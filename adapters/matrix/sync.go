@@ -141,7 +141,8 @@ func (l *listener) take(ctx context.Context, batch *mautrix.RespSync, at *cursor
 		}
 	}
 	l.noteInvitations(l.invites, batch)
-	if l.accept(ctx, l.invites); len(l.invites) > 0 {
+	l.accept(ctx, l.invites)
+	if len(l.invites) > 0 {
 		return ctx.Err()
 	}
 	return nil

@@ -2,6 +2,7 @@
 package msteams
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -11,7 +12,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/bearer"
 	"approvalbot/adapters/internal/callback"
 	"approvalbot/adapters/internal/chattext"
@@ -65,12 +66,11 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if err := s.Config.Decode(&c); err != nil {
 		return nil, err
 	}
-	a := &adapter{http: httpapi.NewClient(), log: s.Log, storage: s.Storage}
-	var ok bool
-	if a.appID, ok = guid(c.AppID); !ok {
+	a := &adapter{Account: base.New(s), appID: guid(c.AppID), tenant: guid(c.TenantID)}
+	if a.appID == "" {
 		return nil, s.Config.Errorf("appId", "must be the bot's Microsoft App ID, a GUID")
 	}
-	if a.tenant, ok = guid(c.TenantID); !ok {
+	if a.tenant == "" {
 		return nil, s.Config.Errorf("tenantId", "must be the directory's tenant ID, a GUID and not a domain")
 	}
 	if c.AppPassword == "" {
@@ -84,7 +84,7 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 		ClientID: a.appID, ClientSecret: string(c.AppPassword),
 		Scopes: []string{botFramework + "/.default"}, AuthStyle: oauth2.AuthStyleInParams,
 	}
-	a.verifier = &bearer.Verifier{Client: a.http, Discover: true, Issuers: []string{botFramework}, Audience: a.appID}
+	a.verifier = &bearer.Verifier{Client: a.HTTP, Discover: true, Issuers: []string{botFramework}, Audience: a.appID}
 	var err error
 	if grant.TokenURL, err = httpapi.Endpoint(s.Config, "tokenUrl", c.TokenURL, "https://login.microsoftonline.com/"+a.tenant+"/oauth2/v2.0/token"); err != nil {
 		return nil, err
@@ -98,16 +98,9 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if a.path, err = callback.Path(s, "webhook.path", c.Webhook.Path, "/api/messages"); err != nil {
 		return nil, err
 	}
-	a.api = bearer.NewClient(a.http, bearer.Grant(a.http, grant.TokenSource, "check appId, tenantId and appPassword, which expires"), c.AppPassword)
-
-	allowFrom, err := s.Users("allowFrom", c.AllowFrom, parseUser)
-	if err != nil {
-		return nil, err
-	}
-	if a.access, err = access.OwnOrigins(s, allowFrom, c.DefaultTo, parseAddress); err != nil {
-		return nil, err
-	}
-	return a, nil
+	a.api = bearer.NewClient(a.HTTP, bearer.Grant(a.HTTP, grant.TokenSource, "check appId, tenantId and appPassword, which expires"), c.AppPassword)
+	a.Who, err = base.OwnOrigins(s, c.AllowFrom, c.DefaultTo, parseUser, parseAddress)
+	return a, err
 }
 
 var (
@@ -115,14 +108,12 @@ var (
 	conversationForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(19|a):[\w.@+/=:-]+$`) })
 )
 
-func guid(s string) (string, bool) {
-	s = strings.ToLower(strings.TrimSpace(s))
-	return s, guidForm().MatchString(s)
-}
+// guid returns s in canonical form, or nothing if it is no GUID.
+func guid(s string) string { return guidForm().FindString(strings.ToLower(strings.TrimSpace(s))) }
 
 func parseUser(id string) (approval.UserID, error) {
-	user, ok := guid(chattext.TrimPrefixes(id, "msteams:", "user:"))
-	if !ok {
+	user := guid(chattext.TrimPrefixes(id, "msteams:", "user:"))
+	if user == "" {
 		return "", fmt.Errorf("%q is not a Teams user; write their Entra object id, a GUID, which /whoami shows", id)
 	}
 	return approval.UserID(user), nil
@@ -137,9 +128,7 @@ func parseAddress(to, thread string) (chat.Address, error) {
 	if err != nil || !conversationForm().MatchString(room) {
 		return chat.Address{}, fmt.Errorf("%q is not a Teams target; write user:<object id> or conversation:19:<id>@thread.tacv2", to)
 	}
-	if thread = strings.TrimSpace(thread); thread == "" {
-		thread = root
-	}
+	thread = cmp.Or(strings.TrimSpace(thread), root)
 	if thread != "" && !chattext.IsDigits(thread) {
 		return chat.Address{}, fmt.Errorf("%q is not a Teams thread; write the number of its first post", thread)
 	}

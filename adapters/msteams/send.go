@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/bearer"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/chat"
@@ -23,12 +23,9 @@ const (
 )
 
 type adapter struct {
-	http     *http.Client
+	base.Account
 	api      *bearer.Client
 	verifier *bearer.Verifier
-	storage  chat.Storage
-	log      *slog.Logger
-	access   chat.Access
 
 	appID, tenant, service, path string
 }
@@ -39,13 +36,6 @@ func (a *adapter) Traits() chat.Traits {
 		Buttons: true, Typed: chat.Commanders, MaxText: maxText, Measure: measure,
 		PerDM: perChat, PerGroup: perChat, PerAccount: chat.Rate{Every: 25 * time.Millisecond, Burst: 10}, // 50 a second
 	}
-}
-
-func (a *adapter) Access() chat.Access { return a.access }
-
-func (a *adapter) Close() error {
-	a.http.CloseIdleConnections()
-	return nil
 }
 
 func (a *adapter) Login(ctx context.Context) (string, error) {
@@ -107,7 +97,7 @@ func (a *adapter) conversation(ctx context.Context, to chat.Address) (string, er
 	if !to.Direct() {
 		return string(to.Room), nil
 	}
-	if known, err := a.storage.Get(ctx, dmOf+string(to.User)); err != nil || known != nil {
+	if known, err := a.Storage.Get(ctx, dmOf+string(to.User)); err != nil || known != nil {
 		return string(known), err
 	}
 	var open struct {
@@ -130,10 +120,10 @@ func (a *adapter) conversation(ctx context.Context, to chat.Address) (string, er
 
 // remember writes only what has changed, since every write is synced.
 func (a *adapter) remember(ctx context.Context, key, value string) error {
-	if known, err := a.storage.Get(ctx, key); err != nil || string(known) == value {
+	if known, err := a.Storage.Get(ctx, key); err != nil || string(known) == value {
 		return err
 	}
-	return a.storage.Put(ctx, key, []byte(value))
+	return a.Storage.Put(ctx, key, []byte(value))
 }
 
 func withoutThread(conversation string) string {
@@ -144,7 +134,7 @@ func withoutThread(conversation string) string {
 func serviceKey(conversation string) string { return serviceOf + withoutThread(conversation) }
 
 func (a *adapter) callIn(ctx context.Context, method, conversation, path string, in, out any) error {
-	service, err := a.storage.Get(ctx, serviceKey(conversation))
+	service, err := a.Storage.Get(ctx, serviceKey(conversation))
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ type invokeAnswer struct {
 }
 
 func (a *adapter) Webhook(sink chat.Sink) (string, http.Handler) {
-	return a.path, callback.Handler(a.log, func(r *http.Request, body []byte) (any, error) {
+	return a.path, callback.Handler(a.Log, func(r *http.Request, body []byte) (any, error) {
 		act, err := a.authenticate(r, body)
 		if err != nil {
 			return nil, err

@@ -6,24 +6,21 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"time"
 
 	"golang.org/x/oauth2"
 
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/bearer"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/chat"
 )
 
 type adapter struct {
-	http    *http.Client
-	api     *bearer.Client
-	storage chat.Storage
-	log     *slog.Logger
-	access  chat.Access
-	cues    *cues
+	base.Account
+	api  *bearer.Client
+	cues *cues
 
 	appID, root string
 	secret      chat.Secret
@@ -35,13 +32,6 @@ func (a *adapter) Traits() chat.Traits {
 		Buttons: true, Typed: chat.ApproversOnly, MaxText: maxText, Measure: measure,
 		PerDM: perChat, PerGroup: perChat, PerAccount: chat.Rate{Every: 2400 * time.Millisecond, Burst: 5}, // 30 a minute, unless verified
 	}
-}
-
-func (a *adapter) Access() chat.Access { return a.access }
-
-func (a *adapter) Close() error {
-	a.http.CloseIdleConnections()
-	return nil
 }
 
 func (a *adapter) Login(ctx context.Context) (string, error) {
@@ -60,7 +50,7 @@ func (a *adapter) fetchToken(ctx context.Context) (*oauth2.Token, error) {
 		Token   string      `json:"access_token"`
 		Seconds json.Number `json:"expires_in"` // documented as a number and sent as a string
 	}
-	err := httpapi.Call(ctx, a.http, http.MethodPost, a.root+"/app/getAppAccessToken", nil, in, &body)
+	err := httpapi.Call(ctx, a.HTTP, http.MethodPost, a.root+"/app/getAppAccessToken", nil, in, &body)
 	if err := decode(err, body, &out); err != nil {
 		return nil, err
 	}

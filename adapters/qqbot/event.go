@@ -61,7 +61,8 @@ func translate(f eventsocket.Frame) (event chat.Event, answer cue, ok bool) {
 	if event.From.ID, err = parseUser(sender); err != nil {
 		return chat.Event{}, cue{}, false
 	}
-	if event.In.User = event.From.ID; p.Group != "" {
+	event.In.User = event.From.ID
+	if p.Group != "" {
 		event.In, err = parseAddress(groupPrefix+p.Group, "")
 	}
 	return event, answer, err == nil
@@ -99,6 +100,6 @@ func (a *adapter) acknowledge(ctx context.Context, id string, outcome chat.Outco
 	bounded, cancel := context.WithTimeout(ctx, inline.AnswerTimeout)
 	defer cancel()
 	if err := a.call(bounded, http.MethodPut, "/interactions/"+url.PathEscape(id), ack, nil); err != nil && ctx.Err() == nil {
-		a.log.Warn("a button press was taken but not acknowledged", "error", err)
+		a.Log.Warn("a button press was taken but not acknowledged", "error", err)
 	}
 }

@@ -41,7 +41,7 @@ type listener struct {
 func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) error {
 	l := &listener{adapter: a, sink: sink}
 	defer l.answers.Wait()
-	stored, err := a.storage.Get(ctx, sessionKey)
+	stored, err := a.Storage.Get(ctx, sessionKey)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 	}
 	token := held.Type() + " " + held.AccessToken
 	link := eventsocket.Link{
-		Client: a.http, Log: a.log, URL: gateway.URL,
+		Client: a.HTTP, Log: a.Log, URL: gateway.URL,
 		Session: &l.session, Token: token, Identify: identify{token, intents, [2]int{0, 1}},
 		Take: func(f eventsocket.Frame) error { return l.take(ctx, f) }, Ready: ready,
 	}
@@ -102,5 +102,5 @@ func (l *listener) save(ctx context.Context, s eventsocket.Session) error {
 	if err != nil {
 		return err
 	}
-	return l.storage.Put(ctx, sessionKey, data)
+	return l.Storage.Put(ctx, sessionKey, data)
 }

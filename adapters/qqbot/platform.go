@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/bearer"
 	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/httpapi"
@@ -57,21 +57,19 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if c.ClientSecret == "" {
 		return nil, s.Config.Errorf("clientSecret", "is required: the bot's AppSecret from https://q.qq.com")
 	}
-	a := &adapter{http: httpapi.NewClient(), log: s.Log, storage: s.Storage, appID: c.AppID, secret: c.ClientSecret, cues: newCues()}
-	a.api = bearer.NewClient(a.http, a.fetchToken, c.ClientSecret)
+	a := &adapter{Account: base.New(s), appID: c.AppID, secret: c.ClientSecret, cues: newCues()}
+	a.api = bearer.NewClient(a.HTTP, a.fetchToken, c.ClientSecret)
 	var err error
 	if a.root, err = httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://api.bot.qq.com"); err != nil {
 		return nil, err
 	}
-	allowFrom, err := s.Users("allowFrom", slices.DeleteFunc(c.AllowFrom, func(id string) bool { return id == nobody }), parseUser)
+	c.AllowFrom = slices.DeleteFunc(c.AllowFrom, func(id string) bool { return id == nobody })
+	allowFrom, err := s.Users("allowFrom", c.AllowFrom, parseUser)
 	if err != nil {
 		return nil, err
 	}
-	if a.access, err = access.Native(s, c.ExecApprovals, parseUser, allowFrom); err != nil {
-		return nil, err
-	}
-	a.access.AllowFrom = allowFrom
-	return a, nil
+	a.Who, err = base.Native(s, c.ExecApprovals, c.AllowFrom, parseUser, allowFrom...)
+	return a, err
 }
 
 // openID reads the 32 hexadecimal digits by which QQ names a person or group to one bot.

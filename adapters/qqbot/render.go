@@ -81,14 +81,16 @@ func (f form) render(m chat.Message) message {
 	if f.buttons {
 		for i, choice := range m.Actions {
 			b, legend := newButton(i+1, choice)
-			if buttons = append(buttons, b); legend != "" {
+			buttons = append(buttons, b)
+			if legend != "" {
 				m.Blocks = append(m.Blocks, chat.Block{Text: legend})
 			}
 		}
 	}
 	for i := range m.Blocks {
 		text := &m.Blocks[i].Text
-		if *text = chattext.Part(*text, '<', opensTag); f.bracketed {
+		*text = chattext.Part(*text, '<', opensTag)
+		if f.bracketed {
 			*text = bracket(*text)
 		}
 	}

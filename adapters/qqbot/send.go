@@ -25,7 +25,8 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 	reply := a.cues.take(to)
 	for {
 		body := style.render(m)
-		if body.cue = reply; reply != (cue{}) {
+		body.cue = reply
+		if reply != (cue{}) {
 			// Not derived from m.Key: a refused call may use its number up, and the next would pass for a repeat.
 			body.Sequence = 1 + rand.N(1<<30)
 		}

@@ -140,7 +140,7 @@ func (l *listener) offer(ctx context.Context, in *incoming) error {
 		event.In.User, on.in.User = event.From.ID, steady
 	}
 	if in.emoji != "" {
-		stored, err := l.storage.Get(ctx, aliasKey(in.on))
+		stored, err := l.Storage.Get(ctx, aliasKey(in.on))
 		if err != nil {
 			return err
 		}
@@ -162,7 +162,7 @@ func (l *listener) numberOf(ctx context.Context, uuid approval.UserID) approval.
 	}
 	uuids, err := l.Aliases(ctx, l.named)
 	if err != nil {
-		l.log.Warn("could not match a hidden number to the config", "error", err)
+		l.Log.Warn("could not match a hidden number to the config", "error", err)
 		return ""
 	}
 	l.numbers = map[approval.UserID]approval.UserID{}

@@ -71,7 +71,7 @@ func (a *adapter) subscribe(ctx context.Context) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := *a.http
+	client := *a.HTTP
 	client.Timeout = 0
 	resp, err := client.Do(req)
 	if err != nil {
@@ -89,7 +89,7 @@ func (a *adapter) subscribe(ctx context.Context) (io.ReadCloser, error) {
 func (l *listener) deliver(ctx context.Context, data []byte) {
 	in, err := parseEvent(data, l.self)
 	if err != nil {
-		l.log.Warn("dropped a malformed event", "error", err)
+		l.Log.Warn("dropped a malformed event", "error", err)
 	}
 	if in == nil {
 		return
@@ -100,6 +100,6 @@ func (l *listener) deliver(ctx context.Context, data []byte) {
 		}
 	}
 	if err != nil {
-		l.log.Error("dropped an event that could not be stored", "error", err)
+		l.Log.Error("dropped an event that could not be stored", "error", err)
 	}
 }

@@ -85,7 +85,7 @@ func (a *adapter) call(ctx context.Context, method string, p params, result any)
 		Result any       `json:"result"`
 		Error  *rpcError `json:"error"`
 	}{Result: result}
-	if err := httpapi.Call(ctx, a.http, http.MethodPost, a.root+"/api/v1/rpc", nil, request{"2.0", 1, method, p}, &answer); err != nil {
+	if err := httpapi.Call(ctx, a.HTTP, http.MethodPost, a.root+"/api/v1/rpc", nil, request{"2.0", 1, method, p}, &answer); err != nil {
 		return a.unreachable(err)
 	}
 	if answer.Error != nil {

@@ -77,7 +77,7 @@ func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error 
 		return chat.Permanent(fmt.Errorf("a Signal message can be edited for only %d hours", editWindow/time.Hour))
 	}
 	p := render(original.in, m)
-	revision, err := a.storage.Get(ctx, revisionKey(ref))
+	revision, err := a.Storage.Get(ctx, revisionKey(ref))
 	if err != nil {
 		return err
 	}
@@ -94,8 +94,8 @@ func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error 
 
 // remember cannot fail a send, which would only post the message again.
 func (a *adapter) remember(ctx context.Context, key, value string) {
-	if err := a.storage.Put(ctx, key, []byte(value)); err != nil {
-		a.log.Warn("reactions to a message may not count; /approve still does", "error", err)
+	if err := a.Storage.Put(ctx, key, []byte(value)); err != nil {
+		a.Log.Warn("reactions to a message may not count; /approve still does", "error", err)
 	}
 }
 

@@ -5,14 +5,12 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
-	"log/slog"
-	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/adapters/internal/phone"
@@ -65,13 +63,10 @@ type config struct {
 }
 
 type adapter struct {
-	root    string
-	self    person
-	access  chat.Access
-	named   []approval.UserID // everyone whom the config names
-	storage chat.Storage
-	log     *slog.Logger
-	http    *http.Client
+	base.Account
+	root  string
+	self  person
+	named []approval.UserID // everyone whom the config names
 
 	// hasPhone means that the account had another device at the last Login.
 	hasPhone atomic.Bool
@@ -82,27 +77,20 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if err := s.Config.Decode(&c); err != nil {
 		return nil, err
 	}
-	a := &adapter{storage: s.Storage, log: s.Log}
-	var ok bool
-	if a.self.number, ok = phone.Parse(c.Account); !ok {
+	a := &adapter{Account: base.New(s), self: newPerson(c.Account, c.AccountUUID)}
+	if a.self.number == "" {
 		return nil, s.Config.Errorf("account", `must be the bot's number with its country code, such as "+15551234567"`)
 	}
-	if a.self.uuid, ok = parseUUID(c.AccountUUID); !ok && c.AccountUUID != "" {
+	if a.self.uuid == "" && c.AccountUUID != "" {
 		return nil, s.Config.Errorf("accountUuid", "%q is not a UUID", c.AccountUUID)
 	}
 	var err error
 	if a.root, err = c.root(s.Config); err != nil {
 		return nil, err
 	}
-	allowFrom, err := s.Users("allowFrom", c.AllowFrom, parseUser)
-	if err != nil {
-		return nil, err
-	}
-	if a.access, err = access.Listed(s, allowFrom, c.DefaultTo, parseAddress); err != nil {
-		return nil, err
-	}
-	a.named, a.http = slices.Concat(a.access.Exec.Approvers, s.Owners), httpapi.NewClient()
-	return a, nil
+	a.Who, err = base.Listed(s, c.AllowFrom, c.DefaultTo, parseUser, parseAddress)
+	a.named = slices.Concat(a.Who.Exec.Approvers, s.Owners)
+	return a, err
 }
 
 func (c *config) root(file chat.Config) (string, error) {
@@ -122,8 +110,6 @@ func (c *config) root(file chat.Config) (string, error) {
 	return "", file.Errorf(key, "the bot needs a signal-cli that already serves HTTP: run `%s` and write transport: { url: %q }", daemon, exampleURL)
 }
 
-func (a *adapter) Access() chat.Access { return a.access }
-
 // personal reports whether the number is somebody's own: the config names it, or
 // signal-cli shares it with a phone.
 func (a *adapter) personal() bool {
@@ -139,11 +125,6 @@ func (a *adapter) Traits() chat.Traits {
 		// Signal publishes no limit, and answers a flood with a captcha.
 		PerAccount: chat.Rate{Every: time.Second, Burst: 20},
 	}
-}
-
-func (a *adapter) Close() error {
-	a.http.CloseIdleConnections()
-	return nil
 }
 
 // person holds the canonical forms of someone's two ids. Either may be unknown.

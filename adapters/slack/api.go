@@ -19,7 +19,7 @@ func (a *account) api(client *http.Client) *slack.Client {
 
 // call makes one request with the library, and classes its error.
 func (a *account) call(ctx context.Context, request func(*slack.Client) error) error {
-	scope := httpapi.Scoped(ctx, a.client)
+	scope := httpapi.Scoped(ctx, a.HTTP)
 	err := request(a.api(scope.Client()))
 	if err != nil && scope.Failed() {
 		return scope.Failure()

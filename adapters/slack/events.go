@@ -57,6 +57,9 @@ type posted struct {
 	ThreadTS string    `json:"thread_ts"`
 }
 
+// anyCommand takes another command as its text, since Slack keeps /status and /away for itself.
+const anyCommand = "/approvalbot"
+
 // slackbot writes to people for the workspace, and has no bot_id.
 const slackbot = "USLACKBOT"
 
@@ -64,7 +67,7 @@ const slackbot = "USLACKBOT"
 func (a *account) decode(data []byte) payload {
 	var p payload
 	if err := json.Unmarshal(data, &p); err != nil {
-		a.log.Warn("dropped a malformed event", "error", err)
+		a.Log.Warn("dropped a malformed event", "error", err)
 		return payload{}
 	}
 	return p
@@ -74,7 +77,7 @@ func (a *account) decode(data []byte) payload {
 func (a *account) handle(ctx context.Context, sink chat.Sink, p payload, ack func(body any)) error {
 	event, err := p.event()
 	if err != nil {
-		a.log.Warn("dropped a malformed event", "error", err)
+		a.Log.Warn("dropped a malformed event", "error", err)
 	}
 	switch {
 	case event.Input == nil:
@@ -97,7 +100,7 @@ func (a *account) handle(ctx context.Context, sink chat.Sink, p payload, ack fun
 
 // answer shows the reply to its sender alone. Only a slash command's acknowledgement can carry it.
 func (a *account) answer(ctx context.Context, sink chat.Sink, p payload, event chat.Event, ack func(body any)) {
-	reply, held := inline.Ask(ctx, a.log, sink, event, func() { ack(nil) })
+	reply, held := inline.Ask(ctx, a.Log, sink, event, func() { ack(nil) })
 	if !held && p.Command != "" && reply.Text() != "" {
 		ack(struct {
 			ResponseType string        `json:"response_type"`
@@ -119,7 +122,7 @@ func (a *account) answer(ctx context.Context, sink chat.Sink, p payload, event c
 		return err
 	})
 	if err != nil && ctx.Err() == nil {
-		a.log.Warn("could not show a private answer", "error", err)
+		a.Log.Warn("could not show a private answer", "error", err)
 	}
 }
 
@@ -134,7 +137,11 @@ func (p payload) event() (chat.Event, error) {
 	switch {
 	case p.Command != "":
 		user, event.From.Name = p.UserID, p.UserName
-		event.Input = chat.Text{Body: strings.TrimSpace(p.Command + " " + unescaper().Replace(p.Text))}
+		line := p.Command + " " + p.Text
+		if p.Command == anyCommand {
+			line = chattext.AsCommand(p.Text)
+		}
+		event.Input = chat.Text{Body: strings.TrimSpace(unescaper().Replace(line))}
 	case p.Type == "block_actions" && len(p.Actions) > 0:
 		user, event.From.Name = p.User.ID, cmp.Or(p.User.Username, p.User.Name)
 		ts, thread = cmp.Or(p.Container.MessageTS, p.Message.TS), cmp.Or(p.Container.ThreadTS, p.Message.ThreadTS)
@@ -149,7 +156,8 @@ func (p payload) event() (chat.Event, error) {
 		return chat.Event{}, errors.New("it names no sender or no channel")
 	}
 	event.From.ID = approval.UserID(user)
-	if event.In.Room = chat.RoomID(p.channel()); isDirect(p.channel()) {
+	event.In.Room = chat.RoomID(p.channel())
+	if isDirect(p.channel()) {
 		event.In = chat.Address{User: event.From.ID}
 	}
 	if thread != ts { // a message that has replies is its own thread
@@ -179,7 +187,7 @@ func (a *account) typed(ctx context.Context, text string, in chat.Address) (stri
 		text = chattext.Unmention(text, mention)
 	}
 	first, _, _ := strings.Cut(strings.TrimSpace(text), " ")
-	if in.Direct() && slices.ContainsFunc(chattext.Commands(), func(c chattext.Command) bool { return strings.EqualFold(c.Name, first) }) {
+	if in.Direct() && slices.ContainsFunc(chat.Commands(), func(c chat.Command) bool { return strings.EqualFold(c.Name, first) }) {
 		text = chattext.AsCommand(text)
 	}
 	return unescaper().Replace(text), nil

@@ -3,14 +3,12 @@ package slack
 
 import (
 	"fmt"
-	"log/slog"
-	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/callback"
 	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/httpapi"
@@ -53,12 +51,10 @@ type config struct {
 
 // account is what both modes share.
 type account struct {
+	base.Account
 	botToken, appToken chat.Secret
 
-	root   string
-	client *http.Client
-	access chat.Access
-	log    *slog.Logger
+	root string
 
 	dmChannels sync.Map // channel ids, by approval.UserID
 	botID      atomic.Pointer[string]
@@ -72,12 +68,12 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if c.BotToken == "" || strings.HasPrefix(string(c.BotToken), "xapp-") {
 		return nil, s.Config.Errorf("botToken", "needs the token that starts with xoxb-, from the app's Install App page")
 	}
-	a := &account{botToken: c.BotToken, appToken: c.AppToken, client: httpapi.NewClient(), log: s.Log}
+	a := &account{Account: base.New(s), botToken: c.BotToken, appToken: c.AppToken}
 	var err error
 	if a.root, err = httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://slack.com"); err != nil {
 		return nil, err
 	}
-	if a.access, err = c.access(s); err != nil {
+	if a.Who, err = c.access(s); err != nil {
 		return nil, err
 	}
 	switch c.Mode {
@@ -107,20 +103,14 @@ func (c config) webhook(s chat.Setup, a *account) (chat.Adapter, error) {
 // access gives plugin requests their own approvers, and a native card only for
 // those that come from Slack.
 func (c config) access(s chat.Setup) (chat.Access, error) {
-	who, err := access.Native(s, c.ExecApprovals, parseUser)
+	who, err := base.Native(s, c.ExecApprovals, c.AllowFrom, parseUser)
 	if err != nil {
 		return who, err
 	}
-	if who.AllowFrom, err = s.Users("allowFrom", c.AllowFrom, parseUser); err != nil {
-		return who, err
-	}
-	listed, err := access.Listed(s, who.AllowFrom, c.DefaultTo, parseAddress)
-	if err != nil {
-		return who, err
-	}
+	listed, err := base.Listed(s, c.AllowFrom, c.DefaultTo, parseUser, parseAddress)
 	who.Plugin = c.ExecApprovals.Client(listed.Plugin.Approvers)
 	who.Plugin.OwnOriginOnly = true
-	return who, nil
+	return who, err
 }
 
 func (a *account) Traits() chat.Traits {
@@ -132,13 +122,6 @@ func (a *account) Traits() chat.Traits {
 		PerDM:    chat.Rate{Every: time.Second, Burst: 10},
 		PerGroup: chat.Rate{Every: time.Second, Burst: 10},
 	}
-}
-
-func (a *account) Access() chat.Access { return a.access }
-
-func (a *account) Close() error {
-	a.client.CloseIdleConnections()
-	return nil
 }
 
 // parseID reads an id that starts with one of the given letters. It takes lower

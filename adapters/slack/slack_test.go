@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"approvalbot/adapters/adaptertest"
-	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/slack"
 	"approvalbot/adapters/slack/slacktest"
 	"approvalbot/core/approval"
@@ -225,9 +224,11 @@ func TestTheManifestDeclaresEveryCommand(t *testing.T) {
 			Commands []command `json:"slash_commands"`
 		}
 	}
-	var want []command
-	for _, c := range chattext.Commands() {
-		want = append(want, command{"/" + c.Name, c.Description, c.Arguments})
+	want := []command{{"/approvalbot", "Run any command, such as status or away", "<command>"}}
+	for _, c := range chat.Commands() {
+		if c.Name != "status" && c.Name != "away" { // Slack's own
+			want = append(want, command{"/" + c.Name, c.Description, c.Args})
+		}
 	}
 	if err := json.Unmarshal(data, &manifest); err != nil || !slices.Equal(manifest.Features.Commands, want) {
 		t.Errorf("the manifest has %q, %v; want %q", manifest.Features.Commands, err, want)

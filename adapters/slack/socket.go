@@ -42,7 +42,7 @@ func (a socketAdapter) Listen(ctx context.Context, sink chat.Sink, ready func())
 		return err
 	}
 	ready = sync.OnceFunc(ready)
-	client := socketmode.New(a.api(a.client))
+	client := socketmode.New(a.api(a.HTTP))
 
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
@@ -71,24 +71,24 @@ func (a socketAdapter) Listen(ctx context.Context, sink chat.Sink, ready func())
 		case *socketmode.ErrorBadMessage:
 			// The library is stricter than we need, and leaves it unacknowledged.
 			if err := json.Unmarshal(data.Message, &event.Request); err != nil {
-				a.log.Warn("dropped a malformed frame", "error", err)
+				a.Log.Warn("dropped a malformed frame", "error", err)
 			}
 		}
 		switch request := event.Request; {
 		case event.Type == socketmode.EventTypeHello:
 			if request.NumConnections > 1 {
-				a.log.Warn("the app has several connections, and each answer goes to only one: give approvalbot an app of its own", "connections", request.NumConnections)
+				a.Log.Warn("the app has several connections, and each answer goes to only one: give approvalbot an app of its own", "connections", request.NumConnections)
 			}
 			ready()
 		case request != nil && request.EnvelopeID != "":
 			ack := func(body any) {
 				if err := client.AckCtx(link, request.EnvelopeID, body); err != nil && link.Err() == nil {
-					a.log.Warn("could not acknowledge an event", "error", err)
+					a.Log.Warn("could not acknowledge an event", "error", err)
 				}
 			}
 			tasks.Go(func() {
 				if err := a.handle(ctx, sink, a.decode(request.Payload), ack); err != nil {
-					a.log.Error("could not store a message", "error", err)
+					a.Log.Error("could not store a message", "error", err)
 				}
 			})
 		}

@@ -23,7 +23,7 @@ type httpAdapter struct {
 }
 
 func (a httpAdapter) Webhook(sink chat.Sink) (string, http.Handler) {
-	reject := callback.Rejecter(a.log)
+	reject := callback.Rejecter(a.Log)
 	return a.path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, ok := httpapi.ReadEvent(w, r)
 		if !ok {
@@ -89,6 +89,6 @@ func (a httpAdapter) acknowledge(w http.ResponseWriter, body any) {
 		err = http.NewResponseController(w).Flush()
 	}
 	if err != nil {
-		a.log.Warn("could not acknowledge an event", "error", err)
+		a.Log.Warn("could not acknowledge an event", "error", err)
 	}
 }

@@ -18,7 +18,7 @@ import (
 // and as Telegram put it, for the few that a caller can act on.
 func (a *adapter) call(ctx context.Context, method string, params tgbotapi.Params, result any) (refusal tgbotapi.Error, err error) {
 	// The library's constructor would call getMe, and its client takes no context.
-	scope := httpapi.Scoped(ctx, a.client)
+	scope := httpapi.Scoped(ctx, a.HTTP)
 	bot := tgbotapi.BotAPI{Token: string(a.token), Client: scope}
 	bot.SetAPIEndpoint(a.endpoint)
 

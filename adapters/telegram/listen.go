@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 
 	tgbotapi "github.com/go-telegram-bot-api/telegram-bot-api/v5"
@@ -14,7 +15,6 @@ import (
 	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/inline"
 	"approvalbot/core/chat"
-	"approvalbot/internal/crew"
 )
 
 const pollSeconds = 25
@@ -53,7 +53,7 @@ type listener struct {
 	*adapter
 	sink    chat.Sink
 	mention string
-	answers crew.Crew
+	answers sync.WaitGroup
 }
 
 func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) error {
@@ -62,7 +62,7 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 		return err
 	}
 	l := &listener{adapter: a, sink: sink, mention: "@" + name}
-	defer l.answers.Close()
+	defer l.answers.Wait()
 	// The first poll returns at once, so that a conflict is never reported as ready.
 	if err := l.poll(ctx, 0); err != nil {
 		return err
@@ -105,7 +105,7 @@ func (l *listener) handle(ctx context.Context, raw json.RawMessage) (id int64, e
 		event, err = u.event(l.mention)
 	}
 	if err != nil {
-		l.log.Warn("dropped a malformed update", "id", u.ID, "error", err)
+		l.Log.Warn("dropped a malformed update", "id", u.ID, "error", err)
 	}
 	if event.Input == nil {
 		return u.ID, nil
@@ -125,7 +125,7 @@ func (l *listener) answer(ctx context.Context, callbackID string, reply chat.Rep
 	params.AddNonEmpty("text", chattext.Clip(reply.Message.Text(), maxAnswer))
 	params.AddBool("show_alert", reply.Outcome != chat.Done && reply.Outcome != chat.Ignored)
 	if _, err := l.call(bounded, "answerCallbackQuery", params, nil); err != nil && ctx.Err() == nil {
-		l.log.Warn("could not answer a button press", "error", err)
+		l.Log.Warn("could not answer a button press", "error", err)
 	}
 }
 

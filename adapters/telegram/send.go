@@ -34,7 +34,7 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 	}
 	refusal, err := a.call(ctx, "sendMessage", params, &sent)
 	if refusal.MigrateToChatID != 0 {
-		a.log.Warn("the group became a supergroup: put its new id in the config", "old", to.Room, "new", refusal.MigrateToChatID)
+		a.Log.Warn("the group became a supergroup: put its new id in the config", "old", to.Room, "new", refusal.MigrateToChatID)
 		params.AddNonZero64("chat_id", refusal.MigrateToChatID)
 		_, err = a.call(ctx, "sendMessage", params, &sent)
 	}

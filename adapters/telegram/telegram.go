@@ -3,14 +3,12 @@ package telegram
 
 import (
 	"fmt"
-	"log/slog"
-	"net/http"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"approvalbot/adapters/internal/access"
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/approval"
@@ -51,11 +49,9 @@ type config struct {
 }
 
 type adapter struct {
+	base.Account
 	token    chat.Secret
 	endpoint string // a format, for the token and the method
-	client   *http.Client
-	access   chat.Access
-	log      *slog.Logger
 
 	// offset is the first update that is not stored yet. It outlives Listen so that
 	// a reconnection confirms what the last poll could not.
@@ -67,7 +63,7 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if err := s.Config.Decode(&c); err != nil {
 		return nil, err
 	}
-	a := &adapter{client: httpapi.NewClient(), log: s.Log}
+	a := &adapter{Account: base.New(s)}
 	var err error
 	if a.token, err = c.token(s.Config); err != nil {
 		return nil, err
@@ -77,13 +73,8 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 		return nil, err
 	}
 	a.endpoint = strings.ReplaceAll(root, "%", "%%") + "/bot%s/%s"
-	if a.access, err = access.Native(s, c.ExecApprovals, parseUser); err != nil {
-		return nil, err
-	}
-	if a.access.AllowFrom, err = s.Users("allowFrom", c.AllowFrom, parseUser); err != nil {
-		return nil, err
-	}
-	return a, nil
+	a.Who, err = base.Native(s, c.ExecApprovals, c.AllowFrom, parseUser)
+	return a, err
 }
 
 func (c config) token(in chat.Config) (chat.Secret, error) {
@@ -112,13 +103,6 @@ func (a *adapter) Traits() chat.Traits {
 		PerGroup:   chat.Rate{Every: time.Minute / 20, Burst: 20},
 		PerAccount: chat.Rate{Every: time.Second / 30, Burst: 30},
 	}
-}
-
-func (a *adapter) Access() chat.Access { return a.access }
-
-func (a *adapter) Close() error {
-	a.client.CloseIdleConnections()
-	return nil
 }
 
 func parseID(text string) (int64, bool) {

@@ -136,16 +136,17 @@ func TestABatchIsHandledInOrderAndConfirmedUpToItsFirstFailure(t *testing.T) {
 	for _, text := range []string{"good", "bad", "later"} {
 		receipts = append(receipts, fake.Type(fake.User(0), chat.Address{}, text))
 	}
-	var heard []chat.Input
+	var heard []string
 	listen := func() error {
 		return rig.Adapter.(chat.Listener).Listen(t.Context(), func(_ context.Context, e chat.Event) (chat.Reply, error) {
-			if heard = append(heard, e.Input); e.Input == (chat.Text{Body: "bad"}) {
+			heard = append(heard, e.Input.(chat.Text).Body)
+			if e.Input == (chat.Text{Body: "bad"}) {
 				return chat.Reply{}, os.ErrClosed
 			}
 			return chat.Reply{}, nil
 		}, func() {})
 	}
-	if err := errors.Join(listen(), listen()); !errors.Is(err, os.ErrClosed) || fmt.Sprint(heard) != "[{good} {bad} {bad}]" {
+	if err := errors.Join(listen(), listen()); !errors.Is(err, os.ErrClosed) || fmt.Sprint(heard) != "[good bad bad]" {
 		t.Fatal(heard, err)
 	}
 	for i, receipt := range receipts {

@@ -10,11 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"strconv"
 	"time"
 
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/callback"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/approval"
@@ -35,10 +35,8 @@ const (
 )
 
 type adapter struct {
-	http   *http.Client
-	log    *slog.Logger
+	base.Account
 	traits chat.Traits
-	access chat.Access
 
 	account   approval.AccountID
 	secret    chat.Secret
@@ -60,12 +58,6 @@ type incoming struct {
 }
 
 func (a *adapter) Traits() chat.Traits { return a.traits }
-func (a *adapter) Access() chat.Access { return a.access }
-
-func (a *adapter) Close() error {
-	a.http.CloseIdleConnections()
-	return nil
-}
 
 func (a *adapter) Login(ctx context.Context) (string, error) {
 	return "bridge", a.Probe(ctx, chat.Address{})
@@ -95,7 +87,7 @@ func (a *adapter) post(ctx context.Context, out outgoing) error {
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set(timestampHeader, now)
 	req.Header.Set(signatureHeader, hex.EncodeToString(a.sign(toBridge, now, body)))
-	resp, err := a.http.Do(req)
+	resp, err := a.HTTP.Do(req)
 	if err != nil {
 		return fmt.Errorf("calling the bridge: %w", httpapi.Scrub(err))
 	}
@@ -118,7 +110,7 @@ func (a *adapter) sign(way direction, timestamp string, body []byte) []byte {
 }
 
 func (a *adapter) Webhook(sink chat.Sink) (string, http.Handler) {
-	return a.path, callback.Handler(a.log, func(r *http.Request, body []byte) (any, error) {
+	return a.path, callback.Handler(a.Log, func(r *http.Request, body []byte) (any, error) {
 		if err := a.authenticate(r.Header, body); err != nil {
 			return nil, err
 		}

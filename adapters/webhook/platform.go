@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/callback"
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/approval"
@@ -54,7 +55,7 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 		return nil, err
 	}
 	a := &adapter{
-		http: httpapi.NewClient(), log: s.Log, account: s.Account.ID, secret: c.Secret,
+		Account: base.New(s), account: s.Account.ID, secret: c.Secret,
 		traits: chat.Traits{Typed: chat.Commanders, MaxText: cmp.Or(c.MaxText, defaultMaxText), CommandPrefix: c.CommandPrefix},
 	}
 	switch {
@@ -72,13 +73,8 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if a.path, err = callback.Path(s, "webhookPath", c.WebhookPath, "/webhook"); err != nil {
 		return nil, err
 	}
-	approvers, err := s.Users("allowFrom", c.AllowFrom, parseUser)
-	if err != nil {
-		return nil, err
-	}
-	client := chat.Client{Approvers: approvers}
-	a.access = chat.Access{Exec: client, Plugin: client, AllowFrom: approvers}
-	return a, nil
+	a.Who, err = base.Listed(s, c.AllowFrom, "", parseUser, parseAddress)
+	return a, err
 }
 
 // isID leaves an id as the bridge wrote it: only the bridge knows which spellings are one person.
@@ -88,7 +84,8 @@ func isID(id string) bool {
 }
 
 func parseUser(id string) (approval.UserID, error) {
-	if id = strings.TrimSpace(id); !isID(id) {
+	id = strings.TrimSpace(id)
+	if !isID(id) {
 		return "", fmt.Errorf("%.80q is not a user id; write it as the bridge sends it, with no spaces and at most %d bytes", id, maxID)
 	}
 	return approval.UserID(id), nil

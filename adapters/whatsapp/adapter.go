@@ -20,6 +20,7 @@ import (
 	"go.mau.fi/whatsmeow/types/events"
 	waLog "go.mau.fi/whatsmeow/util/log"
 
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/phone"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
@@ -87,7 +88,7 @@ type adapter struct {
 	// personal means that the number is somebody's own: the config says so, or names it.
 	personal atomic.Bool
 
-	outbox outbox
+	editable editable
 	// online is set while Listen is connected. A device has only one connection.
 	online atomic.Pointer[connection]
 }
@@ -97,18 +98,13 @@ func build(s chat.Setup, newClient NewClient) (chat.Adapter, error) {
 	if err := s.Config.Decode(&c); err != nil {
 		return nil, err
 	}
-	allowFrom, err := s.Users("allowFrom", c.AllowFrom, parseUser)
-	if err != nil {
-		return nil, err
-	}
-	client := chat.Client{Approvers: allowFrom}
+	who, err := base.Listed(s, c.AllowFrom, "", parseUser, parseAddress)
 	a := &adapter{
-		account: s.Account, access: chat.Access{Exec: client, Plugin: client, AllowFrom: allowFrom},
-		named: slices.Concat(allowFrom, s.Owners), selfChat: c.SelfChatMode == nil || *c.SelfChatMode,
-		storage: s.Storage, log: s.Log, newClient: newClient, outbox: outbox{storage: s.Storage},
+		account: s.Account, access: who, named: slices.Concat(who.AllowFrom, s.Owners), selfChat: c.SelfChatMode == nil || *c.SelfChatMode,
+		storage: s.Storage, log: s.Log, newClient: newClient, editable: editable{storage: s.Storage},
 	}
 	a.personal.Store(c.SelfChatMode != nil && *c.SelfChatMode)
-	return a, nil
+	return a, err
 }
 
 func (a *adapter) Access() chat.Access { return a.access }

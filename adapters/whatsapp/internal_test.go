@@ -21,16 +21,16 @@ import (
 func TestEditWindowRunsFromTheFirstAttempt(t *testing.T) {
 	storage := adaptertest.NewStorage(t)
 	synctest.Test(t, func(t *testing.T) {
-		a := &adapter{outbox: outbox{storage: storage}}
+		a := &adapter{editable: editable{storage: storage}}
 		note := func(id string) {
-			if err := a.outbox.note(t.Context(), id, types.NewJID("1", types.DefaultUserServer)); err != nil {
+			if err := a.editable.note(t.Context(), id, types.NewJID("1", types.DefaultUserServer)); err != nil {
 				t.Fatal(err)
 			}
 		}
 		note("FIRST-AA")
 		time.Sleep(13 * time.Minute)
 		note("FIRST-AA")
-		if _, found, err := a.outbox.find(t.Context(), "FIRST-AA"); !found || err != nil {
+		if _, found, err := a.editable.find(t.Context(), "FIRST-AA"); !found || err != nil {
 			t.Errorf("inside the window: found %t, %v", found, err)
 		}
 		time.Sleep(2 * time.Minute)

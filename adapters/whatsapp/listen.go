@@ -131,7 +131,7 @@ func (l *listener) isForBot(ctx context.Context, m *events.Message) (bool, error
 	case !l.selfChat, info.Sender.Device == l.conn.device.GetJID().Device, !inGroup && !l.isSelf(info.Chat):
 		return false, nil
 	}
-	_, ours, err := l.outbox.find(ctx, info.ID)
+	_, ours, err := l.editable.find(ctx, info.ID)
 	return !ours && err == nil, err
 }
 

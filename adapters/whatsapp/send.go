@@ -60,7 +60,7 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 	}
 	id := messageID(jid, m.Key)
 	// Noted first: an attempt that times out may still have started the edit window.
-	if err := a.outbox.note(ctx, id, jid); err != nil {
+	if err := a.editable.note(ctx, id, jid); err != nil {
 		return "", err
 	}
 	if _, err := c.SendMessage(ctx, jid, message, whatsmeow.SendRequestExtra{ID: id}); err != nil {
@@ -71,7 +71,7 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 
 func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error {
 	// WhatsApp accepts a late edit and the apps then ignore it, so the time is checked here.
-	sent, found, err := a.outbox.find(ctx, string(ref))
+	sent, found, err := a.editable.find(ctx, string(ref))
 	if err != nil {
 		return err
 	}

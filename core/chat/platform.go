@@ -157,7 +157,8 @@ func (s Setup) Users(key string, ids []string, parse func(string) (approval.User
 	var users []approval.UserID
 	listed := map[approval.UserID]bool{}
 	for _, id := range ids {
-		if id = strings.TrimSpace(id); id == "*" {
+		id = strings.TrimSpace(id)
+		if id == "*" {
 			continue
 		}
 		user, err := parse(id)

@@ -26,7 +26,8 @@ const Window = 5 * time.Minute
 // followed by the account's id unless that is the default one.
 func Path(s chat.Setup, key, value, base string) (string, error) {
 	if value == "" {
-		if value = base; s.Account.ID != approval.DefaultAccount {
+		value = base
+		if s.Account.ID != approval.DefaultAccount {
 			value += "/" + string(s.Account.ID)
 		}
 	}

@@ -22,7 +22,8 @@ func Clip(text string, limit int) string {
 		return text
 	}
 	for i, r := range text {
-		if limit -= utf16.RuneLen(r); limit < 1 {
+		limit -= utf16.RuneLen(r)
+		if limit < 1 {
 			return text[:i] + "…"
 		}
 	}
@@ -55,27 +56,6 @@ func AsCommand(text string) string {
 		return text
 	default:
 		return "/" + text
-	}
-}
-
-// Command is a chat command, for platforms on which commands are registered.
-type Command struct {
-	Name, Description string
-	// Arguments is a hint, and empty if the command takes none.
-	Arguments string
-}
-
-// Commands lists what core understands.
-func Commands() []Command {
-	return []Command{
-		{"approve", "Answer a request", "<id> <allow-once|allow-always|deny>"},
-		{"pending", "List the requests that are waiting", ""},
-		{"whoami", "Show the id to put in the config", ""},
-		{"help", "List the commands", ""},
-		{"diagnostics", "Send an owner the health report", ""},
-		{"export-trajectory", "Send an owner the timeline of this chat's approvals", ""},
-		{"freeze", "Stop all agents until unfrozen", "[reason]"},
-		{"unfreeze", "Let agents work again", ""},
 	}
 }
 

@@ -16,7 +16,8 @@ const Gap = "\u200b"
 func Fenced(blocks []chat.Block) string {
 	parts := make([]string, len(blocks))
 	for i, b := range blocks {
-		if parts[i] = b.Text; b.Code || !inert(b.Text) {
+		parts[i] = b.Text
+		if b.Code || !inert(b.Text) {
 			parts[i] = "```\n" + PartBackticks(b.Text) + "\n```"
 		}
 	}

@@ -28,7 +28,8 @@ func Ask(ctx context.Context, log *slog.Logger, sink chat.Sink, event chat.Event
 		hold()
 	})
 	answer, err := sink(ctx, event)
-	if held = !timer.Stop(); held {
+	held = !timer.Stop()
+	if held {
 		<-holdDone
 	}
 	if err != nil {

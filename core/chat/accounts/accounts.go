@@ -1,5 +1,9 @@
 // Package accounts keeps the configured chat accounts running, each on its own,
 // so that one that is down never delays another.
+//
+// An account listens and sends only while this replica holds it. A reload keeps
+// the connection of an account whose settings have not changed, and a config that
+// cannot be applied changes nothing. Every replica serves every webhook.
 package accounts
 
 import (

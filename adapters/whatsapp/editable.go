@@ -17,9 +17,9 @@ import (
 // editWindow is a minute short of the apps' 15, to leave time for the edit to travel.
 const editWindow = 14 * time.Minute
 
-// outbox remembers, across restarts, the messages that can still be edited.
+// editable remembers, across restarts, the messages that can still be edited.
 // Storage cannot delete, so they share 256 keys, each pruned when it is written.
-type outbox struct {
+type editable struct {
 	storage chat.Storage
 	mu      sync.Mutex
 }
@@ -31,9 +31,9 @@ type sentMessage struct {
 
 func bucketKey(id types.MessageID) string { return "sent " + id[max(0, len(id)-2):] }
 
-func (o *outbox) read(ctx context.Context, id types.MessageID) (map[types.MessageID]sentMessage, error) {
+func (e *editable) read(ctx context.Context, id types.MessageID) (map[types.MessageID]sentMessage, error) {
 	bucket := map[types.MessageID]sentMessage{}
-	stored, err := o.storage.Get(ctx, bucketKey(id))
+	stored, err := e.storage.Get(ctx, bucketKey(id))
 	if err != nil || stored == nil {
 		return bucket, err
 	}
@@ -42,17 +42,17 @@ func (o *outbox) read(ctx context.Context, id types.MessageID) (map[types.Messag
 	return bucket, err
 }
 
-func (o *outbox) find(ctx context.Context, id types.MessageID) (sentMessage, bool, error) {
-	bucket, err := o.read(ctx, id)
+func (e *editable) find(ctx context.Context, id types.MessageID) (sentMessage, bool, error) {
+	bucket, err := e.read(ctx, id)
 	sent, found := bucket[id]
 	return sent, found, err
 }
 
 // note keeps the time of the first attempt.
-func (o *outbox) note(ctx context.Context, id types.MessageID, to types.JID) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	bucket, err := o.read(ctx, id)
+func (e *editable) note(ctx context.Context, id types.MessageID, to types.JID) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	bucket, err := e.read(ctx, id)
 	if _, found := bucket[id]; found || err != nil {
 		return err
 	}
@@ -61,5 +61,5 @@ func (o *outbox) note(ctx context.Context, id types.MessageID, to types.JID) err
 	if err != nil {
 		return err
 	}
-	return o.storage.Put(ctx, bucketKey(id), data)
+	return e.storage.Put(ctx, bucketKey(id), data)
 }
