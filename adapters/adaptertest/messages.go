@@ -25,6 +25,10 @@ type Message struct {
 	Fired []string
 	// ReplyTo is the ID of the message that this one quotes.
 	ReplyTo string
+	// File is its attachment, if it has a Name.
+	File chat.File
+	// Time is the moment that it shows in the reader's own zone.
+	Time time.Time
 	// Raw is whatever else the fake needs to remember.
 	Raw []byte
 

@@ -22,6 +22,8 @@ func Run[F Fake](t *testing.T, platform *chat.Platform, newFake func(testing.TB)
 		"login posts nothing":                    loginPostsNothing,
 		"a card arrives where it is sent":        cardArrives,
 		"sends run side by side":                 sendsRunSideBySide,
+		"a file arrives whole":                   fileArrives,
+		"a time is the reader's own":             timeIsLocal,
 		"hostile text stays text":                hostileTextStaysText,
 		"the longest message arrives whole":      longestMessageArrives,
 		"an edit closes a card after a restart":  editClosesCard,

@@ -121,6 +121,9 @@ func longestMessageArrives(_ *testing.T, r *Rig) {
 		for _, shape := range [][]bool{{false}, {true}, slices.Repeat([]bool{false, true}, 8)} {
 			m := Card("make deploy")
 			m.Blocks, m.Actions = nil, nil
+			if traits.LocalTime {
+				m.Time = &chat.Time{Label: strings.Repeat("a", 20), At: time.Now()}
+			}
 			budget := traits.MaxText
 			for i, code := range shape {
 				share := budget/(len(shape)-i) - chat.BlockCost
@@ -288,5 +291,51 @@ func revokedIsPermanent(t *testing.T, r *Rig) {
 	check("Login", err)
 	if listener, ok := r.Adapter.(chat.Listener); ok {
 		check("Listen", listener.Listen(ctx, r.receive, func() { t.Error("ready with revoked credentials") }))
+	}
+}
+
+func fileArrives(t *testing.T, r *Rig) {
+	if r.Adapter.Traits().MaxFile == 0 {
+		t.Skip("the platform takes no attachments")
+	}
+	send := func(to chat.Address) (chat.Message, error) {
+		m := Plain("The change to <!here> @everyone *a_b_c*.go")
+		m.File = &chat.File{Name: "change-k7m2.diff", Text: strings.Repeat("+\tnaïve 日本語 ```\n", 1000)}
+		_, err := r.Adapter.Send(t.Context(), to, m)
+		return m, err
+	}
+	for _, place := range r.places() {
+		m, err := send(place)
+		if err != nil {
+			t.Fatal(err)
+		}
+		shown := r.fake.Await(t, func(shown Message) bool { return shown.To == place })
+		r.checkShows(shown, m)
+		if shown.File != *m.File {
+			t.Errorf("in %+v the file is %q, with %d bytes", place, shown.File.Name, len(shown.File.Text))
+		}
+	}
+	for _, kind := range []FaultKind{ServerError, Refused} {
+		r.fake.Fail(Fault{Kind: kind, Times: 1})
+		_, err := send(r.dm())
+		checkClass(t, "sending a file", err, kind == Refused)
+		r.CheckNoSecret(fmt.Sprintf("%+v", err))
+	}
+}
+
+func timeIsLocal(t *testing.T, r *Rig) {
+	if !r.Adapter.Traits().LocalTime {
+		t.Skip("the platform shows no local times")
+	}
+	card := Card("make deploy")
+	card.Time = &chat.Time{Label: "Expires", At: time.Unix(1_800_000_000, 0).In(time.FixedZone("", 3600))}
+	ref, shown := r.Send(r.dm(), card)
+	r.checkShows(shown, card)
+	if !shown.Time.Equal(card.Time.At) || strings.Count(shown.Text, "Expires") != 2 {
+		t.Errorf("the card shows %s in %q", shown.Time, shown.Text)
+	}
+	closed := r.edit(r.Adapter.(chat.Editor), ref, shown.ID, Plain("Denied"))
+	if !closed.Time.IsZero() {
+		t.Errorf("the closed card still shows %s", closed.Time)
 	}
 }

@@ -2,7 +2,10 @@ package adaptertest
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
+
+	"approvalbot/core/chat"
 )
 
 // Object is a JSON object that a fake writes.
@@ -26,3 +29,14 @@ func WriteJSON(w http.ResponseWriter, status int, v any) {
 
 // List encodes ids as a JSON array, an empty one if there are none.
 func List[T ~string](ids []T) string { return string(JSON(append([]T{}, ids...))) }
+
+// Upload returns the file in one field of a multipart request, or a zero one.
+func Upload(r *http.Request, field string) chat.File {
+	file, header, err := r.FormFile(field)
+	if err != nil {
+		return chat.File{}
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(file) // a short file fails whoever compares it
+	return chat.File{Name: header.Filename, Text: string(text)}
+}

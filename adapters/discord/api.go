@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/bwmarrin/discordgo"
 
@@ -22,6 +23,7 @@ const (
 type request struct {
 	method, path string
 	body, result any
+	file         *chat.File
 	// secret is a part of the path that no error may hold.
 	secret chat.Secret
 }
@@ -39,7 +41,7 @@ func (a *adapter) call(ctx context.Context, r request) (code int, err error) {
 	scope := httpapi.Scoped(ctx, a.HTTP)
 	session.Client = scope.Client()
 
-	answer, err := session.Request(r.method, a.root+"/api/v"+discordgo.APIVersion+"/"+r.path, r.body)
+	answer, err := r.do(session, a.root+"/api/v"+discordgo.APIVersion+"/"+r.path)
 	if err == nil && r.result != nil {
 		err = json.Unmarshal(answer, r.result)
 	}
@@ -53,6 +55,18 @@ func (a *adapter) call(ctx context.Context, r request) (code int, err error) {
 		err = scope.Failure()
 	}
 	return code, httpapi.Scrub(err, a.token, r.secret)
+}
+
+func (r request) do(session *discordgo.Session, target string) ([]byte, error) {
+	if r.file == nil {
+		return session.Request(r.method, target, r.body)
+	}
+	file := &discordgo.File{Name: r.file.Name, ContentType: "text/plain; charset=utf-8", Reader: strings.NewReader(r.file.Text)}
+	contentType, body, err := discordgo.MultipartBodyWithJSON(r.body, []*discordgo.File{file})
+	if err != nil {
+		return nil, err
+	}
+	return session.RequestWithLockedBucket(r.method, target, contentType, body, session.Ratelimiter.LockBucket(target), 0)
 }
 
 func explain(refusal *discordgo.APIErrorMessage, scope *httpapi.Scope) error {

@@ -28,7 +28,7 @@ var Platform = &chat.Platform{
 		Steps: []string{
 			"Create an application at https://discord.com/developers/applications.",
 			"Under Bot, choose Reset Token and copy the token. No privileged intent is needed.",
-			"Under OAuth2, make a URL with the scopes bot and applications.commands and the permissions View Channels, Send Messages and Send Messages in Threads.",
+			"Under OAuth2, make a URL with the scopes bot and applications.commands and the permissions View Channels, Send Messages, Attach Files, Read Message History, Create Public Threads and Send Messages in Threads.",
 			"Open that URL and add the bot to a server that you are in: it can only write to people with whom it shares one.",
 		},
 		Fields: []chat.Field{{Key: "token", Prompt: "Bot token", Secret: true}},
@@ -88,7 +88,9 @@ func (a *adapter) Traits() chat.Traits {
 	return chat.Traits{
 		Buttons:    true,
 		Typed:      chat.ApproversOnly,
-		MaxText:    maxContent,
+		MaxText:    maxContent - maxTimeLine,
+		MaxFile:    base.MaxFile,
+		LocalTime:  true,
 		Measure:    measure,
 		PerDM:      chat.Rate{Every: time.Second, Burst: 5},
 		PerGroup:   chat.Rate{Every: time.Second, Burst: 5},

@@ -10,6 +10,8 @@ import (
 
 const (
 	maxContent = 2000
+	// maxTimeLine is kept free for the line that shows Message.Time.
+	maxTimeLine = 64
 
 	// inlineMarks are markup anywhere, and lineMarks at the start of a line.
 	inlineMarks = "\\*_~`|<["

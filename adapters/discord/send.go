@@ -35,7 +35,7 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 	body := render(m)
 	body.Nonce, body.EnforceNonce = m.Key, m.Key != ""
 	var sent identified
-	if _, err := a.call(ctx, request{method: http.MethodPost, path: "channels/" + channel + "/messages", body: body, result: &sent}); err != nil {
+	if _, err := a.call(ctx, request{method: http.MethodPost, path: "channels/" + channel + "/messages", body: body, file: m.File, result: &sent}); err != nil {
 		return "", err
 	}
 	return makeRef(channel, sent.ID), nil
@@ -103,6 +103,9 @@ func render(m chat.Message) outgoing {
 		Components:      []discordgo.MessageComponent{},
 		AllowedMentions: discordgo.MessageAllowedMentions{Parse: []discordgo.AllowedMentionType{}},
 		Flags:           discordgo.MessageFlagsSuppressEmbeds,
+	}
+	if m.Time != nil {
+		out.Content += fmt.Sprintf("\n%s <t:%d:t> (<t:%[2]d:R>)", m.Time.Label, m.Time.At.Unix())
 	}
 	var row discordgo.ActionsRow
 	for _, action := range m.Actions {

@@ -140,6 +140,7 @@ func (*adapter) Traits() chat.Traits {
 		CommandPrefix: "!",
 		Typed:         chat.CommandersOutsideNativeDMs,
 		MaxText:       maxText,
+		MaxFile:       base.MaxFile,
 		Measure:       measure,
 	}
 }

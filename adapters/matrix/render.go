@@ -31,6 +31,12 @@ type content struct {
 	RelatesTo  *event.RelatesTo `json:"m.relates_to,omitempty"`
 	NewContent *content         `json:"m.new_content,omitempty"`
 	Approval   *metadata        `json:"com.openclaw.approval,omitempty"`
+
+	// An m.file has these, and its Body is a caption. File replaces URL in an encrypted room.
+	FileName string                   `json:"filename,omitempty"`
+	Info     *event.FileInfo          `json:"info,omitempty"`
+	URL      id.ContentURIString      `json:"url,omitempty"`
+	File     *event.EncryptedFileInfo `json:"file,omitempty"`
 }
 
 // render uses m.text because phones are not notified of an m.notice.

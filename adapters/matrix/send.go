@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"maunium.net/go/mautrix"
+	"maunium.net/go/mautrix/crypto/attachment"
 	"maunium.net/go/mautrix/event"
 	"maunium.net/go/mautrix/id"
 
@@ -29,6 +30,11 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (re
 		}
 		c := render(m)
 		c.RelatesTo = relation(r.id, id.EventID(to.Thread), m.ReplyTo)
+		if m.File != nil {
+			if err := s.attach(ctx, r, c, m.File); err != nil {
+				return err
+			}
+		}
 		sent, err := s.post(ctx, r, m.Key, c)
 		if err != nil {
 			return err
@@ -40,6 +46,31 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (re
 		return nil
 	})
 	return ref, err
+}
+
+// attach uploads a file and makes c point at it. For an encrypted room the
+// homeserver gets neither the text nor the name.
+func (s *session) attach(ctx context.Context, r room, c *content, file *chat.File) error {
+	if err := s.writable(r); err != nil {
+		return err
+	}
+	c.MsgType, c.FileName, c.Info = event.MsgFile, file.Name, &event.FileInfo{MimeType: "text/plain", Size: len(file.Text)}
+	upload := mautrix.ReqUploadMedia{ContentBytes: []byte(file.Text), ContentType: "text/plain; charset=utf-8", FileName: file.Name}
+	if r.encrypted {
+		c.File = &event.EncryptedFileInfo{EncryptedFile: *attachment.NewEncryptedFile()}
+		c.File.EncryptInPlace(upload.ContentBytes)
+		upload.ContentType, upload.FileName = "application/octet-stream", ""
+	}
+	stored, err := s.client.UploadMedia(ctx, upload)
+	switch {
+	case err != nil:
+		return fmt.Errorf("uploading %s: %w", file.Name, err)
+	case r.encrypted:
+		c.File.URL = stored.ContentURI.CUString()
+	default:
+		c.URL = stored.ContentURI.CUString()
+	}
+	return nil
 }
 
 func relation(roomID id.RoomID, thread id.EventID, replyTo chat.Ref) *event.RelatesTo {

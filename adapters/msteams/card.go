@@ -1,7 +1,9 @@
 package msteams
 
 import (
+	"fmt"
 	"strings"
+	"time"
 
 	"approvalbot/adapters/internal/chattext"
 	"approvalbot/core/chat"
@@ -89,6 +91,10 @@ func render(m chat.Message) outgoing {
 			content.Body = append(content.Body, element{Type: "RichTextBlock", Spacing: spacing, Inlines: []textRun{run}})
 			spacing = "None"
 		}
+	}
+	if m.Time != nil {
+		text := fmt.Sprintf("%s {{DATE(%s, SHORT)}} at {{TIME(%[2]s)}}", m.Time.Label, m.Time.At.UTC().Format(time.RFC3339))
+		content.Body = append(content.Body, element{Type: "RichTextBlock", Spacing: "Small", Inlines: []textRun{{Type: "TextRun", Text: text}}})
 	}
 	if len(m.Actions) > 0 {
 		set := element{Type: "ActionSet"}

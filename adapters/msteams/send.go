@@ -33,7 +33,7 @@ type adapter struct {
 func (a *adapter) Traits() chat.Traits {
 	perChat := chat.Rate{Every: 2010 * time.Millisecond, Burst: 7} // 7 in a second, 1,800 in an hour
 	return chat.Traits{
-		Buttons: true, Typed: chat.Commanders, MaxText: maxText, Measure: measure,
+		Buttons: true, Typed: chat.Commanders, MaxText: maxText, Measure: measure, LocalTime: true,
 		PerDM: perChat, PerGroup: perChat, PerAccount: chat.Rate{Every: 25 * time.Millisecond, Burst: 10}, // 50 a second
 	}
 }

@@ -21,6 +21,7 @@ type params struct {
 	GroupID        []string        `json:"groupId,omitempty"`
 	Message        string          `json:"message,omitempty"`
 	TextStyle      []string        `json:"textStyle,omitempty"`
+	Attachment     []string        `json:"attachment,omitempty"`
 	NotifySelf     bool            `json:"notifySelf,omitempty"`
 	EditTimestamp  int64           `json:"editTimestamp,omitempty"`
 	QuoteTimestamp int64           `json:"quoteTimestamp,omitempty"`

@@ -2,6 +2,7 @@ package signal
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strconv"
@@ -103,6 +104,9 @@ func (a *adapter) remember(ctx context.Context, key, value string) {
 func render(to chat.Address, m chat.Message) params {
 	p := addressed(to)
 	p.Message = m.Text()
+	if m.File != nil {
+		p.Attachment = []string{"data:text/plain;filename=" + m.File.Name + ";base64," + base64.StdEncoding.EncodeToString([]byte(m.File.Text))}
+	}
 	start := 0
 	for _, block := range m.Blocks {
 		length := chattext.UTF16Len(block.Text)

@@ -122,6 +122,7 @@ func (a *adapter) Traits() chat.Traits {
 		Personal:  a.personal(),
 		Typed:     chat.Commanders,
 		MaxText:   maxText,
+		MaxFile:   base.MaxFile,
 		// Signal publishes no limit, and answers a flood with a captcha.
 		PerAccount: chat.Rate{Every: time.Second, Burst: 20},
 	}

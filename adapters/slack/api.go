@@ -61,6 +61,8 @@ func explain(refusal slack.SlackErrorResponse) error {
 		advice = "the organization bars this call or this network: ask its admin"
 	case "message_not_found", "cant_update_message", "edit_window_closed":
 		advice = "the message is gone or can no longer be edited"
+	case "file_uploads_disabled", "file_uploads_except_images_disabled", "file_upload_size_restricted", "file_type_not_allowed", "storage_limit_reached":
+		advice = "the workspace does not take this file"
 	case "msg_too_long", "msg_blocks_too_long", "invalid_blocks", "invalid_blocks_format", "invalid_arguments", "no_text":
 		advice = "Slack refuses the message's content"
 	default:

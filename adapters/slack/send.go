@@ -29,6 +29,9 @@ func (a *account) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 	if err != nil {
 		return "", err
 	}
+	if m.File != nil {
+		return "", a.upload(ctx, channel, to.Thread, m)
+	}
 	var ts string
 	err = a.call(ctx, func(api *slack.Client) (err error) {
 		// Edits and presses use the channel id that comes back.
@@ -39,6 +42,17 @@ func (a *account) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 		return "", err
 	}
 	return makeRef(channel, ts), nil
+}
+
+// upload shares a file. Slack posts its message later, and does not say under which ts.
+func (a *account) upload(ctx context.Context, channel string, thread chat.ThreadID, m chat.Message) error {
+	return a.call(ctx, func(api *slack.Client) error {
+		_, err := api.UploadFileContext(ctx, slack.UploadFileParameters{
+			Filename: m.File.Name, Title: m.File.Name, Content: m.File.Text, FileSize: len(m.File.Text),
+			Channel: channel, ThreadTimestamp: string(thread), Blocks: slack.Blocks{BlockSet: blocks(m)},
+		})
+		return err
+	})
 }
 
 func (a *account) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error {
@@ -109,6 +123,13 @@ func blocks(m chat.Message) []slack.Block {
 			paragraph = text
 			parts = append(parts, slack.NewRichTextSection(text))
 		}
+	}
+	if m.Time != nil {
+		inUTC := m.Time.At.UTC().Format("2 Jan 15:04 UTC")
+		parts = append(parts, slack.NewRichTextSection(
+			slack.NewRichTextSectionTextElement(m.Time.Label+" ", nil),
+			slack.NewRichTextSectionDateElement(m.Time.At.Unix(), "{date_short_pretty} at {time}", nil, &inUTC),
+		))
 	}
 	all := []slack.Block{slack.NewRichTextBlock("text", parts...)}
 	var buttons []slack.BlockElement

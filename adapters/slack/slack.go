@@ -115,12 +115,14 @@ func (c config) access(s chat.Setup) (chat.Access, error) {
 
 func (a *account) Traits() chat.Traits {
 	return chat.Traits{
-		Buttons:  true,
-		Typed:    chat.CommandersOutsideNativeDMs,
-		MaxText:  maxText,
-		Measure:  func(text string) int { return len(escape(text)) },
-		PerDM:    chat.Rate{Every: time.Second, Burst: 10},
-		PerGroup: chat.Rate{Every: time.Second, Burst: 10},
+		Buttons:   true,
+		Typed:     chat.CommandersOutsideNativeDMs,
+		MaxText:   maxText,
+		MaxFile:   base.MaxFile,
+		LocalTime: true,
+		Measure:   func(text string) int { return len(escape(text)) },
+		PerDM:     chat.Rate{Every: time.Second, Burst: 10},
+		PerGroup:  chat.Rate{Every: time.Second, Burst: 10},
 	}
 }
 

@@ -1,6 +1,7 @@
 package telegram
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,20 +17,26 @@ import (
 
 // call makes one request. A refusal comes back twice: as an error fit to return,
 // and as Telegram put it, for the few that a caller can act on.
-func (a *adapter) call(ctx context.Context, method string, params tgbotapi.Params, result any) (refusal tgbotapi.Error, err error) {
+func (a *adapter) call(ctx context.Context, method string, params tgbotapi.Params, result any, files ...tgbotapi.RequestFile) (refusal tgbotapi.Error, err error) {
 	// The library's constructor would call getMe, and its client takes no context.
 	scope := httpapi.Scoped(ctx, a.HTTP)
 	bot := tgbotapi.BotAPI{Token: string(a.token), Client: scope}
 	bot.SetAPIEndpoint(a.endpoint)
 
-	resp, err := bot.MakeRequest(method, params)
+	var resp *tgbotapi.APIResponse
+	if len(files) == 0 {
+		resp, err = bot.MakeRequest(method, params)
+	} else {
+		resp, err = bot.UploadFiles(method, params, files)
+	}
 	if err == nil && result != nil {
 		err = json.Unmarshal(resp.Result, result)
 	}
 	if err == nil {
 		return refusal, nil
 	}
-	if e, ok := errors.AsType[*tgbotapi.Error](err); ok && e.Code != 0 {
+	if e, ok := errors.AsType[*tgbotapi.Error](err); ok && e.Message != "" {
+		e.Code = cmp.Or(e.Code, scope.Status) // the library leaves it out after an upload
 		refusal, err = *e, explain(e)
 	} else if scope.Failed() {
 		err = scope.Failure()

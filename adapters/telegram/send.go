@@ -29,14 +29,19 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 		params["reply_to_message_id"] = messageID
 		params.AddBool("allow_sending_without_reply", true)
 	}
+	method, files := "sendMessage", []tgbotapi.RequestFile(nil)
+	if m.File != nil {
+		method = "sendDocument"
+		files = append(files, tgbotapi.RequestFile{Name: "document", Data: tgbotapi.FileBytes{Name: m.File.Name, Bytes: []byte(m.File.Text)}})
+	}
 	var sent struct {
 		ID int64 `json:"message_id"`
 	}
-	refusal, err := a.call(ctx, "sendMessage", params, &sent)
+	refusal, err := a.call(ctx, method, params, &sent, files...)
 	if refusal.MigrateToChatID != 0 {
 		a.Log.Warn("the group became a supergroup: put its new id in the config", "old", to.Room, "new", refusal.MigrateToChatID)
 		params.AddNonZero64("chat_id", refusal.MigrateToChatID)
-		_, err = a.call(ctx, "sendMessage", params, &sent)
+		_, err = a.call(ctx, method, params, &sent, files...)
 	}
 	if err != nil {
 		return "", err
@@ -77,10 +82,14 @@ func destination(to chat.Address) tgbotapi.Params {
 
 // render sets no parse mode, so nothing in the text is markup.
 func render(params tgbotapi.Params, m chat.Message) error {
-	params["text"] = m.Text()
+	textKey, entitiesKey := "text", "entities"
+	if m.File != nil {
+		textKey, entitiesKey = "caption", "caption_entities"
+	}
+	params[textKey] = m.Text()
 	params["link_preview_options"] = `{"is_disabled":true}`
 	if marked := entities(m.Blocks); len(marked) > 0 {
-		if err := params.AddInterface("entities", marked); err != nil {
+		if err := params.AddInterface(entitiesKey, marked); err != nil {
 			return err
 		}
 	}

@@ -98,6 +98,7 @@ func (a *adapter) Traits() chat.Traits {
 		Buttons:    true,
 		Typed:      chat.ApproversOnly,
 		MaxText:    maxText,
+		MaxFile:    base.MaxFile,
 		Measure:    chattext.UTF16Len,
 		PerDM:      chat.Rate{Every: time.Second, Burst: 20},
 		PerGroup:   chat.Rate{Every: time.Minute / 20, Burst: 20},

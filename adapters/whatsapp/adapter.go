@@ -35,6 +35,7 @@ type Client interface {
 	RemoveEventHandlers()
 
 	SendMessage(context.Context, types.JID, *waE2E.Message, ...whatsmeow.SendRequestExtra) (whatsmeow.SendResponse, error)
+	Upload(context.Context, []byte, whatsmeow.MediaType) (whatsmeow.UploadResponse, error)
 	BuildEdit(types.JID, types.MessageID, *waE2E.Message) *waE2E.Message
 	DecryptReaction(context.Context, *events.Message) (*waE2E.ReactionMessage, error)
 	IsOnWhatsApp(context.Context, []string) ([]types.IsOnWhatsAppResponse, error)
@@ -115,6 +116,7 @@ func (a *adapter) Traits() chat.Traits {
 		Personal:  a.personal.Load(),
 		Typed:     chat.Commanders,
 		MaxText:   maxText,
+		MaxFile:   base.MaxFile,
 		Measure:   measure,
 		// WhatsApp publishes no limit, and bans numbers that flood.
 		PerAccount: chat.Rate{Every: time.Second, Burst: 20},

@@ -3,6 +3,7 @@
 package whatsapp
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -43,20 +44,9 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 		return "", err
 	}
 	jid := toJID(to)
-	message := render(m)
-	if m.ReplyTo != "" {
-		author := c.device.GetLID()
-		if author.IsEmpty() {
-			author = c.device.GetJID()
-		}
-		message = &waE2E.Message{ExtendedTextMessage: &waE2E.ExtendedTextMessage{
-			Text: message.Conversation,
-			ContextInfo: &waE2E.ContextInfo{
-				StanzaID:      new(string(m.ReplyTo)),
-				Participant:   new(author.ToNonAD().String()),
-				QuotedMessage: &waE2E.Message{Conversation: new("")},
-			},
-		}}
+	message, err := c.compose(ctx, m)
+	if err != nil {
+		return "", a.failure(err)
 	}
 	id := messageID(jid, m.Key)
 	// Noted first: an attempt that times out may still have started the edit window.
@@ -67,6 +57,32 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 		return "", a.failure(err)
 	}
 	return chat.Ref(id), nil
+}
+
+// compose renders m with its quote and its file, which it uploads.
+func (c *connection) compose(ctx context.Context, m chat.Message) (*waE2E.Message, error) {
+	plain := render(m)
+	var quote *waE2E.ContextInfo
+	if m.ReplyTo != "" {
+		author := cmp.Or(c.device.GetLID(), c.device.GetJID())
+		quote = &waE2E.ContextInfo{
+			StanzaID:      new(string(m.ReplyTo)),
+			Participant:   new(author.ToNonAD().String()),
+			QuotedMessage: &waE2E.Message{Conversation: new("")},
+		}
+	}
+	switch {
+	case m.File != nil:
+		stored, err := c.Upload(ctx, []byte(m.File.Text), whatsmeow.MediaDocument)
+		return &waE2E.Message{DocumentMessage: &waE2E.DocumentMessage{
+			Caption: plain.Conversation, ContextInfo: quote, FileName: &m.File.Name, Mimetype: new("text/plain"),
+			URL: &stored.URL, DirectPath: &stored.DirectPath, MediaKey: stored.MediaKey,
+			FileSHA256: stored.FileSHA256, FileEncSHA256: stored.FileEncSHA256, FileLength: &stored.FileLength,
+		}}, err
+	case quote != nil:
+		return &waE2E.Message{ExtendedTextMessage: &waE2E.ExtendedTextMessage{Text: plain.Conversation, ContextInfo: quote}}, nil
+	}
+	return plain, nil
 }
 
 func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error {

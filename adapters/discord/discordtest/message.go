@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"approvalbot/adapters/adaptertest"
 )
@@ -45,7 +47,11 @@ func decodeMessage(body []byte) (in wireMessage, m adaptertest.Message, no *refu
 			m.Buttons = append(m.Buttons, adaptertest.Button{Label: b.Label, Value: b.CustomID})
 		}
 	}
-	m.Text, m.Fired = Display(in.Content)
+	m.Text, m.Fired = Display(timestamp.ReplaceAllStringFunc(in.Content, func(tag string) string {
+		seconds, _ := strconv.ParseInt(strings.Split(tag, ":")[1], 10, 64)
+		m.Time = time.Unix(seconds, 0)
+		return ""
+	}))
 	if strings.Contains(in.Content, "@") && (in.Mentions.Parse == nil || len(in.Mentions.Parse) > 0) {
 		m.Fired = append(m.Fired, "mention")
 	}
@@ -54,6 +60,8 @@ func decodeMessage(body []byte) (in wireMessage, m adaptertest.Message, no *refu
 	}
 	return in, m, nil
 }
+
+var timestamp = regexp.MustCompile(`<t:\d+:[tR]>`)
 
 // markdown finds, leftmost first: a code block, an escape, or anything that may be markup.
 var markdown = regexp.MustCompile("(?m)```\n((?s:.*?))\n?```" + `|\\([^\w\s]|_)` +

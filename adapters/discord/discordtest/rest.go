@@ -63,7 +63,10 @@ func (f *Fake) route(mux *http.ServeMux) {
 		"PATCH webhooks/" + BotID + "/{token}/messages/@original": f.editAnswer,
 	} {
 		mux.HandleFunc(strings.Replace(pattern, " ", " /api/v9/", 1), func(w http.ResponseWriter, r *http.Request) {
-			body, _ := io.ReadAll(r.Body) // a cut body fails to decode
+			body := []byte(r.FormValue("payload_json"))
+			if len(body) == 0 {
+				body, _ = io.ReadAll(r.Body) // a cut body fails to decode
+			}
 			switch result, no := handle(r, body); {
 			case no != nil:
 				adaptertest.WriteJSON(w, no.status, no)
@@ -172,7 +175,7 @@ func (f *Fake) send(r *http.Request, body []byte) (any, *refusal) {
 	}
 	id, repeated := f.nonces.Load(in.Nonce)
 	if !repeated || !in.EnforceNonce {
-		m.To = to
+		m.To, m.File = to, adaptertest.Upload(r, "files[0]")
 		id = f.Post(m).ID
 		f.nonces.Store(in.Nonce, id)
 	}
@@ -193,7 +196,8 @@ func (f *Fake) edit(r *http.Request, body []byte) (any, *refusal) {
 		return nil, no
 	}
 	f.Edit(old.ID, func(m *adaptertest.Message) {
-		if m.Text, m.Fired = next.Text, next.Fired; in.Components != nil {
+		m.Text, m.Fired, m.Time = next.Text, next.Fired, next.Time
+		if in.Components != nil {
 			m.Buttons = next.Buttons
 		}
 	})

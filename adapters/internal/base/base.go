@@ -87,3 +87,6 @@ func OwnOrigins(s chat.Setup, allowFrom []string, defaultTo string, parseUser Pa
 	who.Plugin = who.Exec
 	return who, err
 }
+
+// MaxFile is the Traits.MaxFile of the platforms that take attachments. Each of them allows more.
+const MaxFile = 4 << 20

@@ -42,6 +42,7 @@ type Fake struct {
 	seeds    map[string][]seed // by the event that they are on
 	pending  map[string]int    // by act, the position from which a sync confirms it
 	tokens   map[string]bool
+	uploads  sync.Map // texts, by URI
 	logins   int
 	noSeeds  bool
 }

@@ -33,12 +33,13 @@ func Read(m adaptertest.Message) (p Posted) {
 }
 
 type content struct {
-	Body       string          `json:"body"`
-	HTML       string          `json:"formatted_body"`
-	Mentions   *object         `json:"m.mentions"`
-	NewContent *content        `json:"m.new_content"`
-	Approval   json.RawMessage `json:"com.openclaw.approval"`
-	RelatesTo  struct {
+	Body                   string `json:"body"`
+	HTML                   string `json:"formatted_body"`
+	MsgType, FileName, URL string
+	Mentions               *object         `json:"m.mentions"`
+	NewContent             *content        `json:"m.new_content"`
+	Approval               json.RawMessage `json:"com.openclaw.approval"`
+	RelatesTo              struct {
 		Type        string `json:"rel_type"`
 		EventID     string `json:"event_id"`
 		Key         string `json:"key"`
@@ -86,6 +87,9 @@ func (f *Fake) sendMessage(r *http.Request) any {
 			m := adaptertest.Message{ID: eventID, To: to}
 			if !c.RelatesTo.FallingBack {
 				m.ReplyTo = c.RelatesTo.InReplyTo.EventID
+			}
+			if text, found := f.uploads.Load(c.URL); found && c.MsgType == "m.file" {
+				m.File = chat.File{Name: c.FileName, Text: text.(string)}
 			}
 			c.show(&m, id, in)
 			f.Post(m)

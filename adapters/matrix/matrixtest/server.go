@@ -1,8 +1,10 @@
 package matrixtest
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"sort"
@@ -34,6 +36,12 @@ var (
 type handler func(*http.Request) any
 
 func (f *Fake) route(mux *http.ServeMux) {
+	mux.HandleFunc("POST /_matrix/media/v3/upload", func(w http.ResponseWriter, r *http.Request) {
+		text, _ := io.ReadAll(r.Body) // a short file fails whoever compares it
+		uri := fmt.Sprintf("mxc://localhost/%x", sha256.Sum256(text))
+		f.uploads.Store(uri, string(text))
+		adaptertest.WriteJSON(w, http.StatusOK, object{"content_uri": uri})
+	})
 	for pattern, h := range map[string]handler{
 		"POST v3/login":                                   f.login,
 		"GET v3/account/whoami":                           func(*http.Request) any { return object{"user_id": Bot, "device_id": "FAKE"} },

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/adapters/internal/chattext"
@@ -25,6 +26,10 @@ const (
 )
 
 var textFunction = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{(DATE|TIME)\(`) })
+
+var localTime = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\w+) \{\{DATE\(\S+, SHORT\)\}\} at \{\{TIME\((\S+)\)\}\}$`)
+})
 
 type api struct {
 	conflict  atomic.Bool
@@ -157,7 +162,9 @@ func (f *Fake) write(header http.Header, r *http.Request) (int, object) {
 	if m, found := f.Message(r.PathValue("id")); !found || m.To != to {
 		return failure(http.StatusNotFound, "ActivityNotFoundInConversation", "Conversation not found.")
 	}
-	f.Edit(r.PathValue("id"), func(m *adaptertest.Message) { m.Text, m.Buttons, m.Fired = next.Text, next.Buttons, next.Fired })
+	f.Edit(r.PathValue("id"), func(m *adaptertest.Message) {
+		m.Text, m.Buttons, m.Fired, m.Time = next.Text, next.Buttons, next.Fired, next.Time
+	})
 	return http.StatusOK, object{"id": r.PathValue("id")}
 }
 
@@ -177,6 +184,10 @@ func (w wireActivity) shown() (m adaptertest.Message) {
 				var line string
 				for _, run := range element.Inlines {
 					line += strings.ReplaceAll(run.Text, "\n", " ")
+				}
+				if match := localTime().FindStringSubmatch(line); match != nil {
+					line = match[1]
+					m.Time, _ = time.Parse(time.RFC3339, match[2]) // Teams leaves a malformed one as text
 				}
 				lines, m.Fired = append(lines, line), append(m.Fired, textFunction().FindAllString(line, -1)...)
 			case "ActionSet":

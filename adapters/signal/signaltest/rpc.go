@@ -1,6 +1,7 @@
 package signaltest
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -21,7 +22,7 @@ type params struct {
 	Message, QuoteAuthor          string
 	EditTimestamp, QuoteTimestamp int64
 	NotifySelf                    bool
-	Mention                       []string
+	Mention, Attachment           []string
 	PreviewURL                    string
 }
 
@@ -167,6 +168,11 @@ func (f *Fake) record(to chat.Address, p params) *failure {
 	id := strconv.FormatInt(f.timestamp, 10)
 	if p.EditTimestamp == 0 {
 		m := adaptertest.Message{ID: id, To: to, ReplyTo: f.originals[p.QuoteTimestamp]}
+		for _, uri := range p.Attachment {
+			name, encoded, _ := strings.Cut(strings.TrimPrefix(uri, "data:text/plain;filename="), ";base64,")
+			text, _ := base64.StdEncoding.DecodeString(encoded) // a bad file fails whoever compares it
+			m.File = chat.File{Name: name, Text: string(text)}
+		}
 		show(&m)
 		f.Post(m)
 	} else {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"approvalbot/adapters/adaptertest"
@@ -15,11 +16,11 @@ import (
 )
 
 func (f *Fake) serveAPI(w http.ResponseWriter, r *http.Request) {
-	method, to := r.PathValue("method"), addressOf(r.FormValue("channel"))
+	method, to := r.PathValue("method"), addressOf(cmp.Or(r.FormValue("channel"), r.FormValue("channel_id")))
 	token, want := cmp.Or(r.FormValue("token"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")), BotToken
 	var fault adaptertest.Fault
 	switch method {
-	case "chat.postMessage", "chat.update":
+	case "chat.postMessage", "chat.update", "files.completeUploadExternal":
 		fault = f.AttemptHTTP(r, to)
 	case "apps.connections.open":
 		want = AppToken
@@ -64,10 +65,31 @@ func (f *Fake) dispatch(r *http.Request, method string, to chat.Address) (answer
 		return object{"channel": object{"id": channelOf(dm)}}, ""
 	case "conversations.info":
 		return object{"channel": object{"id": to.Room, "is_channel": true, "is_member": !f.Failing(adaptertest.Refused, to)}}, ""
+	case "files.getUploadURLExternal":
+		id := "F" + strconv.FormatInt(f.posts.Add(1), 10)
+		return object{"file_id": id, "upload_url": f.URL + "/upload/" + id}, ""
+	case "files.completeUploadExternal":
+		return f.share(r, to)
 	case "chat.postMessage", "chat.update", "chat.postEphemeral":
 		return f.write(r, method, to)
 	}
 	return nil, "unknown_method"
+}
+
+func (f *Fake) share(r *http.Request, to chat.Address) (answer object, refusal string) {
+	var files []struct{ ID string }
+	m, refusal := display(r.FormValue("blocks"))
+	if json.Unmarshal([]byte(r.FormValue("files")), &files) != nil || len(files) != 1 || refusal != "" {
+		return nil, "invalid_arguments"
+	}
+	file, found := f.uploads.LoadAndDelete(files[0].ID)
+	if !found {
+		return nil, "file_not_found"
+	}
+	m.To, m.File = to, file.(chat.File)
+	m.To.Thread = chat.ThreadID(r.FormValue("thread_ts"))
+	f.Post(m)
+	return object{"files": []object{{"id": files[0].ID}}}, ""
 }
 
 func (f *Fake) write(r *http.Request, method string, to chat.Address) (answer object, refusal string) {
@@ -98,7 +120,9 @@ func (f *Fake) write(r *http.Request, method string, to chat.Address) (answer ob
 		if old, found := f.Message(m.ID); !found || old.To.Conversation() != to {
 			return nil, "message_not_found"
 		}
-		f.Edit(m.ID, func(old *adaptertest.Message) { old.Text, old.Buttons, old.Fired = m.Text, m.Buttons, m.Fired })
+		f.Edit(m.ID, func(old *adaptertest.Message) {
+			old.Text, old.Buttons, old.Fired, old.Time = m.Text, m.Buttons, m.Fired, m.Time
+		})
 	default:
 		// A private message names no event, so it goes to the person's latest.
 		if act, found := f.awaiting.Load(approval.UserID(r.FormValue("user"))); found {
@@ -110,11 +134,12 @@ func (f *Fake) write(r *http.Request, method string, to chat.Address) (answer ob
 
 // element is a block, or any part of one.
 type element struct {
-	Type     string
-	Text     json.RawMessage
-	Value    string
-	ActionID string `json:"action_id"`
-	Elements []element
+	Type      string
+	Text      json.RawMessage
+	Value     string
+	ActionID  string `json:"action_id"`
+	Timestamp int64
+	Elements  []element
 }
 
 // display reads blocks as a person would. Any kind of element but literal text and buttons counts as fired.
@@ -142,6 +167,8 @@ func display(blocks string) (m adaptertest.Message, refusal string) {
 					return false
 				}
 				lines = append(lines, line)
+			case "date":
+				m.Time = time.Unix(e.Timestamp, 0)
 			case "button":
 				var label struct{ Type, Text string }
 				if json.Unmarshal(e.Text, &label) != nil || label.Type != "plain_text" ||

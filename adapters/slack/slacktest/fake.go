@@ -45,6 +45,7 @@ type Fake struct {
 	overHTTP bool
 	posts    atomic.Int64
 	awaiting sync.Map // the id of each person's latest press or command, by approval.UserID
+	uploads  sync.Map // chat.File, by its id
 	socket
 }
 
@@ -62,6 +63,9 @@ func New(tb testing.TB) *Fake {
 	f.Caller = adaptertest.NewCaller(f.Core, "/slack/events")
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /api/{method}", f.serveAPI)
+	mux.HandleFunc("POST /upload/{id}", func(_ http.ResponseWriter, r *http.Request) {
+		f.uploads.Store(r.PathValue("id"), adaptertest.Upload(r, "file"))
+	})
 	mux.HandleFunc("GET /socket", f.serveSocket)
 	f.URL = f.Serve(mux)
 	return f

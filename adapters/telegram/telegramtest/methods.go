@@ -51,7 +51,7 @@ func (f *Fake) serve(w http.ResponseWriter, r *http.Request) {
 
 func (f *Fake) dispatch(r *http.Request) (any, *refusal) {
 	method, to := r.PathValue("method"), destination(r)
-	if method == "sendMessage" || method == "editMessageText" {
+	if method == "sendMessage" || method == "sendDocument" || method == "editMessageText" {
 		if no := refuse(f.AttemptHTTP(r, to)); no != nil {
 			return nil, no
 		}
@@ -71,7 +71,7 @@ func (f *Fake) dispatch(r *http.Request) (any, *refusal) {
 		return object{"url": f.webhookURL()}, nil
 	case "getUpdates":
 		return f.getUpdates(r)
-	case "sendMessage":
+	case "sendMessage", "sendDocument":
 		return f.sendMessage(r, to)
 	case "editMessageText":
 		return f.editMessageText(r, to)
@@ -135,12 +135,17 @@ var (
 )
 
 func content(r *http.Request) (m adaptertest.Message, no *refusal) {
-	m.Text = r.FormValue("text")
+	textKey, entitiesKey, limit := "text", "entities", 4096
+	if r.PathValue("method") == "sendDocument" {
+		textKey, entitiesKey, limit = "caption", "caption_entities", 1024
+		m.File = adaptertest.Upload(r, "document")
+	}
+	m.Text = r.FormValue(textKey)
 	units := utf16.Encode([]rune(m.Text))
 	switch {
 	case strings.TrimSpace(m.Text) == "":
 		return m, bad("message text is empty")
-	case len(units) > 4096:
+	case len(units) > limit:
 		return m, bad("message is too long")
 	}
 
@@ -148,7 +153,7 @@ func content(r *http.Request) (m adaptertest.Message, no *refusal) {
 		Type           string
 		Offset, Length int
 	}
-	if json.Unmarshal([]byte(cmp.Or(r.FormValue("entities"), "[]")), &entities) != nil {
+	if json.Unmarshal([]byte(cmp.Or(r.FormValue(entitiesKey), "[]")), &entities) != nil {
 		return m, bad("can't parse entities")
 	}
 	for _, e := range entities[:min(len(entities), 100)] {

@@ -162,6 +162,11 @@ func (*client) BuildEdit(in types.JID, id types.MessageID, content *waE2E.Messag
 	return new(whatsmeow.Client).BuildEdit(in, id, content)
 }
 
+// Upload keeps the file in its own key, from which SendMessage reads it back.
+func (*client) Upload(_ context.Context, file []byte, _ whatsmeow.MediaType) (whatsmeow.UploadResponse, error) {
+	return whatsmeow.UploadResponse{MediaKey: file}, nil
+}
+
 // DecryptReaction takes the payload to be the emoji.
 func (*client) DecryptReaction(_ context.Context, m *events.Message) (*waE2E.ReactionMessage, error) {
 	payload := m.Message.GetEncReactionMessage().GetEncPayload()
@@ -207,7 +212,8 @@ func (c *client) SendMessage(ctx context.Context, jid types.JID, message *waE2E.
 		message = edit.GetEditedMessage()
 	}
 	extended := message.GetExtendedTextMessage()
-	text := message.GetConversation() + extended.GetText()
+	document := message.GetDocumentMessage()
+	text := message.GetConversation() + extended.GetText() + document.GetCaption()
 	if text == "" || utf8.RuneCountInString(text) > maxText {
 		return sent, refusal(400)
 	}
@@ -222,6 +228,7 @@ func (c *client) SendMessage(ctx context.Context, jid types.JID, message *waE2E.
 		}
 	} else if _, repeat := c.fake.Message(sent.ID); !repeat {
 		m := adaptertest.Message{ID: sent.ID, To: to, ReplyTo: extended.GetContextInfo().GetStanzaID()}
+		m.File = chat.File{Name: document.GetFileName(), Text: string(document.GetMediaKey())}
 		show(&m)
 		c.fake.Post(m)
 	}
