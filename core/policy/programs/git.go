@@ -8,110 +8,113 @@ import (
 )
 
 // versionControl holds the version control systems and their hosts.
-var versionControl = []program{{
-	names:  "git",
-	values: "-C -c --git-dir --work-tree --namespace --super-prefix --config-env --attr-source --repo --push-option --receive-pack --source --exclude --message --file",
-	switches: `-p -P -f -u -n -d -D -q -v -x -X -r -a -A -M -S -W --paginate --no-pager --bare --no-replace-objects --no-lazy-fetch
+func versionControl() []program {
+	return []program{{
+		names:  "git",
+		values: "-C -c --git-dir --work-tree --namespace --super-prefix --config-env --attr-source --repo --push-option --receive-pack --source --exclude --message --file",
+		switches: `-p -P -f -u -n -d -D -q -v -x -X -r -a -A -M -S -W --paginate --no-pager --bare --no-replace-objects --no-lazy-fetch
 		--no-optional-locks --no-advice --literal-pathspecs --glob-pathspecs --noglob-pathspecs --icase-pathspecs --force
 		--force-with-lease --force-if-includes --set-upstream --delete --tags --follow-tags --all --mirror --prune --atomic
 		--no-verify --quiet --verbose --hard --staged --worktree --cached --global --system --local --add --unset --ours --theirs
 		--recursive --recurse-submodules`,
-	rules: []rule{
-		{sub: "push", with: "--mirror --prune", unless: gitDryRun, risk: Remote, traits: irreversible | needsHost,
-			says: "Overwrites and deletes branches on {1|the remote} to match this copy", yes: "git push --mirror backup", no: "git push --all"},
-		{sub: "push", unless: gitDryRun, when: pushDeletes, risk: Remote, traits: irreversible | needsHost, say: pushSentence("Deletes", "on"),
-			yes: "git push origin --delete old; git push origin :old", no: "git push origin a:b"},
-		{sub: "push", unless: gitDryRun, when: pushForces, risk: Remote, traits: irreversible | needsHost, say: pushSentence("Overwrites", "on"),
-			yes: "git push --force origin main; git -C lib push -uf; git push origin +main; git push --force-with-lease=main:abc", no: "git push -n -f"},
-		{sub: "push", unless: gitDryRun, risk: Remote, traits: needsHost, say: pushSentence("Pushes", "to"),
-			yes: "git push; git --no-pager -c a=b push -u origin HEAD; git --new-option x push", no: "git stash push; git log --grep push; git push --help"},
-		{sub: "push", traits: needsHost, yes: "git push --dry-run", no: "git push"},
-		{sub: "lfs|subtree|svn|p4 push|dcommit|submit", risk: Remote, traits: needsHost, says: "Sends commits or files to the remote, with git {sub}",
-			yes: "git subtree push --prefix dist origin pages; git svn dcommit", no: "git lfs pull"},
-		{sub: "send-email|send-pack|imap-send", unless: "--dry-run", risk: Remote, traits: irreversible | needsHost, says: "Sends commits off this machine, with git {sub}",
-			yes: "git send-email HEAD~2", no: "git format-patch HEAD~2"},
-		{sub: "clone|fetch|pull|ls-remote", when: anyOperand("ssh://*|git@*"), traits: needsHost, paths: cloneTarget, yes: "git clone git@x.test:a/b", no: "git fetch origin"},
-		{sub: "clone", paths: cloneTarget, yes: "git clone https://x.test/a ../a", no: "git init"},
+		rules: []rule{
+			{sub: "push", with: "--mirror --prune", unless: gitDryRun, risk: Remote, traits: irreversible | needsHost,
+				says: "Overwrites and deletes branches on {1|the remote} to match this copy", yes: "git push --mirror backup", no: "git push --all"},
+			{sub: "push", unless: gitDryRun, when: pushDeletes, risk: Remote, traits: irreversible | needsHost, say: pushSentence("Deletes", "on"),
+				yes: "git push origin --delete old; git push origin :old", no: "git push origin a:b"},
+			{sub: "push", unless: gitDryRun, when: pushForces, risk: Remote, traits: irreversible | needsHost, say: pushSentence("Overwrites", "on"),
+				yes: "git push --force origin main; git -C lib push -uf; git push origin +main; git push --force-with-lease=main:abc", no: "git push -n -f"},
+			{sub: "push", unless: gitDryRun, risk: Remote, traits: needsHost, say: pushSentence("Pushes", "to"),
+				yes: "git push; git --no-pager -c a=b push -u origin HEAD; git --new-option x push", no: "git stash push; git log --grep push; git push --help"},
+			{sub: "push", traits: needsHost, yes: "git push --dry-run", no: "git push"},
+			{sub: "lfs|subtree|svn|p4 push|dcommit|submit", risk: Remote, traits: needsHost, says: "Sends commits or files to the remote, with git {sub}",
+				yes: "git subtree push --prefix dist origin pages; git svn dcommit", no: "git lfs pull"},
+			{sub: "send-email|send-pack|imap-send", unless: "--dry-run", risk: Remote, traits: irreversible | needsHost, says: "Sends commits off this machine, with git {sub}",
+				yes: "git send-email HEAD~2", no: "git format-patch HEAD~2"},
+			{sub: "clone|fetch|pull|ls-remote", when: mayNeedLogin, traits: needsHost, paths: cloneTarget, yes: "git clone git@x.test:a/b; git fetch", no: "git fetch https://x.test/a; git clone ../a"},
+			{sub: "remote|submodule add|remove|rm|rename|update", traits: needsHost, yes: "git remote add up https://x.test/a; git submodule update", no: "git remote show"},
+			{sub: "clone", paths: cloneTarget, yes: "git clone https://x.test/a ../a", no: "git init"},
 
-		{sub: "reset", with: "--hard", risk: Destroys, traits: irreversible | local, says: "Discards all uncommitted changes[ and moves the branch to {1}]",
-			yes: "git reset --hard; git reset HEAD~1 --hard; git reset --har", no: "git reset --soft HEAD~1; git reset a.go"},
-		{sub: "clean", unless: gitDryRun, with: "-x -X", risk: Destroys, traits: irreversible | local, paths: deletesOperandsOrHere,
-			says: "Deletes untracked and ignored files[ in {*}]", yes: "git clean -fdx", no: "git clean -ndx"},
-		{sub: "clean", unless: gitDryRun, risk: Destroys, traits: irreversible | local, says: "Deletes untracked files[ in {*}]", yes: "git clean -fd", no: "git clean -n"},
-		{sub: "checkout|switch", with: "-f --force --discard-changes", risk: Destroys, traits: irreversible | local, says: "Discards all uncommitted changes",
-			yes: "git checkout -f main; git switch --discard-changes main", no: "git switch main"},
-		{sub: "checkout", unless: "-b -B -t --track --orphan", when: checksOutPaths, risk: Destroys, traits: irreversible | local, say: discardSentence,
-			yes: "git checkout .; git checkout -- a; git checkout HEAD src/a.py; git checkout src/", no: "git checkout main; git checkout -b fix/a.py; git checkout v1.2.3; git checkout release/1.x"},
-		{sub: "restore", when: restoresFiles, risk: Destroys, traits: irreversible | local, says: "Discards uncommitted changes to {*}",
-			yes: "git restore a.go; git restore -SW .", no: "git restore --staged a.go"},
-		{sub: "rm", with: "-f --force", unless: "--cached -n", risk: Destroys, traits: irreversible | local, says: "Deletes {*}, with any uncommitted changes",
-			yes: "git rm -rf src", no: "git rm a.go; git rm -rf --cached src"},
-		{sub: "stash drop|clear", risk: Destroys, traits: irreversible | local, says: "Discards stashed changes", yes: "git stash drop; git stash clear", no: "git stash pop"},
-		{sub: "branch", when: deletesUnmerged, risk: Destroys, traits: irreversible | local, says: "Deletes the branch {*}, merged or not",
-			yes: "git branch -D old; git branch --delete --force old", no: "git branch -d old"},
-		{sub: "worktree remove", with: "-f --force", risk: Destroys, traits: irreversible | local, paths: deletesOperandsOrHere,
-			says: "Deletes the worktree {1}, with any uncommitted changes", yes: "git worktree remove --force ../w", no: "git worktree remove ../w"},
-		{sub: "submodule deinit", with: "-f --force", risk: Destroys, traits: irreversible | local, says: "Deletes submodules' files, with any uncommitted changes",
-			yes: "git submodule deinit -f lib", no: "git submodule update --init"},
-		{sub: "filter-branch|filter-repo", unless: "--analyze --dry-run", risk: Destroys, traits: irreversible | local, says: "Rewrites the repository's history",
-			yes: "git filter-repo --path a", no: "git filter-repo --analyze"},
-		{sub: "reflog expire|delete|drop", risk: Destroys, traits: irreversible | local, says: "Erases the record that lost commits are recovered from",
-			yes: "git reflog expire --expire=now --all", no: "git reflog"},
-		{sub: "gc|prune", unless: gitDryRun, when: prunesNow, risk: Destroys, traits: irreversible | local, says: "Erases commits that no branch holds",
-			yes: "git gc --prune=now; git prune", no: "git gc"},
-		{sub: "update-ref", with: "-d", risk: Destroys, traits: irreversible | local, says: "Deletes the reference {1}", yes: "git update-ref -d refs/heads/a", no: "git update-ref refs/a HEAD"},
+			{sub: "reset", with: "--hard", risk: Destroys, traits: irreversible | local, says: "Discards all uncommitted changes[ and moves the branch to {1}]",
+				yes: "git reset --hard; git reset HEAD~1 --hard; git reset --har", no: "git reset --soft HEAD~1; git reset a.go"},
+			{sub: "clean", unless: gitDryRun, with: "-x -X", risk: Destroys, traits: irreversible | local, paths: deletesOperandsOrHere,
+				says: "Deletes untracked and ignored files[ in {*}]", yes: "git clean -fdx", no: "git clean -ndx"},
+			{sub: "clean", unless: gitDryRun, risk: Destroys, traits: irreversible | local, says: "Deletes untracked files[ in {*}]", yes: "git clean -fd", no: "git clean -n"},
+			{sub: "checkout|switch", with: "-f --force --discard-changes", risk: Destroys, traits: irreversible | local, says: "Discards all uncommitted changes",
+				yes: "git checkout -f main; git switch --discard-changes main", no: "git switch main"},
+			{sub: "checkout", unless: "-b -B -t --track --orphan", when: checksOutPaths, risk: Destroys, traits: irreversible | local, say: discardSentence,
+				yes: "git checkout .; git checkout -- a; git checkout HEAD src/a.py; git checkout src/", no: "git checkout main; git checkout -b fix/a.py; git checkout v1.2.3; git checkout release/1.x"},
+			{sub: "restore", when: restoresFiles, risk: Destroys, traits: irreversible | local, says: "Discards uncommitted changes to {*}",
+				yes: "git restore a.go; git restore -SW .", no: "git restore --staged a.go"},
+			{sub: "rm", with: "-f --force", unless: "--cached -n", risk: Destroys, traits: irreversible | local, says: "Deletes {*}, with any uncommitted changes",
+				yes: "git rm -rf src", no: "git rm a.go; git rm -rf --cached src"},
+			{sub: "stash drop|clear", risk: Destroys, traits: irreversible | local, says: "Discards stashed changes", yes: "git stash drop; git stash clear", no: "git stash pop"},
+			{sub: "branch", when: deletesUnmerged, risk: Destroys, traits: irreversible | local, says: "Deletes the branch {*}, merged or not",
+				yes: "git branch -D old; git branch --delete --force old", no: "git branch -d old"},
+			{sub: "worktree remove", with: "-f --force", risk: Destroys, traits: irreversible | local, paths: deletesOperandsOrHere,
+				says: "Deletes the worktree {1}, with any uncommitted changes", yes: "git worktree remove --force ../w", no: "git worktree remove ../w"},
+			{sub: "submodule deinit", with: "-f --force", risk: Destroys, traits: irreversible | local, says: "Deletes submodules' files, with any uncommitted changes",
+				yes: "git submodule deinit -f lib", no: "git submodule update --init"},
+			{sub: "filter-branch|filter-repo", unless: "--analyze --dry-run", risk: Destroys, traits: irreversible | local, says: "Rewrites the repository's history",
+				yes: "git filter-repo --path a", no: "git filter-repo --analyze"},
+			{sub: "reflog expire|delete|drop", risk: Destroys, traits: irreversible | local, says: "Erases the record that lost commits are recovered from",
+				yes: "git reflog expire --expire=now --all", no: "git reflog"},
+			{sub: "gc|prune", unless: gitDryRun, when: prunesNow, risk: Destroys, traits: irreversible | local, says: "Erases commits that no branch holds",
+				yes: "git gc --prune=now; git prune", no: "git gc"},
+			{sub: "update-ref", with: "-d", risk: Destroys, traits: irreversible | local, says: "Deletes the reference {1}", yes: "git update-ref -d refs/heads/a", no: "git update-ref refs/a HEAD"},
 
-		{sub: "config", with: "--global --system", when: writesConfig, risk: System, traits: needsHost, says: "Changes git's settings for every repository",
-			yes: "git config --global user.name A; git config --global --unset a.b", no: "git config --global user.name; git config --global --list; git config user.name A"},
-		{sub: "config", when: setsCommand, risk: Hidden, says: "Changes which programs git runs in this repository",
-			yes: "git config core.hooksPath /x; git config set alias.s !sh", no: "git config core.hooksPath; git config user.email a@x.test"},
-		{sub: "remote set-url", risk: Remote, says: "Points {1} at {2}, so that later pushes go there", yes: "git remote set-url origin https://x.test/a", no: "git remote -v"},
-		{sub: "credential|credential-*", when: anyOperand("fill|get"), risk: Credential, traits: needsHost, says: "Prints a stored git password",
-			yes: "git credential fill; git credential-osxkeychain get", no: "git credential-cache exit"},
-		{when: definesShellAlias, risk: Hidden, says: "Runs a shell command under a git alias", yes: "git -c alias.x=!sh x", no: "git -c color.ui=never log"},
-	},
-}, {
-	names: "gh glab tea", needsHost: true, where: "[ in {-R --repo}]",
-	values:   "-R --repo -X --method -f -F --field --raw-field -H --header -q --jq -t --title -b --body --input --hostname --json --template",
-	switches: "--squash --merge --rebase --admin --auto --yes -y -d --delete-branch --paginate --fill --draft --public",
-	rules: []rule{
-		{sub: "auth token", risk: Credential, says: "Prints your token for {name}", yes: "gh auth token", no: "gh auth status"},
-		{sub: "auth status", with: "-t --show-token", risk: Credential, says: "Prints your token for {name}", yes: "gh auth status --show-token", no: "gh auth status"},
-		{sub: "auth login|logout|refresh|switch|setup-git", risk: System, says: "Changes who {name} is signed in as", yes: "gh auth logout", no: "gh auth status"},
-		{sub: "extension|ext install|upgrade", risk: Installs, says: "Installs the {name} extension {1}", yes: "gh extension install a/b", no: "gh extension list"},
-		{sub: "api", when: apiDeletes, risk: Remote, traits: irreversible, says: "Deletes {1} through the host's API", yes: "gh api -X DELETE repos/a/b", no: "gh api repos/a/b"},
-		{sub: "api", when: apiWrites, risk: Remote, says: "Changes {1} through the host's API",
-			yes: "gh api repos/a/b/issues -f title=x; gh api --method PUT x; gh api graphql -f query=mutation{x}", no: "gh api -X GET search/issues -f q=x; gh api graphql -f query={viewer{login}}"},
-		{sub: "pr|mr merge", risk: Remote, traits: irreversible, says: "Merges pull request {1|of this branch}", yes: "gh pr merge 12 --squash; gh pr -R a/b merge; glab mr merge 3", no: "gh pr view 12"},
-		{sub: "pr|mr create|new", unless: "--dry-run", risk: Remote, says: "Opens a pull request[ into {-B --base}]", yes: "gh pr create --fill", no: "gh pr list"},
-		{sub: "release create|upload", risk: Remote, traits: irreversible, says: "Publishes the release {1}", yes: "gh release create v1", no: "gh release download v1"},
-		{sub: "gist|snippet create|new", risk: Remote, traits: irreversible, paths: readsOperands, says: "Uploads {*} as a gist", yes: "gh gist create a.txt", no: "gh gist view 1"},
-		{sub: "* delete|delete-asset|remove", risk: Remote, traits: irreversible, says: "Deletes on the host: {sub}[ {1}]", yes: "gh repo delete a/b --yes; gh secret remove A", no: "gh search issues delete"},
-		{sub: "secret|variable set", risk: Remote, traits: irreversible, says: "Sets {1} on the host", yes: "gh secret set KEY -b x", no: "gh secret list"},
-		{sub: "workflow|run|ci run|rerun|retry|trigger", risk: Remote, says: "Starts the workflow {1|again}", yes: "gh workflow run deploy.yml", no: "gh run watch 1"},
-		{sub: "api|search|status|browse|help|version|completion|config|alias", yes: "gh search prs x; gh api user", no: "gh issue close 1"},
-		{sub: "* list|ls|view|status|diff|checks|checkout|clone|download|watch|get|trace|logs|verify|set-default|item-list|field-list|search", yes: "gh pr checks; gh run view 1 --log", no: "gh pr ready"},
-		{sub: "* *", unless: "--dry-run", risk: Remote, says: "Acts on the host in your name: {sub}[ {1}]", yes: "gh issue comment 1 -b hi; gh repo edit --visibility public", no: "gh issue list; gh pr"},
-	},
-}, {
-	names: "hg sl", values: "-R --repository --cwd --config -r --rev",
-	rules: []rule{
-		{sub: "push", risk: Remote, traits: needsHost, says: "Pushes commits to {1|the remote}", yes: "hg -R lib push", no: "hg pull"},
-		{sub: "purge|strip|rollback", risk: Destroys, traits: irreversible | local, says: "Discards files or commits, with {name} {sub}", yes: "hg purge", no: "hg status"},
-		{sub: "update|up|revert", with: "-C --clean --no-backup", risk: Destroys, traits: irreversible | local, says: "Discards uncommitted changes", yes: "hg update -C", no: "hg update"},
-	},
-}, {
-	names: "svn", aliases: "ci=commit", values: "-m --message --username --password",
-	rules: []rule{
-		{sub: "commit|import", risk: Remote, traits: needsHost, says: "Commits to the Subversion server", yes: "svn ci -m x", no: "svn update"},
-		{sub: "delete|del|rm|move|mv|copy|cp|mkdir", when: anyOperand("http*|svn*|^/*"), risk: Remote, traits: needsHost, says: "Changes {last} on the Subversion server",
-			yes: "svn rm https://x.test/a -m x", no: "svn rm a"},
-		{sub: "revert", risk: Destroys, traits: irreversible | local, says: "Discards uncommitted changes to {*}", yes: "svn revert -R .", no: "svn diff"},
-	},
-}, {
-	names: "jj", values: "-R --repository",
-	rules: []rule{{sub: "git push", unless: "--dry-run", risk: Remote, traits: needsHost, says: "Pushes commits to {--remote|the remote}", yes: "jj git push", no: "jj git fetch"}},
-}}
+			{sub: "config", with: "--global --system", when: writesConfig, risk: System, says: "Changes git's settings for every repository",
+				yes: "git config --global user.name A; git config --global --unset a.b", no: "git config --global user.name; git config --global --list; git config user.name A"},
+			{sub: "config", when: setsCommand, risk: Hidden, says: "Changes which programs git runs in this repository",
+				yes: "git config core.hooksPath /x; git config set alias.s !sh", no: "git config core.hooksPath; git config user.email a@x.test"},
+			{sub: "remote set-url", risk: Remote, traits: needsHost, says: "Points {1} at {2}, so that later pushes go there", yes: "git remote set-url origin https://x.test/a", no: "git remote -v"},
+			{sub: "credential|credential-*", when: anyOperand("fill|get"), risk: Credential, traits: needsHost, says: "Prints a stored git password",
+				yes: "git credential fill; git credential-osxkeychain get", no: "git credential-cache exit"},
+			{when: definesShellAlias, risk: Hidden, says: "Runs a shell command under a git alias", yes: "git -c alias.x=!sh x", no: "git -c color.ui=never log"},
+		},
+	}, {
+		names: "gh glab tea", needsHost: true, where: "[ in {-R --repo}]",
+		values:   "-R --repo -X --method -f -F --field --raw-field -H --header -q --jq -t --title -b --body --input --hostname --json --template",
+		switches: "--squash --merge --rebase --admin --auto --yes -y -d --delete-branch --paginate --fill --draft --public",
+		rules: []rule{
+			{sub: "auth token", risk: Credential, says: "Prints your token for {name}", yes: "gh auth token", no: "gh auth status"},
+			{sub: "auth status", with: "-t --show-token", risk: Credential, says: "Prints your token for {name}", yes: "gh auth status --show-token", no: "gh auth status"},
+			{sub: "auth login|logout|refresh|switch|setup-git", risk: System, says: "Changes who {name} is signed in as", yes: "gh auth logout", no: "gh auth status"},
+			{sub: "extension|ext install|upgrade", risk: Installs, says: "Installs the {name} extension {1}", yes: "gh extension install a/b", no: "gh extension list"},
+			{sub: "api", when: apiDeletes, risk: Remote, traits: irreversible, says: "Deletes {1} through the host's API", yes: "gh api -X DELETE repos/a/b", no: "gh api repos/a/b"},
+			{sub: "api", when: apiWrites, risk: Remote, says: "Changes {1} through the host's API",
+				yes: "gh api repos/a/b/issues -f title=x; gh api --method PUT x; gh api graphql -f query=mutation{x}", no: "gh api -X GET search/issues -f q=x; gh api graphql -f query={viewer{login}}"},
+			{sub: "pr|mr merge", risk: Remote, traits: irreversible, says: "Merges the pull request {1|of this branch}", yes: "gh pr merge 12 --squash; gh pr -R a/b merge; glab mr merge 3", no: "gh pr view 12"},
+			{sub: "pr|mr create|new", unless: "--dry-run", risk: Remote, says: "Opens a pull request[ into {-B --base}]", yes: "gh pr create --fill", no: "gh pr list"},
+			{sub: "release create|upload", risk: Remote, traits: irreversible, says: "Publishes the release {1}", yes: "gh release create v1", no: "gh release download v1"},
+			{sub: "gist|snippet create|new", risk: Remote, traits: irreversible, paths: readsOperands, says: "Uploads {*} as a gist", yes: "gh gist create a.txt", no: "gh gist view 1"},
+			{sub: "* delete|delete-asset|remove", risk: Remote, traits: irreversible, says: "Deletes on the host: {sub}[ {1}]", yes: "gh repo delete a/b --yes; gh secret remove A", no: "gh search issues delete"},
+			{sub: "secret|variable set", risk: Remote, traits: irreversible, says: "Sets {1} on the host", yes: "gh secret set KEY -b x", no: "gh secret list"},
+			{sub: "workflow|run|ci run|rerun|retry|trigger", risk: Remote, says: "Starts the workflow {1|again}", yes: "gh workflow run deploy.yml", no: "gh run watch 1"},
+			{sub: "api|search|status|browse|help|version|completion|config|alias", yes: "gh search prs x; gh api user", no: "gh issue close 1"},
+			{sub: "* list|ls|view|status|diff|checks|checkout|clone|download|watch|get|trace|logs|verify|set-default|item-list|field-list|search", yes: "gh pr checks; gh run view 1 --log", no: "gh pr ready"},
+			{sub: "* *", unless: "--dry-run", risk: Remote, says: "Acts on the host in your name: {sub}[ {1}]", yes: "gh issue comment 1 -b hi; gh repo edit --visibility public", no: "gh issue list; gh pr"},
+		},
+	}, {
+		names: "hg sl", values: "-R --repository --cwd --config -r --rev",
+		rules: []rule{
+			{sub: "push", risk: Remote, traits: needsHost, says: "Pushes commits to {1|the remote}", yes: "hg -R lib push", no: "hg pull"},
+			{sub: "purge|strip|rollback", risk: Destroys, traits: irreversible | local, says: "Discards files or commits, with {name} {sub}", yes: "hg purge", no: "hg status"},
+			{sub: "update|up|revert", with: "-C --clean --no-backup", risk: Destroys, traits: irreversible | local, says: "Discards uncommitted changes", yes: "hg update -C", no: "hg update"},
+		},
+	}, {
+		names: "svn", aliases: "ci=commit", values: "-m --message --username --password",
+		rules: []rule{
+			{sub: "commit|import", risk: Remote, traits: needsHost, says: "Commits to the Subversion server", yes: "svn ci -m x", no: "svn update"},
+			{sub: "delete|del|rm|move|mv|copy|cp|mkdir", when: anyOperand("http*|svn*|^/*"), risk: Remote, traits: needsHost, says: "Changes {last} on the Subversion server",
+				yes: "svn rm https://x.test/a -m x", no: "svn rm a"},
+			{sub: "revert", risk: Destroys, traits: irreversible | local, says: "Discards uncommitted changes to {*}", yes: "svn revert -R .", no: "svn diff"},
+		},
+	}, {
+		names: "jj", values: "-R --repository",
+		rules: []rule{{sub: "git push", unless: "--dry-run", risk: Remote, traits: needsHost, says: "Pushes commits to {--remote|the remote}", yes: "jj git push", no: "jj git fetch"}},
+	}}
+}
 
 const gitDryRun = "-n --dry-run"
 
@@ -162,6 +165,11 @@ func pushSentence(verb, preposition string) func(*call) string {
 		}
 		return verb + " " + cmp.Or(enumerate(branches), "this branch") + " " + preposition + " " + remote
 	}
+}
+
+// mayNeedLogin leaves out a remote that is given as a web address or a folder. One that is only named may be reached by SSH.
+func mayNeedLogin(c *call) bool {
+	return !anyOperand("http://*|https://*|file://*|/*|.|./*|../*")(c) || anyOperand("ssh://*|git@*")(c)
 }
 
 func cloneTarget(c *call) {

@@ -55,3 +55,24 @@ func ManagesPackages(sub string) bool {
 	return listed(`install i ci add remove rm uninstall update up upgrade publish pack list ls why outdated audit info view
 		init link unlink config cache store prune dedupe login logout whoami version help fmt lint`, sub)
 }
+
+// RunsOnlyItself reports whether a call is known to run no code that it finds in the working folder, apart from what
+// git's own configuration names.
+func RunsOnlyItself(name string, args []string) bool {
+	c := parse(Call{Name: name, Args: args})
+	switch name {
+	case "docker", "podman":
+		return c.takeSubcommand("push|pull|ps|logs|images|inspect|tag|login|logout|info|version|stop|start|rm|rmi")
+	case "git":
+		return !c.has("-c --config-env --exec-path --receive-pack --upload-pack --exec -x") &&
+			c.takeSubcommand("push|pull|fetch|clone|ls-remote|remote|status|log|diff|show|add|commit|tag|branch|rev-parse")
+	case "gh", "glab":
+		return !c.takeSubcommand("extension|ext|alias")
+	case "ssh", "scp", "sftp":
+		return !c.has("-o -F -S")
+	case "kubectl":
+		return !c.has("--kubeconfig")
+	}
+	return harmless(name, args) || listed(`aws gcloud az curl wget twine cd pwd echo printf true false test cat head tail wc cut tr uniq
+		grep jq ls mkdir cp mv rm touch tee basename dirname`, name)
+}

@@ -119,14 +119,15 @@ func spaced(words []string) string {
 // show prepares an argument for a sentence. It drops the parts that may hold a secret, and never cuts inside a
 // word, because half a secret would not be recognised by masking.
 func show(arg string) string {
-	if _, rest, isURL := strings.Cut(arg, "://"); isURL {
-		rest, _, _ = strings.Cut(rest, "?")
-		_, below, _ := strings.Cut(rest[strings.LastIndexByte(rest, '@')+1:], "/")
-		if arg = strings.TrimSuffix(hostOf(arg)+"/"+below, "/"); arg == "" {
-			return "…"
-		}
-	} else if key, value, found := strings.Cut(arg, "="); found && !strings.HasPrefix(value, "=") && !strings.ContainsAny(key, "<>~!") {
+	scheme, rest, isURL := strings.Cut(arg, "://")
+	key, value, isSetting := strings.Cut(arg, "=")
+	switch {
+	case isSetting && !strings.HasPrefix(value, "=") && !strings.ContainsAny(key, "<>~!:"):
 		arg = key + "=…"
+	case isURL:
+		rest, _, _ = strings.Cut(rest, "?")
+		authority, _, _ := strings.Cut(rest, "/")
+		arg = scheme + "://" + rest[strings.LastIndexByte(authority, '@')+1:]
 	}
 	if len(arg) > maxShown && strings.Contains(arg, "/") {
 		arg = "…/" + path.Base(arg)

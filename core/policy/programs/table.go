@@ -65,11 +65,17 @@ const (
 
 // tables lists the parts of the table.
 func tables() [][]program {
-	return [][]program{versionControl}
+	return [][]program{versionControl(), packageManagers(), infrastructure(), databases(), network(), systemTools(), fileTools()}
 }
 
-var byName = sync.OnceValue(func() map[string]*program {
-	index := map[string]*program{}
+// byName is built on first use. It is no sync.OnceValue, because the rules refer back to it.
+var byName struct {
+	once  sync.Once
+	index map[string]*program
+}
+
+func indexByName() map[string]*program {
+	index := make(map[string]*program, 512)
 	for _, table := range tables() {
 		for i := range table {
 			for name := range strings.FieldsSeq(table[i].names) {
@@ -78,15 +84,16 @@ var byName = sync.OnceValue(func() map[string]*program {
 		}
 	}
 	return index
-})
+}
 
 // unlisted stands for any program that the table does not have.
 var unlisted program
 
 // lookUp finds a program's entry, by its name with or without a version: pip3.12.
 func lookUp(name string) *program {
+	byName.once.Do(func() { byName.index = indexByName() })
 	for _, spelling := range [...]string{name, strings.TrimRight(name, "0123456789.-")} {
-		if p := byName()[spelling]; p != nil {
+		if p := byName.index[spelling]; p != nil {
 			return p
 		}
 	}

@@ -22,8 +22,8 @@ func TestEveryRuleDecidesItsExamplesAndNoCounterexample(t *testing.T) {
 	names := map[string]bool{}
 	for _, table := range tables() {
 		for i := range table {
-			p := &table[i]
-			for name := range strings.FieldsSeq(p.names) {
+			p := lookUp(strings.Fields(table[i].names)[0])
+			for name := range strings.FieldsSeq(table[i].names) {
 				if names[name] {
 					t.Errorf("%s has two entries", name)
 				}
