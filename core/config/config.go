@@ -18,6 +18,7 @@ type Config struct {
 	Limits    Limits
 	Audit     Audit
 	Approvals Approvals
+	Sessions  Sessions
 	Commands  Commands
 	Tools     Tools
 	Skills    Skills
@@ -103,6 +104,14 @@ type Approvals struct {
 	Rules           []Rule            `json:"rules"`
 	// DefaultApprovers answer where no matching rule names any.
 	DefaultApprovers []approval.Person `json:"defaultApprovers,omitempty"`
+}
+
+// Sessions is what people hear of their agents' sessions, and may say to them, from elsewhere than the desk.
+type Sessions struct {
+	// Steering lets people send a session words: a reply to a turn, or an answer that is none of the options.
+	Steering bool `json:"steering"`
+	// LongTurn is how long a turn must take for its end to be sent unasked. Zero is never.
+	LongTurn approval.Duration `json:"longTurn"`
 }
 
 // Forwarding sends one kind of prompt to further chats.

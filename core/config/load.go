@@ -24,6 +24,7 @@ const (
 
 	defaultMaxPending   = 1000
 	defaultRepeatDenial = time.Minute
+	defaultLongTurn     = 5 * time.Minute
 )
 
 // Env is what loading needs from the program.
@@ -51,6 +52,7 @@ type document struct {
 	Limits    *Limits    `json:"limits"`
 	Audit     *Audit     `json:"audit"`
 	Approvals *Approvals `json:"approvals"`
+	Sessions  *Sessions  `json:"sessions"`
 	Tools     *Tools     `json:"tools"`
 	Skills    *Skills    `json:"skills"`
 	Agents    *Agents    `json:"agents"`
@@ -103,9 +105,10 @@ func Parse(name string, data []byte, env Env) (*Config, error) {
 	}
 	env.Log = cmp.Or(env.Log, slog.New(slog.DiscardHandler))
 	l := &loader{env: env, src: src, dir: dir, written: map[chat.Account]bool{}, cfg: &Config{
-		Path:    name,
-		Gateway: Gateway{Listen: DefaultListen},
-		Limits:  Limits{MaxPendingPerAgent: defaultMaxPending},
+		Path:     name,
+		Gateway:  Gateway{Listen: DefaultListen},
+		Limits:   Limits{MaxPendingPerAgent: defaultMaxPending},
+		Sessions: Sessions{Steering: true, LongTurn: approval.Duration(defaultLongTurn)},
 		Approvals: Approvals{
 			Timeout:         approval.Duration(DefaultTimeout),
 			RepeatDenialFor: approval.Duration(defaultRepeatDenial),
@@ -125,7 +128,7 @@ func (l *loader) load(root node) error {
 		root.warnf("the file holds no settings, so the defaults apply")
 	}
 	doc := document{
-		Gateway: &c.Gateway, Store: &c.Store, Limits: &c.Limits, Audit: &c.Audit,
+		Gateway: &c.Gateway, Store: &c.Store, Limits: &c.Limits, Audit: &c.Audit, Sessions: &c.Sessions,
 		Approvals: &c.Approvals, Tools: &c.Tools, Skills: &c.Skills, Agents: &c.Agents, Groups: &c.Groups,
 	}
 	steps := []func(node) error{
