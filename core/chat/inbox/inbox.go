@@ -102,6 +102,7 @@ func (v visit) respond(ctx context.Context) (chat.Reply, error) {
 	answer := chat.Reply{Outcome: r.outcome}
 	switch {
 	case err != nil || len(r.blocks) == 0:
+	case v.account.Adapter.Traits().Personal && !v.listed():
 	case v.Inline:
 		answer.Message = card.Fit(r.blocks, v.account.Adapter.Traits())[0]
 	case v.authorized() || v.strangers.Allow():
@@ -113,5 +114,8 @@ func (v visit) respond(ctx context.Context) (chat.Reply, error) {
 func (v visit) place() chat.Place { return chat.Place{Account: v.account.Account, Address: v.In} }
 
 func (v visit) authorized() bool { return route.Authorized(v.cfg, v.account.Account, v.From) }
+
+// listed reports whether the config knows the sender. A person's own account answers nobody else, since it would speak as them.
+func (v visit) listed() bool { return v.authorized() || v.actor().Person != "" }
 
 func (v visit) owner() bool { return route.IsOwner(v.cfg, v.account.Account, v.From) }

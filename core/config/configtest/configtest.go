@@ -39,6 +39,7 @@ func (a *Adapter) Access() chat.Access { return a.access }
 //   - work: the same, but commanders may type, and allowFrom approves the plugin requests of its own chats.
 //   - phone: reactions and no native client; allowFrom approves.
 //   - spaces: buttons, in its own chats only; allowFrom approves.
+//   - own: phone, on a person's own number.
 //   - text: neither buttons nor reactions; allowFrom approves.
 func Env(vars map[string]string) config.Env {
 	thumbs := map[approval.Decision]string{approval.AllowOnce: "👍", approval.Deny: "👎"}
@@ -53,6 +54,7 @@ func Env(vars map[string]string) config.Env {
 			return native, chat.Client{Approvers: allowed, Native: chat.ToDMs, OwnOriginOnly: true}
 		}),
 		platform("phone", chat.Traits{Reactions: thumbs, Typed: chat.Commanders}, forwarded),
+		platform("own", chat.Traits{Reactions: thumbs, Typed: chat.Commanders, Personal: true}, forwarded),
 		platform("spaces", chat.Traits{Buttons: true, Typed: chat.Commanders}, func(_ chat.Client, allowed []approval.UserID) (exec, plugin chat.Client) {
 			client := chat.Client{Approvers: allowed, Native: chat.ToOrigin, OwnOriginOnly: true}
 			return client, client
