@@ -43,7 +43,7 @@ func (r *Router) logConfig(ctx context.Context, set *settings) error {
 		view.Accounts[account.String()] = account.Adapter.Access()
 	}
 	event := audit.Event{Type: audit.ConfigChanged, After: audit.Snapshot(view)}
-	return r.Store.Write(ctx, func(tx *store.Tx) error {
+	return r.store.Write(ctx, func(tx *store.Tx) error {
 		const name = "policy"
 		before, err := lastPolicy.Get(ctx, tx.Reader, name)
 		if before != nil {

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
-	"approvalbot/core/gate"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
@@ -24,51 +23,53 @@ const maxReason = 1000
 // Decide answers a request as an operator. The first answer wins; a later one
 // is not applied and gets the winning record.
 func (r *Router) Decide(ctx context.Context, caller auth.Caller, id approval.ID, answer wire.Answer) (wire.Outcome, error) {
-	if err := caller.Need(auth.Approve); err != nil {
-		return wire.Outcome{}, err
-	}
-	// A misspelt name would count as one more person.
-	if caller.Person != "" && !slices.Contains(slices.Collect(maps.Values(r.Config().People)), caller.Person) {
-		return wire.Outcome{}, fault.New(fault.Forbidden, "this token is for %q, who is not under people in the config; add them, or use another token", caller.Person)
-	}
-	return r.change(ctx, visibleTo(ctx, caller, id), func(tx *store.Tx, a *store.Approval) (bool, error) {
-		if a.Report != nil && caller.Scope != auth.Admin {
-			return false, fault.New(fault.Forbidden, "only an owner or an admin token can answer an owner's command")
-		}
-		return r.answer(ctx, tx, a, voter{Actor: caller.Actor(), token: caller.ID}, answer)
-	})
-}
-
-// Answer is Decide for somebody in a chat, whom the caller has found to be allowed to answer a.
-// Its record has no deliveries.
-func (r *Router) Answer(ctx context.Context, a *store.Approval, by approval.Actor, answer wire.Answer) (wire.Outcome, error) {
-	again := func(reader store.Reader) (*store.Approval, error) { return reader.ApprovalAt(ctx, a.Seq) }
-	now, applied, err := r.apply(ctx, again, func(tx *store.Tx, a *store.Approval) (bool, error) {
-		return r.answer(ctx, tx, a, voter{Actor: by}, answer)
-	})
+	by, err := r.tokenVoter(caller)
 	if err != nil {
 		return wire.Outcome{}, err
 	}
-	return wire.Outcome{Applied: applied, Approval: &now.Record}, nil
+	return r.change(ctx, visibleTo(ctx, caller, id), func(tx *store.Tx, a *store.Approval) (bool, error) {
+		return r.answer(ctx, tx, a, by, answer)
+	})
+}
+
+func (r *Router) tokenVoter(caller auth.Caller) (voter, error) {
+	if err := caller.Need(auth.Approve); err != nil {
+		return voter{}, err
+	}
+	// A misspelt name would count as one more person.
+	if caller.Person != "" && !r.Config().Persons[caller.Person] {
+		return voter{}, fault.New(fault.Forbidden, "this token is for %q, who is not under people in the config; add them, or use another token", caller.Person)
+	}
+	return voter{Actor: caller.Actor(), token: caller.ID, check: func(a *store.Approval, decision approval.Decision) error {
+		switch {
+		case a.Report != nil && caller.Scope != auth.Admin:
+			return fault.New(fault.Forbidden, "only an owner or an admin token can answer an owner's command")
+		case caller.Scope == auth.Admin && decision == approval.Deny:
+			return nil // an admin could cancel it just as well
+		}
+		return caller.MayAnswer(&a.Record)
+	}}, nil
 }
 
 // editor changes a request, and reports whether there was anything to change.
 type editor func(*store.Tx, *store.Approval) (bool, error)
 
 // change is apply for a caller that gets the whole record back.
-func (r *Router) change(ctx context.Context, find finder, edit editor) (outcome wire.Outcome, err error) {
-	var a *store.Approval
-	if a, outcome.Applied, err = r.apply(ctx, find, edit); err == nil {
-		outcome.Approval, err = r.view(ctx, a)
+func (r *Router) change(ctx context.Context, find finder, edit editor) (wire.Outcome, error) {
+	a, applied, err := r.apply(ctx, find, edit)
+	if err != nil {
+		return wire.Outcome{}, err
 	}
-	return outcome, err
+	record, err := r.view(ctx, a)
+	return wire.Outcome{Applied: applied, Approval: record}, err
 }
 
 // apply edits the request that find returns, in one write. One that is past its
 // expiry is expired first, however late the timer is.
 func (r *Router) apply(ctx context.Context, find finder, edit editor) (a *store.Approval, applied bool, err error) {
-	err = r.Store.Write(ctx, func(tx *store.Tx) (err error) {
-		if a, err = find(tx.Reader); a == nil || err != nil {
+	err = r.store.Write(ctx, func(tx *store.Tx) (err error) {
+		a, err = find(tx.Reader)
+		if a == nil || err != nil {
 			return cmp.Or(err, errNotFound)
 		}
 		if a.Status == approval.Pending && !tx.Now.Before(a.ExpiresAt) {
@@ -86,10 +87,12 @@ func (r *Router) apply(ctx context.Context, find finder, edit editor) (a *store.
 type voter struct {
 	approval.Actor
 	token auth.TokenID
+	// check refuses a request that is not theirs to answer in that way.
+	check func(*store.Approval, approval.Decision) error
 }
 
 func (r *Router) answer(ctx context.Context, tx *store.Tx, a *store.Approval, by voter, answer wire.Answer) (bool, error) {
-	if err := checkDecision(answer.Decision); err != nil {
+	if err := cmp.Or(by.check(a, answer.Decision), checkDecision(answer.Decision)); err != nil {
 		return false, err
 	}
 	if answer.Kind != "" && answer.Kind != a.Kind {
@@ -112,7 +115,7 @@ func (r *Router) answer(ctx context.Context, tx *store.Tx, a *store.Approval, by
 		if counted, err := vote(a, by, tx.Now); !counted {
 			return false, err
 		}
-		if len(a.Votes) < a.Terms.Quorum {
+		if !a.Terms.MetBy(a.Votes) {
 			event := about(audit.Voted, &a.Record)
 			event.By, event.Decision, event.Reason = e.by, e.decision, e.comment
 			if err := tx.Advance(ctx, a); err != nil {
@@ -122,7 +125,7 @@ func (r *Router) answer(ctx context.Context, tx *store.Tx, a *store.Approval, by
 		}
 	}
 	if offer, ok := a.Offer(answer.Grant.Scope); ok && answer.Decision == approval.AllowAlways {
-		answer.Grant.Scope = offer.Scope
+		answer.Grant.Scope, answer.Grant.Session = offer.Scope, answer.Grant.Session || offer.Session
 		a.Granted = &answer.Grant
 		var err error
 		if e.grants, err = r.grant(ctx, tx, a, offer, by.Actor); err != nil {
@@ -137,8 +140,8 @@ func checkAnswer(a *store.Approval, answer wire.Answer) error {
 	switch {
 	case !a.Allows(answer.Decision):
 		return fault.New(fault.NotOffered, "%s is unavailable for request %s, which takes %s", answer.Decision, a.ID.Short(), joined(a.AllowedDecisions))
-	case len(answer.Reason) > maxReason:
-		return fault.New(fault.TooLarge, "the reason is longer than %d bytes; shorten it", maxReason)
+	case utf8.RuneCountInString(answer.Reason) > maxReason:
+		return fault.New(fault.TooLarge, "the reason is longer than %d characters; shorten it", maxReason)
 	case answer.Grant == approval.GrantTerms{}:
 		return nil
 	case answer.Decision != approval.AllowAlways:
@@ -168,7 +171,8 @@ func vote(a *store.Approval, by voter, now time.Time) (bool, error) {
 		return false, fault.New(fault.Forbidden, "rule %q counts people, and this token names none; "+
 			"get one with: bot token create --scope approve --person NAME", a.Terms.Rule)
 	}
-	if a.Terms.BarRequester && by.requested(a) {
+	// Named approvers have already left the requester out of the rules that bar them.
+	if a.Terms.BarRequester && !a.Terms.Named() && by.requested(a) {
 		return false, fault.New(fault.Forbidden, "rule %q does not let the requester allow it; somebody else must", a.Terms.Rule)
 	}
 	if slices.ContainsFunc(a.Votes, func(v approval.Vote) bool { return by.is(v.By) }) {
@@ -198,14 +202,14 @@ func (v voter) requested(a *store.Approval) bool {
 func (r *Router) grant(ctx context.Context, tx *store.Tx, a *store.Approval, offer approval.Offer, by approval.Actor) ([]approval.GrantID, error) {
 	var ids []approval.GrantID
 	for _, grant := range offer.Grants {
-		grant.Agent, grant.Approval = a.Agent, a.ID
+		grant.Agent, grant.Approval, grant.Owner, grant.Private = a.Agent, a.ID, a.Owner, true
 		if a.Granted.Session {
 			grant.Session = a.Session
 		}
 		if a.Granted.For > 0 {
 			grant.ExpiresAt = tx.Now.Add(time.Duration(a.Granted.For))
 		}
-		stored, err := gate.PutGrant(ctx, tx, grant, by)
+		stored, err := putGrant(ctx, tx, grant, by)
 		if err != nil {
 			return nil, err
 		}

@@ -3,16 +3,13 @@ package core
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/route"
-	"approvalbot/core/config"
 	"approvalbot/core/fault"
 	"approvalbot/core/policy"
 	"approvalbot/core/store"
@@ -25,113 +22,92 @@ type draft struct {
 	// template is copied for each try at the transaction.
 	template store.Approval
 	key      string
-	prompts  []route.Prompt
+	// reason is policy's explanation, for the log.
+	reason  string
+	prompts []route.Prompt
 	// alternates take the one prompt, in order, if its chat fails for good.
 	alternates []chat.Place
 	// settle, if set, ends the request at once and prompts nobody.
 	settle *ending
-	// narrowed means that the requester ruled out some routes, so finding none proves nothing.
-	narrowed bool
 }
 
-// draft prepares the record of a subject that policy has judged.
-func (r *Router) draft(ctx context.Context, set *settings, caller auth.Caller, s approval.Subject, o wire.Options, v policy.Verdict) (*draft, error) {
+// newDraft starts the record of a subject, with its secrets masked.
+func newDraft(set *settings, s approval.Subject, timeout time.Duration) *draft {
 	now := time.Now().UTC().Truncate(time.Millisecond)
-	lifetime := cmp.Or(time.Duration(o.TimeoutMs)*time.Millisecond, time.Duration(set.Approvals.Timeout))
-	d := &draft{settings: set, template: store.Approval{
-		Record: approval.Record{
-			Subject: set.masked(s), Status: approval.Pending, CreatedAt: now, ExpiresAt: now.Add(lifetime),
-			Why: v.Reason, Warnings: v.Warnings, Offers: v.Offers, Suggested: v.Suggested,
-			Devices: o.Devices, Async: o.Async, RequestedBy: cmp.Or(caller.Person, o.RequestedBy),
-		},
-		Requester: caller.ID,
-	}}
+	expiry := now.Add(cmp.Or(timeout, time.Duration(set.Approvals.Timeout)))
+	record := approval.Record{Subject: set.masked(s), Status: approval.Pending, CreatedAt: now, ExpiresAt: expiry}
+	return &draft{settings: set, template: store.Approval{Record: record}}
+}
+
+// draft prepares the request for a submission that policy has judged: its record, its terms, and who is asked.
+func (r *Router) draft(ctx context.Context, set *settings, s submission, v policy.Verdict) (*draft, error) {
+	if v.Binding != nil {
+		s.Env = v.Binding.Command.Env
+	}
+	d := newDraft(set, s.Subject, time.Duration(s.TimeoutMs)*time.Millisecond)
+	d.key, d.reason = scopedKey(s.caller, s.Agent, s.IdempotencyKey), v.Reason
 	a := &d.template
-	a.Span = set.maskedSpan(s.Command, a.Command, v.Span)
+	a.ID, a.Devices, a.Async, a.Silent = s.ID, s.Devices, s.Async, s.Silent
+	a.Owner, a.Requester = s.caller.Person, s.caller.ID
+	a.RequestedBy = cmp.Or(a.Owner, s.RequestedBy, personAt(set.Config, s.Origin))
+	a.Terms = route.Terms(set.Config, v.Rules, &a.Record)
+	d.explain(&s, v)
 	if v.Binding != nil {
 		a.Binding = v.Binding.Digest()
 	} else if s.Kind == approval.Exec {
 		a.CommandDigest = digest(s.Command)
 	}
-	a.Digest = subjectDigest(s, a.Binding)
-	if err := r.placeOrigin(ctx, set, caller, a); err != nil {
+	a.Digest = subjectDigest(a.Owner, s.Subject, a.Binding)
+	if err := r.placeOrigin(ctx, set, s.caller, a); err != nil {
 		return nil, err
 	}
-	return d, chooseDelivery(a, o)
+	if err := cmp.Or(chooseDelivery(a, s.Options), d.offer(&s, v)); err != nil {
+		return nil, err
+	}
+	switch v.Outcome {
+	case policy.Allow:
+		d.settle = &ending{decision: approval.AllowOnce, cause: approval.ByPolicy, grants: v.Grants}
+	case policy.Deny:
+		d.settle = &ending{decision: approval.Deny, cause: approval.ByPolicy, comment: v.Reason}
+	default:
+		return d, r.plan(ctx, d, &s, v.Fallback)
+	}
+	return d, nil
 }
 
-// offer sets the decisions: those wanted, less Always where it would mean nothing or get round a rule.
-func (d *draft) offer(wanted []approval.Decision, always bool) error {
+// explain copies into the record what a person needs of the verdict.
+func (d *draft) explain(s *submission, v policy.Verdict) {
 	a := &d.template
-	always = always && !a.Terms.Strict() && (wanted == nil || slices.Contains(wanted, approval.AllowAlways))
-	if !always {
-		a.Offers, a.Suggested = nil, nil
+	a.Why, a.Stakes, a.Irreversible, a.Warnings = v.Why, v.Stakes, v.Irreversible, slices.Clone(v.Warnings)
+	// A direct request is asked because its requester says so, which needs no explanation.
+	if !s.query.Direct || v.Outcome != policy.Ask {
+		a.Why, a.Span = cmp.Or(v.Why, v.Reason), d.maskedSpan(s.Command, a.Command, v.Span)
+	}
+	for _, warning := range s.Warnings {
+		a.Warnings = append(a.Warnings, d.mask.Secrets(warning))
+	}
+}
+
+// offer sets the decisions: those wanted, less allow-always where nothing would remember it or it would get round a rule.
+func (d *draft) offer(s *submission, v policy.Verdict) error {
+	a, wanted := &d.template, s.AllowedDecisions
+	// A direct request that lists allow-always remembers it itself.
+	remembers := s.query.Direct && (s.Remembers || wanted != nil)
+	always := len(v.Offers) > 0 || v.Always && remembers
+	if wanted == nil {
+		wanted = approval.Decisions
+	}
+	always = always && !a.Terms.Strict() && slices.Contains(wanted, approval.AllowAlways)
+	if always {
+		a.Offers, a.Suggested = v.Offers, v.Suggested
 	}
 	a.AllowedDecisions = slices.DeleteFunc(slices.Clone(approval.Decisions), func(decision approval.Decision) bool {
-		return (decision == approval.AllowAlways && !always) || (wanted != nil && !slices.Contains(wanted, decision))
+		return !slices.Contains(wanted, decision) || decision == approval.AllowAlways && !always
 	})
-	if len(a.AllowedDecisions) == 0 {
+	if len(a.AllowedDecisions) == 0 && v.Outcome == policy.Ask {
 		return fault.New(fault.Invalid, "allow-always is unavailable for this request; offer allow-once too")
 	}
 	return nil
-}
-
-func (s *settings) masked(subject approval.Subject) approval.Subject {
-	for _, text := range []*string{&subject.Command, &subject.Title, &subject.Description, &subject.Detail} {
-		*text = s.mask.Secrets(*text)
-	}
-	subject.Env = maps.Clone(subject.Env)
-	for name, value := range subject.Env {
-		subject.Env[name] = s.mask.Env(name, value)
-	}
-	return subject
-}
-
-// maskedVerdict hides the config's secrets, which policy does not know, wherever a verdict quotes the command.
-func (s *settings) maskedVerdict(v policy.Verdict) policy.Verdict {
-	v.Reason, v.Why = s.mask.Shortened(v.Reason), s.mask.Shortened(v.Why)
-	for i := range v.Warnings {
-		v.Warnings[i] = s.mask.Shortened(v.Warnings[i])
-	}
-	// A prefix is stored as it is, so one that holds a secret is not offered.
-	v.Offers = slices.DeleteFunc(v.Offers, func(offer approval.Offer) bool {
-		return slices.ContainsFunc(offer.Grants, func(g approval.Grant) bool {
-			words := strings.Join(g.Args, " ")
-			return s.mask.Secrets(words) != words
-		})
-	})
-	if v.Suggested != nil && !slices.ContainsFunc(v.Offers, func(o approval.Offer) bool { return o.Scope == v.Suggested.Scope }) {
-		v.Suggested = nil
-	}
-	for i := range v.Offers {
-		offer := &v.Offers[i]
-		offer.Summary = s.mask.Shortened(offer.Summary)
-		for j := range offer.Grants {
-			offer.Grants[j].Summary = s.mask.Shortened(offer.Grants[j].Summary)
-		}
-	}
-	return v
-}
-
-// maskedSpan finds a span of the raw command again in the masked one.
-func (s *settings) maskedSpan(raw, masked string, span *approval.Span) *approval.Span {
-	if span == nil || raw == masked {
-		return span
-	}
-	part := s.mask.Secrets(raw[span.Start:span.End])
-	start := len(s.mask.Secrets(raw[:span.Start]))
-	if start > len(masked) || !strings.HasPrefix(masked[start:], part) {
-		return nil
-	}
-	return &approval.Span{Start: start, End: start + len(part)}
-}
-
-func subjectDigest(s approval.Subject, binding string) string {
-	parts := []string{string(s.Kind), string(s.Agent), string(s.Session), s.Host, s.Command, s.Cwd, s.Title, s.Description, s.Tool, s.Detail, binding}
-	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		parts = append(parts, name, s.Env[name])
-	}
-	return digest(parts...)
 }
 
 // placeOrigin resolves the origin, and keeps a requester from aiming the bot at a stranger.
@@ -145,7 +121,7 @@ func (r *Router) placeOrigin(ctx context.Context, set *settings, caller auth.Cal
 	}
 	known := caller.Scope == auth.Admin || route.Known(set.Config, place)
 	if !known {
-		if known, err = r.Store.KnowsChat(ctx, place); err != nil {
+		if known, err = r.store.KnowsChat(ctx, place); err != nil {
 			return err
 		}
 	}
@@ -154,9 +130,6 @@ func (r *Router) placeOrigin(ctx context.Context, set *settings, caller auth.Cal
 			"have an approver send /help there, or list it as a target in the config", a.Origin)
 	}
 	a.Place = &place
-	if a.RequestedBy == "" && place.Address.Direct() {
-		a.RequestedBy = set.People[config.Identity{Channel: place.Account.Channel, User: place.Address.User}]
-	}
 	return nil
 }
 
@@ -173,31 +146,44 @@ func chooseDelivery(a *store.Approval, o wire.Options) error {
 	return nil
 }
 
-// plan picks the chats, and reports whether anybody at all can take the request.
-func (r *Router) plan(ctx context.Context, d *draft, chats bool) (routed bool, err error) {
+// plan picks the chats and operator UIs to ask, and settles a request that none of them can take.
+func (r *Router) plan(ctx context.Context, d *draft, s *submission, fallback policy.Outcome) (err error) {
 	a := &d.template
-	d.narrowed = a.Silent || !chats || len(a.Devices) > 0
-	if a.Silent {
-		return false, nil
+	if why := a.Terms.Impossible(); why != "" {
+		d.settle = &ending{decision: approval.Deny, cause: approval.NoRoute, problem: why + "; `bot route explain` shows who may answer"}
+		return nil
 	}
-	if chats {
+	if !s.Silent && !s.NoChats {
 		d.prompts = route.Prompts(d.Config, &a.Record, r.running).Prompts
 	}
-	a.Surfaces, err = r.surfaces(ctx, r.Store.Reader, &a.Record)
-	return len(d.prompts) > 0 || len(a.Surfaces) > 0, err
+	if !s.Silent {
+		a.Surfaces, err = r.surfaces(ctx, r.store.Reader, &a.Record)
+	}
+	if len(d.prompts) > 0 || len(a.Surfaces) > 0 || s.Unrouted || err != nil {
+		return err
+	}
+	// Where the requester ruled out some routes, finding none proves nothing.
+	if s.Silent || s.NoChats || len(a.Devices) > 0 {
+		fallback = policy.Deny
+	}
+	d.settle = new(nobodyToAsk(a.Terms, fallback))
+	return nil
 }
 
 // running reports whether an account could take a press. One that cannot is still
 // a route, so that its failure ends in "undeliverable" and never in askFallback.
 func (r *Router) running(account chat.Account) bool {
-	return !slices.ContainsFunc(r.Accounts(), func(h wire.AccountHealth) bool { return h.Account == account && h.State == wire.Refused })
+	return !slices.ContainsFunc(r.accounts(), func(h wire.AccountHealth) bool { return h.Account == account && h.State == wire.Refused })
 }
 
-// fallBack settles a request that nobody can take.
-func (d *draft) fallBack(fallback policy.Outcome) {
-	d.settle = &ending{decision: approval.Deny, cause: approval.NoRoute,
-		problem: "run `bot serve` on a terminal, open `bot console`, or connect a chat with `bot init`"}
-	if fallback == policy.Allow && !d.narrowed && !d.template.Terms.Strict() {
-		d.settle.decision = approval.AllowOnce
+// nobodyToAsk ends a request that has no route, as askFallback says. That never stands in for named people.
+func nobodyToAsk(terms *approval.Terms, fallback policy.Outcome) ending {
+	e := ending{decision: approval.Deny, cause: approval.NoRoute, problem: "run `bot serve` on a terminal, open `bot console`, or connect a chat with `bot init`"}
+	switch {
+	case terms.Named():
+		e.problem = "no chat or console reaches " + approval.Names(terms.Approvers()) + "; `bot invite` links a person's chat"
+	case fallback == policy.Allow && !terms.Strict():
+		e.decision = approval.AllowOnce
 	}
+	return e
 }

@@ -17,9 +17,9 @@ const (
 
 // expireDue expires a batch of overdue requests, and returns when to look again.
 func (r *Router) expireDue(ctx context.Context) time.Time {
-	next, err := r.Store.NextExpiry(ctx)
+	next, err := r.store.NextExpiry(ctx)
 	if !next.IsZero() && !next.After(time.Now()) {
-		err = r.Store.Write(ctx, func(tx *store.Tx) error {
+		err = r.store.Write(ctx, func(tx *store.Tx) error {
 			overdue, err := tx.Overdue(ctx, tx.Now, expiryBatch)
 			for _, a := range overdue {
 				if err == nil {

@@ -28,7 +28,7 @@ func followUp(ctx context.Context, tx *store.Tx, a *store.Approval, kind approva
 		return nil
 	}
 	f := approval.FollowUp{
-		Type: kind, Approval: a.ID, Agent: a.Agent, Session: a.Session, At: tx.Now,
+		Type: kind, Approval: a.ID, Owner: a.Owner, Agent: a.Agent, Session: a.Session, At: tx.Now,
 		Text: followUpText(a, kind), Result: a.Result, Deliver: deliver,
 	}
 	if deliver {
@@ -73,10 +73,10 @@ func (r *Router) FollowUps(ctx context.Context, caller auth.Caller, q wire.Follo
 	if q.Session == "" {
 		return nil, fault.New(fault.Invalid, "follow-ups are kept by session; name a sessionKey")
 	}
-	w := r.hub.await(topic{agent: agent, session: q.Session})
+	w := r.hub.await(topic{owner: caller.Person, agent: agent, session: q.Session})
 	defer w.close()
 	for timeout := time.After(q.Wait); ; {
-		items, err := r.Store.FollowUps(ctx, agent, q.Session, q.After, wire.DefaultPage)
+		items, err := r.store.FollowUps(ctx, caller.Person, agent, q.Session, q.After, wire.DefaultPage)
 		if len(items) > 0 || err != nil {
 			return items, err
 		}

@@ -28,6 +28,7 @@ func newHub() *hub {
 // topic is one request, or one session.
 type topic struct {
 	id      approval.ID
+	owner   approval.Person
 	agent   approval.AgentID
 	session approval.SessionKey
 }
@@ -55,7 +56,8 @@ func (w *waiter) close() {
 	w.hub.mu.Lock()
 	defer w.hub.mu.Unlock()
 	others := w.hub.waiters[w.topic]
-	if delete(others, w); len(others) == 0 {
+	delete(others, w)
+	if len(others) == 0 {
 		delete(w.hub.waiters, w.topic)
 	}
 }
@@ -160,13 +162,14 @@ func (h *hub) publish(change store.Change) {
 		if a == nil {
 			return
 		}
-		for _, t := range [...]topic{{id: a.ID}, {agent: a.Agent, session: a.Session}} {
+		for _, t := range [...]topic{{id: a.ID}, {owner: a.Owner, agent: a.Agent, session: a.Session}} {
 			for w := range h.waiters[t] {
 				w.latest.Store(a)
 				alarm.Poke(w.woken)
 			}
 		}
-		if update.Approval = &a.Record; a.Silent && change.Type == audit.Requested {
+		update.Approval = &a.Record
+		if a.Silent && change.Type == audit.Requested {
 			return
 		}
 	case audit.GrantAdded, audit.GrantRevoked, audit.PolicyChanged, audit.ConfigChanged, audit.Frozen, audit.Unfrozen:

@@ -30,7 +30,7 @@ type presence struct {
 // surfaces names the kinds of operator UI, on any replica, that may answer a request.
 func (r *Router) surfaces(ctx context.Context, reader store.Reader, record *approval.Record) ([]approval.Channel, error) {
 	operators := r.hub.operators()
-	if r.Store.Shared() {
+	if r.store.Shared() {
 		elsewhere, err := reader.OperatorsElsewhere(ctx, r.presence.replica)
 		if err != nil {
 			return nil, err
@@ -39,7 +39,7 @@ func (r *Router) surfaces(ctx context.Context, reader store.Reader, record *appr
 	}
 	var names []approval.Channel
 	for _, operator := range operators {
-		if operator.Sees(record) {
+		if operator.MayAnswer(record) == nil || operator.Sees(record) && record.Terms.Names(operator.Person) {
 			names = append(names, operator.Via)
 		}
 	}
@@ -53,33 +53,33 @@ func (r *Router) sharePresence(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	operators := r.hub.operators()
-	if !r.Store.Shared() || (len(operators) == 0 && !p.listed) {
+	if !r.store.Shared() || (len(operators) == 0 && !p.listed) {
 		return nil
 	}
-	err := r.Store.SetPresence(ctx, p.replica, operators, presenceTTL)
+	err := r.store.SetPresence(ctx, p.replica, operators, presenceTTL)
 	p.listed = len(operators) > 0 || err != nil
 	return err
 }
 
 func (r *Router) presenceLoop(ctx context.Context) {
-	if !r.Store.Shared() {
+	if !r.store.Shared() {
 		return
 	}
 	reachableSince := time.Now()
 	for last := reachableSince; chat.Pause(ctx, presenceEvery) == nil; last = time.Now() {
 		err := r.sharePresence(ctx)
 		if err == nil {
-			err = r.Store.Ping(ctx)
+			err = r.store.Ping(ctx)
 		}
 		// After an outage of the database every replica has been silent, so each first gets time to speak.
 		if err != nil || time.Since(last) > presenceTTL/2 {
 			reachableSince = time.Now()
 		} else if time.Since(reachableSince) > presenceTTL/2 {
-			err = r.Store.DropSilent(ctx)
+			err = r.store.DropSilent(ctx)
 		}
 		if err != nil {
 			r.Log.Debug("cannot share which operator UIs are attached", "err", err)
 		}
 	}
-	_ = r.Store.SetPresence(ctx, r.presence.replica, nil, 0) // or else it runs out
+	_ = r.store.SetPresence(ctx, r.presence.replica, nil, 0) // or else it runs out
 }

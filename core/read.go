@@ -25,13 +25,13 @@ type finder func(store.Reader) (*store.Approval, error)
 
 func visibleTo(ctx context.Context, caller auth.Caller, id approval.ID) finder {
 	return func(reader store.Reader) (*store.Approval, error) {
-		return Find(ctx, reader, id, func(a *store.Approval) bool { return caller.Sees(&a.Record) })
+		return find(ctx, reader, id, func(a *store.Approval) bool { return caller.Sees(&a.Record) })
 	}
 }
 
-// Find returns the eligible request that a typed id or prefix stands for, or nil.
+// find returns the eligible request that a typed id or prefix stands for, or nil.
 // It never guesses between two.
-func Find(ctx context.Context, reader store.Reader, typed approval.ID, eligible func(*store.Approval) bool) (*store.Approval, error) {
+func find(ctx context.Context, reader store.Reader, typed approval.ID, eligible func(*store.Approval) bool) (*store.Approval, error) {
 	if !typed.Valid() {
 		return nil, nil
 	}
@@ -78,13 +78,13 @@ func present(a *store.Approval, prompts []*store.Delivery) *approval.Record {
 }
 
 func (r *Router) view(ctx context.Context, a *store.Approval) (*approval.Record, error) {
-	prompts, err := r.Store.Deliveries(ctx, a)
+	prompts, err := r.store.Deliveries(ctx, a)
 	return present(a, prompts), err
 }
 
 // Get returns a request by its id or a unique prefix.
 func (r *Router) Get(ctx context.Context, caller auth.Caller, id approval.ID) (*approval.Record, error) {
-	a, err := visibleTo(ctx, caller, id)(r.Store.Reader)
+	a, err := visibleTo(ctx, caller, id)(r.store.Reader)
 	if a == nil {
 		return nil, cmp.Or(err, errNotFound)
 	}
@@ -106,7 +106,7 @@ func (r *Router) Wait(ctx context.Context, caller auth.Caller, id approval.ID, p
 	}
 	w := r.hub.await(topic{id: id})
 	defer w.close()
-	a, err := visibleTo(ctx, caller, id)(r.Store.Reader)
+	a, err := visibleTo(ctx, caller, id)(r.store.Reader)
 	if a == nil {
 		return nil, cmp.Or(err, errNotFound)
 	}
@@ -135,7 +135,7 @@ func (r *Router) List(ctx context.Context, caller auth.Caller, q wire.Query) (pa
 	page.Items = []*approval.Record{}
 	var size int
 	var last int64
-	for a, err := range r.Store.Matching(ctx, filter) {
+	for a, err := range r.store.Matching(ctx, filter) {
 		if err != nil {
 			return page, err
 		}
@@ -191,4 +191,9 @@ func filterFor(caller auth.Caller, q wire.Query) (f store.Filter, err error) {
 		return f, fault.New(fault.Invalid, "kind must be %s", joined(approval.Kinds))
 	}
 	return f, nil
+}
+
+// Activity counts, by the hour, the ended requests that a caller may see.
+func (r *Router) Activity(ctx context.Context, caller auth.Caller, since time.Time) ([]store.Hour, error) {
+	return r.store.Activity(ctx, caller, since)
 }

@@ -8,16 +8,13 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/auth"
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/outbox"
 	"approvalbot/core/chat/route"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
 	"approvalbot/core/store"
-	"approvalbot/core/wire"
 )
 
 // The reports that an owner can ask for in chat.
@@ -34,6 +31,9 @@ const trajectoryLength = 100
 
 // AskReport asks an owner, in private, to approve a report. The report then goes to the same private chat.
 func (r *Router) AskReport(ctx context.Context, report store.Report, owner approval.Actor) error {
+	if err := r.stored.Thawed(); err != nil {
+		return err
+	}
 	set := r.settings.Load()
 	places := route.OwnerPlaces(set.Config, report.From.Account, owner.User)
 	if len(places) == 0 {
@@ -43,17 +43,14 @@ func (r *Router) AskReport(ctx context.Context, report store.Report, owner appro
 		Kind: approval.Plugin, Agent: reportAgent, Severity: approval.Info, Title: "/" + report.Name,
 		Description: fmt.Sprintf("%s asked for this report. If you allow it, it is sent to this chat.", card.Who(owner)),
 	}
-	d, err := r.draft(ctx, set, auth.Caller{}, subject, wire.Options{}, policy.Verdict{})
-	if err != nil {
-		return err
-	}
-	d.template.Report = &report
+	d := newDraft(set, subject, 0)
+	d.template.Report, d.template.AllowedDecisions = &report, []approval.Decision{approval.AllowOnce, approval.Deny}
+	d.template.Digest = subjectDigest("", subject, "")
 	d.prompts, d.alternates = []route.Prompt{{Place: places[0], Style: approval.Card}}, places[1:]
-	if err := d.offer(nil, false); err != nil {
+	return r.store.Write(ctx, func(tx *store.Tx) error {
+		_, err := r.insert(ctx, tx, d)
 		return err
-	}
-	_, err = r.commit(ctx, d, nil)
-	return err
+	})
 }
 
 // deliverReport runs in the transaction that allows the report, so a crash cannot lose it.

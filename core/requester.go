@@ -88,7 +88,8 @@ func (r *Router) Report(ctx context.Context, caller auth.Caller, id approval.ID,
 			return false, nil
 		}
 		event, kind := audit.Event{Type: audit.Running}, approval.Running
-		if a.Announced = true; !progress.Running {
+		a.Announced = true
+		if !progress.Running {
 			result.FinishedAt = tx.Now
 			a.Result = &result
 			event, kind = audit.Event{Type: audit.Finished, Reason: result.String()}, approval.Finished

@@ -74,7 +74,7 @@ func CloseRestored(ctx context.Context, s *store.Store, log *slog.Logger, by app
 		done.Revoked, err = r.revokeAgain(ctx, by, since)
 	}
 	if err == nil {
-		err = r.stored.SetFrozenBy(ctx, by, true, restoredReason)
+		err = r.setFrozen(ctx, by, true, restoredReason)
 	}
 	return done, err
 }
@@ -104,16 +104,15 @@ func (r *Router) revokeAgain(ctx context.Context, by approval.Actor, since Revoc
 		return nil
 	}
 	for id := range since.tokens {
-		if _, err := RevokeToken(ctx, r.Store, string(id), by); tally(err) != nil {
+		if _, err := RevokeToken(ctx, r.store, string(id), by); tally(err) != nil {
 			return count, err
 		}
 	}
-	admin := auth.Caller{Token: auth.Token{Name: string(by.User), Scope: auth.Admin}, Via: by.Channel}
 	for id, revoked := range since.grants {
 		if !revoked {
 			continue
 		}
-		if _, err := r.stored.RevokeGrant(ctx, admin, id); tally(err) != nil {
+		if _, err := r.revokeGrant(ctx, id, by, func(*approval.Grant) error { return nil }); tally(err) != nil {
 			return count, err
 		}
 	}

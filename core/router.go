@@ -1,5 +1,8 @@
-// Package core is the approval router. It creates, decides and expires requests,
-// and every interface is a translation to its methods.
+// Package core is the approval router. Every surface translates to its methods, and none reaches past it.
+//
+// A request has one way in, submit, and one way out of pending, end. Each change is stored in
+// one write with its log entry and the messages that it owes. Whether somebody may answer is
+// checked inside that write, under the policy, people and tokens in force at that moment.
 package core
 
 import (
@@ -18,6 +21,7 @@ import (
 	"approvalbot/core/config"
 	"approvalbot/core/gate"
 	"approvalbot/core/mask"
+	"approvalbot/core/policy"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
@@ -37,9 +41,14 @@ type Options struct {
 
 // Router is safe for concurrent use. Its refusals are of type *fault.Error.
 type Router struct {
-	Options
+	Log     *slog.Logger
+	Version string
+
+	store    *store.Store
+	stateDir string
+	accounts func() []wire.AccountHealth
 	settings atomic.Pointer[settings]
-	stored   *gate.Stored
+	stored   *mirror
 	hub      *hub
 	presence presence
 	expiry   alarm.Alarm
@@ -60,7 +69,8 @@ type settings struct {
 // Committed, and then calls Configure and Run.
 func New(o Options) *Router {
 	return &Router{
-		Options: o, stored: gate.NewStored(o.Store, o.Log), hub: newHub(), started: time.Now().UTC(),
+		Log: o.Log, Version: o.Version, store: o.Store, stateDir: o.StateDir, accounts: o.Accounts,
+		stored: newMirror(o.Log), hub: newHub(), started: time.Now().UTC(),
 		announce: make(chan struct{}, 1),
 		presence: presence{replica: store.ReplicaID(rand.Text())},
 	}
@@ -69,7 +79,7 @@ func New(o Options) *Router {
 // Configure puts a config in force, and logs how its policy differs from the last.
 // After an error the old one stays.
 func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
-	rules, err := gate.NewRulebook(cfg, r.StateDir, r.Log)
+	rules, err := gate.NewRulebook(cfg, r.stateDir, r.Log)
 	if err != nil {
 		return err
 	}
@@ -82,7 +92,7 @@ func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
 		next.adminHash = auth.Hash(string(token))
 	}
 	if r.settings.Load() == nil {
-		if err := r.stored.Load(ctx); err != nil {
+		if err := r.stored.load(ctx, r.store); err != nil {
 			return err
 		}
 	}
@@ -98,8 +108,8 @@ func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
 // Config returns the config in force.
 func (r *Router) Config() *config.Config { return r.settings.Load().Config }
 
-// Policy returns the stored grants and approvals document.
-func (r *Router) Policy() *gate.Stored { return r.stored }
+// Modes returns what the approvals document sets for an agent.
+func (r *Router) Modes(agent approval.AgentID) policy.Modes { return r.stored.Modes(agent) }
 
 // Run does the router's background work until ctx ends.
 func (r *Router) Run(ctx context.Context) {
@@ -113,7 +123,7 @@ func (r *Router) Run(ctx context.Context) {
 // Committed wakes whoever waits for a commit. It does not block.
 func (r *Router) Committed(commit store.Commit) {
 	for _, change := range commit.Changes {
-		r.stored.Apply(change.Event)
+		r.stored.apply(change.Event)
 		switch {
 		case change.Type == audit.TokenCreated:
 			alarm.Poke(r.announce)
@@ -126,13 +136,16 @@ func (r *Router) Committed(commit store.Commit) {
 	}
 }
 
+// Accounts reports the chat accounts' health.
+func (r *Router) Accounts() []wire.AccountHealth { return r.accounts() }
+
 // Status reports the gateway's health.
 func (r *Router) Status(ctx context.Context) (wire.Status, error) {
-	return r.status(ctx, r.Store.Reader)
+	return r.status(ctx, r.store.Reader)
 }
 
 func (r *Router) status(ctx context.Context, reader store.Reader) (status wire.Status, err error) {
-	status = wire.Status{Version: r.Version, StartedAt: r.started, Accounts: r.Accounts()}
+	status = wire.Status{Version: r.Version, StartedAt: r.started, Accounts: r.accounts()}
 	if status.Pending, err = reader.CountPending(ctx); err != nil {
 		return status, err
 	}
@@ -154,5 +167,5 @@ func digest(parts ...string) string {
 
 // about starts a log entry that can be read without the request beside it.
 func about(kind audit.Type, r *approval.Record) audit.Event {
-	return audit.Event{Type: kind, Kind: r.Kind, Agent: r.Agent, Command: r.Summary(), Cwd: r.Cwd, Rule: r.Why}
+	return audit.Event{Type: kind, Kind: r.Kind, Owner: r.Owner, Agent: r.Agent, Command: r.Summary(), Cwd: r.Cwd, Rule: r.Why}
 }

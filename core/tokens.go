@@ -30,7 +30,7 @@ func (r *Router) Holder(ctx context.Context, hash string, via approval.Channel) 
 	if admin := r.settings.Load().adminHash; admin != "" && subtle.ConstantTimeCompare([]byte(hash), []byte(admin)) == 1 {
 		return auth.Caller{Token: auth.Token{ID: auth.ConfigID, Name: "admin", Scope: auth.Admin}, Via: via}, nil
 	}
-	token, err := store.Tokens.Get(ctx, r.Store.Reader, hash)
+	token, err := store.Tokens.Get(ctx, r.store.Reader, hash)
 	if err != nil {
 		return auth.Caller{}, err
 	}
@@ -96,7 +96,7 @@ func revokedID(event *audit.Event) auth.TokenID {
 
 func (r *Router) announceLoop(ctx context.Context) {
 	for {
-		if err := r.Store.Write(ctx, func(tx *store.Tx) error { return r.announceTokens(ctx, tx) }); err != nil && ctx.Err() == nil {
+		if err := r.store.Write(ctx, func(tx *store.Tx) error { return r.announceTokens(ctx, tx) }); err != nil && ctx.Err() == nil {
 			r.Log.Warn("cannot announce new tokens", "err", err)
 			if chat.Pause(ctx, expiryCheck) == nil {
 				continue

@@ -82,7 +82,7 @@ func checkNothingIsLost(t *testing.T, original, stateDir string) {
 		"SELECT seq, '', '', data FROM deliveries": func(seq int64, _, _ string) (any, error) { return s.Delivery(ctx, seq) },
 		"SELECT seq, data, '', data FROM events":   func(_ int64, body, _ string) (any, error) { return audit.Row{Body: []byte(body)}.Event() },
 		"SELECT seq, agent, session, data FROM followups": func(seq int64, agent, session string) (any, error) {
-			found, err := s.FollowUps(ctx, approval.AgentID(agent), approval.SessionKey(session), seq-1, 1)
+			found, err := s.FollowUps(ctx, "", approval.AgentID(agent), approval.SessionKey(session), seq-1, 1)
 			return append(found, nil)[0], err
 		},
 		"SELECT 0, bucket, name, data FROM entries": func(_ int64, bucket, name string) (any, error) {

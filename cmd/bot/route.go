@@ -90,7 +90,8 @@ func (a *app) explain(cfg *config.Config, subject approval.Subject) (explanation
 		return explanation{}, err
 	}
 	rec := &approval.Record{Subject: subject}
-	rec.Terms = route.Terms(cfg, rules, time.Now().UTC())
+	rec.CreatedAt = time.Now().UTC()
+	rec.Terms = route.Terms(cfg, rules, rec)
 	plan := route.Prompts(cfg, rec, func(chat.Account) bool { return true })
 	// JSON gets empty lists, and never null.
 	plan.Prompts, plan.Notes = append([]route.Prompt{}, plan.Prompts...), append([]route.Note{}, plan.Notes...)

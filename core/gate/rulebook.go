@@ -1,3 +1,5 @@
+// Package gate compiles the config into each agent's policy rules, when that agent first asks.
+// A Rulebook belongs to one config and never changes its answer.
 package gate
 
 import (
@@ -70,7 +72,7 @@ func teamRules(cfg *config.Config) []policy.TeamRule {
 	for _, rule := range cfg.Approvals.Rules {
 		rules = append(rules, policy.TeamRule{
 			Name: rule.Name, Agents: rule.Match.Agents, Kind: rule.Match.Kind, Command: rule.Match.Command,
-			Strict: rule.Quorum > 1 || rule.BarRequester,
+			Dirs: rule.Match.Dirs, Strict: rule.Strict(),
 		})
 	}
 	return rules

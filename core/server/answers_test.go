@@ -73,7 +73,7 @@ func TestAnEventThatThePlatformRepeatsActsOnce(t *testing.T) {
 		w.emit("strict", lift)
 		w.say("strict", "bo", "", "/freeze")
 		w.emit("strict", lift)
-		if w.Router.Policy().Freeze() == nil {
+		if w.Router.Freeze() == nil {
 			t.Error("the repeat lifted a later freeze")
 		}
 	})

@@ -22,7 +22,7 @@ func (g *Gateway) listen(cfg *config.Config) ([]func(context.Context), error) {
 	if err != nil {
 		return nil, err
 	}
-	web := console.New(g.Router, guard, func() string { return g.URL })
+	web := console.New(g.Router, g.store, guard, func() string { return g.URL })
 	if g.SocketOnly {
 		return g.listenLocally(guard, web)
 	}

@@ -11,10 +11,10 @@ import (
 func TestTheStoredDocumentTightensTheConfigAndNeverLoosensIt(t *testing.T) {
 	inWorld(t, oneApprover+`tools: {exec: {security: "allowlist"}}`, func(t *testing.T, w *world) {
 		store := func(modes policy.Modes) {
-			document, err := w.Router.Policy().Document(t.Context(), admin)
+			document, err := w.Router.Document(t.Context(), admin)
 			w.must(err)
 			document.File.Defaults = modes
-			_, err = w.Router.Policy().SetDocument(t.Context(), admin, document)
+			_, err = w.Router.SetDocument(t.Context(), admin, document)
 			w.must(err)
 		}
 		store(policy.Modes{Security: policy.SecurityFull})

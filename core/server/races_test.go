@@ -40,7 +40,7 @@ func TestAVerdictThatARevocationOvertakesIsMadeAgain(t *testing.T) {
 	for name, options := range map[string]wire.Options{"waiting": {}, "detached": {Async: true}} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, oneApprover, func(t *testing.T, w *world) {
-				grant, err := w.Router.Policy().AddGrant(t.Context(), admin, approval.Grant{Pattern: "touch"})
+				grant, err := w.Router.AddGrant(t.Context(), admin, approval.Grant{Pattern: "touch"})
 				w.must(err)
 				if before := w.run("touch x"); before.Outcome != policy.Allow {
 					t.Fatalf("the grant gave %+v", before.Verdict)
@@ -49,7 +49,7 @@ func TestAVerdictThatARevocationOvertakesIsMadeAgain(t *testing.T) {
 				exec.Options = options
 				var ruling wire.Ruling
 				w.inOrder(func() error {
-					_, err := w.Router.Policy().RevokeGrant(t.Context(), admin, grant.ID)
+					_, err := w.Router.RevokeGrant(t.Context(), admin, grant.ID)
 					return err
 				}, func() (err error) {
 					ruling, err = w.Router.Exec(t.Context(), agent, exec, "")
@@ -67,12 +67,12 @@ func TestAVerdictThatARevocationOvertakesIsMadeAgain(t *testing.T) {
 func TestAskFallbackAllowsNothingOnceAStricterDocumentIsStored(t *testing.T) {
 	inWorld(t, `tools: {exec: {askFallback: "full"}}`, func(t *testing.T, w *world) {
 		w.expect(w.ask("deploy"), approval.Allowed, approval.NoRoute)
-		document, err := w.Router.Policy().Document(t.Context(), admin)
+		document, err := w.Router.Document(t.Context(), admin)
 		w.must(err)
 		document.File.Defaults.AskFallback = policy.SecurityDeny
 		var r *approval.Record
 		w.inOrder(func() error {
-			_, err := w.Router.Policy().SetDocument(t.Context(), admin, document)
+			_, err := w.Router.SetDocument(t.Context(), admin, document)
 			return err
 		}, func() (err error) {
 			r, err = w.try(agent, "deploy")

@@ -20,7 +20,7 @@ func TestAConfiguredSecretReachesNoCardRecordOrGrant(t *testing.T) {
 			r := w.run(command).Approval
 			card := w.last("ana")
 			w.must(w.decide(admin, r, approval.AllowAlways))
-			grants := w.Router.Policy().Grants(admin)
+			grants := w.Router.Grants(admin)
 			shown, err := json.Marshal([]any{card.Text(), r, grants})
 			w.must(err)
 			if strings.Contains(string(shown), secret[:8]) {

@@ -89,7 +89,7 @@ func TestABackupIsAskedAfterTheDelayAndEitherCanAnswer(t *testing.T) {
 func TestNeitherAGrantNorTheAllowlistGetsRoundARule(t *testing.T) {
 	inWorld(t, team+`tools: {exec: {allowlist: [{pattern: "touch"}]}},
 		approvals: {rules: [{name: "prod", match: {command: "^(touch|mkdir) prod"}, quorum: 2}]}`, func(t *testing.T, w *world) {
-		_, err := w.Router.Policy().AddGrant(t.Context(), admin, approval.Grant{Pattern: "mkdir"})
+		_, err := w.Router.AddGrant(t.Context(), admin, approval.Grant{Pattern: "mkdir"})
 		w.must(err)
 		for _, command := range []string{"touch dev", "mkdir dev"} {
 			if ruling := w.run(command); ruling.Outcome != policy.Allow {
@@ -122,7 +122,7 @@ func TestATimedGrantPassesThenAsksAndOutlastsARestart(t *testing.T) {
 		w.must(db.QueryRow("SELECT data FROM events ORDER BY seq DESC LIMIT 1").Scan(&logged))
 		w.holds(logged, "policy.allowed", string(y.Grants[0]))
 
-		_, err = w.Router.Policy().RevokeGrant(t.Context(), admin, y.Grants[0])
+		_, err = w.Router.RevokeGrant(t.Context(), admin, y.Grants[0])
 		w.must(err)
 		w.expect(w.run("touch y").Approval, approval.Pending, "")
 		w.pass(21 * time.Minute)
@@ -149,7 +149,7 @@ func TestAFreezeStopsEveryAllowUntilAnOwnerLiftsIt(t *testing.T) {
 
 		w.say("strict", "bo", "", "/unfreeze")
 		w.last("bo", "only an owner")
-		w.refused(fault.Forbidden, w.Router.Policy().SetFrozen(t.Context(), holder("bo", auth.Approve), false, ""))
+		w.refused(fault.Forbidden, w.Router.SetFrozen(t.Context(), holder("bo", auth.Approve), false, ""))
 		w.say("strict", "ana", "", "/unfreeze")
 		w.must(w.decide(admin, waiting, approval.AllowOnce))
 	})

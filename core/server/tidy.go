@@ -13,7 +13,7 @@ const tidyEvery = time.Hour
 // tidyLoop forgets what no longer counts, and what is older than audit.retention.
 func (g *Gateway) tidyLoop(ctx context.Context) {
 	for {
-		err := g.Router.Policy().DropExpired(ctx)
+		err := g.Router.DropExpired(ctx)
 		if keep := time.Duration(g.Router.Config().Audit.Retention); keep > 0 {
 			err = errors.Join(err, g.store.Prune(ctx, time.Now().Add(-keep)))
 		}

@@ -97,10 +97,10 @@ func followUpSessions(t *testing.T, o opener) {
 			return tx.AddFollowUp(ctx, approval.FollowUp{Agent: "main", Session: session, At: tx.Now})
 		}))
 	}
-	both := got(s.FollowUps(ctx, "main", "one", 0, 10))
+	both := got(s.FollowUps(ctx, "", "main", "one", 0, 10))
 	equal(t, "in the session", len(both), 2)
-	equal(t, "after the first", got(s.FollowUps(ctx, "main", "one", both[0].Cursor, 10))[0].Cursor, both[1].Cursor)
-	equal(t, "another agent's", len(got(s.FollowUps(ctx, "other", "one", 0, 10))), 0)
+	equal(t, "after the first", got(s.FollowUps(ctx, "", "main", "one", both[0].Cursor, 10))[0].Cursor, both[1].Cursor)
+	equal(t, "another agent's", len(got(s.FollowUps(ctx, "", "other", "one", 0, 10))), 0)
 }
 
 func leaseTerms(t *testing.T, o opener) {

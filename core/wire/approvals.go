@@ -58,6 +58,8 @@ type Exec struct {
 	exchange.Asking
 	Command exchange.Command `json:"command"`
 	Facts   exchange.Facts   `json:"facts"`
+	// DeferAsk stores nothing when the verdict is to ask and no team rule applies, so that the agent's own dialog can ask.
+	DeferAsk bool `json:"deferAsk,omitempty"`
 	// DryRun returns the verdict alone, and stores and sends nothing.
 	DryRun bool `json:"dryRun,omitempty"`
 }
@@ -69,6 +71,8 @@ type Tool struct {
 	exchange.Asking
 	Call  exchange.ToolCall `json:"call"`
 	Facts exchange.Facts    `json:"facts"`
+	// DeferAsk is as in Exec.
+	DeferAsk bool `json:"deferAsk,omitempty"`
 
 	// The rest is what the card shows.
 	Title       string            `json:"title"`

@@ -57,10 +57,7 @@ func (v visit) remember(ctx context.Context) error {
 	if v.In.Direct() || !v.authorized() {
 		return nil
 	}
-	if known, err := v.router.Store.KnowsChat(ctx, v.place()); known || err != nil {
-		return err
-	}
-	return v.router.Store.Write(ctx, func(tx *store.Tx) error { return tx.RememberChat(ctx, v.place()) })
+	return v.router.RememberChat(ctx, v.place())
 }
 
 func (v visit) whoami() reply {
@@ -85,20 +82,11 @@ func (v visit) pending(ctx context.Context) (reply, error) {
 	}
 	var lines []string
 	var others int
-	for a, err := range v.router.Store.Matching(ctx, store.Filter{Status: approval.Pending}) {
+	for a, err := range v.router.Answerable(ctx, v.chatter(), store.Filter{Status: approval.Pending}) {
 		if err != nil {
 			return reply{}, err
 		}
-		if ok, _ := v.may(a); !ok {
-			continue
-		}
-		show := len(lines) < listed
-		if show && !v.In.Direct() && !v.Inline {
-			if show, err = v.shownHere(ctx, a); err != nil {
-				return reply{}, err
-			}
-		}
-		if !show {
+		if len(lines) == listed || !v.In.Direct() && !v.Inline && !v.shownHere(a) {
 			others++
 			continue
 		}
@@ -119,32 +107,24 @@ func (v visit) pending(ctx context.Context) (reply, error) {
 }
 
 // shownHere reports whether a group has already been shown a request's command.
-func (v visit) shownHere(ctx context.Context, a *store.Approval) (bool, error) {
-	prompts, err := v.router.Store.Deliveries(ctx, a)
-	return slices.ContainsFunc(prompts, func(d *store.Delivery) bool {
-		return d.Style != approval.Fallback && d.Place.Account == v.account.Account && d.Place.Address.Conversation() == v.In.Conversation()
-	}), err
+func (v visit) shownHere(record *approval.Record) bool {
+	here := outbox.Target(v.account.Platform, v.place())
+	return slices.ContainsFunc(record.Deliveries, func(d approval.Delivery) bool {
+		return d.Style != approval.Fallback && d.Channel == here.Channel && d.Account == here.Account && d.To == here.To
+	})
 }
 
 func (v visit) freeze(ctx context.Context, frozen bool, reason string) (reply, error) {
-	access := v.account.Adapter.Access()
-	approver := slices.Contains(slices.Concat(access.Exec.Approvers, access.Plugin.Approvers), v.actor().User)
-	if !v.owner() && (!frozen || !approver) {
-		return say(chat.Refused, "You are not allowed to do that: an approver can freeze, and only an owner can lift it."), nil
-	}
 	text := "The freeze is lifted."
 	if frozen {
 		text = "Frozen. Nothing is allowed until an owner sends /unfreeze."
 	}
-	return say(chat.Done, text), v.router.Policy().SetFrozenBy(ctx, v.actor(), frozen, reason)
+	return say(chat.Done, text), v.router.FreezeInChat(ctx, v.chatter(), frozen, reason)
 }
 
 func (v visit) report(ctx context.Context, name string) (reply, error) {
 	if !v.owner() {
 		return say(chat.Refused, "You are not allowed to do that: /"+name+" is for owners."), nil
 	}
-	if err := v.router.Policy().Thawed(); err != nil {
-		return reply{}, err
-	}
-	return say(chat.Done, "The owner is being asked in private."), v.router.AskReport(ctx, store.Report{Name: name, From: v.place()}, v.actor())
+	return say(chat.Done, "The owner is being asked in private."), v.router.AskReport(ctx, store.Report{Name: name, From: v.place()}, v.router.Actor(v.chatter()))
 }

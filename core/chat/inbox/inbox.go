@@ -1,5 +1,5 @@
 // Package inbox acts on what people do in chats: presses, reactions and commands.
-// It is the one place that decides whether they may.
+// It translates them into the router's calls, which decide whether they may.
 package inbox
 
 import (
@@ -18,7 +18,6 @@ import (
 	"approvalbot/core/chat/route"
 	"approvalbot/core/config"
 	"approvalbot/core/fault"
-	"approvalbot/core/store"
 )
 
 // remembered is how many events are kept to spot repeats. An older repeat of an answer is only late.
@@ -106,7 +105,7 @@ func (v visit) respond(ctx context.Context) (chat.Reply, error) {
 	case v.Inline:
 		answer.Message = card.Fit(r.blocks, v.account.Adapter.Traits())[0]
 	case v.authorized() || v.strangers.Allow():
-		err = v.router.Store.Write(ctx, func(tx *store.Tx) error { return outbox.Notify(ctx, tx, r.blocks, v.place()) })
+		err = v.router.Say(ctx, v.place(), r.blocks)
 	}
 	return answer, err
 }
@@ -116,6 +115,6 @@ func (v visit) place() chat.Place { return chat.Place{Account: v.account.Account
 func (v visit) authorized() bool { return route.Authorized(v.cfg, v.account.Account, v.From) }
 
 // listed reports whether the config knows the sender. A person's own account answers nobody else, since it would speak as them.
-func (v visit) listed() bool { return v.authorized() || v.actor().Person != "" }
+func (v visit) listed() bool { return v.authorized() || v.router.Actor(v.chatter()).Person != "" }
 
 func (v visit) owner() bool { return route.IsOwner(v.cfg, v.account.Account, v.From) }

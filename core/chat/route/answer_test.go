@@ -92,7 +92,7 @@ func TestARetiredAccountBorrowsNoApprovers(t *testing.T) {
 
 func TestBackupsAreAskedAndMayAnswerOnlyAfterTheDelay(t *testing.T) {
 	cfg, rec := load(t, team), request(approval.Exec, "strict backup")
-	rec.Terms = route.Terms(cfg, []string{"slow"}, now)
+	rec.Terms = route.Terms(cfg, []string{"slow"}, &approval.Record{CreatedAt: now})
 	const want = "card strict a, card work a, card strict backup +2m0s, card phone a +2m0s, card phone backup +2m0s"
 	if got := describe(route.Prompts(cfg, rec, up)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -127,7 +127,7 @@ func TestMatchingRulesCombineStrictly(t *testing.T) {
 		"push, ci, slow 3 true [backup lead]": "push ci slow", "deploy 2 false []": "deploy", "none": "",
 	} {
 		got := "none"
-		terms := route.Terms(cfg, strings.Fields(matching), now)
+		terms := route.Terms(cfg, strings.Fields(matching), &approval.Record{CreatedAt: now})
 		if terms != nil {
 			got = fmt.Sprint(terms.Rule, " ", terms.Quorum, terms.BarRequester, terms.Backups)
 		}

@@ -226,6 +226,6 @@ func (p *planner) askByName(people []approval.Person, notBefore time.Time, role 
 // WithoutOrigin plans the default agent's request that comes from no chat, as a script's does.
 func WithoutOrigin(cfg *config.Config, kind approval.Kind) Plan {
 	rec := &approval.Record{Subject: approval.Subject{Kind: kind, Agent: approval.DefaultAgent}}
-	rec.Terms = TermsOf(cfg, nil, rec)
+	rec.Terms = Terms(cfg, nil, rec)
 	return Prompts(cfg, rec, func(chat.Account) bool { return true })
 }

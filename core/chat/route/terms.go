@@ -1,7 +1,6 @@
 package route
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -10,42 +9,75 @@ import (
 	"approvalbot/core/config"
 )
 
-// Terms combines every rule that matches a request, or returns nil. The largest
-// quorum and the longest wait hold, so that no rule weakens another.
-func Terms(cfg *config.Config, matching []string, now time.Time) *approval.Terms {
+// Terms combines the rules that match a request, given by name, with approvals.defaultApprovers.
+// It returns nil if nothing applies. The largest quorum and the longest wait hold, so that no rule weakens another.
+func Terms(cfg *config.Config, matching []string, rec *approval.Record) *approval.Terms {
+	var rules []*config.Rule
 	var names []string
-	var t approval.Terms
 	for i := range cfg.Approvals.Rules {
-		rule := &cfg.Approvals.Rules[i]
-		if !slices.Contains(matching, rule.Name) {
-			continue
+		if rule := &cfg.Approvals.Rules[i]; slices.Contains(matching, rule.Name) {
+			rules, names = append(rules, rule), append(names, rule.Name)
 		}
-		names = append(names, rule.Name)
+	}
+	if len(rules) == 0 && len(cfg.Approvals.DefaultApprovers) == 0 {
+		return nil
+	}
+	t := &approval.Terms{Rule: strings.Join(names, ", "), Demands: demands(cfg, rules, rec.RequestedBy)}
+	for _, rule := range rules {
 		t.Quorum = max(t.Quorum, rule.Quorum)
 		t.BarRequester = t.BarRequester || rule.BarRequester
-		t.Backups = append(t.Backups, rule.Escalate.To...)
-		if at := now.Add(time.Duration(rule.Escalate.After)); len(rule.Escalate.To) > 0 && at.After(t.EscalateAt) {
+		t.Reserved = t.Reserved || rule.Reserved()
+		backups := cfg.Expand(rule.Escalate.To, "")
+		if t.Named() {
+			backups = slices.DeleteFunc(backups, func(person approval.Person) bool { return !t.Names(person) })
+		}
+		t.Backups = append(t.Backups, backups...)
+		if at := rec.CreatedAt.Add(time.Duration(rule.Escalate.After)); len(backups) > 0 && at.After(t.EscalateAt) {
 			t.EscalateAt = at
 		}
 	}
-	if names == nil {
-		return nil
-	}
 	slices.Sort(t.Backups)
-	t.Rule, t.Backups = strings.Join(names, ", "), slices.Compact(t.Backups)
-	return &t
+	t.Backups = slices.Compact(t.Backups)
+	return t
 }
 
-// backups lists the chat identities of the backup approvers, in a fixed order.
-func backups(cfg *config.Config, terms *approval.Terms) []config.Identity {
-	var ids []config.Identity
-	for who, person := range cfg.People {
-		if slices.Contains(terms.Backups, person) {
-			ids = append(ids, who)
+// demands returns what each rule asks of named people, or nil if neither a rule nor the default names any.
+// A rule that names nobody counts among those whom the others name, or else among the default approvers.
+func demands(cfg *config.Config, rules []*config.Rule, requester approval.Person) []approval.Demand {
+	var approvers, backups []approval.Person
+	for _, rule := range rules {
+		if len(rule.Approvers) > 0 {
+			approvers, backups = append(approvers, rule.Approvers...), append(backups, rule.Escalate.To...)
 		}
 	}
-	slices.SortFunc(ids, func(a, b config.Identity) int {
-		return cmp.Or(cmp.Compare(a.Channel, b.Channel), cmp.Compare(a.User, b.User))
-	})
-	return ids
+	var all []approval.Demand
+	demand := func(rule *config.Rule, approvers, backups []approval.Person) {
+		barred := func(person approval.Person) bool { return rule.BarRequester && person == requester }
+		all = append(all, approval.Demand{
+			Rule: rule.Name, Quorum: max(rule.Quorum, 1),
+			People:  slices.DeleteFunc(cfg.Expand(approvers, requester), barred),
+			Backups: slices.DeleteFunc(cfg.Expand(backups, ""), barred),
+		})
+	}
+	byDefault := len(approvers) == 0
+	if byDefault {
+		approvers = cfg.Approvals.DefaultApprovers
+		for _, rule := range rules {
+			backups = append(backups, rule.Escalate.To...)
+		}
+	}
+	if len(approvers) == 0 {
+		return nil
+	}
+	for _, rule := range rules {
+		if len(rule.Approvers) > 0 {
+			demand(rule, rule.Approvers, rule.Escalate.To)
+		} else if rule.Strict() {
+			demand(rule, approvers, backups)
+		}
+	}
+	if len(all) == 0 {
+		demand(&config.Rule{Name: config.DefaultApproversKey}, approvers, backups)
+	}
+	return all
 }

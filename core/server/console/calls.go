@@ -29,7 +29,7 @@ func (c *Console) activity(_ http.ResponseWriter, r *http.Request) (any, error) 
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "since must be a time like 2027-01-02T15:04:05Z")
 	}
-	hours, err := c.router.Store.Activity(r.Context(), callerOf(r), since)
+	hours, err := c.router.Activity(r.Context(), callerOf(r), since)
 	return wire.Page[store.Hour]{Items: hours}, err
 }
 

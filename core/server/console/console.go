@@ -18,6 +18,7 @@ import (
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
 	"approvalbot/core/server/api"
+	"approvalbot/core/store"
 	"approvalbot/core/wire"
 )
 
@@ -33,6 +34,8 @@ var web embed.FS
 // Console is safe for concurrent use.
 type Console struct {
 	router *core.Router
+	// passes keeps the console's own links and sessions, and nothing else.
+	passes *store.Store
 	guard  *api.Guard
 	// address returns the URL at which the gateway listens.
 	address func() string
@@ -43,8 +46,8 @@ type Console struct {
 }
 
 // New returns a console whose links lead to gateway.publicUrl, or else to the gateway's address.
-func New(router *core.Router, guard *api.Guard, address func() string) *Console {
-	return &Console{router: router, guard: guard, address: address, signedOut: make(chan struct{})}
+func New(router *core.Router, passes *store.Store, guard *api.Guard, address func() string) *Console {
+	return &Console{router: router, passes: passes, guard: guard, address: address, signedOut: make(chan struct{})}
 }
 
 // Mount adds the page and its calls to mux.

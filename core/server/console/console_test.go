@@ -33,6 +33,7 @@ const home = "http://127.0.0.1:18790"
 type site struct {
 	t      *testing.T
 	router *core.Router
+	store  *store.Store
 	mux    *http.ServeMux
 }
 
@@ -56,8 +57,8 @@ func openSite(t *testing.T, dir, configText string) *site {
 	must(t, router.Configure(t.Context(), cfg))
 	guard, err := api.NewGuard(router)
 	must(t, err)
-	s := &site{t, router, http.NewServeMux()}
-	New(router, guard, func() string { return "http://[::]:18790" }).Mount(s.mux)
+	s := &site{t, router, db, http.NewServeMux()}
+	New(router, db, guard, func() string { return "http://[::]:18790" }).Mount(s.mux)
 	return s
 }
 
@@ -96,7 +97,7 @@ func (s *site) expect(status int, call, body string, h headers) *httptest.Respon
 }
 
 func (s *site) token(scope auth.Scope) headers {
-	secret, err := core.CreateToken(s.t.Context(), s.router.Store, &auth.Token{Scope: scope, Name: string(scope)}, approval.Actor{})
+	secret, err := core.CreateToken(s.t.Context(), s.store, &auth.Token{Scope: scope, Name: string(scope)}, approval.Actor{})
 	must(s.t, err)
 	return headers{"Authorization": "Bearer " + secret}
 }
@@ -162,7 +163,7 @@ func TestLinksAndSessionsAreStoredAsHashesAndOutlastARestart(t *testing.T) {
 	_, first := s.link(token)
 	_, second := s.link(token)
 	page, cookie := s.enter(first, home)
-	must(t, s.router.Store.Close())
+	must(t, s.store.Close())
 	stored, err := os.ReadFile(filepath.Join(dir, store.SQLiteFile))
 	must(t, err)
 	for _, secret := range []string{cookie.Value, page[keyHeader], strings.Split(second, `"`)[3], strings.Fields(token["Authorization"])[1]} {
@@ -184,14 +185,14 @@ func TestLinksAndSessionsExpire(t *testing.T) {
 		time.Sleep(linkLife)
 		s.expect(401, "POST /console/session", body, headers{"Origin": home})
 		s.link(token)
-		if left, err := links.All(t.Context(), s.router.Store.Reader); err != nil || len(left) != 1 {
+		if left, err := links.All(t.Context(), s.store.Reader); err != nil || len(left) != 1 {
 			t.Errorf("%d links are stored: %v", len(left), err)
 		}
 
-		stored, err := sessions.All(t.Context(), s.router.Store.Reader)
+		stored, err := sessions.All(t.Context(), s.store.Reader)
 		must(t, err)
 		stored[0].Value.ExpiresAt = time.Now().Add(time.Minute)
-		must(t, s.router.Store.Write(t.Context(), func(tx *store.Tx) error { return sessions.Put(t.Context(), tx, stored[0].Name, stored[0].Value) }))
+		must(t, s.store.Write(t.Context(), func(tx *store.Tx) error { return sessions.Put(t.Context(), tx, stored[0].Name, stored[0].Value) }))
 		s.expect(200, "GET /console/v1/events", "", page) // returns when the stream ends
 		s.expect(401, "GET /console/session", "", page)
 	})
@@ -236,11 +237,11 @@ func TestACallNeedsTheCookieTheKeyAndTheConsolesOwnOrigin(t *testing.T) {
 		s.expect(403, "PUT /console/v1/freeze", "", page.with("Origin", origin))
 	}
 	s.expect(403, "GET /console/v1/approvals", "", page.with("Origin", "").with("Sec-Fetch-Site", "same-site"))
-	if s.router.Policy().Freeze() != nil {
+	if s.router.Freeze() != nil {
 		t.Fatal("a refused call took effect")
 	}
 	s.expect(200, "PUT /console/v1/freeze", "", page.with("Sec-Fetch-Site", "same-origin"))
-	if by := s.router.Policy().Freeze().By; by.Channel != "console" || by.User != "admin" {
+	if by := s.router.Freeze().By; by.Channel != "console" || by.User != "admin" {
 		t.Errorf("frozen by %+v", by)
 	}
 
@@ -270,7 +271,6 @@ func TestTheRulesShowEachAgentsModesInForceAndTheConfigsEntries(t *testing.T) {
 	t.Parallel()
 	s := openSite(t, t.TempDir(), `tools: {exec: {security: "full", allowlist: [{pattern: "git", argPattern: "^diff"}]}},
 		agents: {list: [{id: "ci", tools: {exec: {ask: "always", allowlist: []}}}]}`)
-	must(t, s.router.Policy().Load(t.Context()))
 	admin := s.session(auth.Admin)
 	var stored wire.Policy
 	must(t, json.Unmarshal(s.expect(200, "GET /console/v1/policy", "", admin).Body.Bytes(), &stored))
@@ -293,7 +293,7 @@ func TestSigningOutOrRevokingTheTokenEndsTheSessionAndItsStream(t *testing.T) {
 	for name, end := range map[string]func(*site, headers){
 		"sign out": func(s *site, page headers) { s.expect(200, "DELETE /console/session", "", page) },
 		"revoke": func(s *site, _ headers) {
-			_, err := core.RevokeToken(s.t.Context(), s.router.Store, "approve", approval.Actor{})
+			_, err := core.RevokeToken(s.t.Context(), s.store, "approve", approval.Actor{})
 			must(s.t, err)
 		},
 	} {

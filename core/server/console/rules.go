@@ -22,8 +22,8 @@ type agentRules struct {
 // rules lists the rules of all other agents under "*", and then of each that has its own, and the team rules.
 // Like the document, it is for admins.
 func (c *Console) rules(_ http.ResponseWriter, r *http.Request) (any, error) {
-	cfg, stored := c.router.Config(), c.router.Policy()
-	document, err := stored.Document(r.Context(), callerOf(r))
+	cfg := c.router.Config()
+	document, err := c.router.Document(r.Context(), callerOf(r))
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (c *Console) rules(_ http.ResponseWriter, r *http.Request) (any, error) {
 	}{Team: cfg.Approvals.Rules}
 	for _, id := range append([]approval.AgentID{approval.EveryAgent}, slices.Sorted(maps.Keys(own))...) {
 		tools := cfg.ToolsFor(id)
-		page.Items = append(page.Items, agentRules{id, tools.Exec.Modes().Stricter(stored.Modes(id)).Effective(), tools})
+		page.Items = append(page.Items, agentRules{id, tools.Exec.Modes().Stricter(c.router.Modes(id)).Effective(), tools})
 	}
 	return page, nil
 }

@@ -79,7 +79,7 @@ func keep(ctx context.Context, tx *store.Tx, bucket store.Bucket[pass], name str
 
 // holder returns whose powers a pass lends. It returns refusal if the pass or its token is gone.
 func (c *Console) holder(ctx context.Context, bucket store.Bucket[pass], name string, refusal error) (auth.Caller, error) {
-	p, err := bucket.Get(ctx, c.router.Store.Reader, name)
+	p, err := bucket.Get(ctx, c.passes.Reader, name)
 	if p == nil || !p.ExpiresAt.After(time.Now()) {
 		return auth.Caller{}, cmp.Or(err, refusal)
 	}
@@ -97,7 +97,7 @@ func (c *Console) issueLink(w http.ResponseWriter, r *http.Request) (any, error)
 		return nil, err
 	}
 	secret, _ := api.BearerToken(r)
-	return storeLink(r.Context(), c.router.Store, c.base(r), auth.Hash(secret))
+	return storeLink(r.Context(), c.passes, c.base(r), auth.Hash(secret))
 }
 
 // base is the best guess at where the caller's browser can reach the gateway.
@@ -136,7 +136,7 @@ func (c *Console) signIn(w http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, err
 	}
 	cookie, key := rand.Text(), rand.Text()
-	err = c.router.Store.Write(ctx, func(tx *store.Tx) error {
+	err = c.passes.Write(ctx, func(tx *store.Tx) error {
 		p, err := links.Get(ctx, tx.Reader, link)
 		if p == nil {
 			return cmp.Or(err, errBadLink)
@@ -158,7 +158,7 @@ func (c *Console) signIn(w http.ResponseWriter, r *http.Request) (any, error) {
 }
 
 func (c *Console) signOut(w http.ResponseWriter, r *http.Request) (any, error) {
-	if err := c.router.Store.Write(r.Context(), func(tx *store.Tx) error { return sessions.Delete(r.Context(), tx, sessionOf(r)) }); err != nil {
+	if err := c.passes.Write(r.Context(), func(tx *store.Tx) error { return sessions.Delete(r.Context(), tx, sessionOf(r)) }); err != nil {
 		return nil, err
 	}
 	c.mu.Lock()

@@ -155,6 +155,7 @@ func (c *call) ask(ctx context.Context, request core.Direct, p *askParams) (any,
 	if err := c.mayAsk(); err != nil {
 		return nil, err
 	}
+	request.Remembers = true // OpenClaw keeps allow-always on its own side
 	request.Agent, request.Session, request.Devices = p.AgentID, p.SessionKey, p.Devices
 	if p.TimeoutMs != nil {
 		if request.TimeoutMs = *p.TimeoutMs; request.TimeoutMs < 1 {

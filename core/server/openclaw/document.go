@@ -26,7 +26,7 @@ func (c *call) describe(p wire.Policy, err error) (any, error) {
 }
 
 func (c *call) getDocument(ctx context.Context, _ approval.Kind, _ *struct{}) (any, error) {
-	return c.describe(c.router.Policy().Document(ctx, c.operator))
+	return c.describe(c.router.Document(ctx, c.operator))
 }
 
 type setParams struct {
@@ -48,5 +48,5 @@ func (c *call) setDocument(ctx context.Context, _ approval.Kind, p *setParams) (
 	if len(leftOut) > 0 {
 		return nil, c.badParams("%s. Remove it, or use `bot allowlist import`, which takes the rest", leftOut[0])
 	}
-	return c.describe(c.router.Policy().SetDocument(ctx, c.operator, wire.Policy{Hash: p.BaseHash, File: file}))
+	return c.describe(c.router.SetDocument(ctx, c.operator, wire.Policy{Hash: p.BaseHash, File: file}))
 }

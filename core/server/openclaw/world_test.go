@@ -32,6 +32,7 @@ const adminToken = "an-admin-token-for-these-tests"
 type world struct {
 	testing.TB
 	router  *core.Router
+	store   *store.Store
 	http    *http.Client
 	pipes   chan net.Conn
 	stopped <-chan struct{}
@@ -58,7 +59,7 @@ func newWorld(tb testing.TB, members string) *world {
 	must(tb, err)
 	cfg, err := config.Parse("config", fmt.Appendf(nil, `{gateway: {auth: {token: %q}, publicUrl: "https://approvals.example.com"}, %s}`, adminToken, members), config.Env{})
 	must(tb, err)
-	w := &world{TB: tb, pipes: make(chan net.Conn), stopped: ctx.Done()}
+	w := &world{TB: tb, store: s, pipes: make(chan net.Conn), stopped: ctx.Done()}
 	w.router = core.New(core.Options{Store: s, Log: log, StateDir: tb.TempDir(), Accounts: func() []wire.AccountHealth { return nil }})
 	s.Subscribe(w.router.Committed)
 	must(tb, w.router.Configure(ctx, cfg))
@@ -99,7 +100,7 @@ func (*world) Close() error   { return nil }
 func (*world) Addr() net.Addr { return &net.TCPAddr{} }
 
 func (w *world) token(token auth.Token) string {
-	secret, err := core.CreateToken(context.Background(), w.router.Store, &token, approval.Actor{})
+	secret, err := core.CreateToken(context.Background(), w.store, &token, approval.Actor{})
 	must(w, err)
 	return secret
 }

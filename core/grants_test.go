@@ -1,4 +1,4 @@
-package gate_test
+package core
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
-	"approvalbot/core/gate"
+	"approvalbot/core/config"
 	"approvalbot/core/policy"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
@@ -25,68 +25,71 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func open(t testing.TB) (*gate.Stored, *store.Store) {
+func open(t testing.TB) (*Router, *store.Store) {
 	t.Helper()
 	log := slog.New(slog.DiscardHandler)
 	db, err := store.OpenSQLite(t.Context(), t.TempDir(), log)
 	must(t, err)
 	t.Cleanup(func() { must(t, db.Close()) })
-	stored := gate.NewStored(db, log)
-	db.Subscribe(func(commit store.Commit) {
-		for _, change := range commit.Changes {
-			stored.Apply(change.Event)
-		}
-	})
-	must(t, stored.Load(t.Context()))
-	return stored, db
+	return start(t, db), db
 }
 
-func allows(t *testing.T, stored *gate.Stored, text string) bool {
+func start(t testing.TB, db *store.Store) *Router {
+	t.Helper()
+	cfg, err := config.Parse("", nil, config.Env{})
+	must(t, err)
+	router := New(Options{Store: db, Log: slog.New(slog.DiscardHandler), StateDir: t.TempDir()})
+	db.Subscribe(router.Committed)
+	must(t, router.Configure(t.Context(), cfg))
+	return router
+}
+
+func allows(t *testing.T, router *Router, text string) bool {
 	t.Helper()
 	rules, err := policy.Compile(policy.Setup{})
 	must(t, err)
-	query := policy.Query{Command: &policy.Command{Text: text, Cwd: "/"}, Facts: policy.OS{}, Asker: policy.Asker{Now: time.Now(), Grants: stored.Index()}}
+	query := policy.Query{Command: &policy.Command{Text: text, Cwd: "/"}, Facts: policy.OS{}, Asker: policy.Asker{Now: time.Now(), Grants: &router.stored.index}}
 	return rules.Judge(query).Outcome == policy.Allow
 }
 
 func TestAnEntryLeftOutOfTheDocumentStopsAllowingAndALimitedGrantStays(t *testing.T) {
-	stored, _ := open(t)
+	router, _ := open(t)
 	for _, grant := range []approval.Grant{{Pattern: "pwd"}, {Pattern: "true", Dir: "/"}} {
-		_, err := stored.AddGrant(t.Context(), admin, grant)
+		_, err := router.AddGrant(t.Context(), admin, grant)
 		must(t, err)
 	}
-	read, err := stored.Document(t.Context(), admin)
+	read, err := router.Document(t.Context(), admin)
 	must(t, err)
-	if !allows(t, stored, "pwd") || len(read.File.Agents[approval.EveryAgent].Allowlist) != 1 {
+	if !allows(t, router, "pwd") || len(read.File.Agents[approval.EveryAgent].Allowlist) != 1 {
 		t.Fatalf("the document is %+v", read.File)
 	}
-	before := stored.Generation()
+	before := router.stored.generation.Load()
 	read.File.Agents[approval.EveryAgent] = wire.DocumentAgent{Allowlist: []wire.DocumentEntry{{Pattern: "echo"}}}
-	_, err = stored.SetDocument(t.Context(), admin, read)
+	_, err = router.SetDocument(t.Context(), admin, read)
 	must(t, err)
-	if allows(t, stored, "pwd") || !allows(t, stored, "echo && true") {
+	if allows(t, router, "pwd") || !allows(t, router, "echo && true") {
 		t.Error("the grants in force are not the new entry and the limited grant")
 	}
-	if stored.Generation() == before {
+	if router.stored.generation.Load() == before {
 		t.Error("a verdict that rested on the old entry would still count")
 	}
-	if _, err := stored.SetDocument(t.Context(), admin, read); err == nil {
+	if _, err := router.SetDocument(t.Context(), admin, read); err == nil {
 		t.Error("a document was replaced by one that was read before its last change")
 	}
 }
 
 func TestOnlyExpiredGrantsAreDropped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		stored, db := open(t)
+		router, db := open(t)
 		for pattern, life := range map[string]time.Duration{"pwd": time.Second, "true": time.Hour} {
-			_, err := stored.AddGrant(t.Context(), admin, approval.Grant{Pattern: pattern, ExpiresAt: time.Now().Add(life)})
+			_, err := router.AddGrant(t.Context(), admin, approval.Grant{Pattern: pattern, ExpiresAt: time.Now().Add(life)})
 			must(t, err)
 		}
 		time.Sleep(time.Second)
-		must(t, stored.DropExpired(t.Context()))
+		must(t, router.DropExpired(t.Context()))
 		left, err := store.Grants.All(t.Context(), db.Reader)
 		must(t, err)
-		if len(left) != 1 || allows(t, stored, "pwd") || !allows(t, stored, "true") {
+		if len(left) != 1 || allows(t, router, "pwd") || !allows(t, router, "true") {
 			t.Errorf("what is left is %+v", left)
 		}
 	})
@@ -94,7 +97,7 @@ func TestOnlyExpiredGrantsAreDropped(t *testing.T) {
 
 func TestTheListHasTheCallersLiveGrantsOldestFirstAfterARestartToo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		stored, db := open(t)
+		router, db := open(t)
 		var revoked approval.Grant
 		for _, grant := range []approval.Grant{
 			{Scope: approval.Pattern, Pattern: "pwd", Agent: "coder"},
@@ -105,18 +108,17 @@ func TestTheListHasTheCallersLiveGrantsOldestFirstAfterARestartToo(t *testing.T)
 			{Scope: approval.Pattern, Pattern: "revoked", Agent: "coder"},
 		} {
 			must(t, db.Write(t.Context(), func(tx *store.Tx) (err error) {
-				revoked, err = gate.PutGrant(t.Context(), tx, grant, admin.Actor())
+				revoked, err = putGrant(t.Context(), tx, grant, admin.Actor())
 				return err
 			}))
 			time.Sleep(time.Second)
 		}
-		_, err := stored.RevokeGrant(t.Context(), admin, revoked.ID)
+		_, err := router.RevokeGrant(t.Context(), admin, revoked.ID)
 		must(t, err)
-		restarted := gate.NewStored(db, slog.New(slog.DiscardHandler))
-		must(t, restarted.Load(t.Context()))
-		for _, mirror := range []*gate.Stored{stored, restarted} {
+		restarted := start(t, db)
+		for _, each := range []*Router{router, restarted} {
 			var patterns []string
-			for _, grant := range mirror.Grants(auth.Caller{Token: auth.Token{Agent: "coder"}}) {
+			for _, grant := range each.Grants(auth.Caller{Token: auth.Token{Scope: auth.Request, Agent: "coder"}}) {
 				patterns = append(patterns, grant.Pattern)
 			}
 			if !slices.Equal(patterns, []string{"pwd", "unusable", "echo"}) {
@@ -131,17 +133,17 @@ func TestTheListHasTheCallersLiveGrantsOldestFirstAfterARestartToo(t *testing.T)
 }
 
 func BenchmarkListGrants(b *testing.B) {
-	stored, db := open(b)
+	router, db := open(b)
 	must(b, db.Write(b.Context(), func(tx *store.Tx) error {
 		for i := range 10_000 {
 			grant := approval.Grant{Scope: approval.Pattern, Agent: approval.EveryAgent, Pattern: fmt.Sprint("tool", i)}
-			if _, err := gate.PutGrant(b.Context(), tx, grant, admin.Actor()); err != nil {
+			if _, err := putGrant(b.Context(), tx, grant, admin.Actor()); err != nil {
 				return err
 			}
 		}
 		return nil
 	}))
 	for b.Loop() {
-		stored.Grants(admin)
+		router.Grants(admin)
 	}
 }

@@ -27,7 +27,7 @@ const namedTeam = `
 func named(cfg *config.Config, requester approval.Person, rules string) *approval.Record {
 	rec := request(approval.Exec, "strict boss")
 	rec.RequestedBy, rec.CreatedAt = requester, now
-	rec.Terms = route.TermsOf(cfg, strings.Fields(rules), rec)
+	rec.Terms = route.Terms(cfg, strings.Fields(rules), rec)
 	return rec
 }
 

@@ -1,4 +1,4 @@
-package gate
+package core
 
 import (
 	"bytes"
@@ -26,7 +26,7 @@ type document struct {
 
 // readDocument goes to the store, not the mirror, since its hash is what a replacement is checked against.
 func readDocument(ctx context.Context, r store.Reader) (d document, err error) {
-	stored, err := modes.Get(ctx, r, only)
+	stored, err := documentModes.Get(ctx, r, onlyEntry)
 	if err != nil {
 		return d, err
 	}
@@ -80,16 +80,16 @@ func parseDocument(file wire.Document) (d document, err error) {
 }
 
 // Document returns the approvals document.
-func (s *Stored) Document(ctx context.Context, caller auth.Caller) (wire.Policy, error) {
+func (r *Router) Document(ctx context.Context, caller auth.Caller) (wire.Policy, error) {
 	if err := caller.Need(auth.Admin); err != nil {
 		return wire.Policy{}, err
 	}
-	d, err := readDocument(ctx, s.store.Reader)
+	d, err := readDocument(ctx, r.store.Reader)
 	return d.policy(), err
 }
 
 // SetDocument replaces the document whose hash p names, and logs each difference.
-func (s *Stored) SetDocument(ctx context.Context, caller auth.Caller, p wire.Policy) (stored wire.Policy, err error) {
+func (r *Router) SetDocument(ctx context.Context, caller auth.Caller, p wire.Policy) (stored wire.Policy, err error) {
 	if err := caller.Need(auth.Admin); err != nil {
 		return stored, err
 	}
@@ -100,7 +100,7 @@ func (s *Stored) SetDocument(ctx context.Context, caller auth.Caller, p wire.Pol
 	if err != nil {
 		return stored, err
 	}
-	err = s.store.Write(ctx, func(tx *store.Tx) error {
+	err = r.store.Write(ctx, func(tx *store.Tx) error {
 		old, err := readDocument(ctx, tx.Reader)
 		if err != nil {
 			return err
@@ -121,7 +121,7 @@ func (s *Stored) SetDocument(ctx context.Context, caller auth.Caller, p wire.Pol
 func replaceDocument(ctx context.Context, tx *store.Tx, old, next document, by approval.Actor) error {
 	kept := map[approval.GrantID]bool{}
 	for _, grant := range next.entries {
-		stored, err := PutGrant(ctx, tx, grant, by)
+		stored, err := putGrant(ctx, tx, grant, by)
 		if err != nil {
 			return err
 		}
@@ -138,7 +138,7 @@ func replaceDocument(ctx context.Context, tx *store.Tx, old, next document, by a
 	if bytes.Equal(before, after) {
 		return nil
 	}
-	if err := modes.Put(ctx, tx, only, next.modes); err != nil {
+	if err := documentModes.Put(ctx, tx, onlyEntry, next.modes); err != nil {
 		return err
 	}
 	tx.Seal()

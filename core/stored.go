@@ -1,0 +1,135 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/fault"
+	"approvalbot/core/policy"
+	"approvalbot/core/store"
+	"approvalbot/core/store/audit"
+	"approvalbot/core/wire"
+)
+
+const (
+	freezes       store.Bucket[wire.Freeze] = "freeze"
+	documentModes store.Bucket[storedModes] = "modes"
+	// onlyEntry names the one value in each of those buckets.
+	onlyEntry = "current"
+)
+
+// storedModes is the approvals document without its allowlists, which are grants.
+type storedModes struct {
+	Defaults policy.Modes                      `json:"defaults,omitzero"`
+	Agents   map[approval.AgentID]policy.Modes `json:"agents,omitempty"`
+}
+
+// mirror holds in memory the part of policy that lives in the store. It keeps up by following the log.
+type mirror struct {
+	log *slog.Logger
+
+	mu sync.RWMutex
+	// all has the expired and the unusable grants too, which still have to be dropped or revoked.
+	all map[approval.GrantID]*approval.Grant
+
+	index  policy.Grants
+	modes  atomic.Pointer[storedModes]
+	freeze atomic.Pointer[wire.Freeze]
+	// generation changes whenever a verdict that allowed may have stopped holding.
+	generation atomic.Int64
+}
+
+// newMirror returns an empty mirror. Pass it every event from before load is called.
+func newMirror(log *slog.Logger) *mirror {
+	return &mirror{log: log, all: map[approval.GrantID]*approval.Grant{}}
+}
+
+// load fills the mirror. It reads within a write, so that no event overtakes it.
+func (s *mirror) load(ctx context.Context, from *store.Store) error {
+	return from.Write(ctx, func(tx *store.Tx) error {
+		freeze, err := freezes.Get(ctx, tx.Reader, onlyEntry)
+		if err != nil {
+			return err
+		}
+		stored, err := documentModes.Get(ctx, tx.Reader, onlyEntry)
+		if err != nil {
+			return err
+		}
+		s.freeze.Store(freeze)
+		s.modes.Store(stored)
+		entries, err := store.Grants.All(ctx, tx.Reader)
+		for _, entry := range entries {
+			s.remember(new(entry.Value))
+		}
+		return err
+	})
+}
+
+func (s *mirror) remember(grant *approval.Grant) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.all[grant.ID] = grant
+	if err := s.index.Add(*grant); err != nil {
+		s.log.Warn("a stored grant is unusable and allows nothing", "id", grant.ID, "err", err)
+	}
+}
+
+func (s *mirror) forget(id approval.GrantID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.all, id)
+	s.index.Remove(id)
+}
+
+// apply follows one committed event.
+func (s *mirror) apply(event *audit.Event) {
+	switch event.Type {
+	case audit.GrantAdded:
+		s.remember(fromSnapshot[approval.Grant](event.After))
+		return // nothing that was allowed has stopped being so
+	case audit.GrantRevoked:
+		s.forget(fromSnapshot[approval.Grant](event.Before).ID)
+	case audit.PolicyChanged:
+		s.modes.Store(fromSnapshot[storedModes](event.After))
+	case audit.Frozen:
+		s.freeze.Store(fromSnapshot[wire.Freeze](event.After))
+	case audit.Unfrozen:
+		s.freeze.Store(nil)
+	default:
+		return
+	}
+	s.generation.Add(1)
+}
+
+func fromSnapshot[T any](snapshot json.RawMessage) *T {
+	value := new(T)
+	_ = json.Unmarshal(snapshot, value) // this package wrote it
+	return value
+}
+
+// Modes returns what the approvals document sets for an agent.
+func (s *mirror) Modes(agent approval.AgentID) policy.Modes {
+	m := s.modes.Load()
+	if m == nil {
+		return policy.Modes{}
+	}
+	return m.Defaults.Merge(m.Agents[approval.EveryAgent]).Merge(m.Agents[agent])
+}
+
+// Freeze returns the freeze in force, or nil.
+func (s *mirror) Freeze() *wire.Freeze { return s.freeze.Load() }
+
+// Thawed refuses while a freeze is in force.
+func (s *mirror) Thawed() error {
+	f := s.Freeze()
+	if f == nil {
+		return nil
+	}
+	return fault.New(fault.Frozen, "the gateway is frozen (%s), so nothing is allowed until an owner sends /unfreeze or runs `bot unfreeze`",
+		cmp.Or(f.Reason, "no reason given"))
+}
