@@ -22,6 +22,7 @@ type Act struct {
 	// registered command, the fake sends it that way.
 	Text string
 	// Value is that of the button pressed on On, and Emoji a reaction put on it.
+	// With Text, On is the message that is replied to.
 	Value, Emoji string
 	On           Message
 
@@ -67,6 +68,11 @@ func (c *Core) emit(act Act) *Receipt {
 // Type types text in a group or thread, or with a zero address in the sender's DM.
 func (c *Core) Type(from approval.UserID, in chat.Address, text string) *Receipt {
 	return c.Do(Act{From: from, In: seenBy(from, in), Text: text})
+}
+
+// Reply answers a message in words: with a quote, or else in its thread.
+func (c *Core) Reply(from approval.UserID, to Message, text string) *Receipt {
+	return c.Do(Act{From: from, In: seenBy(from, to.To), On: to, Text: text})
 }
 
 // Press presses the button with the given label, as it was in that copy of the message.

@@ -70,6 +70,7 @@ type Stage interface {
 	Do(Act) *Receipt
 	Repeat(*Receipt) *Receipt
 	Type(from approval.UserID, in chat.Address, text string) *Receipt
+	Reply(from approval.UserID, to Message, text string) *Receipt
 	Press(from approval.UserID, on Message, label string) *Receipt
 	React(from approval.UserID, on Message, emoji string) *Receipt
 
@@ -95,6 +96,8 @@ type Quirks struct {
 	SilentAnswers bool
 	// Quotes means that a closing reply quotes its card.
 	Quotes bool
+	// RepliesInThreads means that people cannot quote, so that a reply names only its thread.
+	RepliesInThreads bool
 }
 
 // Core remembers what the bot sent, what people did and which faults are due.

@@ -20,6 +20,10 @@ func (r *Rig) checkEvent(receipt *Receipt, want chat.Input) chat.Event {
 	act, event := receipt.Act, r.Next()
 	// Not every platform says which thread a reaction was made in.
 	inPlace := event.In == act.In || act.Emoji != "" && event.In == act.In.Conversation()
+	if text, ok := event.Input.(chat.Text); ok && act.In == r.fake.Thread(0) {
+		text.Root = "" // that thread starts at no message of the bot's
+		event.Input = text
+	}
 	if event.ID == "" || event.From.ID != act.From || !inPlace || event.Input != want {
 		r.tb.Errorf("got %+v, want %+v from %s in %+v", event, want, act.From, act.In)
 	}

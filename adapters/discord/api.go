@@ -16,7 +16,9 @@ import (
 
 const (
 	codeNoMutualServer = 50278
-	codeOldEditsLimit  = 30046
+	// codeCannotQuote means that the bot lacks the permission Read Message History.
+	codeCannotQuote   = 160002
+	codeOldEditsLimit = 30046
 )
 
 // request is one call of the REST API.

@@ -49,7 +49,11 @@ func definition(c chat.Command) discordgo.ApplicationCommand {
 			&discordgo.ApplicationCommandOption{Type: text, Name: "id", Description: "The id on the card", Required: true}, decision)
 	}
 	if c.Args != "" {
-		command.Options = append(command.Options, &discordgo.ApplicationCommandOption{Type: text, Name: "reason", Description: "Why"})
+		rest := &discordgo.ApplicationCommandOption{Type: text, Name: "text", Description: c.Args}
+		if c.Name == "approve" || c.Name == "freeze" {
+			rest.Name, rest.Description = "reason", "Why"
+		}
+		command.Options = append(command.Options, rest)
 	}
 	return command
 }

@@ -55,6 +55,7 @@ type adapter struct {
 	cleanup       bool
 
 	dmChannels sync.Map // channel ids, by approval.UserID
+	roots      sync.Map // the chat.Ref at which a channel starts, which is empty unless it is a thread
 	registered atomic.Bool
 	session    session // Listen's alone
 }
@@ -87,6 +88,7 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 func (a *adapter) Traits() chat.Traits {
 	return chat.Traits{
 		Buttons:    true,
+		Mention:    true,
 		Typed:      chat.ApproversOnly,
 		MaxText:    maxContent - maxTimeLine,
 		MaxFile:    base.MaxFile,

@@ -212,3 +212,15 @@ func TestASilentConnectionIsDropped(t *testing.T) {
 		t.Errorf("Listen = %v", err)
 	}
 }
+
+func TestWithFewPermissionsAReplyArrivesUnquotedAndNoThreadOpens(t *testing.T) {
+	fake, rig := start(t)
+	fake.Restricted.Store(true)
+	reply := adaptertest.Plain("Denied")
+	reply.ReplyTo, _ = rig.Send(fake.Group(0), adaptertest.Card("ls"))
+	if _, shown := rig.Send(fake.Group(0), reply); shown.ReplyTo != "" {
+		t.Errorf("the reply quotes %q", shown.ReplyTo)
+	}
+	_, err := rig.Adapter.(chat.Threader).Thread(t.Context(), fake.Group(0), reply.ReplyTo, "title")
+	adaptertest.CheckPermanent(t, err, "50013")
+}

@@ -30,6 +30,7 @@ type incoming struct {
 	} `json:"member"`
 
 	Content   string `json:"content"`
+	Quote     *quote `json:"message_reference"`
 	WebhookID string `json:"webhook_id"`
 
 	ApplicationID string      `json:"application_id"`
@@ -106,8 +107,16 @@ func (l *listener) message(in incoming, event chat.Event) {
 	if in.Content == "" || kind != discordgo.MessageTypeDefault && kind != discordgo.MessageTypeReply {
 		return
 	}
-	event.Input = chat.Text{Body: chattext.Unmention(in.Content, "<@"+l.session.botID+">", "<@!"+l.session.botID+">")}
+	text := chat.Text{Body: in.Content}
+	if in.Quote != nil && kind == discordgo.MessageTypeReply {
+		text.ReplyTo = makeRef(in.ChannelID, in.Quote.MessageID)
+	}
+	bot := l.session.botID
 	l.tasks.Go(func() {
+		if !event.In.Direct() {
+			text.Root = l.threadRoot(l.ctx, in.ChannelID)
+		}
+		event.Input = chattext.Unmention(text, "<@"+bot+">", "<@!"+bot+">")
 		if _, err := l.sink(l.ctx, event); err != nil {
 			l.Log.Error("could not store a message", "event", event.ID, "error", err)
 		}

@@ -1,16 +1,22 @@
 package discord
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/bwmarrin/discordgo"
 
+	"approvalbot/adapters/internal/chattext"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 )
+
+const buttonsPerRow = 5
 
 // outgoing is a message as sends, edits and answers take it. The library's types have no nonce.
 type outgoing struct {
@@ -20,13 +26,19 @@ type outgoing struct {
 	Flags           discordgo.MessageFlags           `json:"flags"`
 	Nonce           string                           `json:"nonce,omitempty"`
 	EnforceNonce    bool                             `json:"enforce_nonce,omitempty"`
+	Quote           *quote                           `json:"message_reference,omitempty"`
+}
+
+type quote struct {
+	MessageID string `json:"message_id"`
+	// MustExist stays false, so that a message whose quote was deleted is sent without it.
+	MustExist bool `json:"fail_if_not_exists"`
 }
 
 type identified struct {
 	ID string `json:"id"`
 }
 
-// Send does not quote m.ReplyTo, for which the bot would need the permission to read a channel's history.
 func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (chat.Ref, error) {
 	channel, err := a.channel(ctx, to)
 	if err != nil {
@@ -34,11 +46,55 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 	}
 	body := render(m)
 	body.Nonce, body.EnforceNonce = m.Key, m.Key != ""
+	if in, message, _ := strings.Cut(string(m.ReplyTo), "/"); in == channel {
+		body.Quote = &quote{MessageID: message}
+	}
 	var sent identified
-	if _, err := a.call(ctx, request{method: http.MethodPost, path: "channels/" + channel + "/messages", body: body, file: m.File, result: &sent}); err != nil {
+	post := request{method: http.MethodPost, path: "channels/" + channel + "/messages", body: &body, file: m.File, result: &sent}
+	code, err := a.call(ctx, post)
+	if code == codeCannotQuote {
+		body.Quote = nil
+		_, err = a.call(ctx, post)
+	}
+	if err != nil {
 		return "", err
 	}
 	return makeRef(channel, sent.ID), nil
+}
+
+// Thread relies on a thread having the id of the message that it starts at.
+func (a *adapter) Thread(ctx context.Context, in chat.Address, root chat.Ref, title string) (chat.Address, error) {
+	if in.Direct() {
+		return chat.Address{}, chat.Permanent(errors.New("a direct chat has no threads"))
+	}
+	const maxName = 100
+	channel, message, _ := strings.Cut(string(root), "/")
+	body := struct {
+		Name string `json:"name"`
+	}{chattext.Clip(cmp.Or(title, "Session"), maxName)}
+	code, err := a.call(ctx, request{method: http.MethodPost, path: "channels/" + channel + "/messages/" + message + "/threads", body: body})
+	if err != nil && code != discordgo.ErrCodeThreadAlreadyCreatedForThisMessage {
+		return chat.Address{}, err
+	}
+	return chat.Address{Room: chat.RoomID(message)}, nil
+}
+
+// threadRoot returns the message at which a channel starts, if it is a thread. An event does not say.
+func (a *adapter) threadRoot(ctx context.Context, channel string) chat.Ref {
+	if known, ok := a.roots.Load(channel); ok {
+		return known.(chat.Ref)
+	}
+	var described discordgo.Channel
+	if _, err := a.call(ctx, request{method: http.MethodGet, path: "channels/" + channel, result: &described}); err != nil {
+		a.Log.Warn("could not tell whether a message is in a thread", "error", err)
+		return ""
+	}
+	var root chat.Ref
+	if described.IsThread() {
+		root = makeRef(described.ParentID, channel)
+	}
+	a.roots.Store(channel, root)
+	return root
 }
 
 // Edit goes through the channel, since an interaction's token dies after 15 minutes.
@@ -107,11 +163,11 @@ func render(m chat.Message) outgoing {
 	if m.Time != nil {
 		out.Content += fmt.Sprintf("\n%s <t:%d:t> (<t:%[2]d:R>)", m.Time.Label, m.Time.At.Unix())
 	}
-	var row discordgo.ActionsRow
-	for _, action := range m.Actions {
-		row.Components = append(row.Components, discordgo.Button{Label: action.Label, CustomID: string(action.Token), Style: style(action.Decision)})
-	}
-	if len(row.Components) > 0 {
+	for actions := range slices.Chunk(m.Actions, buttonsPerRow) {
+		var row discordgo.ActionsRow
+		for _, action := range actions {
+			row.Components = append(row.Components, discordgo.Button{Label: action.Label, CustomID: string(action.Token), Style: style(action.Decision)})
+		}
 		out.Components = append(out.Components, row)
 	}
 	return out

@@ -33,7 +33,7 @@ type adapter struct {
 func (a *adapter) Traits() chat.Traits {
 	perSpace := chat.Rate{Every: 1100 * time.Millisecond, Burst: 5} // under 60 writes a minute
 	return chat.Traits{
-		Buttons: true, Typed: chat.Commanders,
+		Buttons: true, Mention: true, Typed: chat.Commanders,
 		MaxText: 4000, // what Chat's own apps let a message hold; the API takes 32,000 bytes with cards
 		Measure: func(text string) int { return len(text) + len(chattext.Gap)*chattext.Count(text, "`<") },
 		PerDM:   perSpace, PerGroup: perSpace, PerAccount: chat.Rate{Every: 21 * time.Millisecond, Burst: 100},
@@ -79,6 +79,23 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 
 func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error {
 	return a.call(ctx, http.MethodPatch, string(ref)+"?updateMask=text,cards_v2", a.render(m), nil)
+}
+
+// Thread needs no call, because a thread's first message is named after it:
+// spaces/S/messages/T.T starts spaces/S/threads/T.
+func (*adapter) Thread(_ context.Context, in chat.Address, root chat.Ref, _ string) (chat.Address, error) {
+	name, _, _ := strings.Cut(string(root), ".")
+	in.Thread = chat.ThreadID(strings.Replace(name, "/messages/", "/threads/", 1))
+	if in.Direct() || rootOf(string(in.Thread)) != root {
+		return chat.Address{}, chat.Permanent(errors.New("an app can post only into the threads of a space"))
+	}
+	return in, nil
+}
+
+// rootOf returns the first message of a thread.
+func rootOf(thread string) chat.Ref {
+	space, name, _ := strings.Cut(thread, "/threads/")
+	return chat.Ref(space + "/messages/" + name + "." + name)
 }
 
 func (a *adapter) space(ctx context.Context, to chat.Address) (string, error) {

@@ -68,12 +68,12 @@ type interaction struct {
 	User      struct{ Name, DisplayName, Type string }
 	Space     space
 	Message   struct {
-		Name, Text, ArgumentText   string
-		CreateTime, LastUpdateTime time.Time
-		Thread                     resource
-		ThreadReply                bool
-		SlashCommand               *struct{}
-		Annotations                []annotation
+		Name, Text, ArgumentText      string
+		CreateTime, LastUpdateTime    time.Time
+		Thread, QuotedMessageMetadata resource
+		ThreadReply                   bool
+		SlashCommand                  *struct{}
+		Annotations                   []annotation
 	}
 }
 
@@ -149,14 +149,19 @@ func (i *interaction) pressed(token string) chat.Input {
 
 func (i *interaction) typed() chat.Input {
 	m := &i.Message
+	text := chat.Text{Body: m.Text, ReplyTo: chat.Ref(m.QuotedMessageMetadata.Name)}
+	if m.ThreadReply {
+		text.Root = rootOf(m.Thread.Name)
+	}
 	switch {
 	case m.Text == "" || m.LastUpdateTime.After(m.CreateTime):
 		return nil
 	// A registered command's name is missing from ArgumentText, like a mention.
 	case m.SlashCommand == nil && slices.ContainsFunc(m.Annotations, func(a annotation) bool { return a.UserMention.User.Type == "BOT" }):
-		return chat.Text{Body: chattext.AsCommand(m.ArgumentText)}
+		text.Body = m.ArgumentText
+		return chattext.Addressed(text)
 	default:
-		return chat.Text{Body: m.Text}
+		return text
 	}
 }
 

@@ -92,6 +92,8 @@ func TestDendriteCarriesAnApprovalAcrossARestart(t *testing.T) {
 			}
 			h.ada.Await(func(evt *event.Event) bool { return evt.Redacts == seed.ID })
 
+			h.converse(ref, card, encrypted)
+
 			largest, traits := adaptertest.Card(strings.Repeat("x", 256<<10)), h.Adapter.Traits()
 			largest.Blocks[1].Text = strings.Repeat("<", (traits.MaxText-200)/traits.Measure("<"))
 			if _, second := h.prompt(h.dm, largest); second.RoomID != card.RoomID {
@@ -113,7 +115,7 @@ func TestDendriteCarriesAnApprovalAcrossARestart(t *testing.T) {
 			if _, err := h.ada.Client.SendMessageEvent(t.Context(), room, event.EventMessage, reply); err != nil {
 				t.Fatal(err)
 			}
-			expect(t, h.Rig, thread, chat.Text{Body: "!pending"})
+			expect(t, h.Rig, thread, chat.Text{Body: "!pending", Root: chat.Ref(string(room) + " " + string(thread.Thread))})
 
 			h.ada.Say(h.ada.Host(true, encrypted), "!whoami")
 			expect(t, h.Rig, h.dm, chat.Text{Body: "!whoami"})
@@ -122,6 +124,36 @@ func TestDendriteCarriesAnApprovalAcrossARestart(t *testing.T) {
 			}
 		})
 	}
+}
+
+// converse replies to a card, and then exchanges a file and words in its thread.
+func (h *home) converse(root chat.Ref, card *event.Event, encrypted bool) {
+	t := h.t
+	say := func(body string, relation *event.RelatesTo) {
+		content := &event.MessageEventContent{MsgType: event.MsgText, Body: body, RelatesTo: relation}
+		if _, err := h.ada.Client.SendMessageEvent(t.Context(), card.RoomID, event.EventMessage, content); err != nil {
+			t.Fatal(err)
+		}
+	}
+	say("use yarn", new(event.RelatesTo).SetReplyTo(card.ID))
+	h.skipTo(h.dm, chat.Text{Body: "use yarn", ReplyTo: root})
+
+	thread, err := h.Adapter.(chat.Threader).Thread(t.Context(), h.dm, root, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	diff := adaptertest.Plain("")
+	diff.File = &chat.File{Name: "change.diff", Text: "-old\n+new 語\n"}
+	_, sent := h.prompt(thread, diff)
+	content := sent.Content.AsMessage()
+	if content.RelatesTo.GetThreadParent() != card.ID || content.FileName != diff.File.Name || (content.File != nil) != encrypted {
+		t.Fatalf("the file is %s", sent.Content.VeryRaw)
+	}
+	if got := h.ada.Download(content); got != diff.File.Text {
+		t.Errorf("the file holds %q", got)
+	}
+	say("go on", new(event.RelatesTo).SetThread(card.ID, sent.ID))
+	h.skipTo(thread, chat.Text{Body: "go on", Root: root})
 }
 
 func TestDendriteReadsBackALongDowntime(t *testing.T) {

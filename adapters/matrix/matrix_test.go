@@ -339,6 +339,10 @@ func TestMentionsAndQuotesAreTakenOff(t *testing.T) {
 	} {
 		c.content["msgtype"] = "m.text"
 		f.Push(f.Group(0).Room, object{"type": "m.room.message", "sender": f.User(0), "content": c.content})
-		expect(t, r, f.Group(0), chat.Text{Body: c.want})
+		want := chat.Text{Body: c.want}
+		if c.content["m.relates_to"] != nil {
+			want.ReplyTo = chat.Ref(f.Group(0).Room + " $card")
+		}
+		expect(t, r, f.Group(0), want)
 	}
 }

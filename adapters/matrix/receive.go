@@ -144,7 +144,16 @@ func translate(evt *event.Event, bot id.UserID) (input chat.Input, thread id.Eve
 	if rel.GetReplyTo() != "" {
 		c.Body, c.HTML = event.TrimReplyFallbackText(c.Body), event.TrimReplyFallbackHTML(c.HTML)
 	}
-	return chat.Text{Body: chattext.Unmention(c.Body, string(bot), c.pill(bot))}, rel.GetThreadParent(), nil
+	text := chat.Text{Body: c.Body}
+	// In a thread, a client quotes the latest message for those that know no threads. That is no reply.
+	if quoted := rel.GetNonFallbackReplyTo(); quoted != "" {
+		text.ReplyTo = makeRef(evt.RoomID, quoted)
+	}
+	thread = rel.GetThreadParent()
+	if thread != "" {
+		text.Root = makeRef(evt.RoomID, thread)
+	}
+	return chattext.Unmention(text, string(bot), c.pill(bot)), thread, nil
 }
 
 // pill returns the name under which a message starts by mentioning the bot, if it does.

@@ -73,6 +73,13 @@ func (s *session) attach(ctx context.Context, r room, c *content, file *chat.Fil
 	return nil
 }
 
+// Thread needs no call: any message that is in no thread can start one.
+func (*adapter) Thread(_ context.Context, in chat.Address, root chat.Ref, _ string) (chat.Address, error) {
+	_, first, _ := parseRef(root)
+	in.Thread = chat.ThreadID(first)
+	return in, nil
+}
+
 func relation(roomID id.RoomID, thread id.EventID, replyTo chat.Ref) *event.RelatesTo {
 	var rel *event.RelatesTo
 	if in, card, ok := parseRef(replyTo); ok && in == roomID {

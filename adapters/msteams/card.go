@@ -2,6 +2,7 @@ package msteams
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +16,9 @@ const (
 	// lineCost is the JSON around one line.
 	lineCost   = 110
 	maxSummary = 200
-	verb       = "approval"
+	// actionsPerSet is as many as Teams shows without a menu.
+	actionsPerSet = 6
+	verb          = "approval"
 )
 
 func measure(text string) int {
@@ -96,9 +99,9 @@ func render(m chat.Message) outgoing {
 		text := fmt.Sprintf("%s {{DATE(%s, SHORT)}} at {{TIME(%[2]s)}}", m.Time.Label, m.Time.At.UTC().Format(time.RFC3339))
 		content.Body = append(content.Body, element{Type: "RichTextBlock", Spacing: "Small", Inlines: []textRun{{Type: "TextRun", Text: text}}})
 	}
-	if len(m.Actions) > 0 {
+	for actions := range slices.Chunk(m.Actions, actionsPerSet) {
 		set := element{Type: "ActionSet"}
-		for _, choice := range m.Actions {
+		for _, choice := range actions {
 			data := actionData{choice.Token}
 			forOldClients := &action{Type: "Action.Submit", Title: choice.Label, Data: data}
 			set.Actions = append(set.Actions, action{"Action.Execute", choice.Label, verb, data, forOldClients})

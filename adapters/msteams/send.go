@@ -33,7 +33,7 @@ type adapter struct {
 func (a *adapter) Traits() chat.Traits {
 	perChat := chat.Rate{Every: 2010 * time.Millisecond, Burst: 7} // 7 in a second, 1,800 in an hour
 	return chat.Traits{
-		Buttons: true, Typed: chat.Commanders, MaxText: maxText, Measure: measure, LocalTime: true,
+		Buttons: true, Mention: true, Typed: chat.Commanders, MaxText: maxText, Measure: measure, LocalTime: true,
 		PerDM: perChat, PerGroup: perChat, PerAccount: chat.Rate{Every: 25 * time.Millisecond, Burst: 10}, // 50 a second
 	}
 }
@@ -78,6 +78,16 @@ func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error 
 		return chat.Permanent(fmt.Errorf("%q is not a Teams message", ref))
 	}
 	return a.callIn(ctx, http.MethodPut, conversation, "activities/"+url.PathEscape(id), render(m), nil)
+}
+
+// Thread needs no call: every post in a team's channel starts a thread.
+func (*adapter) Thread(_ context.Context, in chat.Address, root chat.Ref, _ string) (chat.Address, error) {
+	if !strings.HasSuffix(string(in.Room), "@thread.tacv2") {
+		return chat.Address{}, chat.Permanent(errors.New("only a team's channel has threads"))
+	}
+	_, post, _ := strings.Cut(string(root), " ")
+	in.Thread = chat.ThreadID(post)
+	return in, nil
 }
 
 // refTo leaves out the thread that a top-level post starts, which only its clicks name.

@@ -29,8 +29,9 @@ type activity struct {
 
 	Text     string
 	Entities []struct {
-		Type, Text string
-		Mentioned  identified
+		Type, Text  string
+		Mentioned   identified
+		QuotedReply struct{ MessageID string }
 	}
 	// Value's form depends on Type and Name.
 	Value json.RawMessage
@@ -124,7 +125,7 @@ func (act *activity) event() (chat.Event, bool) {
 			token, event.Inline = value.Action.Data.Token, true
 		}
 	case act.Type == "message" && act.Text != "":
-		event.Input = chat.Text{Body: act.typed()}
+		event.Input = act.typed()
 	case act.Type == "message": // Action.Submit
 		var data actionData
 		if json.Unmarshal(act.Value, &data) == nil {
@@ -148,12 +149,22 @@ func (act *activity) event() (chat.Event, bool) {
 	return event, event.Input != nil && act.ID != ""
 }
 
-func (act *activity) typed() string {
+func (act *activity) typed() chat.Text {
+	text := chat.Text{Body: act.Text}
+	_, root, _ := strings.Cut(act.Conversation.ID, threadMark)
+	if root != "" && root != act.ID {
+		text.Root = refTo(act.Conversation.ID, root)
+	}
 	var mentions []string
 	for _, e := range act.Entities {
-		if e.Type == "mention" && e.Mentioned == act.Recipient {
+		switch {
+		case e.Type == "mention" && e.Mentioned == act.Recipient:
 			mentions = append(mentions, html.UnescapeString(e.Text))
+		case e.Type == "quotedReply" && e.QuotedReply.MessageID != "":
+			text.ReplyTo = refTo(act.Conversation.ID, e.QuotedReply.MessageID)
+			text.Body = strings.TrimSpace(strings.Replace(text.Body, `<quoted messageId="`+e.QuotedReply.MessageID+`"/>`, "", 1))
 		}
 	}
-	return chattext.Unmention(strings.ReplaceAll(html.UnescapeString(act.Text), "\u00a0", " "), mentions...)
+	text.Body = strings.ReplaceAll(html.UnescapeString(text.Body), "\u00a0", " ")
+	return chattext.Unmention(text, mentions...)
 }

@@ -29,7 +29,7 @@ type adapter struct {
 func (a *adapter) Traits() chat.Traits {
 	perChat := chat.Rate{Every: 4 * time.Second, Burst: 5} // 20 a minute
 	return chat.Traits{
-		Buttons: true, Typed: chat.ApproversOnly, MaxText: maxText, Measure: measure,
+		Buttons: true, ShortLabels: true, Mention: true, Typed: chat.ApproversOnly, MaxText: maxText, Measure: measure,
 		PerDM: perChat, PerGroup: perChat, PerAccount: chat.Rate{Every: 2400 * time.Millisecond, Burst: 5}, // 30 a minute, unless verified
 	}
 }

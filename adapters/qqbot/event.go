@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"approvalbot/adapters/internal/chattext"
 	"approvalbot/adapters/internal/eventsocket"
@@ -19,6 +20,7 @@ type payload struct {
 	Group string `json:"group_openid"`
 
 	Content string
+	Scene   struct{ Ext []string } `json:"message_scene"`
 	Author  struct {
 		User     string `json:"user_openid"`
 		Member   string `json:"member_openid"`
@@ -48,7 +50,7 @@ func translate(f eventsocket.Frame) (event chat.Event, answer cue, ok bool) {
 	var sender string
 	switch {
 	case f.Type == "C2C_MESSAGE_CREATE" && p.Content != "":
-		sender, event.Input = p.Author.User, chat.Text{Body: p.Content}
+		sender, event.Input = p.Author.User, p.text()
 	case f.Type == "GROUP_AT_MESSAGE_CREATE" && p.Group != "":
 		sender, event.Input = p.Author.Member, p.said(true)
 	case f.Type == "GROUP_MESSAGE_CREATE" && p.Group != "": // in a group that lets the bot read everything
@@ -68,6 +70,16 @@ func translate(f eventsocket.Frame) (event chat.Event, answer cue, ok bool) {
 	return event, answer, err == nil
 }
 
+func (p *payload) text() chat.Text {
+	text := chat.Text{Body: p.Content}
+	for _, pair := range p.Scene.Ext {
+		if index, found := strings.CutPrefix(pair, "ref_msg_idx="); found {
+			text.ReplyTo = chat.Ref(index)
+		}
+	}
+	return text
+}
+
 // said reads a group message. QQ leaves the bot's mention in some and takes it out of others.
 func (p *payload) said(mentioned bool) chat.Text {
 	var tags []string
@@ -76,11 +88,11 @@ func (p *payload) said(mentioned bool) chat.Text {
 			tags = append(tags, "<@"+m.ID+">", "<@!"+m.ID+">")
 		}
 	}
-	body := chattext.Unmention(p.Content, tags...)
+	text := chattext.Unmention(p.text(), tags...)
 	if mentioned || len(tags) > 0 {
-		body = chattext.AsCommand(body)
+		return chattext.Addressed(text)
 	}
-	return chat.Text{Body: body}
+	return text
 }
 
 // acknowledge picks the notice that QQ shows the person who pressed. It takes no text.

@@ -15,9 +15,11 @@ import (
 
 const (
 	// QQ publishes no limit. This leaves room below 3,000 bytes for the notes that render adds.
-	maxText     = 2200
-	maxLabel    = 10
-	bracketNote = "QQ refuses links, so brackets were added: read [.] as a dot and [:] as a colon"
+	maxText  = 2200
+	maxLabel = 10
+	// buttonsPerRow fits chat.MaxActions into QQ's five rows.
+	buttonsPerRow = 4
+	bracketNote   = "QQ refuses links, so brackets were added: read [.] as a dot and [:] as a colon"
 )
 
 func measure(text string) int {
@@ -102,15 +104,19 @@ func (f form) render(m chat.Message) message {
 	}
 	out := message{Type: typeMarkdown}
 	out.Markdown.Text = chattext.Fenced(m.Blocks)
-	out.Keyboard.Content.Rows = []row{{buttons}}
+	for some := range slices.Chunk(buttons, buttonsPerRow) {
+		out.Keyboard.Content.Rows = append(out.Keyboard.Content.Rows, row{some})
+	}
 	return out
 }
 
-// newButton never cuts a label short, which could hide what it grants: one that
-// does not fit is numbered, and the legend spells it out.
+// newButton never cuts a decision's label short, which could hide what it grants: one
+// that does not fit is numbered, and the legend spells it out. Options are listed in the text.
 func newButton(n int, choice chat.Action) (b button, legend string) {
 	b.ID, b.Look.Label, b.Look.Style = strconv.Itoa(n), choice.Label, styleBlue
 	switch {
+	case choice.Decision == "" && utf8.RuneCountInString(choice.Label) > maxLabel:
+		b.Look.Label = chattext.Clip(b.ID+". "+choice.Label, maxLabel)
 	case choice.Label == approval.AllowAlways.Label():
 		b.Look.Label = "Always"
 	case utf8.RuneCountInString(choice.Label) > maxLabel:
@@ -122,7 +128,7 @@ func newButton(n int, choice chat.Action) (b button, legend string) {
 		b.Look.Style = styleRed
 	}
 	b.Action.Type, b.Action.Data, b.Action.Permission.Type = actionCallback, choice.Token, permitEverybody
-	b.Action.Unsupported = "Type the /approve line instead"
+	b.Action.Unsupported = "Type your answer instead"
 	return b, legend
 }
 

@@ -30,11 +30,17 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 			// Not derived from m.Key: a refused call may use its number up, and the next would pass for a repeat.
 			body.Sequence = 1 + rand.N(1<<30)
 		}
-		var sent struct{ ID string }
+		var sent struct {
+			ID   string
+			Info struct {
+				// Index is the name by which a reply quotes the message.
+				Index string `json:"ref_idx"`
+			} `json:"ext_info"`
+		}
 		err := a.call(ctx, http.MethodPost, path, body, &sent)
 		switch cause := causeOf(err); {
 		case err == nil || cause == underReview:
-			return chat.Ref(cmp.Or(sent.ID, m.Key)), nil
+			return chat.Ref(cmp.Or(sent.Info.Index, sent.ID, m.Key)), nil
 		case cause == markdownRefused && style.buttons:
 			style.buttons = false
 		case cause == linkRefused && !style.bracketed:

@@ -46,6 +46,11 @@ type dataMessage struct {
 		UUID   string `json:"uuid"`
 		Start  int    `json:"start"`
 	} `json:"mentions"`
+	Quote *struct {
+		Timestamp    int64  `json:"id"`
+		AuthorNumber string `json:"authorNumber"`
+		AuthorUUID   string `json:"authorUuid"`
+	} `json:"quote"`
 	Reaction *struct {
 		Emoji        string `json:"emoji"`
 		AuthorNumber string `json:"targetAuthorNumber"`
@@ -63,7 +68,8 @@ type incoming struct {
 	timestamp int64
 
 	text, emoji string
-	on          int64
+	// on is the timestamp of the account's message that has the emoji, or that the text quotes.
+	on int64
 	// mentioned means that the text starts by mentioning the account.
 	mentioned bool
 }
@@ -111,6 +117,9 @@ func parseEvent(data []byte, self person) (*incoming, error) {
 		return in, nil
 	}
 	in.text = m.Message
+	if q := m.Quote; q != nil && newPerson(q.AuthorNumber, q.AuthorUUID).is(self) {
+		in.on = q.Timestamp
+	}
 	for _, mention := range m.Mentions {
 		if mention.Start == 0 && newPerson(mention.Number, mention.UUID).is(self) {
 			in.mentioned = true
@@ -124,34 +133,47 @@ func (l *listener) offer(ctx context.Context, in *incoming) error {
 	if from.number == "" {
 		from.number = l.numberOf(ctx, from.uuid)
 	}
-	// On somebody's own number, a mention is meant for them and not for the bot.
-	if in.mentioned && !l.personal() {
-		in.text = chattext.Unmention(in.text, mentionMark)
-	}
-	steady := cmp.Or(from.uuid, from.number)
 	event := chat.Event{
-		ID:    fmt.Sprintf("%d %s", in.timestamp, steady),
-		From:  phone.Sender(l.named, from.number, from.uuid, in.name),
-		In:    chat.Address{Room: in.room},
-		Input: chat.Text{Body: in.text},
+		ID:   fmt.Sprintf("%d %s", in.timestamp, cmp.Or(from.uuid, from.number)),
+		From: phone.Sender(l.named, from.number, from.uuid, in.name),
+		In:   chat.Address{Room: in.room},
 	}
-	on := messageID{in.on, event.In}
 	if in.room == "" {
-		event.In.User, on.in.User = event.From.ID, steady
+		event.In.User = event.From.ID
 	}
-	if in.emoji != "" {
-		stored, err := l.Storage.Get(ctx, aliasKey(in.on))
-		if err != nil {
-			return err
-		}
-		alias, err := parseRef(chat.Ref(stored))
-		if err == nil && (alias.in == on.in || (in.room == "" && alias.in == chat.Address{User: from.number})) {
-			on = alias
-		}
-		event.Input = chat.Reaction{On: on.ref(), Emoji: in.emoji}
+	on, err := l.refTo(ctx, in.on, in.room, from)
+	if err != nil {
+		return err
 	}
-	_, err := l.sink(ctx, event)
+	text := chat.Text{Body: in.text, ReplyTo: on}
+	switch {
+	case in.emoji != "":
+		event.Input = chat.Reaction{On: on, Emoji: in.emoji}
+	case in.mentioned && !l.personal(): // on somebody's own number, a mention is meant for them
+		event.Input = chattext.Unmention(text, mentionMark)
+	default:
+		event.Input = text
+	}
+	_, err = l.sink(ctx, event)
 	return err
+}
+
+// refTo returns the Ref that Send gave for the account's message of that
+// timestamp, in a group or else in the chat with peer.
+func (l *listener) refTo(ctx context.Context, timestamp int64, room chat.RoomID, peer person) (chat.Ref, error) {
+	if timestamp == 0 {
+		return "", nil
+	}
+	on := messageID{timestamp, chat.Address{Room: room}}
+	if room == "" {
+		on.in.User = cmp.Or(peer.uuid, peer.number)
+	}
+	stored, err := l.Storage.Get(ctx, aliasKey(timestamp))
+	alias, unknown := parseRef(chat.Ref(stored))
+	if unknown == nil && (alias.in == on.in || room == "" && alias.in == chat.Address{User: peer.number}) {
+		on = alias
+	}
+	return on.ref(), err
 }
 
 // numberOf finds the config's number for somebody who hides theirs. Signal rations

@@ -43,7 +43,7 @@ func parseRef(ref chat.Ref) (messageID, error) {
 // the recipient's UUID was unknown, or an edit gave the message a new timestamp.
 func aliasKey(timestamp int64) string { return "alias " + strconv.FormatInt(timestamp, 10) }
 
-// revisionKey is where the timestamp of the last edit of an open card is stored.
+// revisionKey is where the timestamp of the last edit of a card is stored.
 func revisionKey(ref chat.Ref) string { return "revision " + string(ref) }
 
 func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (chat.Ref, error) {
@@ -86,7 +86,7 @@ func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error 
 		p.EditTimestamp = original.timestamp
 	}
 	result, err := a.send(ctx, p)
-	if err == nil && len(m.Actions) > 0 {
+	if err == nil { // a reply to a closed card must find it too
 		a.remember(ctx, aliasKey(result.Timestamp), string(ref))
 		a.remember(ctx, revisionKey(ref), strconv.FormatInt(result.Timestamp, 10))
 	}
@@ -96,7 +96,7 @@ func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error 
 // remember cannot fail a send, which would only post the message again.
 func (a *adapter) remember(ctx context.Context, key, value string) {
 	if err := a.Storage.Put(ctx, key, []byte(value)); err != nil {
-		a.Log.Warn("reactions to a message may not count; /approve still does", "error", err)
+		a.Log.Warn("reactions and replies to a message may not count; /approve still does", "error", err)
 	}
 }
 

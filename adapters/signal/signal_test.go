@@ -262,3 +262,15 @@ func TestEveryAdvisedDaemonKeepsPrivateMessagesPrivate(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplyToAClosedCardNamesTheOriginal(t *testing.T) {
+	f, r, dm := start(t)
+	ref, shown := r.Send(dm, adaptertest.Card("make"))
+	if err := r.Adapter.(chat.Editor).Edit(t.Context(), ref, adaptertest.Plain("Denied")); err != nil {
+		t.Fatal(err)
+	}
+	f.Reply(dm.User, shown, "too late")
+	if got := r.Next(); got.Input != (chat.Text{Body: "too late", ReplyTo: ref}) {
+		t.Errorf("got %+v, want a reply to %q", got, ref)
+	}
+}

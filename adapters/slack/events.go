@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/slack-go/slack"
@@ -85,11 +84,10 @@ func (a *account) handle(ctx context.Context, sink chat.Sink, p payload, ack fun
 		a.answer(ctx, sink, p, event, ack)
 		return nil
 	default:
-		body, err := a.typed(ctx, p.Event.Text, event.In)
+		event.Input, err = a.typed(ctx, p.Event, event.In)
 		if err != nil {
 			return err
 		}
-		event.Input = chat.Text{Body: body}
 		if _, err := sink(ctx, event); err != nil {
 			return err
 		}
@@ -178,17 +176,21 @@ func (m posted) forBot() bool {
 
 // typed reads a message's text. Slack keeps a leading slash for itself, and takes
 // no slash command in a thread, so a command's bare name is enough in a direct chat.
-func (a *account) typed(ctx context.Context, text string, in chat.Address) (string, error) {
-	if strings.Contains(text, "<@") {
+func (a *account) typed(ctx context.Context, m posted, in chat.Address) (chat.Text, error) {
+	text := chat.Text{Body: m.Text}
+	if in.Thread != "" {
+		text.Root = makeRef(m.Channel, m.ThreadTS)
+	}
+	if strings.Contains(m.Text, "<@") {
 		mention, err := a.mention(ctx)
 		if err != nil {
-			return "", err
+			return text, err
 		}
 		text = chattext.Unmention(text, mention)
 	}
-	first, _, _ := strings.Cut(strings.TrimSpace(text), " ")
-	if in.Direct() && slices.ContainsFunc(chat.Commands(), func(c chat.Command) bool { return strings.EqualFold(c.Name, first) }) {
-		text = chattext.AsCommand(text)
+	if in.Direct() && text.Body != "" && chattext.IsBareCommand(text.Body) {
+		text = chattext.Addressed(text)
 	}
-	return unescaper().Replace(text), nil
+	text.Body = unescaper().Replace(text.Body)
+	return text, nil
 }

@@ -66,6 +66,13 @@ func (a *account) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error 
 	})
 }
 
+// Thread needs no call: any message is the start of a thread.
+func (*account) Thread(_ context.Context, in chat.Address, root chat.Ref, _ string) (chat.Address, error) {
+	_, ts, _ := strings.Cut(string(root), "/")
+	in.Thread = chat.ThreadID(ts)
+	return in, nil
+}
+
 func makeRef(channel, ts string) chat.Ref { return chat.Ref(channel + "/" + ts) }
 
 func (a *account) channel(ctx context.Context, to chat.Address) (string, error) {
@@ -102,6 +109,9 @@ func render(m chat.Message, thread chat.ThreadID) []slack.MsgOption {
 	}
 	if thread != "" {
 		options = append(options, slack.MsgOptionTS(string(thread)))
+	}
+	if thread != "" && m.Broadcast {
+		options = append(options, slack.MsgOptionBroadcast())
 	}
 	return options
 }

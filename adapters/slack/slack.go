@@ -116,6 +116,8 @@ func (c config) access(s chat.Setup) (chat.Access, error) {
 func (a *account) Traits() chat.Traits {
 	return chat.Traits{
 		Buttons:   true,
+		Spell:     spell,
+		Mention:   true,
 		Typed:     chat.CommandersOutsideNativeDMs,
 		MaxText:   maxText,
 		MaxFile:   base.MaxFile,
@@ -124,6 +126,17 @@ func (a *account) Traits() chat.Traits {
 		PerDM:     chat.Rate{Every: time.Second, Burst: 10},
 		PerGroup:  chat.Rate{Every: time.Second, Burst: 10},
 	}
+}
+
+// spell works round Slack, which takes no slash command in a thread, and keeps two of our names for itself.
+func spell(in chat.Address, name string) string {
+	switch {
+	case in.Thread != "":
+		return "!" + name
+	case name == "status", name == "away":
+		return anyCommand + " " + name
+	}
+	return ""
 }
 
 // parseID reads an id that starts with one of the given letters. It takes lower

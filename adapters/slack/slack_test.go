@@ -234,3 +234,28 @@ func TestTheManifestDeclaresEveryCommand(t *testing.T) {
 		t.Errorf("the manifest has %q, %v; want %q", manifest.Features.Commands, err, want)
 	}
 }
+
+func TestEveryCommandIsSpeltInAFormThatArrives(t *testing.T) {
+	fake, rig := start(t, slacktest.NewHTTP)
+	for _, in := range []chat.Address{fake.Group(0), fake.Thread(0)} {
+		for _, name := range []string{"status", "away", "approve"} {
+			line := rig.Adapter.Traits().In(in).Command(name + " a1")
+			if strings.HasPrefix(line, "/status") || strings.HasPrefix(line, "/away") || in.Thread != "" && line[0] == '/' {
+				t.Errorf("Slack would keep %q for itself in %+v", line, in)
+			}
+			fake.Type(fake.User(0), in, line)
+			if got := rig.Next().Input.(chat.Text).Body; strings.TrimLeft(got, "/!") != name+" a1" {
+				t.Errorf("%q arrived as %q", line, got)
+			}
+		}
+	}
+}
+
+func TestACardInAThreadCanBeShownInItsChannel(t *testing.T) {
+	fake, rig := start(t, slacktest.NewHTTP)
+	card := adaptertest.Card("ls")
+	card.Broadcast = true
+	if _, shown := rig.Send(fake.Thread(0), card); string(shown.Raw) != "true" {
+		t.Errorf("reply_broadcast is %q", shown.Raw)
+	}
+}

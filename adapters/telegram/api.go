@@ -98,3 +98,20 @@ func (a *adapter) Probe(ctx context.Context, to chat.Address) error {
 	_, err := a.call(ctx, "sendChatAction", params, nil)
 	return err
 }
+
+// setMenu lists the commands under the chat's menu button. They work without it.
+func (a *adapter) setMenu(ctx context.Context) {
+	var menu []tgbotapi.BotCommand
+	for _, c := range chat.Commands() {
+		menu = append(menu, tgbotapi.BotCommand{Command: menuName(c.Name), Description: c.Description})
+	}
+	params := tgbotapi.Params{}
+	err := params.AddInterface("commands", menu)
+	if err == nil {
+		_, err = a.call(ctx, "setMyCommands", params, nil)
+	}
+	a.hasMenu.Store(err == nil)
+	if err != nil && ctx.Err() == nil {
+		a.Log.Warn("could not set the command menu", "error", err)
+	}
+}

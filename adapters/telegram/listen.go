@@ -35,6 +35,9 @@ type (
 		Text    string `json:"text"`
 		InTopic bool   `json:"is_topic_message"`
 		Topic   int64  `json:"message_thread_id"`
+		ReplyTo *struct {
+			ID int64 `json:"message_id"`
+		} `json:"reply_to_message"`
 		// With any of these, From did not write the text, or is a stand-in.
 		SenderChat    *struct{} `json:"sender_chat"`
 		ForwardOrigin *struct{} `json:"forward_origin"`
@@ -51,9 +54,8 @@ type (
 // listener is one run of Listen.
 type listener struct {
 	*adapter
-	sink    chat.Sink
-	mention string
-	answers sync.WaitGroup
+	sink  chat.Sink
+	tasks sync.WaitGroup
 }
 
 func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) error {
@@ -61,13 +63,19 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 	if err != nil {
 		return err
 	}
-	l := &listener{adapter: a, sink: sink, mention: "@" + name}
-	defer l.answers.Wait()
+	a.mention.Store(new("@" + name))
+	l := &listener{adapter: a, sink: sink}
+	defer l.tasks.Wait()
 	// The first poll returns at once, so that a conflict is never reported as ready.
 	if err := l.poll(ctx, 0); err != nil {
 		return err
 	}
 	ready()
+	if !a.hasMenu.Load() {
+		listening, stop := context.WithCancel(ctx)
+		defer stop()
+		l.tasks.Go(func() { a.setMenu(listening) })
+	}
 	for {
 		if err := l.poll(ctx, pollSeconds); err != nil {
 			return err
@@ -102,7 +110,7 @@ func (l *listener) handle(ctx context.Context, raw json.RawMessage) (id int64, e
 	var event chat.Event
 	// A field of the wrong type leaves the id decoded, so the update is still confirmed.
 	if err = json.Unmarshal(raw, &u); err == nil {
-		event, err = u.event(l.mention)
+		event, err = u.event(*l.mention.Load())
 	}
 	if err != nil {
 		l.Log.Warn("dropped a malformed update", "id", u.ID, "error", err)
@@ -112,7 +120,7 @@ func (l *listener) handle(ctx context.Context, raw json.RawMessage) (id int64, e
 	}
 	reply, err := l.sink(ctx, event)
 	if err == nil && event.Inline {
-		l.answers.Go(func() { l.answer(ctx, u.Callback.ID, reply) })
+		l.tasks.Go(func() { l.answer(ctx, u.Callback.ID, reply) })
 	}
 	return u.ID, err
 }
@@ -144,9 +152,7 @@ func (u update) event(mention string) (chat.Event, error) {
 		event.Input, event.Inline = press, true
 	case m != nil && m.Text != "" && m.SenderChat == nil && m.ForwardOrigin == nil && m.ViaBot == nil:
 		from, in = m.From, m
-		if body, ours := command(m.Text, mention); ours {
-			event.Input = chat.Text{Body: body}
-		}
+		event.Input = m.typed(mention)
 	default:
 		return chat.Event{}, nil
 	}
@@ -168,16 +174,25 @@ func (u update) event(mention string) (chat.Event, error) {
 	return event, nil
 }
 
-// command takes the bot's name out of text, and reports false for another bot's command.
-func command(text, mention string) (body string, ours bool) {
+// typed takes the bot's name out of a message. It returns nil for another bot's command.
+func (m *message) typed(mention string) chat.Input {
+	text := chat.Text{Body: m.Text}
+	// Whatever is written in a topic counts as a reply to the message that made the topic.
+	if m.ReplyTo != nil && (!m.InTopic || m.ReplyTo.ID != m.Topic) {
+		text.ReplyTo = makeRef(strconv.FormatInt(m.Chat.ID, 10), m.ReplyTo.ID)
+	}
 	text = chattext.Unmention(text, mention)
-	end := strings.IndexFunc(text, unicode.IsSpace)
+	end := strings.IndexFunc(text.Body, unicode.IsSpace)
 	if end < 0 {
-		end = len(text)
+		end = len(text.Body)
 	}
-	at := strings.IndexByte(text[:end], '@')
-	if at < 0 || text[0] != '/' {
-		return text, true
+	at := strings.IndexByte(text.Body[:end], '@')
+	switch {
+	case at < 0 || text.Body[0] != '/':
+	case strings.EqualFold(text.Body[at:end], mention):
+		text.Body = text.Body[:at] + text.Body[end:]
+	default:
+		return nil
 	}
-	return text[:at] + text[end:], strings.EqualFold(text[at:end], mention)
+	return text
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	tgbotapi "github.com/go-telegram-bot-api/telegram-bot-api/v5"
 
@@ -13,8 +14,8 @@ import (
 )
 
 const (
-	// buttonsPerRow keeps labels readable on a phone.
-	buttonsPerRow = 3
+	// rowWidth is about how many characters of labels a phone shows side by side.
+	rowWidth = 36
 	// maxLiveWords bounds a block's entities, since Telegram ignores those past a
 	// message's hundredth. The last one stretches over the rest.
 	maxLiveWords = 3
@@ -96,15 +97,24 @@ func render(params tgbotapi.Params, m chat.Message) error {
 	if len(m.Actions) == 0 {
 		return nil
 	}
-	var keyboard tgbotapi.InlineKeyboardMarkup
-	for i, action := range m.Actions {
-		if i%buttonsPerRow == 0 {
-			keyboard.InlineKeyboard = append(keyboard.InlineKeyboard, nil)
+	return params.AddInterface("reply_markup", keyboard(m.Actions))
+}
+
+// keyboard starts a new row before a label would be cut. The buttons of a row are equally wide.
+func keyboard(actions []chat.Action) tgbotapi.InlineKeyboardMarkup {
+	const minLabel = 6 // which also keeps a row within Telegram's eight buttons
+	var rows [][]tgbotapi.InlineKeyboardButton
+	var widest int
+	for _, action := range actions {
+		width := max(minLabel, utf8.RuneCountInString(action.Label))
+		widest = max(widest, width)
+		if len(rows) == 0 || widest*(len(rows[len(rows)-1])+1) > rowWidth {
+			rows, widest = append(rows, nil), width
 		}
-		row := &keyboard.InlineKeyboard[i/buttonsPerRow]
-		*row = append(*row, tgbotapi.NewInlineKeyboardButtonData(action.Label, string(action.Token)))
+		last := &rows[len(rows)-1]
+		*last = append(*last, tgbotapi.NewInlineKeyboardButtonData(action.Label, string(action.Token)))
 	}
-	return params.AddInterface("reply_markup", keyboard)
+	return tgbotapi.InlineKeyboardMarkup{InlineKeyboard: rows}
 }
 
 // entities marks code blocks. In other text Telegram finds mentions and links by

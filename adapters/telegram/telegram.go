@@ -56,6 +56,9 @@ type adapter struct {
 	// offset is the first update that is not stored yet. It outlives Listen so that
 	// a reconnection confirms what the last poll could not.
 	offset atomic.Int64
+	// mention is "@" and the bot's username, once Listen has asked for it.
+	mention atomic.Pointer[string]
+	hasMenu atomic.Bool
 }
 
 func newAdapter(s chat.Setup) (chat.Adapter, error) {
@@ -96,6 +99,7 @@ func (c config) token(in chat.Config) (chat.Secret, error) {
 func (a *adapter) Traits() chat.Traits {
 	return chat.Traits{
 		Buttons:    true,
+		Spell:      a.spell,
 		Typed:      chat.ApproversOnly,
 		MaxText:    maxText,
 		MaxFile:    base.MaxFile,
@@ -105,6 +109,18 @@ func (a *adapter) Traits() chat.Traits {
 		PerAccount: chat.Rate{Every: time.Second / 30, Burst: 30},
 	}
 }
+
+// spell names the bot in a group, where privacy mode may hold back a bare command.
+func (a *adapter) spell(in chat.Address, name string) string {
+	spelt := "/" + menuName(name)
+	if mention := a.mention.Load(); mention != nil && !in.Direct() {
+		spelt += *mention
+	}
+	return spelt
+}
+
+// menuName is a command's name as Telegram allows it. Core reads an underscore as a hyphen.
+func menuName(name string) string { return strings.ReplaceAll(name, "-", "_") }
 
 func parseID(text string) (int64, bool) {
 	id, err := strconv.ParseInt(chattext.TrimPrefixes(text, "telegram:", "tg:", "user:", "group:"), 10, 64)

@@ -200,3 +200,17 @@ func TestAProxysErrorPageIsRetriedAndNotRepeated(t *testing.T) {
 		t.Errorf("Send = %v, permanent %t", err, permanent)
 	}
 }
+
+func TestTheMenuListsEveryCommandAndAGroupIsToldTheBotsName(t *testing.T) {
+	fake, rig := start(t)
+	ctx, cancel := context.WithTimeout(t.Context(), adaptertest.Patience)
+	defer cancel()
+	traits := rig.Adapter.Traits()
+	for i, command := range chat.Commands() {
+		name, _ := fake.Menu.At(ctx, i)
+		inGroup := traits.In(fake.Group(0)).Command(command.Name + " x")
+		if traits.Command(command.Name) != "/"+name || inGroup != "/"+name+"@"+telegramtest.Username+" x" {
+			t.Errorf("%s is %q in the menu, and %q in a group", command.Name, name, inGroup)
+		}
+	}
+}

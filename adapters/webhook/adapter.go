@@ -54,6 +54,7 @@ type outgoing struct {
 
 type incoming struct {
 	ID, User, Name, Room, Thread, Text string
+	ReplyTo                            chat.Ref
 	Bot, Edited                        bool
 }
 
@@ -149,6 +150,6 @@ func (in *incoming) event() (chat.Event, error) {
 	address, err := parseAddress(to, in.Thread)
 	return chat.Event{
 		ID: in.ID, From: chat.Sender{ID: approval.UserID(in.User), Name: in.Name},
-		In: address, Input: chat.Text{Body: in.Text},
+		In: address, Input: chat.Text{Body: in.Text, ReplyTo: in.ReplyTo},
 	}, err
 }

@@ -3,6 +3,7 @@
 package whatsapp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -162,21 +163,23 @@ func (l *listener) input(ctx context.Context, m *events.Message) chat.Input {
 		}
 		return chat.Reaction{On: chat.Ref(target.GetID()), Emoji: reaction.GetText()}
 	}
-	text := m.Message.GetConversation()
-	if text == "" {
-		text = m.Message.GetExtendedTextMessage().GetText()
-	}
-	if text == "" {
+	extended := m.Message.GetExtendedTextMessage()
+	text := chat.Text{Body: cmp.Or(m.Message.GetConversation(), extended.GetText())}
+	if text.Body == "" {
 		return nil
 	}
+	// As with a reaction, the id alone could be that of somebody else's message.
+	if author, err := types.ParseJID(extended.GetContextInfo().GetParticipant()); err == nil && l.isSelf(author) {
+		text.ReplyTo = chat.Ref(extended.GetContextInfo().GetStanzaID())
+	}
 	if l.personal.Load() { // a mention is then meant for the person, and not for the bot
-		return chat.Text{Body: text}
+		return text
 	}
 	mentions := []string{"@" + l.conn.device.GetJID().User}
 	if lid := l.conn.device.GetLID(); lid.User != "" {
 		mentions = append(mentions, "@"+lid.User)
 	}
-	return chat.Text{Body: chattext.Unmention(text, mentions...)}
+	return chattext.Unmention(text, mentions...)
 }
 
 // wrote reports whether the account is the author of a message that was reacted

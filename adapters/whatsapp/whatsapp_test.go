@@ -307,3 +307,14 @@ func TestANumberIsPersonalIfTheConfigNamesItOrSaysSo(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuoteOfSomebodyElsesMessageIsNoReplyToACard(t *testing.T) {
+	f, r, _ := start(t)
+	_, card := r.Send(f.Group(0), adaptertest.Card("make"))
+	event := f.Event(adaptertest.Act{ID: "1", From: f.User(0), In: card.To, On: card, Text: "2"})
+	event.Message.ExtendedTextMessage.ContextInfo.Participant = new(whatsapptest.LID(f.User(1)).String())
+	f.Push(event)
+	if got := r.Next(); got.Input != (chat.Text{Body: "2"}) {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -3,8 +3,10 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"approvalbot/core/approval"
@@ -73,13 +75,17 @@ type Linker interface {
 type Traits struct {
 	// Buttons means that Message.Actions become buttons.
 	Buttons bool
+	// ShortLabels means that a button may show only the number and the start of an
+	// option, so that the text must list them.
+	ShortLabels bool
 	// Reactions is the emoji for each decision on a platform that answers by reaction.
 	Reactions map[approval.Decision]string
 	// CommandPrefix starts a typed command in instructions. Empty means "/".
 	// Core accepts "/", "//" and "!" everywhere.
 	CommandPrefix string
-	// ThreadPrefix replaces CommandPrefix in a thread, where that one does not work.
-	ThreadPrefix string
+	// Spell, if set, returns the form of a command's name that works in one chat, or
+	// nothing where CommandPrefix and the name will do.
+	Spell func(in Address, name string) string
 	// Mention means that what is typed in a group only arrives if it mentions the bot.
 	Mention bool
 	// Personal means that the account may be a person's own, so that what it says
@@ -99,15 +105,24 @@ type Traits struct {
 
 	// PerDM, PerGroup and PerAccount pace sends and edits. A zero Rate is no limit.
 	PerDM, PerGroup, PerAccount Rate
+
+	in Address
 }
 
 // In returns the traits as they hold in one chat.
 func (t Traits) In(chat Address) Traits {
-	t.Mention = t.Mention && !chat.Direct()
-	if chat.Thread != "" && t.ThreadPrefix != "" {
-		t.CommandPrefix = t.ThreadPrefix
-	}
+	t.in, t.Mention = chat, t.Mention && !chat.Direct()
 	return t
+}
+
+// Command returns a line such as "approve k7m2 deny" as a person must type it.
+func (t Traits) Command(line string) string {
+	name, _, _ := strings.Cut(line, " ")
+	var spelt string
+	if t.Spell != nil {
+		spelt = t.Spell(t.in, name)
+	}
+	return cmp.Or(spelt, cmp.Or(t.CommandPrefix, "/")+name) + line[len(name):]
 }
 
 // BlockCost is what core budgets for the separator or fence around each block.

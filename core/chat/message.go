@@ -62,6 +62,9 @@ type Message struct {
 	Approval *approval.Record
 	// ReplyTo is an earlier message in the same chat, to quote where the platform can.
 	ReplyTo Ref
+	// Broadcast asks that a message in a group's thread be shown in the group too,
+	// where only those who follow the thread would hear of it.
+	Broadcast bool
 	// File is attached. A message that has one has no Actions and no Time, has at
 	// most MaxCaption characters of text, and is never edited. Its Ref may be empty.
 	File *File

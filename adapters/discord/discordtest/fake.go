@@ -47,9 +47,13 @@ type Fake struct {
 	Deaf            atomic.Bool
 	// HasEndpoint gives the application an Interactions Endpoint URL.
 	HasEndpoint atomic.Bool
+	// Restricted leaves the bot no permission but to see a channel and send text there.
+	Restricted atomic.Bool
 
+	posts    atomic.Int64
 	frames   adaptertest.Feed[frame]
 	commands sync.Map // definitions, by name
+	parents  sync.Map // the channel of each thread that the bot opened
 	nonces   sync.Map // message ids
 	answered sync.Map // by interaction id
 }
@@ -58,7 +62,7 @@ type Fake struct {
 func New(tb testing.TB) *Fake {
 	f := &Fake{}
 	f.HeartbeatMillis.Store(41250)
-	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{})
+	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Quotes: true})
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /socket/", f.serveGateway)
 	f.route(mux)
@@ -115,7 +119,13 @@ func (f *Fake) Emit(act adaptertest.Act) {
 		data["type"], data["data"] = 2, invocation(command)
 	default:
 		data["type"], data["author"], data["content"] = 0, user, act.Text
-		if !act.In.Direct() && !strings.Contains(act.Text, BotID) {
+		_, inOwnThread := f.parents.Load(channelOf(act.In))
+		switch {
+		case act.On.ID != "": // a reply mentions the author that it quotes
+			data["type"], data["message_reference"] = 19, object{"message_id": act.On.ID}
+		case inOwnThread:
+			data["content"] = "<@" + BotID + "> " + act.Text
+		case !act.In.Direct() && !strings.Contains(act.Text, BotID):
 			data["content"] = ""
 		}
 		if act.Edited {

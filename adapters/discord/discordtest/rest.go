@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -23,6 +24,7 @@ var (
 	unauthorized   = &refusal{status: http.StatusUnauthorized, Message: "401: Unauthorized"}
 	invalidForm    = &refusal{status: http.StatusBadRequest, Code: 50035, Message: "Invalid Form Body"}
 	emptyMessage   = &refusal{status: http.StatusBadRequest, Code: 50006, Message: "Cannot send an empty message"}
+	noPermission   = &refusal{status: http.StatusForbidden, Code: 50013, Message: "Missing Permissions"}
 	unknownMessage = &refusal{status: http.StatusNotFound, Code: 10008, Message: "Unknown Message"}
 )
 
@@ -35,7 +37,7 @@ func refuse(fault adaptertest.Fault, to chat.Address) *refusal {
 	case fault.Kind == adaptertest.Refused && to.Direct():
 		return &refusal{status: http.StatusForbidden, Code: 50007, Message: "Cannot send messages to this user"}
 	case fault.Kind == adaptertest.Refused:
-		return &refusal{status: http.StatusForbidden, Code: 50013, Message: "Missing Permissions"}
+		return noPermission
 	case fault.Kind == adaptertest.Revoked:
 		return unauthorized
 	}
@@ -49,15 +51,16 @@ func (f *Fake) route(mux *http.ServeMux) {
 		"GET gateway":   func(*http.Request, []byte) (any, *refusal) { return object{"url": f.socketURL()}, nil },
 		"GET users/@me": f.authorized(func(*http.Request, []byte) (any, *refusal) { return object{"id": BotID, "username": "fake"}, nil }),
 
-		"GET applications/@me":                         f.authorized(f.application),
-		"GET applications/" + BotID + "/commands":      f.authorized(f.listCommands),
-		"POST applications/" + BotID + "/commands":     f.authorized(f.addCommand),
-		"POST users/@me/channels":                      f.authorized(f.openDM),
-		"GET channels/{channel}":                       f.authorized(describeChannel),
-		"GET channels/{channel}/messages/{message}":    f.authorized(f.describeMessage),
-		"POST channels/{channel}/messages":             f.attempted(f.authorized(f.send)),
-		"PATCH channels/{channel}/messages/{message}":  f.attempted(f.authorized(f.edit)),
-		"DELETE channels/{channel}/messages/{message}": f.attempted(f.authorized(f.edit)),
+		"GET applications/@me":                               f.authorized(f.application),
+		"GET applications/" + BotID + "/commands":            f.authorized(f.listCommands),
+		"POST applications/" + BotID + "/commands":           f.authorized(f.addCommand),
+		"POST users/@me/channels":                            f.authorized(f.openDM),
+		"GET channels/{channel}":                             f.authorized(f.describeChannel),
+		"POST channels/{channel}/messages/{message}/threads": f.authorized(f.openThread),
+		"GET channels/{channel}/messages/{message}":          f.authorized(f.describeMessage),
+		"POST channels/{channel}/messages":                   f.attempted(f.authorized(f.send)),
+		"PATCH channels/{channel}/messages/{message}":        f.attempted(f.authorized(f.edit)),
+		"DELETE channels/{channel}/messages/{message}":       f.attempted(f.authorized(f.edit)),
 
 		"POST interactions/{id}/{token}/callback":                 f.callback,
 		"PATCH webhooks/" + BotID + "/{token}/messages/@original": f.editAnswer,
@@ -145,7 +148,27 @@ func (f *Fake) openDM(_ *http.Request, body []byte) (any, *refusal) {
 	return object{"id": dmPrefix + in.Recipient, "type": 1}, nil
 }
 
-func describeChannel(r *http.Request, _ []byte) (any, *refusal) {
+func (f *Fake) openThread(r *http.Request, body []byte) (any, *refusal) {
+	var in struct{ Name string }
+	channel, message := r.PathValue("channel"), r.PathValue("message")
+	switch {
+	case json.Unmarshal(body, &in) != nil || !within(in.Name, 100):
+		return nil, invalidForm
+	case f.Restricted.Load():
+		return nil, noPermission
+	case strings.HasPrefix(channel, "30000"): // those of Fake.Thread
+		return nil, &refusal{status: http.StatusBadRequest, Code: 50024, Message: "Cannot execute action on this channel type"}
+	}
+	if _, exists := f.parents.LoadOrStore(message, channel); exists {
+		return nil, &refusal{status: http.StatusBadRequest, Code: 160004, Message: "A thread has already been created for this message"}
+	}
+	return object{"id": message}, nil
+}
+
+func (f *Fake) describeChannel(r *http.Request, _ []byte) (any, *refusal) {
+	if parent, isThread := f.parents.Load(r.PathValue("channel")); isThread {
+		return object{"type": 11, "parent_id": parent}, nil
+	}
 	if addressOf(r.PathValue("channel")).Direct() {
 		return object{"type": 1}, nil
 	}
@@ -170,12 +193,17 @@ func (f *Fake) send(r *http.Request, body []byte) (any, *refusal) {
 		return nil, no
 	}
 	to := addressOf(r.PathValue("channel"))
-	if in.Reference.MessageID != "" && !to.Direct() { // the bot has only the permissions that the manual asks for
+	m.To, m.ReplyTo, m.File = to, in.Reference.MessageID, adaptertest.Upload(r, "files[0]")
+	restricted := f.Restricted.Load() && !to.Direct()
+	if restricted && m.File.Name != "" {
+		return nil, noPermission
+	}
+	if restricted && m.ReplyTo != "" {
 		return nil, &refusal{status: http.StatusBadRequest, Code: 160002, Message: "Cannot reply without permission to read message history"}
 	}
 	id, repeated := f.nonces.Load(in.Nonce)
 	if !repeated || !in.EnforceNonce {
-		m.To, m.File = to, adaptertest.Upload(r, "files[0]")
+		m.ID = strconv.FormatInt(400000000000000000+f.posts.Add(1), 10)
 		id = f.Post(m).ID
 		f.nonces.Store(in.Nonce, id)
 	}

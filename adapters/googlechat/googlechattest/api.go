@@ -1,6 +1,7 @@
 package googlechattest
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"io"
@@ -171,7 +172,9 @@ func (f *Fake) create(r *http.Request) (int, object) {
 	if status != 0 {
 		return status, body
 	}
-	m.ID = spaceOf(m.To) + "/messages/" + rand.Text()
+	own := rand.Text()
+	_, thread, _ := strings.Cut(string(m.To.Thread), "/threads/")
+	m.ID = spaceOf(m.To) + "/messages/" + cmp.Or(thread, own) + "." + own
 	if request := r.FormValue("requestId"); request != "" {
 		if first, repeat := f.requests.LoadOrStore(spaceOf(m.To)+request, m.ID); repeat {
 			return http.StatusOK, object{"name": first}

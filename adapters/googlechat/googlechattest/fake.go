@@ -201,6 +201,9 @@ func messageOf(act adaptertest.Act, at time.Time) object {
 	if act.In.Thread != "" {
 		message["thread"], message["threadReply"] = object{"name": act.In.Thread}, true
 	}
+	if act.Text != "" && act.On.ID != "" {
+		message["quotedMessageMetadata"] = object{"name": act.On.ID}
+	}
 	if act.Edited {
 		message["createTime"], message["lastUpdateTime"] = at.Add(-time.Minute), at
 	}

@@ -2,9 +2,12 @@
 package chattext
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf16"
+
+	"approvalbot/core/chat"
 )
 
 // UTF16Len counts UTF-16 code units, as most platforms' limits do.
@@ -30,18 +33,42 @@ func Clip(text string, limit int) string {
 	return text
 }
 
-// Unmention turns text that starts with one of the bot's mentions, in any case,
-// into a command: "@bot approve x" is "/approve x". Other text is unchanged.
-func Unmention(text string, mentions ...string) string {
+// Unmention takes one of the bot's mentions, in any case, off the start of a message,
+// which is then Addressed. Any other message is unchanged.
+func Unmention(text chat.Text, mentions ...string) chat.Text {
 	for _, mention := range mentions {
-		rest, found := cutPrefixFold(strings.TrimSpace(text), mention)
-		command := strings.TrimLeftFunc(rest, endsMention)
+		rest, found := cutPrefixFold(strings.TrimSpace(text.Body), mention)
+		words := strings.TrimLeftFunc(rest, endsMention)
 		// "@botany" does not mention "@bot", but markup needs no space after it.
-		if found && mention != "" && (rest == "" || command != rest || strings.HasSuffix(mention, ">")) {
-			return AsCommand(command)
+		if found && mention != "" && (rest == "" || words != rest || strings.HasSuffix(mention, ">")) {
+			text.Body = words
+			return Addressed(text)
 		}
 	}
 	return text
+}
+
+// Addressed reads a message that is known to be meant for the bot: "approve x" is
+// "/approve x". In a reply the mention may be there only because the platform
+// demands it, so its words stay words unless they are plainly a command.
+func Addressed(text chat.Text) chat.Text {
+	text.Body = strings.TrimSpace(text.Body)
+	isReply := text.ReplyTo != "" || text.Root != ""
+	if !isReply || IsBareCommand(text.Body) {
+		text.Body = AsCommand(text.Body)
+	}
+	return text
+}
+
+// IsBareCommand reports whether text is a command without its slash. "Stop editing
+// that file" and "back it up first" are sentences, so a name counts only alone,
+// apart from the few that mean little else.
+func IsBareCommand(text string) bool {
+	words := strings.Fields(strings.ToLower(text))
+	if len(words) == 0 || slices.Contains([]string{"approve", "deny", "answer", "freeze"}, words[0]) {
+		return true
+	}
+	return len(words) == 1 && slices.ContainsFunc(chat.Commands(), func(c chat.Command) bool { return c.Name == words[0] })
 }
 
 func endsMention(r rune) bool { return unicode.IsSpace(r) || r == ':' || r == ',' }

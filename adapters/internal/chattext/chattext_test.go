@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"approvalbot/core/chat"
 	_ "approvalbot/internal/seeded"
 )
 
@@ -21,8 +22,27 @@ func TestOnlyALeadingMentionMakesACommand(t *testing.T) {
 		"ask @bot approve":  "ask @bot approve",
 		" approve x ":       " approve x ",
 	} {
-		if got := Unmention(text, "", "@bot", "<@1>"); got != want {
+		if got := Unmention(chat.Text{Body: text}, "", "@bot", "<@1>").Body; got != want {
 			t.Errorf("Unmention(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestTheWordsOfAReplyStayWords(t *testing.T) {
+	for text, want := range map[string]string{
+		"@bot use yarn instead":      "use yarn instead",
+		"@bot Stop editing the file": "Stop editing the file",
+		"@bot back it up first":      "back it up first",
+		"@bot 2":                     "2",
+		"@bot pending":               "/pending",
+		"@bot /stop k7m2":            "/stop k7m2",
+		"@bot Approve k7m2 deny":     "/Approve k7m2 deny",
+		"@bot":                       "/help",
+	} {
+		for _, reply := range []chat.Text{{Body: text, ReplyTo: "1"}, {Body: text, Root: "1"}} {
+			if got := Unmention(reply, "@bot").Body; got != want {
+				t.Errorf("Unmention(%+v) = %q, want %q", reply, got, want)
+			}
 		}
 	}
 }

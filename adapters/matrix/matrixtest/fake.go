@@ -3,6 +3,7 @@
 package matrixtest
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -120,7 +121,13 @@ func (f *Fake) Emit(act adaptertest.Act) {
 		content["m.new_content"] = object{"msgtype": "m.text", "body": act.Text}
 		content["m.relates_to"] = object{"rel_type": "m.replace", "event_id": "$earlier"}
 	case act.In.Thread != "":
-		content["m.relates_to"] = object{"rel_type": "m.thread", "event_id": act.In.Thread}
+		content["m.relates_to"] = object{
+			"rel_type": "m.thread", "event_id": act.In.Thread,
+			"is_falling_back": act.On.ID == "", "m.in_reply_to": object{"event_id": cmp.Or(act.On.ID, "$latest")},
+		}
+	case act.On.ID != "":
+		content["body"] = "> <" + string(Bot) + "> the quoted text\n\n" + act.Text
+		content["m.relates_to"] = object{"m.in_reply_to": object{"event_id": act.On.ID}}
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -4,6 +4,7 @@ package matrixtest
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -126,4 +127,21 @@ func (p *Person) Host(direct, encrypted bool) id.RoomID {
 		return evt.RoomID == created.RoomID && evt.Sender == id.UserID(Bot) && evt.Type == event.StateMember
 	})
 	return created.RoomID
+}
+
+// Download returns the text of a message's file, decrypted if need be.
+func (p *Person) Download(m *event.MessageEventContent) string {
+	p.tb.Helper()
+	uri := m.URL
+	if m.File != nil {
+		uri = m.File.URL
+	}
+	// This Dendrite predates the authenticated endpoint that mautrix uses.
+	target := p.Client.BuildURL(mautrix.MediaURLPath{"v3", "download"}) + "/" + strings.TrimPrefix(string(uri), "mxc://")
+	data, err := p.Client.MakeRequest(p.tb.Context(), http.MethodGet, target, nil, nil)
+	must(p.tb, err)
+	if m.File != nil {
+		must(p.tb, m.File.DecryptInPlace(data))
+	}
+	return string(data)
 }

@@ -191,7 +191,7 @@ func (w wireActivity) shown() (m adaptertest.Message) {
 				}
 				lines, m.Fired = append(lines, line), append(m.Fired, textFunction().FindAllString(line, -1)...)
 			case "ActionSet":
-				for _, action := range element.Actions {
+				for _, action := range element.Actions[:min(len(element.Actions), 6)] { // the rest are out of sight
 					if action.Type == "Action.Execute" && attachment.Content.Version >= "1.4" { // the version that brought it
 						m.Buttons = append(m.Buttons, adaptertest.Button{Label: action.Title, Value: action.Data.Token})
 					}

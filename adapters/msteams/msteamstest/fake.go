@@ -176,6 +176,11 @@ func (f *Fake) Activity(act adaptertest.Act) adaptertest.Object {
 		activity["text"] = mention + "&nbsp;" + html.EscapeString(act.Text) + "\n"
 		activity["entities"] = []object{{"type": "mention", "text": mention, "mentioned": bot}, {"type": "clientInfo", "locale": "en-US"}}
 	}
+	if act.Text != "" && act.On.ID != "" {
+		entities, _ := activity["entities"].([]object)
+		activity["entities"] = append(entities, object{"type": "quotedReply", "quotedReply": object{"messageId": act.On.ID}})
+		activity["text"] = fmt.Sprintf(`<quoted messageId=%q/> %s`, act.On.ID, activity["text"])
+	}
 	if act.Edited && act.Text != "" {
 		activity["type"] = "messageUpdate"
 	}

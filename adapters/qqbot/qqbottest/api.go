@@ -155,8 +155,11 @@ func (f *Fake) send(r *http.Request) (int, object) {
 	if code := f.spend(wire, m.To); code != 0 {
 		return failure(code, "the message may not be sent")
 	}
-	return http.StatusOK, object{"id": f.Post(m).ID}
+	id := f.Post(m).ID
+	return http.StatusOK, object{"id": id, "ext_info": object{"ref_idx": indexOf(id)}}
 }
+
+func indexOf(id string) string { return "REFIDX_" + id + "==" }
 
 // spend counts a reply against what it answers, and returns an error code if that does not allow it.
 func (f *Fake) spend(wire wireMessage, to chat.Address) int {

@@ -134,6 +134,9 @@ func (f *Fake) Emit(act adaptertest.Act) {
 		kind = "GROUP_AT_MESSAGE_CREATE"
 		data["group_openid"], data["content"], data["author"] = group, " "+act.Text+" ", object{"member_openid": act.From, "bot": act.Bot}
 	}
+	if act.Text != "" && act.On.ID != "" {
+		data["message_scene"] = object{"ext": []string{"ref_msg_idx=" + indexOf(act.On.ID), "msg_idx=REFIDX_own=="}}
+	}
 	answerable := &cue{in: act.In, left: 5, sequence: map[int]bool{}}
 	if act.In.Direct() {
 		answerable.left = 4

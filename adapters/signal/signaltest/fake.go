@@ -121,6 +121,9 @@ func (f *Fake) Emit(act adaptertest.Act) {
 	if f.hidden[act.From] {
 		envelope["sourceNumber"] = nil
 	}
+	if act.Text != "" && act.On.ID != "" {
+		message["quote"] = object{"id": f.latest[act.On.ID], "authorNumber": Account, "authorUuid": uuidOf(Account)}
+	}
 	if act.Emoji != "" {
 		message["message"], message["reaction"] = nil, object{
 			"emoji": act.Emoji, "isRemove": act.Edited, "targetSentTimestamp": f.latest[act.On.ID],

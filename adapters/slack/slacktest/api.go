@@ -114,6 +114,7 @@ func (f *Fake) write(r *http.Request, method string, to chat.Address) (answer ob
 	case "chat.postMessage":
 		m.ID, m.To = fmt.Sprintf("%d.000100", 1800000000+f.posts.Add(1)), to
 		m.To.Thread = chat.ThreadID(r.FormValue("thread_ts"))
+		m.Raw = []byte(r.FormValue("reply_broadcast"))
 		f.Post(m)
 	case "chat.update":
 		m.ID = r.FormValue("ts")
@@ -158,7 +159,7 @@ func display(blocks string) (m adaptertest.Message, refusal string) {
 		for _, e := range elements {
 			switch e.Type {
 			case "rich_text", "rich_text_section", "rich_text_preformatted", "actions":
-				if !walk(e.Elements) {
+				if e.Type == "actions" && len(e.Elements) > 25 || !walk(e.Elements) {
 					return false
 				}
 			case "text":

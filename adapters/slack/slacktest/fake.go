@@ -59,7 +59,7 @@ type envelope struct {
 // New starts a fake, for an app in Socket Mode, that ends with the test.
 func New(tb testing.TB) *Fake {
 	f := &Fake{}
-	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Redelivers: true})
+	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Redelivers: true, RepliesInThreads: true})
 	f.Caller = adaptertest.NewCaller(f.Core, "/slack/events")
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /api/{method}", f.serveAPI)
@@ -141,8 +141,8 @@ func (f *Fake) Emit(act adaptertest.Act) {
 		if !act.In.Direct() {
 			event["type"], event["text"] = "app_mention", "<@"+BotID+"> "+command
 		}
-		if act.In.Thread != "" {
-			event["thread_ts"] = act.In.Thread
+		if thread := cmp.Or(string(act.In.Thread), act.On.ID); thread != "" {
+			event["thread_ts"] = thread
 		}
 		if act.Bot {
 			event["bot_id"] = "B01"

@@ -33,6 +33,8 @@ type Fake struct {
 	*adaptertest.Core
 	// URL is the apiRoot.
 	URL string
+	// Menu has the names of the commands, as they are set.
+	Menu adaptertest.Feed[string]
 
 	noPresses atomic.Bool // by the last allowed_updates
 
@@ -118,6 +120,9 @@ func (f *Fake) Emit(act adaptertest.Act) {
 	}
 	message := wireMessage(act.ID, act.In)
 	message["from"], message["text"] = from, act.Text
+	if quoted := cmp.Or(act.On.ID, string(act.In.Thread)); quoted != "" {
+		message["reply_to_message"] = wireMessage(quoted, act.In)
+	}
 	if act.Edited {
 		f.enqueue(act.ID, object{"edited_message": message})
 	} else {

@@ -75,6 +75,8 @@ func (f *Fake) dispatch(r *http.Request) (any, *refusal) {
 		return f.sendMessage(r, to)
 	case "editMessageText":
 		return f.editMessageText(r, to)
+	case "setMyCommands":
+		return f.setMyCommands(r)
 	case "sendChatAction":
 		if f.Failing(adaptertest.Refused, to) {
 			return nil, refuse(adaptertest.Fault{Kind: adaptertest.Refused})
@@ -88,6 +90,20 @@ func (f *Fake) dispatch(r *http.Request) (any, *refusal) {
 		return true, nil
 	}
 	return nil, &refusal{Code: http.StatusNotFound, Text: "Not Found"}
+}
+
+func (f *Fake) setMyCommands(r *http.Request) (any, *refusal) {
+	var commands []struct{ Command, Description string }
+	if json.Unmarshal([]byte(r.FormValue("commands")), &commands) != nil {
+		return nil, bad("can't parse commands")
+	}
+	for _, c := range commands {
+		if !commandName.MatchString(c.Command) || c.Description == "" || len(c.Description) > 256 {
+			return nil, bad("BOT_COMMAND_INVALID")
+		}
+		f.Menu.Add(c.Command)
+	}
+	return true, nil
 }
 
 func destination(r *http.Request) chat.Address {
@@ -130,8 +146,9 @@ func (f *Fake) editMessageText(r *http.Request, in chat.Address) (any, *refusal)
 }
 
 var (
-	mention = regexp.MustCompile(`\B@\w{3,}`)
-	link    = regexp.MustCompile(`://|\w\.(com|org|net)\b`) // a bare domain is one too
+	commandName = regexp.MustCompile(`^[a-z0-9_]{1,32}$`)
+	mention     = regexp.MustCompile(`\B@\w{3,}`)
+	link        = regexp.MustCompile(`://|\w\.(com|org|net)\b`) // a bare domain is one too
 )
 
 func content(r *http.Request) (m adaptertest.Message, no *refusal) {

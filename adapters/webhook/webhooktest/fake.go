@@ -140,7 +140,7 @@ func (f *Fake) Garble() {
 func (f *Fake) Callback(act adaptertest.Act, flaw adaptertest.Flaw) adaptertest.Callback {
 	body := flaw.Pad(object{
 		"id": act.ID, "user": act.From, "name": "Person " + act.From, "room": act.In.Room, "thread": act.In.Thread,
-		"text": act.Text, "bot": act.Bot, "edited": act.Edited,
+		"text": act.Text, "replyTo": act.On.ID, "bot": act.Bot, "edited": act.Edited,
 	})
 	secret, account, at := Secret, f.Account, f.TimeOf(act, flaw)
 	switch flaw {

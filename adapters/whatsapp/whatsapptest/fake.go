@@ -135,6 +135,9 @@ func (f *Fake) Event(act adaptertest.Act) *events.Message {
 		message = &waE2E.Message{ReactionMessage: &waE2E.ReactionMessage{Key: key, Text: new(act.Emoji)}}
 	case act.Edited:
 		message = (&client{}).BuildEdit(source.Chat, "EARLIER", message)
+	case act.On.ID != "":
+		quote := &waE2E.ContextInfo{StanzaID: new(act.On.ID), Participant: new(LID(Account).String())}
+		message = &waE2E.Message{ExtendedTextMessage: &waE2E.ExtendedTextMessage{Text: new(act.Text), ContextInfo: quote}}
 	case source.IsGroup:
 		message = &waE2E.Message{ExtendedTextMessage: &waE2E.ExtendedTextMessage{Text: new(act.Text)}}
 	}
