@@ -3,8 +3,6 @@ package core
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -12,7 +10,6 @@ import (
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
 	"approvalbot/core/store"
-	"approvalbot/core/wire"
 )
 
 // minPrefix keeps a slip of the finger from naming somebody else's request.
@@ -124,76 +121,4 @@ func (r *Router) Wait(ctx context.Context, caller auth.Caller, id approval.ID, p
 		}
 	}
 	return r.view(ctx, a)
-}
-
-// List returns a page of the requests that a caller may see, newest first.
-func (r *Router) List(ctx context.Context, caller auth.Caller, q wire.Query) (page wire.Page[*approval.Record], err error) {
-	filter, err := filterFor(caller, q)
-	if err != nil {
-		return page, err
-	}
-	page.Items = []*approval.Record{}
-	var size int
-	var last int64
-	for a, err := range r.store.Matching(ctx, filter) {
-		if err != nil {
-			return page, err
-		}
-		if len(page.Items) == filter.Limit || size >= maxPageText {
-			page.NextCursor = strconv.FormatInt(last, 10)
-			break
-		}
-		record, err := r.view(ctx, a)
-		if err != nil {
-			return page, err
-		}
-		page.Items, size, last = append(page.Items, record), size+textSize(record), a.Seq
-	}
-	return page, nil
-}
-
-// maxPageText ends a page of large requests early.
-const maxPageText = 8 << 20
-
-// textSize counts the parts of a record that can be large.
-func textSize(r *approval.Record) int {
-	size := len(r.Command) + len(r.Description) + len(r.Detail)
-	for name, value := range r.Env {
-		size += len(name) + len(value)
-	}
-	if r.Result != nil {
-		size += len(r.Result.Output)
-	}
-	return size
-}
-
-func filterFor(caller auth.Caller, q wire.Query) (f store.Filter, err error) {
-	f = store.Filter{Visible: caller.Sees, Kind: q.Kind, Agent: q.Agent, Search: q.Search, Since: q.Since, Limit: min(cmp.Or(q.Limit, wire.DefaultPage), wire.MaxPage)}
-	if caller.Scope == auth.Request {
-		// This only spares the store from reading what Sees would refuse.
-		f.Owner, f.Agent = &caller.Person, cmp.Or(q.Agent, caller.Agent)
-	}
-	f.Ended = q.Status == wire.Ended
-	if !f.Ended {
-		f.Status = q.Status
-	}
-	if q.Cursor != "" {
-		f.Before, err = strconv.ParseInt(q.Cursor, 10, 64)
-	}
-	switch {
-	case err != nil || f.Before < 0:
-		return f, fault.New(fault.Invalid, "cursor must be the nextCursor of an earlier page")
-	case f.Limit < 0:
-		return f, fault.New(fault.Invalid, "limit must be between 1 and %d", wire.MaxPage)
-	case f.Status != "" && !slices.Contains(approval.Statuses, f.Status):
-		return f, fault.New(fault.Invalid, "status must be %s or %s", joined(approval.Statuses), wire.Ended)
-	case f.Kind != "" && !slices.Contains(approval.Kinds, f.Kind):
-		return f, fault.New(fault.Invalid, "kind must be %s", joined(approval.Kinds))
-	}
-	return f, nil
-}
-
-// Activity counts, by the hour, the ended requests that a caller may see.
-func (r *Router) Activity(ctx context.Context, caller auth.Caller, since time.Time) ([]store.Hour, error) {
-	return r.store.Activity(ctx, caller, since)
 }

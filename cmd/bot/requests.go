@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"strings"
 	"time"
 
@@ -18,19 +19,26 @@ import (
 	"approvalbot/core/wire"
 )
 
-// list prints the requests that q selects, newest first, and holds only a page of them at a time. A limit of zero is all.
+// list prints the requests that q selects, newest first. A limit of zero is all.
 func (a *app) list(out *output, q wire.Query, limit int, rows *grid, row func(*approval.Record) []string) error {
 	c, err := a.reader()
 	if err != nil {
 		return err
 	}
+	q.Limit = pageSize(limit)
+	return printList(out, c.All(out.cmd.Context(), q), limit, rows, row)
+}
+
+func pageSize(limit int) int { return min(cmp.Or(limit, wire.MaxPage), wire.MaxPage) }
+
+// printList prints up to limit records as a table or a JSON array. JSON is written as it arrives.
+func printList[T any](out *output, records iter.Seq2[T, error], limit int, rows *grid, row func(T) []string) error {
 	w := bufio.NewWriter(out.cmd.OutOrStdout())
 	var item bytes.Buffer
 	encoder := jsonLines(&item)
 	encoder.SetIndent("  ", "  ")
 	listed, separator := 0, "["
-	q.Limit = min(cmp.Or(limit, wire.MaxPage), wire.MaxPage)
-	for record, err := range c.All(out.cmd.Context(), q) {
+	for record, err := range records {
 		if err != nil {
 			return err
 		}
@@ -43,7 +51,9 @@ func (a *app) list(out *output, q wire.Query, limit int, rows *grid, row func(*a
 		} else {
 			rows.add(row(record))
 		}
-		if listed, separator = listed+1, ","; listed == limit {
+		listed++
+		separator = ","
+		if listed == limit {
 			break
 		}
 	}
@@ -67,46 +77,6 @@ func (a *app) pendingCommand() *cobra.Command {
 		return a.list(out, q, 0, newGrid("Nothing is waiting.", "ID\tAGENT\tAGE\tEXPIRES IN\tREQUEST"), func(r *approval.Record) []string {
 			age, left := time.Since(r.CreatedAt).Round(time.Second), time.Until(r.ExpiresAt).Round(time.Second)
 			return []string{string(r.ID), string(r.Agent), age.String(), left.String(), r.Summary()}
-		})
-	}
-	return cmd
-}
-
-func (a *app) historyCommand() *cobra.Command {
-	var q wire.Query
-	var since approval.Duration
-	var limit int
-	cmd := &cobra.Command{
-		Use: "history", Short: "List the requests that have ended, newest first", Args: takes(0, 0),
-		Example: "  bot history --status denied --search 'git push'\n  bot history --since 7d --json",
-	}
-	flags := cmd.Flags()
-	flags.StringVar((*string)(&q.Status), "status", "", "only allowed, denied, expired or cancelled ones")
-	flags.StringVar((*string)(&q.Agent), "agent", "", "only this agent's")
-	flags.StringVar(&q.Search, "search", "", "only those that hold this `text`")
-	flags.Var(&since, "since", "only those from this long ago or later, such as 7d")
-	flags.IntVar(&limit, "limit", 50, "the most to list; 0, or --since alone, lists all")
-	completeWith(cmd, "status", approval.Statuses[1:]...)
-	out := withOutput(cmd)
-	cmd.RunE = func(*cobra.Command, []string) error {
-		switch {
-		case q.Status == approval.Pending:
-			return usage("a pending request has not ended; list those with: bot pending")
-		case limit < 0:
-			return usage("--limit cannot be negative; 0 lists all")
-		}
-		if q.Status = cmp.Or(q.Status, wire.Ended); since > 0 {
-			q.Since = time.Now().Add(-time.Duration(since))
-			if !flags.Changed("limit") {
-				limit = 0
-			}
-		}
-		return a.list(out, q, limit, newGrid("No requests.", "ID\tENDED\tAGENT\tSTATUS\tBY\tREQUEST"), func(r *approval.Record) []string {
-			by := string(r.Cause)
-			if r.Cause == approval.ByUser {
-				by = card.Who(*r.ResolvedBy)
-			}
-			return []string{string(r.ID), r.ResolvedAt.Local().Format(time.DateTime), string(r.Agent), string(r.Status), by, r.Summary()}
 		})
 	}
 	return cmd

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"iter"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -27,33 +28,49 @@ func (c *Client) GetRun(ctx context.Context, id approval.ID, wait time.Duration)
 
 // List returns one page of requests.
 func (c *Client) List(ctx context.Context, q wire.Query) (wire.Page[*approval.Record], error) {
-	values := url.Values{
-		"status": {string(q.Status)}, "kind": {string(q.Kind)}, "agentId": {string(q.Agent)},
-		"q": {q.Search}, "cursor": {q.Cursor}, "limit": {strconv.Itoa(q.Limit)},
-	}
-	if !q.Since.IsZero() {
-		values.Set("since", q.Since.Format(time.RFC3339Nano))
-	}
-	return do[wire.Page[*approval.Record]](ctx, c, call{method: http.MethodGet, path: "/v1/approvals?" + values.Encode()})
+	return listPage[*approval.Record](ctx, c, "/v1/approvals", q)
 }
 
 // All yields the requests on every page.
 func (c *Client) All(ctx context.Context, q wire.Query) iter.Seq2[*approval.Record, error] {
-	return func(yield func(*approval.Record, error) bool) {
+	return listAll[*approval.Record](ctx, c, "/v1/approvals", q)
+}
+
+// Unasked yields the calls that policy allowed or refused without asking, newest first.
+func (c *Client) Unasked(ctx context.Context, q wire.Query) iter.Seq2[wire.UnaskedCall, error] {
+	return listAll[wire.UnaskedCall](ctx, c, "/v1/unasked", q)
+}
+
+func listPage[T any](ctx context.Context, c *Client, path string, q wire.Query) (wire.Page[T], error) {
+	values := url.Values{
+		"status": {string(q.Status)}, "kind": {string(q.Kind)}, "agentId": {string(q.Agent)}, "sessionId": {string(q.Session)},
+		"q": {q.Search}, "order": {string(q.Order)}, "cursor": {q.Cursor}, "limit": {strconv.Itoa(q.Limit)},
+	}
+	maps.DeleteFunc(values, func(_ string, value []string) bool { return value[0] == "" })
+	if !q.Since.IsZero() {
+		values.Set("since", q.Since.Format(time.RFC3339Nano))
+	}
+	return do[wire.Page[T]](ctx, c, call{method: http.MethodGet, path: path + "?" + values.Encode()})
+}
+
+func listAll[T any](ctx context.Context, c *Client, path string, q wire.Query) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
 		for {
-			page, err := c.List(ctx, q)
+			page, err := listPage[T](ctx, c, path, q)
 			if err != nil {
-				yield(nil, err)
+				var none T
+				yield(none, err)
 				return
 			}
-			for _, record := range page.Items {
-				if !yield(record, nil) {
+			for _, item := range page.Items {
+				if !yield(item, nil) {
 					return
 				}
 			}
-			if q.Cursor = page.NextCursor; q.Cursor == "" {
+			if page.NextCursor == "" {
 				return
 			}
+			q.Cursor = page.NextCursor
 		}
 	}
 }

@@ -132,15 +132,24 @@ type Progress struct {
 // Query selects requests, newest first. Zero fields select everything.
 type Query struct {
 	// Status is a status, or Ended.
-	Status approval.Status
-	Kind   approval.Kind
-	Agent  approval.AgentID
-	Search string
+	Status  approval.Status
+	Kind    approval.Kind
+	Agent   approval.AgentID
+	Session approval.SessionID
+	Search  string
+	// Order is newest first if it is empty.
+	Order  Order
 	Since  time.Time
 	Cursor string
 	// Limit is DefaultPage if zero, and at most MaxPage.
 	Limit int
 }
+
+// Order is the order of a list.
+type Order string
+
+// ByExpiry lists pending requests from the one that expires first.
+const ByExpiry Order = "expiry"
 
 // Ended selects every request that is no longer pending.
 const Ended approval.Status = "ended"

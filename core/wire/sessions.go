@@ -47,12 +47,18 @@ type SessionDetail struct {
 
 // UnaskedCall is a call that policy settled alone.
 type UnaskedCall struct {
-	At time.Time `json:"at"`
+	At      time.Time     `json:"at"`
+	Allowed bool          `json:"allowed"`
+	Kind    approval.Kind `json:"kind"`
 	// Command is the command, or the title of any other action.
-	Command string `json:"command"`
-	Allowed bool   `json:"allowed"`
-	// Rule is why policy allowed or refused it.
-	Rule string `json:"rule,omitempty"`
+	Command string             `json:"command"`
+	Cwd     string             `json:"cwd,omitempty"`
+	Owner   approval.Person    `json:"owner,omitempty"`
+	Agent   approval.AgentID   `json:"agentId"`
+	Session approval.SessionID `json:"sessionId,omitempty"`
+	// Rule is why policy allowed or refused it, and Grants are those that it used.
+	Rule   string             `json:"rule,omitempty"`
+	Grants []approval.GrantID `json:"grants,omitempty"`
 }
 
 // Paging selects one page of a list.

@@ -51,6 +51,7 @@ func endpoints() []endpoint {
 		{"POST /v1/approvals/{id}/cancel", http.StatusOK, cancel},
 		{"POST /v1/approvals/{id}/redeem", http.StatusOK, redeem},
 		{"POST /v1/approvals/{id}/result", http.StatusOK, result},
+		{"GET /v1/unasked", http.StatusOK, listUnasked},
 		{"POST /v1/exec", http.StatusOK, exec},
 		{"POST /v1/tools", http.StatusOK, tool},
 		{"GET /v1/followups", http.StatusOK, followUps},

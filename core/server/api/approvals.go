@@ -85,27 +85,44 @@ func get(ctx context.Context, c call) (any, error) {
 }
 
 func list(ctx context.Context, c call) (any, error) {
-	// A filter that was passed over would list more than was asked for.
-	query, err := url.ParseQuery(c.URL.RawQuery)
+	q, err := parseQuery(c.URL.RawQuery)
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "the query cannot be read (%.100s); percent-encode its values", err.Error())
+		return nil, err
 	}
-	known := []string{"status", "kind", "agentId", "q", "since", "limit", "cursor"}
+	return c.router.List(ctx, c.caller, q)
+}
+
+func listUnasked(ctx context.Context, c call) (any, error) {
+	q, err := parseQuery(c.URL.RawQuery)
+	if err != nil {
+		return nil, err
+	}
+	return c.router.Unasked(ctx, c.caller, q)
+}
+
+func parseQuery(text string) (q wire.Query, _ error) {
+	// A filter that was passed over would list more than was asked for.
+	query, err := url.ParseQuery(text)
+	if err != nil {
+		return q, fault.New(fault.Invalid, "the query cannot be read (%.100s); percent-encode its values", err.Error())
+	}
+	known := []string{"status", "kind", "agentId", "sessionId", "q", "since", "order", "limit", "cursor"}
 	for name, values := range query {
 		if !slices.Contains(known, name) || len(values) > 1 {
-			return nil, fault.New(fault.Invalid, "%.40q is unknown or repeated; a list takes one each of %s", name, strings.Join(known, ", "))
+			return q, fault.New(fault.Invalid, "%.40q is unknown or repeated; a list takes one each of %s", name, strings.Join(known, ", "))
 		}
 	}
-	q := wire.Query{
+	q = wire.Query{
 		Status: approval.Status(query.Get("status")), Kind: approval.Kind(query.Get("kind")),
 		Agent: approval.AgentID(query.Get("agentId")), Search: query.Get("q"), Cursor: query.Get("cursor"),
+		Session: approval.SessionID(query.Get("sessionId")), Order: wire.Order(query.Get("order")),
 	}
 	if q.Limit, err = strconv.Atoi(cmp.Or(query.Get("limit"), "0")); err != nil {
-		return nil, fault.New(fault.Invalid, "limit must be a number from 1 to %d", wire.MaxPage)
+		return q, fault.New(fault.Invalid, "limit must be a number from 1 to %d", wire.MaxPage)
 	}
 	// An offset's plus sign arrives as a space unless it was encoded.
 	if since := strings.ReplaceAll(query.Get("since"), " ", "+"); since != "" && q.Since.UnmarshalText([]byte(since)) != nil {
-		return nil, fault.New(fault.Invalid, "since must be a time like 2027-01-02T15:04:05Z")
+		return q, fault.New(fault.Invalid, "since must be a time like 2027-01-02T15:04:05Z")
 	}
-	return c.router.List(ctx, c.caller, q)
+	return q, nil
 }

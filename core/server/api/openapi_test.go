@@ -197,6 +197,9 @@ func TestRealCallsFitTheDocument(t *testing.T) {
 	write := policy.ToolCall{Name: "Write", Class: policy.ToolWrite, Paths: []string{"x"}, Cwd: project}
 	c.call(200, "POST /v1/tools", wire.Tool{Call: write, Facts: policy.SurveyTool(write, host), Title: "Write x"})
 	c.call(200, "GET /v1/approvals", "")
+	c.call(200, "GET /v1/approvals?status=pending&order=expiry&sessionId=none", "")
+	c.call(400, "GET /v1/approvals?order=expiry", "")
+	c.call(200, "GET /v1/unasked?status=allowed&q=pwd", "")
 	c.call(200, "GET /v1/approvals?status=ended&kind=exec&agentId=main&q=touch&since=2020-01-02T15:04:05Z&limit=1&cursor=1000", "")
 
 	c.call(200, "DELETE /v1/grants/"+c.call(201, "POST /v1/grants", `{"pattern": "/usr/bin/make"}`).ID, "")
@@ -221,7 +224,7 @@ func TestSchemasHaveTheFieldsOfTheGoTypes(t *testing.T) {
 	for name, value := range map[string]any{
 		"Ask": wire.Ask{}, "Exec": wire.Exec{}, "Tool": wire.Tool{}, "Ruling": wire.Ruling{}, "Answer": wire.Answer{}, "Outcome": wire.Outcome{},
 		"Cancel": wire.Cancel{}, "Redeem": wire.Redeem{}, "Progress": wire.Progress{}, "Policy": wire.Policy{}, "GatewayStatus": wire.Status{},
-		"Health": wire.Health{}, "Failure": wire.Failure{}, "Update": core.Update{},
+		"Health": wire.Health{}, "Failure": wire.Failure{}, "Update": core.Update{}, "UnaskedPage": wire.Page[wire.UnaskedCall]{},
 		"ApprovalPage": wire.Page[approval.Record]{}, "FollowUpPage": wire.Page[approval.FollowUp]{}, "GrantPage": wire.Page[approval.Grant]{},
 	} {
 		compareSchema(t, name, c.doc.Components.Schemas[name].Value, reflect.TypeOf(value), reached)
