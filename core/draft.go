@@ -58,7 +58,8 @@ func (r *Router) draft(ctx context.Context, set *settings, s submission, v polic
 		a.CommandDigest = digest(s.Command)
 	}
 	a.Digest = subjectDigest(a.Owner, s.Subject, a.Binding)
-	if err := r.placeOrigin(ctx, set, s.caller, a); err != nil {
+	var err error
+	if a.Place, err = r.placeOrigin(ctx, set, s.caller, a.Origin); err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(chooseDelivery(a, s.Options), d.offer(&s, v)); err != nil {
@@ -111,26 +112,25 @@ func (d *draft) offer(s *submission, v policy.Verdict) error {
 }
 
 // placeOrigin resolves the origin, and keeps a requester from aiming the bot at a stranger.
-func (r *Router) placeOrigin(ctx context.Context, set *settings, caller auth.Caller, a *store.Approval) error {
-	if a.Origin == nil || a.Origin.To == "" {
-		return nil
+func (r *Router) placeOrigin(ctx context.Context, set *settings, caller auth.Caller, origin *approval.Origin) (*chat.Place, error) {
+	if origin == nil || origin.To == "" {
+		return nil, nil
 	}
-	place, err := route.Resolve(set.Config, *a.Origin)
+	place, err := route.Resolve(set.Config, *origin)
 	if err != nil {
-		return fault.New(fault.Invalid, "origin: %v", err)
+		return nil, fault.New(fault.Invalid, "origin: %v", err)
 	}
 	known := caller.Scope == auth.Admin || route.Known(set.Config, place)
 	if !known {
 		if known, err = r.store.KnowsChat(ctx, place); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if !known {
-		return fault.New(fault.Forbidden, "origin %s is not a chat that the bot knows; "+
-			"have an approver send /help there, or list it as a target in the config", a.Origin)
+		return nil, fault.New(fault.Forbidden, "origin %s is not a chat that the bot knows; "+
+			"have an approver send /help there, or list it as a target in the config", origin)
 	}
-	a.Place = &place
-	return nil
+	return &place, nil
 }
 
 // chooseDelivery says whether follow-ups go to the origin.

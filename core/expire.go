@@ -17,20 +17,33 @@ const (
 
 // expireDue expires a batch of overdue requests, and returns when to look again.
 func (r *Router) expireDue(ctx context.Context) time.Time {
-	next, err := r.store.NextExpiry(ctx)
+	return expireBatch(ctx, r, store.Reader.NextExpiry, store.Reader.Overdue, r.expire)
+}
+
+// expireQuestions is expireDue for questions.
+func (r *Router) expireQuestions(ctx context.Context) time.Time {
+	return expireBatch(ctx, r, store.Reader.NextQuestionDue, store.Reader.OverdueQuestions, expireQuestion)
+}
+
+func expireBatch[T any](ctx context.Context, r *Router,
+	nextDue func(store.Reader, context.Context) (time.Time, error),
+	overdue func(store.Reader, context.Context, time.Time, int) ([]T, error),
+	expire func(context.Context, *store.Tx, T) error,
+) time.Time {
+	next, err := nextDue(r.store.Reader, ctx)
 	if !next.IsZero() && !next.After(time.Now()) {
 		err = r.store.Write(ctx, func(tx *store.Tx) error {
-			overdue, err := tx.Overdue(ctx, tx.Now, expiryBatch)
-			for _, a := range overdue {
+			batch, err := overdue(tx.Reader, ctx, tx.Now, expiryBatch)
+			for _, item := range batch {
 				if err == nil {
-					err = r.expire(ctx, tx, a)
+					err = expire(ctx, tx, item)
 				}
 			}
 			return err
 		})
 	}
 	if err != nil && ctx.Err() == nil {
-		r.Log.Warn("cannot expire requests", "err", err)
+		r.Log.Warn("cannot expire requests and questions", "err", err)
 		return time.Now().Add(time.Second)
 	}
 	if latest := time.Now().Add(expiryCheck); next.IsZero() || next.After(latest) {

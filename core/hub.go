@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -25,12 +26,13 @@ func newHub() *hub {
 	return &hub{waiters: map[topic]map[*waiter]bool{}, watchers: map[*watcher]bool{}, connections: map[*connection]bool{}}
 }
 
-// topic is one request, or one session.
+// topic is one request, one question, or one session.
 type topic struct {
-	id      approval.ID
-	owner   approval.Person
-	agent   approval.AgentID
-	session approval.SessionKey
+	id       approval.ID
+	question approval.QuestionID
+	owner    approval.Person
+	agent    approval.AgentID
+	session  approval.SessionKey
 }
 
 type waiter struct {
@@ -65,8 +67,10 @@ func (w *waiter) close() {
 // Update is one change that an operator UI hears of.
 type Update struct {
 	Type audit.Type `json:"type"`
-	// Approval has no deliveries and is read-only. It is nil for a change of policy or a freeze.
+	// Approval has no deliveries and is read-only. It is nil unless a request has changed.
 	Approval *approval.Record `json:"approval,omitempty"`
+	// Question is read-only, and nil unless a question has changed.
+	Question *approval.Question `json:"question,omitempty"`
 }
 
 // watcherBacklog is how far a watcher may fall behind before it is dropped.
@@ -153,7 +157,8 @@ func (h *hub) operators() []auth.Caller {
 	return callers
 }
 
-func (h *hub) publish(change store.Change) {
+// publish passes a change on. One about a session or a question goes only to those who see its audience.
+func (h *hub) publish(change store.Change, of audience) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	a, update := change.Approval, Update{Type: change.Type}
@@ -174,10 +179,18 @@ func (h *hub) publish(change store.Change) {
 		}
 	case audit.GrantAdded, audit.GrantRevoked, audit.PolicyChanged, audit.ConfigChanged, audit.Frozen, audit.Unfrozen:
 	default:
-		return
+		if of == nil {
+			return
+		}
+	}
+	if q := change.Question; q != nil {
+		update.Question = &q.Question
+		for w := range h.waiters[topic{question: q.ID}] {
+			alarm.Poke(w.woken)
+		}
 	}
 	for w := range h.watchers {
-		if update.Approval != nil && !w.caller.Sees(update.Approval) {
+		if update.Approval != nil && !w.caller.Sees(update.Approval) || of != nil && !slices.ContainsFunc(of, w.caller.Sees) {
 			continue
 		}
 		select {

@@ -24,6 +24,14 @@ func (r *Router) insert(ctx context.Context, tx *store.Tx, d *draft) (*approval.
 	if err != nil {
 		return nil, err
 	}
+	session, err := enterSession(ctx, tx, a.Owner, &a.Subject)
+	if err != nil {
+		return nil, err
+	}
+	a.SessionSeq = session.Seq
+	if session.Stopped != nil {
+		settle = new(stopEnding(session.Stopped))
+	}
 	a.Prompted = settle == nil && len(d.prompts) > 0
 	if settle != nil {
 		a.Silent, a.Surfaces = true, nil
@@ -32,7 +40,7 @@ func (r *Router) insert(ctx context.Context, tx *store.Tx, d *draft) (*approval.
 		return nil, err
 	}
 	event := about(audit.Requested, &a.Record)
-	event.Rule = d.reason
+	event.Rule, event.Session = d.reason, session.ID
 	if err := tx.Log(ctx, event, a); err != nil {
 		return nil, err
 	}

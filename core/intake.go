@@ -38,6 +38,8 @@ type submission struct {
 	query  policy.Query
 	// dryRun wants the verdict alone. So does deferAsk, of a call that the person at the desk may answer.
 	dryRun, deferAsk bool
+	// session is the caller's session as it stood before the verdict. It is nil if there is none yet.
+	session *store.Session
 }
 
 // Create stores a direct request and the prompts owed for it.
@@ -128,6 +130,15 @@ func (r *Router) submit(ctx context.Context, s submission) (wire.Ruling, error) 
 }
 
 func (r *Router) submitUnder(ctx context.Context, set *settings, s submission, write func(func(*store.Tx) error) error) (wire.Ruling, error) {
+	if s.Session != "" {
+		var err error
+		if s.session, err = r.store.SessionByKey(ctx, s.caller.Person, s.Agent, s.Session); err != nil {
+			return wire.Ruling{}, err
+		}
+	}
+	if s.session != nil && s.session.Stopped != nil {
+		s.query.Freeze = stopReason(s.session.Stopped)
+	}
 	if err := r.stored.Thawed(); err != nil {
 		s.query.Freeze = err.Error()
 	}
@@ -149,7 +160,9 @@ func (r *Router) submitUnder(ctx context.Context, set *settings, s submission, w
 		return ruling, nil
 	case v.Outcome != policy.Ask && !s.Async && !s.query.Direct:
 		event := unaskedEvent(set, &s, v)
-		return ruling, write(func(tx *store.Tx) error { return r.logUnasked(ctx, tx, &s, event) })
+		// The origin is left out, because only that of a request is checked.
+		call := approval.Subject{Agent: s.Agent, Session: s.Session, Host: s.Host, Project: s.Project, Cwd: s.Cwd, Context: set.maskedContext(s.Context)}
+		return ruling, write(func(tx *store.Tx) error { return logUnasked(ctx, tx, s.session, call, event) })
 	}
 	d, err := r.draft(ctx, set, s, v)
 	if err != nil {
@@ -186,6 +199,13 @@ func unaskedEvent(set *settings, s *submission, v policy.Verdict) audit.Event {
 }
 
 // logUnasked stores what policy made of a call that becomes no request.
-func (r *Router) logUnasked(ctx context.Context, tx *store.Tx, _ *submission, event audit.Event) error {
+// Most calls tell their session nothing new, and then it is not read again.
+func logUnasked(ctx context.Context, tx *store.Tx, session *store.Session, call approval.Subject, event audit.Event) (err error) {
+	if session == nil || isNews(*session, call, tx.Now) {
+		if session, err = enterSession(ctx, tx, event.Owner, &call); err != nil {
+			return err
+		}
+	}
+	event.Session = session.ID
 	return tx.Log(ctx, event, nil)
 }

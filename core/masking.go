@@ -10,11 +10,8 @@ import (
 )
 
 func (s *settings) masked(subject approval.Subject) approval.Subject {
-	c := &subject.Context
-	for _, text := range []*string{
-		&subject.Command, &subject.Title, &subject.Description, &subject.Detail,
-		&c.Intent, &c.Task, &c.Title, &c.Branch, &c.Subagent, &c.Mode,
-	} {
+	subject.Context = s.maskedContext(subject.Context)
+	for _, text := range []*string{&subject.Command, &subject.Title, &subject.Description, &subject.Detail} {
 		*text = s.mask.Secrets(*text)
 	}
 	subject.Env = maps.Clone(subject.Env)

@@ -57,7 +57,7 @@ func (r *Router) Redeem(ctx context.Context, caller auth.Caller, id approval.ID,
 			}
 			return false, fault.New(fault.Conflict, "request %s has been redeemed; ask again, or repeat the call with its first Idempotency-Key", a.ID.Short())
 		}
-		if err := checkNotRestored(ctx, tx, a); err != nil {
+		if err := cmp.Or(checkNotRestored(ctx, tx, a), checkNotStopped(ctx, tx, a)); err != nil {
 			return false, err
 		}
 		a.RedeemedAt, a.Claim = tx.Now, claim

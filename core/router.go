@@ -44,14 +44,15 @@ type Router struct {
 	Log     *slog.Logger
 	Version string
 
-	store    *store.Store
-	stateDir string
-	accounts func() []wire.AccountHealth
-	settings atomic.Pointer[settings]
-	stored   *mirror
-	hub      *hub
-	presence presence
-	expiry   alarm.Alarm
+	store          *store.Store
+	stateDir       string
+	accounts       func() []wire.AccountHealth
+	settings       atomic.Pointer[settings]
+	stored         *mirror
+	hub            *hub
+	presence       presence
+	expiry         alarm.Alarm
+	questionExpiry alarm.Alarm
 	// announce wakes the announcer of new tokens.
 	announce chan struct{}
 	started  time.Time
@@ -115,6 +116,7 @@ func (r *Router) Modes(agent approval.AgentID) policy.Modes { return r.stored.Mo
 func (r *Router) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { r.expiry.Run(ctx, func() time.Time { return r.expireDue(ctx) }) })
+	tasks.Go(func() { r.questionExpiry.Run(ctx, func() time.Time { return r.expireQuestions(ctx) }) })
 	tasks.Go(func() { r.announceLoop(ctx) })
 	tasks.Go(func() { r.presenceLoop(ctx) })
 	tasks.Wait()
@@ -131,8 +133,10 @@ func (r *Router) Committed(commit store.Commit) {
 			r.hub.evict(revokedID(change.Event))
 		case change.Type == audit.Requested && change.Approval != nil:
 			r.expiry.SetBy(change.Approval.ExpiresAt)
+		case change.Question != nil && change.Question.ResolvedAt.IsZero():
+			r.questionExpiry.SetBy(change.Question.Due())
 		}
-		r.hub.publish(change)
+		r.hub.publish(change, r.audienceOfChange(change))
 	}
 }
 

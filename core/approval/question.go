@@ -43,6 +43,8 @@ type Inquiry struct {
 	Options []Option `json:"options,omitempty"`
 	// Multiple allows several options to be chosen.
 	Multiple bool `json:"multiple,omitempty"`
+	// ChoicesOnly refuses an answer in words.
+	ChoicesOnly bool `json:"choicesOnly,omitempty"`
 	// Failed marks a turn that ended in an error.
 	Failed bool `json:"failed,omitempty"`
 	// DeskOnly means that the requester cannot take a reply, so this only says that the desk is waiting.

@@ -53,7 +53,8 @@ type Session struct {
 	// Stopped is set while the session's calls are refused.
 	Stopped *Stop `json:"stopped,omitempty"`
 
-	StartedAt     time.Time `json:"startedAt"`
+	StartedAt time.Time `json:"startedAt"`
+	// TurnStartedAt is when a person last gave it a prompt or answered it at the desk.
 	TurnStartedAt time.Time `json:"turnStartedAt"`
 	// UpdatedAt is when it was last heard from, to within a minute.
 	UpdatedAt time.Time `json:"updatedAt"`
@@ -72,6 +73,8 @@ type Absence string
 const (
 	// SaidAway means that the person sent /away.
 	SaidAway Absence = "said"
+	// SteersRemotely means that the person's last word to the session was a reply or a stop from elsewhere.
+	SteersRemotely Absence = "remote"
 	// SeemsAway means that the agent reported that nobody is typing.
 	SeemsAway Absence = "idle"
 	// LongTurn means that the turn took longer than people watch.

@@ -59,7 +59,7 @@ func QuestionText(q *approval.Question) string {
 // QuestionClosing is the short reply that ends a question where it cannot be
 // edited. It has no blocks where the ending is not worth another message.
 func QuestionClosing(q *approval.Question) chat.Message {
-	if q.Reply == nil && (q.Kind == approval.KindTurn || q.DeskOnly) {
+	if q.Status == approval.QuestionClosed && (q.Kind == approval.KindTurn || q.DeskOnly) {
 		return chat.Message{}
 	}
 	return chat.Message{Blocks: textBlock(shorten(string(q.ID)+": "+QuestionOutcome(q), maxExcerpt))}
@@ -168,6 +168,8 @@ func howToReply(q *approval.Question, traits chat.Traits) content {
 	}
 	how, example := pick+", or reply in your own words.", "1"
 	switch {
+	case q.ChoicesOnly:
+		how = pick + "."
 	case q.Kind == approval.KindTurn:
 		how, example = "Reply to this message to continue the session.", "<words>"
 	case q.Kind == approval.KindPlan && traits.Buttons:

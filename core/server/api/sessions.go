@@ -1,0 +1,92 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strconv"
+	"time"
+
+	"approvalbot/core"
+	"approvalbot/core/approval"
+	"approvalbot/core/fault"
+	"approvalbot/core/wire"
+)
+
+func (c call) viewer() core.Viewer { return core.ViewerOf(c.caller) }
+
+func (c call) sessionID() approval.SessionID { return approval.SessionID(c.PathValue("id")) }
+
+func (c call) questionID() approval.QuestionID { return approval.QuestionID(c.PathValue("id")) }
+
+func (c call) paging() (wire.Paging, error) {
+	query := c.URL.Query()
+	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), "0"))
+	if err != nil {
+		return wire.Paging{}, fault.New(fault.Invalid, "limit must be a number from 1 to %d", wire.MaxPage)
+	}
+	return wire.Paging{Cursor: query.Get("cursor"), Limit: limit}, nil
+}
+
+func tellSession(ctx context.Context, c call) (any, error) {
+	return withBody(c, func(in wire.SessionEvent) (wire.SessionStatus, error) { return c.router.Tell(ctx, c.caller, in) })
+}
+
+func listSessions(ctx context.Context, c call) (any, error) {
+	paging, err := c.paging()
+	if err != nil {
+		return nil, err
+	}
+	return c.router.Sessions(ctx, c.viewer(), paging, time.Time{})
+}
+
+func getSession(ctx context.Context, c call) (any, error) {
+	return c.router.Session(ctx, c.viewer(), c.sessionID(), 0)
+}
+
+func stopSession(ctx context.Context, c call) (any, error) {
+	return c.router.SetStopped(ctx, c.viewer(), c.sessionID(), c.Method == http.MethodPut)
+}
+
+func inquire(ctx context.Context, c call) (any, error) {
+	return withBody(c, func(in wire.Question) (*approval.Question, error) {
+		return c.router.Inquire(ctx, c.caller, in, c.key())
+	})
+}
+
+func listQuestions(ctx context.Context, c call) (any, error) {
+	paging, err := c.paging()
+	if err != nil {
+		return nil, err
+	}
+	query := c.URL.Query()
+	status := approval.QuestionStatus(query.Get("status"))
+	if status != "" && status != approval.QuestionOpen {
+		return nil, fault.New(fault.Invalid, "status must be %s, or be left out", approval.QuestionOpen)
+	}
+	return c.router.Questions(ctx, c.viewer(), wire.QuestionQuery{Paging: paging, Open: status != "", Session: approval.SessionID(query.Get("sessionId"))})
+}
+
+func getQuestion(ctx context.Context, c call) (any, error) {
+	wait, err := parseWait(c.URL.Query().Get("wait"))
+	if err != nil {
+		return nil, err
+	}
+	return c.router.Question(ctx, c.viewer(), c.questionID(), wait)
+}
+
+func replyToQuestion(ctx context.Context, c call) (any, error) {
+	return withBody(c, func(in wire.Reply) (wire.QuestionOutcome, error) {
+		return c.router.Reply(ctx, c.viewer(), c.questionID(), in)
+	})
+}
+
+func cancelQuestion(ctx context.Context, c call) (any, error) {
+	return withBody(c, func(in wire.Cancel) (wire.QuestionOutcome, error) {
+		return c.router.CancelQuestion(ctx, c.caller, c.questionID(), in)
+	})
+}
+
+func collectReply(ctx context.Context, c call) (any, error) {
+	return c.router.Collect(ctx, c.caller, c.questionID(), c.key())
+}
