@@ -106,6 +106,7 @@ func (c *contract) send(call string, body any, accept string) (*http.Response, *
 type answer struct {
 	ID, Hash string
 	Approval struct{ ID string }
+	Session  struct{ ID string }
 }
 
 func (c *contract) call(status int, call string, body any) (got answer) {
@@ -206,6 +207,20 @@ func TestRealCallsFitTheDocument(t *testing.T) {
 	c.call(200, "PUT /v1/policy", `{"hash": "`+c.call(200, "GET /v1/policy", "").Hash+
 		`", "file": {"version": 1, "defaults": {"ask": "always"}, "agents": {"ci": {"security": "allowlist", "allowlist": [{"pattern": "ls"}]}}}}`)
 	c.call(200, "GET /v1/grants", "")
+	session := "/v1/sessions/" + c.call(200, "POST /v1/sessions/events", `{"sessionKey": "s", "event": "prompted", "context": {"task": "Add a login"}}`).Session.ID
+	question := "/v1/questions/" + c.call(201, "POST /v1/questions", `{"sessionKey": "s", "text": "Which?", "options": [{"label": "A"}, {"label": "B"}]}`).ID
+	c.call(200, "GET /v1/questions?status=open&limit=1", "")
+	c.call(400, "POST "+question+"/reply", `{"choices": [2]}`)
+	c.call(200, "POST "+question+"/reply", `{"choices": [1]}`)
+	c.call(200, "GET "+question+"?wait=1s", "")
+	c.call(200, "POST "+question+"/cancel", "")
+	turn := "/v1/questions/" + c.call(201, "POST /v1/questions", `{"sessionKey": "s", "kind": "turn", "text": "Done."}`).ID
+	c.call(409, "POST "+turn+"/collect", "")
+	c.call(200, "POST "+turn+"/reply", `{"text": "Go on"}`)
+	c.call(200, "POST "+turn+"/collect", "")
+	for _, call := range []string{"PUT " + session + "/stop", "GET " + session, "DELETE " + session + "/stop", "GET /v1/sessions?limit=1"} {
+		c.call(200, call, "")
+	}
 	c.call(200, "PUT /v1/freeze", `{"reason": "an incident"}`)
 	c.call(200, "DELETE /v1/freeze", "")
 
@@ -224,6 +239,8 @@ func TestSchemasHaveTheFieldsOfTheGoTypes(t *testing.T) {
 	for name, value := range map[string]any{
 		"Ask": wire.Ask{}, "Exec": wire.Exec{}, "Tool": wire.Tool{}, "Ruling": wire.Ruling{}, "Answer": wire.Answer{}, "Outcome": wire.Outcome{},
 		"Cancel": wire.Cancel{}, "Redeem": wire.Redeem{}, "Progress": wire.Progress{}, "Policy": wire.Policy{}, "GatewayStatus": wire.Status{},
+		"SessionEvent": wire.SessionEvent{}, "SessionStatus": wire.SessionStatus{}, "SessionDetail": wire.SessionDetail{}, "SessionPage": wire.Page[approval.Session]{},
+		"Inquiry": wire.Question{}, "Reply": wire.Reply{}, "QuestionOutcome": wire.QuestionOutcome{}, "QuestionPage": wire.Page[approval.Question]{},
 		"Health": wire.Health{}, "Failure": wire.Failure{}, "Update": core.Update{}, "UnaskedPage": wire.Page[wire.UnaskedCall]{},
 		"ApprovalPage": wire.Page[approval.Record]{}, "FollowUpPage": wire.Page[approval.FollowUp]{}, "GrantPage": wire.Page[approval.Grant]{},
 	} {
