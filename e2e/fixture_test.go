@@ -8,71 +8,100 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"flag"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"approvalbot/adapters/adaptertest"
-	"approvalbot/core"
+	"approvalbot/adapters/telegram/telegramtest"
 	"approvalbot/core/approval"
-	"approvalbot/core/auth"
-	"approvalbot/core/chat"
 	"approvalbot/core/client"
-	"approvalbot/core/policy"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
-	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
 )
 
 const storeFixtures = "testdata/stores"
 
-var newStoreFixture = flag.String("write-store", "", "keep a store that this version writes, under this `name` in "+storeFixtures)
-
 // TestEveryKeptStoreOpensWhole holds each release to the stores that earlier ones wrote.
 func TestEveryKeptStoreOpensWhole(t *testing.T) {
 	t.Parallel()
-	if *newStoreFixture != "" {
-		writeStoreFixture(t, filepath.Join(storeFixtures, *newStoreFixture+".db.gz"))
-	}
-	files, err := os.ReadDir(storeFixtures)
-	if len(files) == 0 {
+	checkKeptStores(t, func(t *testing.T, g *bottest.Gateway, dir string) (string, func() (*store.Store, error)) {
+		g.Write(filepath.Join(g.StateDir, store.SQLiteFile), string(readPacked(t, filepath.Join(dir, "sqlite.db.gz"))))
+		return "", func() (*store.Store, error) {
+			return store.OpenSQLite(t.Context(), g.StateDir, slog.New(slog.DiscardHandler))
+		}
+	})
+}
+
+// installStore puts the store that is kept in dir where g will find it, given the config members that it returns.
+type installStore func(t *testing.T, g *bottest.Gateway, dir string) (members string, open func() (*store.Store, error))
+
+func checkKeptStores(t *testing.T, install installStore) {
+	dirs, err := filepath.Glob(filepath.Join(storeFixtures, "*"))
+	if len(dirs) == 0 {
 		t.Fatalf("no stores: %v", err)
 	}
-	for _, file := range files {
-		t.Run(file.Name(), func(t *testing.T) {
-			packed, err := os.ReadFile(filepath.Join(storeFixtures, file.Name()))
-			mustSucceed(t, err)
-			unpacker, err := gzip.NewReader(bytes.NewReader(packed))
-			mustSucceed(t, err)
-			data, err := io.ReadAll(unpacker)
-			mustSucceed(t, err)
-			g := bottest.New(t, "")
-			g.Write("original", string(data))
-			g.Write(filepath.Join(g.StateDir, store.SQLiteFile), string(data))
-			head := verifiedLog(t, g).Head
-			checkNothingIsLost(t, g.Path("original"), g.StateDir)
-
-			g.Serve()
-			g.Bot("audit", "verify", "--head", head).Expect(0)
-			g.Operator("history").Expect(0, "make deploy", "Publish the site?")
-			g.Operator("allowlist", "list").Expect(0, "/usr/bin/true")
-			g.Bot("run", "--", "/usr/bin/true").Expect(77, "frozen", "an incident")
-		})
+	for _, dir := range dirs {
+		t.Run(filepath.Base(dir), func(t *testing.T) { checkKeptStore(t, dir, install) })
 	}
 }
 
-// checkNothingIsLost compares every row of the original with what today's types make of it.
-func checkNothingIsLost(t *testing.T, original, stateDir string) {
-	ctx := t.Context()
-	s, err := store.OpenSQLite(ctx, stateDir, slog.New(slog.DiscardHandler))
+func checkKeptStore(t *testing.T, dir string, install installStore) {
+	var kept keptBeside
+	beside, err := os.ReadFile(filepath.Join(dir, "kept.json"))
+	mustSucceed(t, errors.Join(err, json.Unmarshal(beside, &kept)))
+	g, tg := bottest.New(t, ""), telegramtest.New(t)
+	members, open := install(t, g, dir)
+	g.Configure(fmt.Sprintf("channels: {telegram: %s},\n%s", tg.Config(tg.User(0)), members))
+	g.Write("original", string(readPacked(t, filepath.Join(dir, "sqlite.db.gz"))))
+	head := verifiedLog(t, g).Head
+	s, err := open()
 	mustSucceed(t, err)
-	defer s.Close()
+	checkNothingIsLost(t, g.Path("original"), s)
+	mustSucceed(t, s.Close())
+
+	card := tg.Post(kept.Card)
+	g.Serve()
+	tg.AwaitListener(t)
+	holder := func(args ...string) *bottest.Process {
+		return g.BotWith([]string{client.OperatorTokenEnv + "=" + kept.Token}, args...)
+	}
+	holder("history").Expect(0, "make deploy", "Publish the site?")
+	holder("history", "--search", "not today").Expect(0, "Publish the site?")
+	holder("history", "--unasked", "--status", "allowed", "--agent", "main").Expect(0, "date -u")
+	g.Bot("run", "--", "/usr/bin/true").Expect(77, "frozen", "an incident")
+	holder("unfreeze").Expect(0)
+
+	// An allowlist entry, and a grant for exactly one command in one folder.
+	g.Bot("run", "--", "/usr/bin/true").Expect(0)
+	date := g.Command("run", "--", "date", "-u")
+	date.Dir = "/"
+	bottest.Spawn(t, date).Expect(0)
+
+	tg.Press(tg.User(0), card, "Allow once")
+	tg.Await(t, func(m adaptertest.Message) bool { return m.ID == card.ID && len(m.Buttons) == 0 })
+	holder("history", "--status", "allowed").Expect(0, "make pending")
+	g.Bot("audit", "verify", "--head", head).Expect(0)
+}
+
+func readPacked(t *testing.T, file string) []byte {
+	packed, err := os.ReadFile(file)
+	mustSucceed(t, err)
+	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
+	mustSucceed(t, err)
+	data, err := io.ReadAll(unpacker)
+	mustSucceed(t, err)
+	return data
+}
+
+// checkNothingIsLost compares every row of the original SQLite file with what today's types make of it in s.
+func checkNothingIsLost(t *testing.T, original string, s *store.Store) {
+	ctx := t.Context()
 	db, err := sql.Open("sqlite", original)
 	mustSucceed(t, err)
 	defer db.Close()
@@ -134,71 +163,8 @@ func jsonHolds(is, was any) bool {
 	return ok
 }
 
-func writeStoreFixture(t *testing.T, file string) {
-	ctx := t.Context()
-	g, tg := bottest.StartTelegram(t, "")
-	caller := wire.Caller{Session: "release", Host: "builder"}
-	ask := func(s approval.Subject, o wire.Options) *client.Ticket {
-		s.Session, s.Host, s.Cwd = caller.Session, caller.Host, "/srv/app"
-		ticket, err := g.Admin.Ask(ctx, wire.Ask{Subject: s, Options: o})
-		mustSucceed(t, err)
-		return ticket
-	}
-	command := func(text string) approval.Subject { return approval.Subject{Kind: approval.Exec, Command: text} }
-	gated := func(text string) *client.Ticket {
-		c := policy.Command{Text: text, Cwd: "/"}
-		host := policy.NewOS(func(name string) string { return map[string]string{"PATH": "/usr/bin"}[name] })
-		ticket, err := g.Admin.Exec(ctx, wire.Exec{Caller: caller, Command: c, Facts: policy.Survey(c, host)})
-		mustSucceed(t, err)
-		return ticket
-	}
-
-	deploy := ask(command("make deploy"), wire.Options{})
-	tg.Press(tg.User(0), promptFor(t, tg, "make deploy"), "Allow once")
-	mustSucceed(t, errors.Join(deploy.Await(ctx), g.Admin.Report(ctx, deploy.Approval.ID, wire.Progress{Running: true}),
-		g.Admin.Report(ctx, deploy.Approval.ID, wire.Progress{Result: approval.Result{Output: "done ✓"}})))
-	g.Operator("deny", string(ask(approval.Subject{Kind: approval.Plugin, Title: "Publish the site?"}, wire.Options{}).Approval.ID), "--reason", "not today").Expect(0)
-	g.Operator("approve", string(gated("date -u").Approval.ID), "allow-always").Expect(0)
-	gated("date -u")
-	_, err := g.Admin.Get(ctx, ask(command("make late"), wire.Options{TimeoutMs: 1}).Approval.ID, bottest.Patience)
-	mustSucceed(t, err)
-	_, err = g.Admin.Cancel(ctx, ask(command("make withdrawn"), wire.Options{}).Approval.ID, approval.Withdrawn)
-	mustSucceed(t, err)
-	ask(command("make pending"), wire.Options{})
-	promptFor(t, tg, "make pending")
-	tg.Type(tg.User(0), tg.Group(0), "/whoami")
-	tg.Await(t, func(m adaptertest.Message) bool { return m.To == tg.Group(0) })
-	g.Operator("allowlist", "add", "/usr/bin/true").Expect(0)
-	document, err := g.Admin.Policy(ctx)
-	mustSucceed(t, err)
-	document.File.Defaults.Ask = policy.AskOnMiss
-	_, err = g.Admin.SetPolicy(ctx, document)
-	mustSucceed(t, err)
-	_, err = g.Admin.Freeze(ctx, "an incident")
-	mustSucceed(t, err)
-	gated("date")
-	g.Process.Kill()
-
-	s, err := store.OpenSQLite(ctx, g.StateDir, slog.New(slog.DiscardHandler))
-	mustSucceed(t, err)
-	for _, token := range []auth.Token{{Scope: auth.Request, Agent: "ci"}, {Scope: auth.Approve, Device: "phone"}} {
-		_, err := core.CreateToken(ctx, s, &token, approval.Actor{Channel: "cli", User: "operator"})
-		mustSucceed(t, err)
-	}
-	account := store.AccountStorage{Store: func() (*store.Store, error) { return s, nil }, Account: chat.Account{Channel: "matrix", ID: "default"}}
-	_, err = s.Acquire(ctx, account.Account.String(), time.Second)
-	mustSucceed(t, errors.Join(err, account.Put(ctx, "cursor", []byte("s1")), s.Reindex(ctx),
-		s.SetPresence(ctx, "replica", []auth.Caller{{Token: auth.Token{Scope: auth.Approve}, Via: "console"}}, time.Second)))
-	plantChatKeys(t, s)
-	mustSucceed(t, s.Close())
-	g.Bot("backup", "whole").Expect(0)
-	data, err := os.ReadFile(g.Path("whole"))
-	mustSucceed(t, err)
-	if bytes.Contains(data, []byte(g.Home)) {
-		t.Fatal("the store names a folder of this machine")
-	}
-	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
-	_, err = packer.Write(data)
-	mustSucceed(t, errors.Join(err, packer.Close(), os.MkdirAll(storeFixtures, 0o755), os.WriteFile(file, packed.Bytes(), 0o644)))
+// keptBeside is what people held of a kept store: a card that is still open, and a token.
+type keptBeside struct {
+	Card  adaptertest.Message
+	Token string
 }

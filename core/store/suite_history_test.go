@@ -83,11 +83,11 @@ func unaskedCalls(t *testing.T, o opener) {
 	}
 }
 
-func pruneEveryTable(t *testing.T, o opener) {
-	ctx, s := t.Context(), o.open(t)
-	db, _, err := s.Database(ctx)
+// fillEveryTable adds rows of which those with an even seq must outlast a prune of what is
+// older than 100: they are open, owed, recent, or needed by one that is.
+func fillEveryTable(t *testing.T, s *store.Store) {
+	db, _, err := s.Database(t.Context())
 	noError(t, err)
-	// Rows with an even seq must stay: they are open, owed, recent, or needed by one that is. The cutoff is 100.
 	for _, statement := range []string{
 		`INSERT INTO approvals (seq, id, kind, status, version, agent, session, created_at, expires_at, resolved_at, data) VALUES
 			(1, 'a1', 'exec', 'denied', 2, 'a', 'over', 1, 9, 2, '{}'), (2, 'a2', 'exec', 'pending', 1, 'a', 'asking', 1, 999, NULL, '{}')`,
@@ -105,8 +105,13 @@ func pruneEveryTable(t *testing.T, o opener) {
 		`INSERT INTO search_approvals (rowid, text) VALUES (1, 'gone')`,
 		`INSERT INTO search_events (rowid, text) VALUES (1, 'gone')`,
 	} {
-		got(db.ExecContext(ctx, statement))
+		got(db.ExecContext(t.Context(), statement))
 	}
+}
+
+func pruneEveryTable(t *testing.T, o opener) {
+	ctx, s := t.Context(), o.open(t)
+	fillEveryTable(t, s)
 	noError(t, s.Prune(ctx, time.UnixMilli(100)))
 	for rows, want := range map[string]int{
 		"approvals WHERE seq": 1, "sessions WHERE seq": 3, "questions WHERE seq": 3, "deliveries WHERE seq": 4, "messages WHERE delivery": 4,

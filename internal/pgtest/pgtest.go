@@ -2,6 +2,7 @@
 package pgtest
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net"
@@ -185,4 +186,24 @@ func (s *Server) exec(statement string) error {
 	defer conn.Close(ctx)
 	_, err = conn.Exec(ctx, statement)
 	return err
+}
+
+// Dump returns the SQL that makes the database at url again.
+func (s *Server) Dump(url string) []byte {
+	s.tb.Helper()
+	sql, err := s.command(filepath.Join(s.bin, "pg_dump"), "--no-owner", url).Output()
+	s.must(err)
+	return sql
+}
+
+// Load creates a database from what Dump returned, and returns its URL.
+func (s *Server) Load(sql []byte) string {
+	s.tb.Helper()
+	url := s.Database()
+	psql := s.command(filepath.Join(s.bin, "psql"), "--quiet", "--set=ON_ERROR_STOP=1", url)
+	psql.Stdin = bytes.NewReader(sql)
+	if out, err := psql.CombinedOutput(); err != nil {
+		s.tb.Fatalf("psql: %v\n%s", err, out)
+	}
+	return url
 }
