@@ -155,7 +155,7 @@ func (tab *consoleTab) count(selector string) int {
 func (tab *consoleTab) press(selector, text string) {
 	tab.t.Helper()
 	element := consoleFind(selector, text)
-	tab.until("(" + element + ")?.matches(':not(:disabled, .settling *)')")
+	tab.until("(" + element + ")?.matches(':not(:disabled, .settling, .settling *)')")
 	at := consoleEval[[2]float64](tab, `{ const e = `+element+`; e.scrollIntoView({block: 'nearest'});
 		const box = e.getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }`)
 	if tab.screen.touch {

@@ -242,7 +242,7 @@ func TestConsoleKeysAndTapsStayWithTheirRequest(t *testing.T) {
 		t.Fatalf("the click was %s, and the second request is %s", clicked, status)
 	}
 
-	tab.do(chromedp.KeyEvent("jjd"))
+	tab.do(chromedp.KeyEvent("\x1bjjd"))
 	tab.see(consoleCard(third)+".note", "Denied by console")
 	tab.do(chromedp.KeyEvent("ka"))
 	tab.see(consoleCard(second)+".note", "Allowed once by console")

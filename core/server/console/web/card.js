@@ -1,23 +1,21 @@
 // One pending request, and the ways to answer it.
-import { button, duration, field, fill, form, h, input, pause, prose, select } from './dom.js';
+import { button, duration, field, fill, form, h, input, pause, prose, reveal, select } from './dom.js';
 import { approvalPath, call, now, Refusal } from './gateway.js';
-import { lifetime, outcome, progress, shortID, source, subject } from './record.js';
-
-// Nobody can see a card and answer it this quickly, so such a tap was meant for what was there before.
-const settleMs = 700;
+import { expectText, settle, tooSoon } from './intent.js';
+import { lifetime, outcome, progress, shortID, source, statusText, subject, tone } from './record.js';
 
 export const lifetimes = [['', 'Until revoked'], ['15m', '15 minutes'], ['1h', '1 hour'], ['8h', '8 hours'], ['24h', '1 day'], ['168h', '7 days']];
 
 export class Card {
   #busy = false;
-  #settling;
+  #refusedFor; // the code of the refusal that the note shows
   #top;
   #clock = h('span.pill.clock');
   #votes = h('p.votes');
   #note = h('p.note', { role: 'status' });
   #panel = h('div');
   #actions = h('div.actions');
-  #controls = h('fieldset', this.#actions, this.#panel);
+  #controls = h('fieldset', h('div.covered', this.#actions, this.#note), this.#panel);
 
   constructor(record) {
     this.record = record;
@@ -26,7 +24,7 @@ export class Card {
     this.keys = {
       a: offered('allow-once') && (() => this.#answer({ decision: 'allow-once' })),
       w: offered('allow-always') && (() => this.#toggle('always', () => this.#grantForm())),
-      d: offered('deny') && (() => this.#answer({ decision: 'deny' })),
+      d: offered('deny') && (() => this.#deny()),
       r: offered('deny') && (() => this.#toggle('reason', () => this.#reasonForm())),
     };
     const suggested = offered('allow-always') && record.suggestedGrant;
@@ -39,7 +37,7 @@ export class Card {
       this.keys.r && button('.quiet.reason', 'Deny with reason…', this.keys.r));
     this.element = h('article.card', { tabindex: -1, 'data-id': record.id, 'aria-label': `Request ${shortID(record.id)}` },
       h('div.heading', h('h2', source(record)), this.#clock),
-      subject(record), this.#votes, h('div.answer', this.#controls, this.#note));
+      subject(record), this.#votes, this.#controls);
     this.update(record);
     this.settle();
   }
@@ -48,9 +46,15 @@ export class Card {
     return this.record.status === 'pending';
   }
 
+  /** Reports whether the person is in one of the card's fields, which must then stay where it is. */
+  get typedIn() {
+    return this.#panel.contains(document.activeElement) && document.activeElement.matches('input');
+  }
+
   /** Takes a newer state of the request. Answers and events can overtake each other, so an older one is ignored. */
   update(record) {
-    if (!this.open || (record.status === 'pending' && (record.votes?.length ?? 0) < (this.record.votes?.length ?? 0))) return;
+    const older = this.open ? record.status === 'pending' && (record.votes?.length ?? 0) < (this.record.votes?.length ?? 0) : !record.result;
+    if (older) return;
     this.record = record;
     if (record.terms?.quorum > 1) fill(this.#votes, progress(record));
     this.tick();
@@ -58,21 +62,38 @@ export class Card {
     this.endedAt = performance.now();
     this.#lock(true);
     // The outcome covers the buttons and takes no room of its own, so nothing below moves.
-    this.element.dataset.status = record.status;
-    fill(this.#note, outcome(record));
+    this.element.dataset.status = tone(record);
+    fill(this.#note, h('span', prose(outcome(record))));
+  }
+
+  /** Clears a refusal that was due to a freeze. */
+  thaw() {
+    if (this.open && this.#refusedFor === 'FROZEN') fill(this.#note);
+  }
+
+  /** Closes the open panel, if there is one, and takes the focus. */
+  dismiss() {
+    this.#panel.dataset.name = '';
+    if (this.open) fill(this.#panel);
+    this.element.focus();
+  }
+
+  /** Does what a key stands for. */
+  press(key) {
+    if (key === 'r' || key === 'w') expectText();
+    else if (this.open && tooSoon(this.element)) return;
+    if (this.keys[key]) this.keys[key]();
   }
 
   tick() {
     const left = Date.parse(this.record.expiresAt) - now();
-    fill(this.#clock, this.open ? `${duration(Math.max(left, 0))} left` : this.record.status);
+    fill(this.#clock, this.open ? `${duration(Math.max(left, 0))} left` : statusText(this.record).toLowerCase());
     this.#clock.classList.toggle('warning', this.open && left < 120_000);
   }
 
   /** Ignores answers for a moment. */
   settle() {
-    clearTimeout(this.#settling);
-    this.element.classList.add('settling');
-    this.#settling = setTimeout(() => this.element.classList.remove('settling'), settleMs);
+    settle(this.element);
   }
 
   /** Settles if the buttons are not where they were. */
@@ -94,15 +115,23 @@ export class Card {
     }
   }
 
+  // A field is never disabled: it would drop the focus, and the rest of a sentence would land elsewhere.
   #lock(locked) {
-    // A disabled button drops the focus, and the next key would then start from the top.
-    if (locked && this.#controls.contains(document.activeElement)) this.element.focus({ preventScroll: true });
-    this.#busy = this.#controls.disabled = locked;
+    this.#busy = locked;
+    for (const control of this.#controls.querySelectorAll('button')) {
+      if (locked && control === document.activeElement) this.element.focus({ preventScroll: true });
+      control.disabled = locked;
+    }
+  }
+
+  #deny() {
+    return this.#answer({ decision: 'deny', reason: this.#panel.querySelector('[name=reason]')?.value });
   }
 
   async #answer(answer) {
-    if (this.#busy || this.element.classList.contains('settling')) return;
+    if (this.#busy) return;
     this.#lock(true);
+    this.#refusedFor = undefined;
     fill(this.#note);
     let note;
     try {
@@ -112,6 +141,7 @@ export class Card {
       else if (!applied) fill(this.#note, `Already decided. ${outcome(approval)}`);
     } catch (error) {
       note = error.message;
+      this.#refusedFor = error.code;
       if (!(error instanceof Refusal) && this.open) {
         fill(this.#note, 'No acknowledgement came. Checking what happened…');
         await this.reread();
@@ -121,18 +151,20 @@ export class Card {
     if (!this.open) return;
     fill(this.#note, prose(note));
     this.#lock(false);
+    reveal(this.#note);
   }
 
   #toggle(name, make) {
     if (this.#busy) return;
-    const opening = this.#panel.dataset.name !== name;
-    this.#panel.dataset.name = opening ? name : '';
-    fill(this.#panel, opening && make());
-    (this.#panel.querySelector('input, button') ?? this.element).focus();
+    if (this.#panel.dataset.name === name) return this.dismiss();
+    this.#panel.dataset.name = name;
+    fill(this.#panel, make());
+    this.#panel.querySelector('input, button').focus({ preventScroll: true });
+    reveal(this.#panel);
   }
 
   #reasonForm() {
-    return form('.panel', ({ reason }) => this.#answer({ decision: 'deny', reason }),
+    return form('.panel', () => this.#deny(),
       field('Reason, which the requester is told', h('input', { name: 'reason', maxlength: 1000, autocomplete: 'off' })),
       h('button.deny', 'Deny with this reason'));
   }

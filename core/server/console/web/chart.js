@@ -8,12 +8,13 @@ const totals = (items) => Object.fromEntries([...counts, 'answered', 'waitedMs']
 const volume = (t) => t.allowed + t.denied + t.lapsed;
 const wait = (t) => t.waitedMs / t.answered;
 
-/** Returns when each bar starts: the last 24 hours, or the last days' local midnights. */
-export function barStarts(days, now) {
+/** Returns when each bar starts: at since, and then at each hour or local midnight up to now. */
+export function barStarts(since, now, hourly) {
   const hour = 3600_000;
-  if (days === 1) return Array.from({ length: 24 }, (_, i) => new Date((Math.floor(now / hour) - 23 + i) * hour));
-  const today = new Date(now);
-  return Array.from({ length: days }, (_, i) => new Date(today.getFullYear(), today.getMonth(), today.getDate() - days + 1 + i));
+  const after = (t) => (hourly ? new Date((Math.floor(t / hour) + 1) * hour) : new Date(t.getFullYear(), t.getMonth(), t.getDate() + 1));
+  const starts = [];
+  for (let start = since; start <= now; start = after(start)) starts.push(start);
+  return starts;
 }
 
 export function chart(hours, starts, hourly) {

@@ -15,6 +15,7 @@ function pieces(text, runs) {
   if (texts.length === 1) return draw(runs);
   let run = 0;
   let used = 0;
+  let marked = false; // the piece where the mark starts is drawn at once, to scroll to
   return texts.map((part) => {
     const own = [];
     for (let left = part.length; left > 0; ) {
@@ -22,6 +23,10 @@ function pieces(text, runs) {
       own.push([taken, runs[run][1]]);
       left -= taken.length;
       if ((used += taken.length) === runs[run][0].length) [run, used] = [run + 1, 0];
+    }
+    if (own.some(([, tag]) => tag === 'mark') && !marked) {
+      marked = true;
+      return h('span.piece', draw(own));
     }
     const element = h('span.piece', plain(part));
     element.addEventListener('contentvisibilityautostatechange', function dress(event) {
@@ -33,13 +38,29 @@ function pieces(text, runs) {
   });
 }
 
+/** Scrolls a box to its marked part once the box is on the page. The pieces above change height as they are laid out, so it looks again. */
+function scrollToMark(box) {
+  let frames = 10;
+  function align() {
+    box.scrollTop += box.querySelector('mark').getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 3;
+    if (--frames) requestAnimationFrame(align);
+  }
+  new ResizeObserver((_, observer) => {
+    if (!box.clientHeight) return;
+    observer.disconnect();
+    requestAnimationFrame(align);
+  }).observe(box);
+}
+
 /** Shows text, which runs of [text, tag] may divide. A box that may scroll says how much it holds, so that the end is not missed. */
 export function code(text, runs = [[text]]) {
   const lines = text.split('\n').length;
   if (lines <= 12 && text.length <= 500) return h('pre', draw(runs));
+  const box = h('pre.long', { tabindex: 0 }, pieces(text, runs));
+  if (runs.some(([, tag]) => tag === 'mark')) scrollToMark(box);
   return [
-    h('pre.long', { tabindex: 0 }, pieces(text, runs)),
-    h('p.length', `Long: ${counted(lines, 'line')}, ${counted(text.length, 'character')}. Scroll to its end.`),
+    box,
+    h('p.length', `Long: ${counted(lines, 'line')}, ${counted(text.length, 'character')}. Scroll through all of it.`),
   ];
 }
 

@@ -1,4 +1,5 @@
 // Every string reaches the page through this file, as a text node in which nothing is hidden.
+import { settle } from './intent.js';
 
 // The characters that show as nothing, change direction, or look like a space that a shell does not split on.
 const unseen = /(?:(?![ -~\n]|(?<=\p{So})(?<!\u2800)\uFE0F)[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]){1,1000}/gu;
@@ -50,6 +51,7 @@ function build(create, selector, children) {
     if (name.startsWith('on')) element.addEventListener(name.slice(2), value);
     else if (value !== false && value !== undefined) element.setAttribute(name, value === true ? '' : value);
   }
+  if (tag === 'button') settle(element);
   return fill(element, children);
 }
 
@@ -59,8 +61,11 @@ export const h = (selector, ...children) => build((tag) => document.createElemen
 export const svg = (selector, ...children) =>
   build((tag) => document.createElementNS('http://www.w3.org/2000/svg', tag), selector, children);
 
-/** Sets the parts of a sentence that are in backticks as code. The backticks stay, since they may be a command's own. */
-export const prose = (text) => text.split(/(`[^`]+`)/).map((part, i) => (i % 2 ? h('code', h('i', '`'), part.slice(1, -1), h('i', '`')) : part));
+/** Sets the parts of a sentence that are in backticks as code. A part that has backticks of its own keeps the whole sentence as it is. */
+export function prose(text) {
+  const parts = text.split(/(?<=^|[\s(])`([^`]+)`(?=$|[\s).,:;!?])/);
+  return parts.some((part) => part.includes('`')) ? text : parts.map((part, i) => (i % 2 ? h('code', part) : part));
+}
 
 export const counted = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? '' : 's'}`;
 
@@ -71,7 +76,7 @@ export function duration(ms) {
   return s < 48 * 3600 ? `${Math.round(s / 360) / 10} h` : `${Math.round(s / 86400)} days`;
 }
 
-const momentFormat = new Intl.DateTimeFormat([], { month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit' });
+const momentFormat = new Intl.DateTimeFormat([], { year: 'numeric', month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit' });
 export const moment = (time) => momentFormat.format(new Date(time));
 
 export const field = (label, control) => h('label.field', h('span', label), control);
@@ -85,25 +90,51 @@ export const button = (selector, label, onclick) => h(`button${selector}`, { typ
 /** Lists [name, value] pairs, leaving out those with no value. */
 export const facts = (pairs) => h('dl', pairs.filter(([, value]) => value).map(([name, value]) => [h('dt', name), h('dd', value)]));
 
-/** Runs task, and shows in a place how it failed. */
-export async function reporting(place, task) {
-  fill(place);
+/** Brings an element on screen, with as little scrolling as it takes. */
+export const reveal = (element) => element.scrollIntoView({ block: 'nearest' });
+
+/** Runs task, and shows in a place how it failed. Only what the person has just asked for should scroll there. */
+export async function reporting(place, task, { scroll = false } = {}) {
   try {
     await task();
+    fill(place);
   } catch (error) {
     fill(place, prose(error.message));
+    if (scroll) reveal(place);
   }
 }
 
-/** Makes a form that passes its fields to submit, and shows how that failed. */
+/** Makes a form that passes its fields to submit, once at a time, and shows how that failed. */
 export function form(selector, submit, ...children) {
   const problem = h('p.problem', { role: 'alert' });
-  const onsubmit = (event) => {
+  let busy = false;
+  async function onsubmit(event) {
     event.preventDefault();
-    reporting(problem, () => submit(Object.fromEntries(new FormData(event.target)), event.target));
-  };
-  return h(`form${selector}`, { onsubmit }, children, problem);
+    if (busy) return;
+    busy = true;
+    element.querySelectorAll('button').forEach(settle);
+    await reporting(problem, () => submit(Object.fromEntries(new FormData(element)), element), { scroll: true });
+    busy = false;
+  }
+  const element = h(`form${selector}`, { onsubmit }, children, problem);
+  return element;
 }
+
+/** Makes a form of filters whose values are kept in a view's address, so that they outlast a reload and Back. */
+export function filterForm(view, onchange, ...children) {
+  const changed = soon(200, onchange);
+  function oninput() {
+    const chosen = [...new FormData(element)].filter(([, value]) => value);
+    history.replaceState(null, '', `${view}?${new URLSearchParams(chosen)}`);
+    changed();
+  }
+  const element = h('form', { oninput, onsubmit: (event) => event.preventDefault() }, children);
+  const kept = new URLSearchParams(location.hash.startsWith(`${view}?`) ? location.hash.slice(view.length) : '');
+  for (const control of element.elements) control.value = kept.get(control.name) ?? control.value;
+  return element;
+}
+
+export const searchBox = (label) => input({ type: 'search', name: 'q', placeholder: label, 'aria-label': label, maxlength: 256 });
 
 /** Returns a function that runs task soon, once for any number of calls meanwhile. */
 export function soon(ms, task) {

@@ -48,6 +48,9 @@ export async function signIn(code) {
   localStorage.setItem(keyName, (await call('POST', 'session', { code })).key);
 }
 
+// Another tab's sign-in replaces this tab's session too, and the page must not go on showing the old name.
+addEventListener('storage', (event) => event.key === keyName && emit('signedout'));
+
 export const hasKey = () => localStorage.getItem(keyName) !== null;
 
 export async function loadSession() {

@@ -1,14 +1,18 @@
 // Signs in, and switches between the views.
 import { checkView } from './check.js';
-import { field, fill, form, h, input, pause, prose, soon } from './dom.js';
-import { events, follow, get, hasKey, loadSession, on, Refusal, session, signIn } from './gateway.js';
+import { button, field, fill, form, h, input, pause, prose, soon } from './dom.js';
+import { events, follow, get, hasKey, loadSession, on, Refusal, session, signIn, signOut } from './gateway.js';
 import { historyView } from './history.js';
+import { shortcut } from './intent.js';
 import { pendingView } from './pending.js';
 import { rulesView } from './rules.js';
+import { sessionsView } from './sessions.js';
 import { frozenText, statusView } from './status.js';
 
 const $ = (selector) => document.querySelector(selector);
-const codeIn = (text) => /(?:^|#code=)([A-Z2-7]+)\s*$/.exec(text.trim())?.[1] ?? '';
+// People paste the link with the line that was printed beside it.
+const codeIn = (text) => /(?:^|#code=)([A-Z2-7]{26})/.exec(text.trim())?.[1] ?? '';
+const myName = () => session.person || session.name;
 
 function showSignIn(problem) {
   const submit = async ({ link }) => {
@@ -34,20 +38,34 @@ function showCount(count) {
   document.title = count ? `(${count.toLocaleString()}) approvalbot` : 'approvalbot';
 }
 
-function run() {
+function showLinkRefused(problem) {
+  const dismiss = () => ($('#notice').hidden = true);
+  fill($('#notice'), h('span', `That link did not sign you in. You are still ${myName()}, and your answers count as theirs. `, prose(`Why: ${problem}.`)),
+    button('', 'Sign out', signOut), button('', `Stay as ${myName()}`, dismiss)).hidden = false;
+}
+
+function run(linkProblem) {
+  fill($('#me'), h('span.hint', 'Signed in as '), myName());
+  if (linkProblem) showLinkRefused(linkProblem);
   let known; // the number of pending requests, when the list shows them all
+  let questions = 0;
   async function refresh() {
     const status = await get('v1/status').catch(() => {}); // the header already says when the gateway is away
     if (!status) return;
     $('#frozen').hidden = !status.freeze;
     fill($('#frozen'), status.freeze && frozenText(status.freeze));
-    showCount(known ?? status.pending);
+    showCount((known ?? status.pending) + questions);
     events.dispatchEvent(new CustomEvent('status', { detail: status }));
   }
   const refreshSoon = soon(1000, refresh);
   const views = {
-    '#pending': pendingView((count) => ((known = count) === undefined ? refreshSoon() : showCount(count))),
+    '#pending': pendingView((...counts) => {
+      [known, questions] = counts;
+      if (known === undefined) refreshSoon();
+      else showCount(known + questions);
+    }),
     '#history': historyView,
+    '#sessions': sessionsView,
     '#rules': rulesView,
     '#check': session.scope === 'admin' && checkView,
     '#status': (signal) => statusView(signal, refresh),
@@ -57,7 +75,8 @@ function run() {
 
   let leave;
   function navigate() {
-    const name = views[location.hash] ? location.hash : '#pending';
+    const [wanted] = location.hash.split('?');
+    const name = views[wanted] ? wanted : '#pending';
     leave?.abort();
     leave = new AbortController();
     for (const tab of tabs) tab.ariaCurrent = tab.hash === name ? 'page' : null;
@@ -65,14 +84,8 @@ function run() {
     scrollTo(0, 0);
   }
   addEventListener('hashchange', navigate);
-  addEventListener('keydown', (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches('input, select, textarea')) return;
-    if (event.key === '/') {
-      event.preventDefault();
-      $('main [type=search]')?.focus();
-    }
-    tabs[event.key - 1]?.click();
-  });
+  shortcut('/', () => $('main [type=search]')?.focus());
+  tabs.forEach((tab, i) => shortcut(String(i + 1), () => tab.click()));
   on('open', () => {
     showLink('allowed', 'Live');
     refresh();
@@ -101,7 +114,7 @@ async function start() {
       await pause(2000);
     }
   }
-  return session.scope ? run() : showSignIn(problem);
+  return session.scope ? run(problem) : showSignIn(problem);
 }
 
 // A link that is opened in a tab that already shows the console changes only the fragment.

@@ -28,6 +28,11 @@ const causes = {
 
 export const statuses = { allowed: 'Allowed', denied: 'Denied', expired: 'Expired', cancelled: 'Cancelled' };
 
+/** Names how a request stands. One that was allowed and then not launched must not look like a success. */
+export const statusText = (r) => (r.result?.error ? 'Did not run' : statuses[r.status] ?? r.status);
+
+export const tone = (r) => (r.result?.error ? 'warning' : r.status);
+
 /** Says how a request ended, and by whom. */
 export function outcome(r) {
   let text = statuses[r.status] ?? 'The outcome cannot be read';
@@ -35,7 +40,9 @@ export function outcome(r) {
   const people = r.status === 'allowed' && r.votes?.length > 1 ? r.votes.map((vote) => vote.by) : [r.resolvedBy].filter(Boolean);
   if (causes[r.cause]) text += ` ${causes[r.cause]}`;
   else if (people.length) text += ` by ${people.map(who).join(', ')}`;
-  return r.reason && r.reason !== r.cause ? `${text}: ${r.reason}` : text;
+  if (r.reason && r.reason !== r.cause) text += `: ${r.reason}`;
+  if (r.result) text += r.result.error ? `, but it did not run: ${r.result.error}` : ` · exit ${r.result.exitCode}`;
+  return text;
 }
 
 export const source = (r) => [r.agentId, r.host, (r.project || r.cwd || '').split('/').pop()].filter(Boolean).join(' · ');
@@ -46,6 +53,7 @@ const longDescription = 4000;
 export function subject(r) {
   const env = Object.entries(r.env ?? {}).map(([name, value]) => `${name}=${value}`).join('\n');
   return [
+    r.stakes?.map((stake) => h(`p.caution.stake${r.irreversible ? '.denied' : ''}`, prose(stake))),
     r.title && h('h3', r.severity && h(`span.pill.${r.severity}`, r.severity), r.title),
     r.description && (r.description.length > longDescription ? code(r.description) : h('p.description', r.description)),
     r.command && command(r.command, r.span),
@@ -53,11 +61,14 @@ export function subject(r) {
     r.warnings?.map((warning) => h('p.caution', prose(warning))),
     facts([
       ['Why', r.why && prose(r.why)],
+      ['It says', r.context?.intent && `“${r.context.intent}”`],
+      ['Task', r.context?.task && h('span.description', r.context.task)],
+      ['Branch', r.context?.branch],
       ['Folder', r.cwd && h('span.path', r.cwd)],
       ['Env', env && code(env)],
       ['Tool', [r.pluginId, r.tool].filter(Boolean).join(' · ')],
-      ['Session', r.sessionKey],
-      ['Asker', r.requestedBy],
+      ['Session', [r.context?.title || r.sessionKey, r.context?.subagent].filter(Boolean).join(' · ')],
+      ['Asker', r.owner || r.requestedBy],
       ['Id', h('span.path', shortID(r.id))],
       ['Rule', r.terms && r.terms.rule + (r.terms.barRequester ? '; the requester cannot allow it' : '')],
     ]),
@@ -78,11 +89,17 @@ export function aftermath(r) {
   const offer = r.granted && r.offers?.find((each) => each.scope === r.granted.scope);
   return facts([
     ['Asked', moment(r.createdAt)],
-    ['Ended', `${moment(r.resolvedAt)}. ${outcome(r)}`],
+    ['Ended', prose(`${moment(r.resolvedAt)}. ${outcome(r)}`)],
     ['Problem', r.problem],
     ['Covers', offer && prose(offer.summary)],
-    ['Run', r.result && (r.result.error || `exit ${r.result.exitCode}`)],
     ['Output', r.result?.output && code(r.result.output)],
     ['Sent to', r.deliveries?.length && r.deliveries.map((d) => h('div', `${d.channel} ${d.to ?? ''}: ${d.state}`, d.error && ` (${d.error})`))],
   ]);
 }
+
+/** Shows a call that policy settled alone. */
+export const unaskedRow = (call) => h('div.row',
+  h('span.path', call.command),
+  h(`span.pill.${call.allowed ? 'allowed' : 'denied'}`, call.allowed ? 'Allowed' : 'Refused'),
+  h('span.hint', prose(call.rule ?? '')),
+  h('span.hint', [call.agentId, call.cwd, moment(call.at)].filter(Boolean).join(' · ')));

@@ -1,7 +1,7 @@
 import { lifetimes } from './card.js';
-import { button, counted, field, fill, form, h, input, moment, reporting, select, soon } from './dom.js';
+import { button, counted, field, fill, filterForm, form, h, input, moment, reporting, searchBox, select, soon } from './dom.js';
 import { call, get, now, on, session } from './gateway.js';
-import { who } from './record.js';
+import { shortID, who } from './record.js';
 import { settings } from './settings.js';
 
 const shown = 200;
@@ -16,7 +16,11 @@ const limits = (g) => [
   g.dir && `in ${g.dir}`,
   g.sessionKey && `session ${g.sessionKey}`,
   g.expiresAt && `until ${moment(g.expiresAt)}`,
+  g.digest && `content ${g.digest.slice(0, 8)}`,
+  g.createdAt && `made ${moment(g.createdAt)}`,
   g.createdBy && `by ${who(g.createdBy)}`,
+  g.approvalId && `for request ${shortID(g.approvalId)}`,
+  `id ${g.id}`,
 ].filter(Boolean).join(' · ');
 
 export function rulesView(signal) {
@@ -24,7 +28,7 @@ export function rulesView(signal) {
   const problem = h('p.problem', { role: 'alert' });
   const entries = h('div.card.rows');
   const granted = h('div.card.rows');
-  const search = input({ type: 'search', placeholder: 'Search grants and stored entries', 'aria-label': 'Search grants and stored entries', oninput: soon(100, render) });
+  const search = searchBox('Search grants and stored entries');
   let grants = [];
 
   const load = () => reporting(problem, async () => {
@@ -38,13 +42,13 @@ export function rulesView(signal) {
     const remove = () => confirm(`${verb} ${element.firstChild.textContent}?`) && reporting(problem, async () => {
       await call('DELETE', `v1/grants/${encodeURIComponent(grant.id)}`);
       await load();
-    });
+    }, { scroll: true });
     const element = h('div.row', h('span.path', covers(grant)), (admin || !entry) && button('.quiet', verb, remove), h('span.hint', limits(grant)));
     return element;
   }
 
   function render() {
-    const text = search.value.toLowerCase();
+    const text = search.value.trim().toLowerCase();
     const matching = grants.filter((grant) => !text || `${covers(grant)} ${limits(grant)}`.toLowerCase().includes(text));
     const show = (place, some, none) => fill(place,
       some.length ? some.slice(0, shown).map(row) : h('p.empty', text ? 'None matches.' : none),
@@ -64,7 +68,7 @@ export function rulesView(signal) {
   on('update', ({ type }) => type.startsWith('grant.') && loadSoon(), signal);
   on('open', loadSoon, signal);
   load();
-  return h('section', settings(signal), search, problem,
+  return h('section', settings(signal), filterForm('#rules', render, search), problem,
     h('h2', 'Grants'), granted,
     h('h2', 'Stored allowlist'), entries,
     admin && form('.card.grid', add,

@@ -25,13 +25,29 @@ function agentRow({ agentId, modes, exec, plugin }, i, all) {
     body);
 }
 
+function teamRow({ name, match, approvers, quorum, barRequester, escalate }) {
+  return h('div.body.team', h('strong', name), facts([
+    ['Matches', match.command ? code(match.command) : 'every request'],
+    ['Kind', match.kind],
+    ['Agents', match.agents?.join(', ')],
+    ['Projects', match.dirs?.join(', ')],
+    ['Needs', `${quorum || 1} of ${approvers?.join(', ') || 'the approvers'}${barRequester ? ', and not the one who asked' : ''}`],
+    ['Backups', escalate.to?.length && `${escalate.to.join(', ')}, after ${escalate.after}`],
+  ]));
+}
+
 export function settings(signal) {
   if (session.scope !== 'admin') return h('p.hint', prose('The modes and the config’s own rules also apply. An `admin` token shows them here.'));
   const problem = h('p.problem', { role: 'alert' });
   const rows = h('div.card.rows');
-  const load = () => reporting(problem, async () => fill(rows, (await get('rules')).items.map(agentRow)));
+  const team = h('div.card.rows');
+  const load = () => reporting(problem, async () => {
+    const { items, teamRules } = await get('rules');
+    fill(rows, items.map(agentRow));
+    fill(team, teamRules?.length ? teamRules.map(teamRow) : h('p.empty', 'The config has none.'));
+  });
   on('update', ({ type }) => ['policy.changed', 'config.changed'].includes(type) && load(), signal);
   on('open', load, signal);
   load();
-  return [h('h2', 'Modes and the config’s rules'), problem, rows];
+  return [h('h2', 'Modes and the config’s rules'), problem, rows, h('h2', 'Team rules'), team];
 }
