@@ -6,7 +6,10 @@ TOOLS := $(or $(APPROVALBOT_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/approv
 export CGO_ENABLED := 0
 BUILD = go build -trimpath -tags goolm -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build run test test-real lint bench dist
+CONCURRENT = ./core ./core/chat/... ./core/client ./core/server/... ./core/store/... ./internal/alarm \
+	./agents/checkpoint ./agents/hook ./agents/job ./agents/mcpgate ./agents/sandbox/... ./adapters/...
+
+.PHONY: build run test test-race test-real lint bench dist
 
 build:
 	$(BUILD) -o bin/bot ./cmd/bot
@@ -16,6 +19,10 @@ run: build
 
 test:
 	go test -trimpath -tags goolm ./...
+
+# The race detector needs cgo. These are the packages that start goroutines or share state between them.
+test-race:
+	CGO_ENABLED=1 go test -race -trimpath -tags goolm $(CONCURRENT)
 
 # Also drives the real programs that .ci/install provides.
 test-real:
