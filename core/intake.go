@@ -112,6 +112,11 @@ func (r *Router) submit(ctx context.Context, s submission) (wire.Ruling, error) 
 	if err := admit(s.caller, &s.Subject, &s.Options); err != nil {
 		return wire.Ruling{}, err
 	}
+	leave, err := r.workload.enter(ctx, len(s.Command)+len(s.Description)+len(s.Detail))
+	if err != nil {
+		return wire.Ruling{}, err
+	}
+	defer leave()
 	for {
 		generation, set := r.stored.generation.Load(), r.settings.Load()
 		write := func(apply func(*store.Tx) error) error {

@@ -50,6 +50,7 @@ type Router struct {
 	settings       atomic.Pointer[settings]
 	stored         *mirror
 	hub            *hub
+	workload       workload
 	presence       presence
 	expiry         alarm.Alarm
 	questionExpiry alarm.Alarm
@@ -71,7 +72,7 @@ type settings struct {
 func New(o Options) *Router {
 	return &Router{
 		Log: o.Log, Version: o.Version, store: o.Store, stateDir: o.StateDir, accounts: o.Accounts,
-		stored: newMirror(o.Log), hub: newHub(), started: time.Now().UTC(),
+		stored: newMirror(o.Log), hub: newHub(), workload: newWorkload(), started: time.Now().UTC(),
 		announce: make(chan struct{}, 1),
 		presence: presence{replica: store.ReplicaID(rand.Text())},
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"io"
 	"net"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy"
 	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
 )
@@ -44,6 +46,34 @@ func TestStalledConnectionsLeaveTheLocalSocketWorking(t *testing.T) {
 	if log := gateway.Stderr.String(); strings.Contains(log, "too many open files") {
 		t.Error(log)
 	}
+}
+
+func TestManyCallsOfTheLargestSizeFitInBoundedMemory(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, `tools: {exec: {preset: "coding"}}`)
+	command := policy.Command{Text: strings.Repeat("ls;", 80_000), Cwd: g.Work, Launcher: policy.ByAgent}
+	host := policy.NewOS(func(name string) string { return map[string]string{"PATH": "/usr/bin:/bin"}[name] })
+	call := wire.Exec{Command: command, Facts: policy.Survey(command, host)}
+	// Memory peaks while the most calls are queued, so the test withdraws them once a few have been answered.
+	const sent, awaited = 64, 8
+	ctx, withdraw := context.WithCancel(t.Context())
+	defer withdraw()
+	answers := make(chan error, sent)
+	for range sent {
+		go func() {
+			_, err := g.Admin.Exec(ctx, call)
+			answers <- err
+		}()
+	}
+	g.Bot("run", "--", "ls").Expect(0)
+	for range awaited {
+		mustSucceed(t, <-answers)
+	}
+	peak := procValue(t, g, "VmHWM") / 1024
+	if peak > 256 {
+		t.Errorf("the gateway took %.0f MiB", peak)
+	}
+	t.Logf("the gateway took %.0f MiB", peak)
 }
 
 func TestJSONOutputEscapesWhatATerminalWouldObey(t *testing.T) {

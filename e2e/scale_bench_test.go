@@ -82,7 +82,7 @@ func startAttended(b *testing.B, members string) *bottest.Gateway {
 }
 
 // procValue reads a number from the gateway's /proc status, which only Linux has.
-func procValue(b *testing.B, g *bottest.Gateway, field string) float64 {
+func procValue(b testing.TB, g *bottest.Gateway, field string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", g.Process.Cmd.Process.Pid))
 	if err != nil {
 		b.Skip(err)
