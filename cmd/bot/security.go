@@ -16,7 +16,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/advice"
 	"approvalbot/core/wire"
 	"approvalbot/internal/doctor"
 	"approvalbot/internal/paths"
@@ -24,7 +24,7 @@ import (
 
 // finding is a risk, and the agents that it applies to if it is one of policy.
 type finding struct {
-	policy.Finding
+	advice.Finding
 	Agents []approval.AgentID `json:"agents,omitempty"`
 }
 
@@ -96,10 +96,10 @@ func auditAgents(cfg *config.Config, document wire.Document, grants []approval.G
 	shared := own[approval.EveryAgent]
 	own[approval.EveryAgent] = nil
 
-	findings, at := []finding{}, map[policy.Finding]int{}
+	findings, at := []finding{}, map[advice.Finding]int{}
 	for _, id := range slices.Sorted(maps.Keys(own)) {
 		modes := document.Defaults.Merge(document.Agents[approval.EveryAgent].Modes).Merge(document.Agents[id].Modes)
-		for _, f := range policy.Audit(cfg.ToolsFor(id).Exec, modes, slices.Concat(shared, own[id])) {
+		for _, f := range advice.Audit(cfg.ToolsFor(id).Exec, modes, slices.Concat(shared, own[id])) {
 			if _, seen := at[f]; !seen {
 				at[f], findings = len(findings), append(findings, finding{Finding: f})
 			}
@@ -109,7 +109,7 @@ func auditAgents(cfg *config.Config, document wire.Document, grants []approval.G
 	return findings
 }
 
-func (a *app) auditFiles(cfg *config.Config) (findings []policy.Finding) {
+func (a *app) auditFiles(cfg *config.Config) (findings []advice.Finding) {
 	check := func(id, what, path string) {
 		info, err := os.Stat(path)
 		if err != nil {
@@ -123,7 +123,7 @@ func (a *app) auditFiles(cfg *config.Config) (findings []policy.Finding) {
 		if rights&0o022 != 0 {
 			severity, can = approval.Critical, "change"
 		}
-		findings = append(findings, policy.Finding{
+		findings = append(findings, advice.Finding{
 			ID: id, Severity: severity,
 			Detail: fmt.Sprintf("Other users can %s the %s %s (mode %04o).", can, what, path, info.Mode().Perm()),
 			Fix:    fix,
@@ -139,12 +139,12 @@ func (a *app) auditFiles(cfg *config.Config) (findings []policy.Finding) {
 	return findings
 }
 
-func auditListen(address string) []policy.Finding {
+func auditListen(address string) []advice.Finding {
 	host, _, _ := net.SplitHostPort(address) // the config has checked it
 	if strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback() {
 		return nil
 	}
-	return []policy.Finding{{
+	return []advice.Finding{{
 		ID: "gateway.listen_not_loopback", Severity: approval.Warning,
 		Detail: fmt.Sprintf("The gateway listens on %s, so tokens and commands can cross the network unencrypted.", cmp.Or(host, "every address")),
 		Fix:    "Set gateway.listen to " + config.DefaultListen + " and reach it through a TLS proxy or a tunnel.",

@@ -12,6 +12,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/config"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 )
 
 // compiledAgents bounds the cache, since a local requester may call itself anything.
@@ -35,7 +36,7 @@ func NewRulebook(cfg *config.Config, stateDir string, log *slog.Logger) (*Rulebo
 	if cfg.Path != "" {
 		b.protected = append(b.protected, cfg.Path)
 	}
-	if b.skillBins, err = policy.SkillBins(cfg.Skills.Dirs); err != nil {
+	if b.skillBins, err = host.SkillBins(cfg.Skills.Dirs); err != nil {
 		log.Warn("some skills cannot be read, and allow nothing", "err", err)
 	}
 	for _, agent := range append([]config.Agent{{ID: approval.DefaultAgent}}, cfg.Agents.List...) {
@@ -57,8 +58,8 @@ func (b *Rulebook) For(agent approval.AgentID) (*policy.Rules, error) {
 		patterns = append(patterns, string(entry.Pattern))
 	}
 	rules, err := policy.Compile(policy.Setup{
-		Agent: agent, Exec: tools.Exec, Plugin: tools.Plugin, SkillBins: b.skillBins, Protected: b.protected,
-		Team: teamRules(b.cfg), Links: policy.Links(patterns, b.cfg.Path),
+		Agent: agent, Exec: tools.Exec, Plugin: tools.Plugin, SkillBins: b.skillBins, Protected: host.Spellings(b.protected),
+		Team: teamRules(b.cfg), Links: host.Links(patterns, b.cfg.Path),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the policy of agent %q: %w", agent, err)

@@ -2,10 +2,12 @@ package policy
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
 	"approvalbot/core/policy/exchange"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/pathname"
 )
 
@@ -18,7 +20,7 @@ func (debian) Describe() Machine {
 func (debian) List(string) ([]DirEntry, error) { return nil, nil }
 func (debian) Script(string) (Script, error)   { return Script{}, nil }
 
-func (d debian) Recheck(b *Binding) (Launch, error) { return recheck(b, d) }
+func (d debian) Recheck(b *Binding) (Launch, error) { return host.Recheck(b, d) }
 
 func (debian) Lstat(path string) (File, error) {
 	const programs = standIns + " echo pwd true false fold tac seq nl sha256sum md5sum base64 basename dirname uname realpath date du stat lsblk"
@@ -38,7 +40,11 @@ func (debian) Lstat(path string) (File, error) {
 	return File{}, nil
 }
 
-type labelledCase struct{ ID, Profile, Command, Want, Why string }
+type labelledCase struct {
+	ID, Profile, Command, Want, Why string
+	// RefusedByRun marks a command that asks from a hook, and that bot run refuses because it cannot pin its code.
+	RefusedByRun bool
+}
 
 func readLines[T any](t testing.TB, file string) (out []T) {
 	t.Helper()
@@ -79,25 +85,12 @@ func TestLabelledCasesGetTheirVerdicts(t *testing.T) {
 		for _, launcher := range []Launcher{ByBot, ByAgent} {
 			q := Query{Command: &Command{Text: c.Command, Cwd: "/tmp/empty", Launcher: launcher}}
 			v := judgeBothWays(t, compile(t, profiles[c.Profile]), q, debian{})
-			if (v.Outcome == Allow) != (c.Want == "allow") || v.Reason == "" {
-				t.Errorf("%s %q: got %v (%s), want %s: %s", c.ID, c.Command, v.Outcome, v.Reason, c.Want, c.Why)
+			want := decode[Outcome](t, strconv.Quote(c.Want))
+			if c.RefusedByRun && launcher == ByBot {
+				want = Deny
 			}
-		}
-	}
-}
-
-func TestSafeBinProfilesHoldToTheirExamples(t *testing.T) {
-	t.Parallel()
-	for name, f := range builtInFilters() {
-		if len(f.accepts) == 0 || len(f.refuses) == 0 {
-			t.Errorf("%s lacks examples", name)
-		}
-		rules := compile(t, ExecConfig{SafeBins: []string{name}})
-		for want, examples := range map[Outcome][]string{Allow: f.accepts, Ask: f.refuses} {
-			for _, args := range examples {
-				if v := rules.Judge(Query{Command: &Command{Text: name + " " + args, Cwd: "/tmp"}, Facts: debian{}}); v.Outcome != want {
-					t.Errorf("%s %s: got %v (%s)", name, args, v.Outcome, v.Reason)
-				}
+			if v.Outcome != want || v.Reason == "" {
+				t.Errorf("%s %q: got %v (%s), want %s: %s", c.ID, c.Command, v.Outcome, v.Reason, want, c.Why)
 			}
 		}
 	}

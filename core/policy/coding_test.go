@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/setting"
 )
 
 // A codingWorld is an empty project, a home beside it, and rules with the preset on.
@@ -31,7 +32,7 @@ func newCodingWorld(tb testing.TB, exec policy.ExecConfig) codingWorld {
 			tb.Fatal(err)
 		}
 	}
-	exec.Preset, exec.SafeBinTrustedDirs = policy.PresetCoding, []policy.TrustedDir{policy.TrustedDir(w.bin)}
+	exec.Preset, exec.SafeBinTrustedDirs = policy.PresetCoding, []setting.TrustedDir{setting.TrustedDir(w.bin)}
 	if w.rules, err = policy.Compile(policy.Setup{Exec: exec}); err != nil {
 		tb.Fatal(err)
 	}

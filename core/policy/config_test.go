@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/advice"
+	"approvalbot/core/policy/host"
 )
 
 func TestAgentSettingsReplaceGlobalOnesButNeverLiftADenial(t *testing.T) {
@@ -57,20 +59,20 @@ func TestBadSettingsAreExplained(t *testing.T) {
 
 func TestAuditReportsInterpretersAndDoctorLeavesThemOut(t *testing.T) {
 	t.Parallel()
-	if found := Audit(ExecConfig{}, Modes{}, nil); found != nil {
+	if found := advice.Audit(ExecConfig{}, Modes{}, nil); found != nil {
 		t.Errorf("the defaults have findings: %+v", found)
 	}
 	exec := decode[ExecConfig](t, `{"safeBins":["wc","python3.12","node","fold","tac","jq"],"safeBinProfiles":{"tac":{},"node":{}},
 		"safeBinTrustedDirs":["/tmp/bin","/opt/homebrew/bin"],"allowlist":[{"pattern":"xargs"},{"pattern":"/usr/bin/*"}]}`)
 	var ids []string
-	for _, f := range Audit(exec, Modes{Security: SecurityFull}, []approval.Grant{{Scope: approval.Program, Pattern: "/usr/bin/perl"}}) {
+	for _, f := range advice.Audit(exec, Modes{Security: SecurityFull}, []approval.Grant{{Scope: approval.Program, Pattern: "/usr/bin/perl"}}) {
 		ids = append(ids, strings.TrimPrefix(f.ID, "tools.exec."))
 	}
 	if want := strings.Fields(`security_full safe_bins_interpreter_unprofiled safe_bins_interpreter safe_bins_unprofiled safe_bins_never_safe
 		safe_bin_trusted_dirs_risky allowlist_launcher allowlist_wildcard allowlist_interpreter_without_strict_inline_eval`); !slices.Equal(ids, want) {
 		t.Errorf("got %v", ids)
 	}
-	if got := Unprofiled(exec); !slices.Equal(got, []string{"fold"}) {
+	if got := advice.Unprofiled(exec); !slices.Equal(got, []string{"fold"}) {
 		t.Errorf("would scaffold %v", got)
 	}
 }
@@ -82,7 +84,7 @@ func TestSkillsDeclareTheirPrograms(t *testing.T) {
 	w.write("skills/group/b/SKILL.md", "\ufeff---\r\nmetadata:\r\n  openclaw:\r\n    requires:\r\n      bins:\r\n        - op\r\nname: b: c\r\n---\r\n")
 	w.write("skills/prose/SKILL.md", "# Title\nmetadata: {openclaw: {requires: {bins: [rm]}}}\n")
 	w.write("skills/bad/SKILL.md", "---\nmetadata: {openclaw: {requires: {bins: 3}}}\n---\n")
-	bins, err := SkillBins([]string{w.project + "/skills", w.project + "/gone"})
+	bins, err := host.SkillBins([]string{w.project + "/skills", w.project + "/gone"})
 	if !slices.Equal(bins, []string{"gh", "jq", "op"}) || err == nil || !strings.Contains(err.Error(), "bad/SKILL.md") || !strings.Contains(err.Error(), "gone") {
 		t.Errorf("got %v, %v", bins, err)
 	}

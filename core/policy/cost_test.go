@@ -6,11 +6,13 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"approvalbot/core/policy/shell"
 )
 
 // awkward are a start, a part to repeat and an end, which together make a command that is costly to judge.
 func awkward() map[string][3]string {
-	many := strings.Repeat("A=1 ", maxAssignments-1)
+	many := strings.Repeat("A=1 ", shell.MaxAssignments-1)
 	return map[string][3]string{
 		"word": {"ls ", "a"}, "words": {"ls ", "a "}, "chain": {"", "ls && "}, "statements": {"", "a;"}, "heredoc": {"cat <<E\n", "a line\n"},
 		"substitutions": {"ls ", "$(id) "}, "globs": {"ls ", "a* "}, "braces": {"ls ", "{a,b}"}, "cd": {"", "cd a;"}, "nested": {"", "("},
@@ -44,9 +46,9 @@ func TestWhatIsTooMuchToCheckNeedsAPerson(t *testing.T) {
 	w := newWorld(t, `{"security":"full","askFallback":"full"}`)
 	w.host.Machine.Path += strings.Repeat(":/none", 20)
 	for _, text := range []string{
-		"find ." + strings.Repeat(" -exec id +", maxGuesses) + " -exec bot approve x +",
+		"find ." + strings.Repeat(" -exec id +", shell.MaxGuesses) + " -exec bot approve x +",
 		"A=" + strings.Repeat("a", 8<<10) + " sh -c '" + strings.Repeat("id;", 1000) + "'",
-		strings.Repeat("A=1 ", maxAssignments) + "B=../bot/config.json5 id",
+		strings.Repeat("A=1 ", shell.MaxAssignments) + "B=../bot/config.json5 id",
 		"PATH=" + strings.Repeat("$PATH", MaxCommandBytes/6) + " id",
 	} {
 		v := w.judge(text)
@@ -64,7 +66,7 @@ func TestALongCommandPinsEachLookupOnce(t *testing.T) {
 	w.write("a/run", "1")
 	w.write("b/run", "1")
 	binding := w.judge(strings.Repeat("cd . && ls && ", 1000) + "cd a && ./run && cd ../b && ./run").Binding
-	if len(binding.Pins) > 2*fewCalls {
+	if len(binding.Pins) > 32 {
 		t.Errorf("it has %d pins", len(binding.Pins))
 	}
 	_, err := binding.Recheck(w.host)

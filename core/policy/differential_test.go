@@ -8,6 +8,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"approvalbot/core/policy/exchange"
+	"approvalbot/core/policy/lookup"
+	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/setting"
+	"approvalbot/core/policy/shell"
 )
 
 var (
@@ -30,7 +36,7 @@ func awkwardLine(random *rand.Rand, depth int) string {
 	for n := 1 + random.IntN(3); n > 0; n-- {
 		b.WriteString(pick("", "", "", "", "CI=1 ", "PATH=. ", "env ", "nice -n 1 ", "timeout 9 ", "env CI=1 "))
 		if depth < 2 && random.IntN(6) == 0 {
-			b.WriteString(pick("sh", "bash") + " -c " + quoteCompactly(awkwardLine(random, depth+1)))
+			b.WriteString(pick("sh", "bash") + " -c " + exchange.Quote(awkwardLine(random, depth+1), false))
 		} else {
 			b.WriteString(pick("good", "good", "good", "filter", "echo", "test", "printf", "cd sub", "cd ..", "./local", "false"))
 		}
@@ -50,13 +56,13 @@ func awkwardLine(random *rand.Rand, depth int) string {
 }
 
 // foreseen reports whether a program that really ran is a call in the plan, with the same literal arguments.
-func foreseen(p *plan, ran []string) bool {
-	return slices.ContainsFunc(p.calls, func(c *call) bool {
-		if c.role != runs || c.guessed || c.program.name != baseName(ran[0]) {
+func foreseen(p *shell.Plan, ran []string) bool {
+	return slices.ContainsFunc(p.Calls, func(c *shell.Call) bool {
+		if c.Role != shell.Runs || c.Guessed || c.Program.Name != pathname.Base(ran[0]) {
 			return false
 		}
-		want := texts(c.args())
-		if i := firstExpanding(c.args()); i >= 0 {
+		want := shell.Texts(c.Args())
+		if i := shell.FirstExpanding(c.Args()); i >= 0 {
 			return len(ran) > i && slices.Equal(ran[1:1+i], want[:i])
 		}
 		return slices.Equal(ran[1:], want)
@@ -74,7 +80,7 @@ func TestRealShellsRunOnlyWhatPolicySaw(t *testing.T) {
 	for _, name := range []string{"good", "sub/good", "sub/local", "../local"} {
 		w.write(name, "#!/bin/sh\nexec "+standIns+"/evil\n")
 	}
-	w.exec.SafeBinTrustedDirs = []TrustedDir{TrustedDir(standIns)}
+	w.exec.SafeBinTrustedDirs = []setting.TrustedDir{setting.TrustedDir(standIns)}
 	w.host.Machine.Path = standIns + ":/usr/bin:/bin"
 	rules, random := w.rules(), rand.New(rand.NewPCG(*shellSeed, 0))
 	must(t, os.Mkdir(records, 0o755))
@@ -88,8 +94,8 @@ func TestRealShellsRunOnlyWhatPolicySaw(t *testing.T) {
 	}
 	before, launches := listing(), 0
 
-	replay := func(p *plan, shell, text string) (runs []string) {
-		cmd := exec.Command(shell, "-c", text)
+	replay := func(p *shell.Plan, program, text string) (runs []string) {
+		cmd := exec.Command(program, "-c", text)
 		cmd.Dir, cmd.Env = w.project, []string{"PATH=" + w.host.Machine.Path, "HOME=" + w.home, "RECORDS=" + records, "X=1 ;evil"}
 		if _, err := cmd.CombinedOutput(); cmd.ProcessState == nil {
 			t.Fatal(err)
@@ -102,12 +108,12 @@ func TestRealShellsRunOnlyWhatPolicySaw(t *testing.T) {
 			must(t, os.Remove(records+"/"+entry.Name()))
 			ran := strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00")
 			if launches++; !foreseen(p, ran) {
-				t.Errorf("%s ran %q for %q", shell, ran, text)
+				t.Errorf("%s ran %q for %q", program, ran, text)
 			}
-			runs = append(runs, baseName(ran[0]))
+			runs = append(runs, pathname.Base(ran[0]))
 		}
 		if !slices.Equal(listing(), before) {
-			t.Fatalf("%s made a file for %q", shell, text)
+			t.Fatalf("%s made a file for %q", program, text)
 		}
 		slices.Sort(runs)
 		return runs
@@ -119,12 +125,12 @@ func TestRealShellsRunOnlyWhatPolicySaw(t *testing.T) {
 			continue
 		}
 		round++
-		p := newPlan(*w.query.Command, w.host)
+		p := shell.Read(*w.query.Command, lookup.New(w.host))
 		launch, err := v.Binding.Recheck(w.host)
 		must(t, err)
-		replay(p, "/bin/sh", p.cmd.Text) // dash, on Debian
-		if written, pinned := replay(p, "bash", p.cmd.Text), replay(p, "bash", launch.Text); !slices.Equal(written, pinned) {
-			t.Errorf("%q ran %v, but once pinned as %q it ran %v", p.cmd.Text, written, launch.Text, pinned)
+		replay(p, "/bin/sh", p.Command.Text) // dash, on Debian
+		if written, pinned := replay(p, "bash", p.Command.Text), replay(p, "bash", launch.Text); !slices.Equal(written, pinned) {
+			t.Errorf("%q ran %v, but once pinned as %q it ran %v", p.Command.Text, written, launch.Text, pinned)
 		}
 	}
 	if launches < *shellRounds {
@@ -173,9 +179,9 @@ func FuzzJudge(f *testing.F) {
 
 // started has a line for each program that a command may start.
 func started(cmd Command) (lines []string) {
-	for _, c := range newPlan(cmd, debian{}).calls {
-		if c.role == runs {
-			lines = append(lines, c.program.name+" "+joined(c.args()))
+	for _, c := range shell.Read(cmd, lookup.New(debian{})).Calls {
+		if c.Role == shell.Runs {
+			lines = append(lines, c.Program.Name+" "+shell.Joined(c.Args()))
 		}
 	}
 	return lines

@@ -10,6 +10,9 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/programs"
+	"approvalbot/core/policy/setting"
+	"approvalbot/core/policy/shell"
 )
 
 // Grants indexes the stored grants of all agents. The zero value is empty, and it is safe for concurrent use.
@@ -60,12 +63,12 @@ func compileGrant(g approval.Grant) (*grant, error) {
 	case (g.Digest != "") != (g.Scope == approval.Exact) && g.Scope != approval.Tool:
 		return nil, errors.New("an exact grant, and no other for a program, has a digest; answer a request with allow-always to make one")
 	case g.Scope == approval.Pattern:
-		if err := errors.Join(checkPattern(Glob(g.Pattern)), out.args.UnmarshalText([]byte(g.ArgPattern))); err != nil {
+		if err := errors.Join(setting.CheckPattern(Glob(g.Pattern)), out.args.UnmarshalText([]byte(g.ArgPattern))); err != nil {
 			return nil, err
 		}
-		out.programKey, out.argsKey = Glob(g.Pattern).literalStart(), out.args.literalStart()
+		out.programKey, out.argsKey = Glob(g.Pattern).LiteralStart(), setting.LiteralStart(g.ArgPattern)
 	case g.Scope == approval.Tool || g.Scope == approval.Host:
-	case !path.IsAbs(g.Pattern) && builtinKind(g.Pattern) != harmless:
+	case !path.IsAbs(g.Pattern) && programs.BuiltinKind(g.Pattern) != programs.HarmlessBuiltin:
 		return nil, fmt.Errorf("a grant of scope %s needs the executable's absolute path, not %q", g.Scope, g.Pattern)
 	case g.Scope == approval.Prefix:
 		out.argsKey = prefixKey(g.Args)
@@ -73,21 +76,6 @@ func compileGrant(g approval.Grant) (*grant, error) {
 		out.argsKey = g.Digest
 	}
 	return out, nil
-}
-
-// checkPattern refuses a pattern for a program that could never match one.
-func checkPattern(pattern Glob) error {
-	s := string(pattern)
-	if err := new(Glob).UnmarshalText([]byte(s)); err != nil {
-		return err
-	}
-	if !strings.Contains(s, "/") && strings.ContainsAny(s, " \t") {
-		return fmt.Errorf("the pattern %q has a space in it; a pattern names only the program, and argPattern matches its arguments", s)
-	}
-	if strings.Contains(s, "/") && !strings.HasPrefix(s, "~/") && !strings.ContainsAny(s[:1], "/*{") {
-		return fmt.Errorf("the pattern %q is a relative path; start it with /, ~/ or **/", s)
-	}
-	return nil
 }
 
 // prefixKey ends each argument with a byte that none can hold.
@@ -151,13 +139,16 @@ func (g *Grants) remove(id approval.GrantID) {
 type search struct {
 	agent approval.AgentID
 	asker *Asker
-	at    place
+	at    shell.Place
 	// trusted means that the program is in a trusted folder, whose links only the system changes.
 	trusted bool
 }
 
 // find returns a live grant of one scope that is filed under name and the arguments' key, and that fits.
 func (g *Grants) find(s search, scope approval.Scope, name string, argsKey func() string, fits func(*grant) bool) (found *grant) {
+	if g == nil {
+		return nil
+	}
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	g.shelves[slices.Index(scopes[:], scope)].any(name, func(byArgs *prefixMap[holders]) bool {
@@ -180,7 +171,7 @@ func (h holders) find(s search, fits func(*grant) bool) *grant {
 		} {
 			for _, g := range h[who] {
 				live := g.ExpiresAt.IsZero() || !s.asker.Now.IsZero() && s.asker.Now.Before(g.ExpiresAt)
-				if live && g.Reaches(s.asker.Owner) && (dir == "" || s.at.inside(dir)) && fits(g) {
+				if live && g.Reaches(s.asker.Owner) && (dir == "" || s.at.Inside(dir)) && fits(g) {
 					return g
 				}
 			}
@@ -189,24 +180,24 @@ func (h holders) find(s search, fits func(*grant) bool) *grant {
 		case "/":
 			return nil
 		case "":
-			dir = s.at.dirs[0].real
+			dir = s.at.Dirs[0].Real
 		default:
-			dir = parent(dir)
+			dir = pathname.Parent(dir)
 		}
 	}
 }
 
 // pattern returns an operator's entry that allows the call.
-func (g *Grants) pattern(s search, c *call, home string) *grant {
-	prog := c.program
-	args := func() string { return joined(c.args()) }
+func (g *Grants) pattern(s search, c *shell.Call, home string) *grant {
+	prog := c.Program
+	args := func() string { return shell.Joined(c.Args()) }
 	var names [5]string
-	if prog.onPath || prog.builtin {
-		names[0] = prog.name
+	if prog.OnPath || c.Builtin {
+		names[0] = prog.Name
 	}
-	names[1], names[2], names[3] = prog.path, prog.spelled, prog.real
-	if home != "/" && pathname.Within(prog.spelled, home) {
-		names[4] = "~" + prog.spelled[len(home):]
+	names[1], names[2], names[3] = prog.Path, prog.Spelled, prog.Real
+	if home != "/" && pathname.Within(prog.Spelled, home) {
+		names[4] = "~" + prog.Spelled[len(home):]
 	}
 	for i, name := range names {
 		if name == "" || slices.Contains(names[:i], name) {
@@ -216,15 +207,15 @@ func (g *Grants) pattern(s search, c *call, home string) *grant {
 			if strings.Contains(entry.Pattern, "/") == (i == 0) || entry.Pattern != name && !Glob(entry.Pattern).Match(name) {
 				return false
 			}
-			if i != 0 && name != prog.real && !s.trusted && !entry.leadsTo(prog) {
+			if i != 0 && name != prog.Real && !s.trusted && !entry.leadsTo(c) {
 				return false
 			}
-			if entry.args.re == nil {
+			if !entry.args.IsSet() {
 				return true
 			}
 			// Under another name, a program such as git or busybox reads its arguments differently.
-			renamed := i == 3 && !strings.HasPrefix(baseName(name), prog.name)
-			return !renamed && firstExpanding(c.args()) < 0 && entry.args.re.MatchString(args())
+			renamed := i == 3 && !strings.HasPrefix(pathname.Base(name), prog.Name)
+			return !renamed && shell.FirstExpanding(c.Args()) < 0 && entry.args.Match(args())
 		})
 		if found != nil {
 			return found
@@ -234,36 +225,24 @@ func (g *Grants) pattern(s search, c *call, home string) *grant {
 }
 
 // remembered returns a grant of one of the scopes that allow-always stores.
-func (g *Grants) remembered(s search, scope approval.Scope, c *call) *grant {
-	name := c.grantName()
+func (g *Grants) remembered(s search, scope approval.Scope, c *shell.Call) *grant {
+	name := c.GrantName()
 	key := func() string {
 		if scope == approval.Exact {
-			return c.exactDigest()
+			return c.ExactDigest()
 		}
-		literal := c.args()
-		if i := firstExpanding(literal); i >= 0 {
-			literal = literal[:i]
-		}
-		return prefixKey(texts(literal))
+		return prefixKey(c.LiteralArgs())
 	}
 	return g.find(s, scope, name, key, func(found *grant) bool {
-		return found.Pattern == name && (s.trusted || found.leadsTo(c.program)) && (scope != approval.Exact || found.Digest == c.exactDigest())
+		return found.Pattern == name && (s.trusted || found.leadsTo(c)) && (scope != approval.Exact || found.Digest == c.ExactDigest())
 	})
 }
 
 // leadsTo reports whether a grant that names a program by a link still means the file behind it.
 // One that does not know its target takes only a file of the link's own name, such as python3.13 for python3.
-func (g *grant) leadsTo(prog program) bool {
+func (g *grant) leadsTo(c *shell.Call) bool {
 	if g.Target != "" {
-		return g.Target == prog.real
+		return g.Target == c.Program.Real
 	}
-	return prog.builtin || strings.HasPrefix(baseName(prog.real), prog.name)
-}
-
-// target is where a program's name leads, if it is a link.
-func (p program) target() string {
-	if p.builtin || p.real == p.path {
-		return ""
-	}
-	return p.real
+	return c.Builtin || strings.HasPrefix(pathname.Base(c.Program.Real), c.Program.Name)
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/exchange"
+	"approvalbot/core/policy/setting"
 )
 
 func TestAlwaysCoversTheExactCallByDefault(t *testing.T) {
@@ -165,13 +167,13 @@ func TestWhatAnOfferStoresMatchesItsCommand(t *testing.T) {
 				pick("cd sub", "cd ..", "npm test", "python3 a.py", "./a.py", "echo", "touch", "wc -l", "pytest", "git add") +
 				pick("", "", " x", ` "a b"`, ` \*`, " ~/x", " *", ` ""`)
 			if random.IntN(5) == 0 {
-				part = "sh -c " + quote(part, false)
+				part = "sh -c " + exchange.Quote(part, false)
 			}
 			if text += part; n > 1 {
 				text += pick(" && ", "; ", " | ", " || ", "\n")
 			}
 		}
-		w.exec.AllowAlwaysScope = AlwaysScope(pick("exact", "program"))
+		w.exec.AllowAlwaysScope = setting.AlwaysScope(pick("exact", "program"))
 		w.query.Grants = &Grants{}
 		for _, offer := range w.judge(text).Offers {
 			offered++

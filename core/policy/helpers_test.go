@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/setting"
 )
 
 // world is a machine in a temporary folder: a home, a project, and stand-ins for every program.
@@ -31,7 +33,8 @@ const standIns = `ls cat grep find git sed awk jq xargs python3 perl node ruby n
 
 func newWorld(t testing.TB, exec string) *world {
 	t.Helper()
-	root := realPath(t.TempDir())
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
 	w := &world{t: t, root: root, bin: root + "/bin", home: root + "/home", project: root + "/home/project"}
 	w.write(".git/HEAD", "")
 	w.write(w.home+"/bot/config.json5", "{}")
@@ -43,7 +46,7 @@ func newWorld(t testing.TB, exec string) *world {
 	w.query = Query{Asker: Asker{Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Grants: &Grants{}}}
 	w.query.Command = &Command{Cwd: w.project, Launcher: ByAgent}
 	w.exec = decode[ExecConfig](t, exec)
-	w.exec.SafeBinTrustedDirs = append(w.exec.SafeBinTrustedDirs, TrustedDir(w.bin))
+	w.exec.SafeBinTrustedDirs = append(w.exec.SafeBinTrustedDirs, setting.TrustedDir(w.bin))
 	return w
 }
 
@@ -71,14 +74,14 @@ func allowing(names string, more ...string) string {
 
 func (w *world) write(name, content string) {
 	w.t.Helper()
-	name = join(w.project, name)
+	name = pathname.Join(w.project, name)
 	must(w.t, os.MkdirAll(filepath.Dir(name), 0o755))
 	must(w.t, os.WriteFile(name, []byte(content), 0o755))
 }
 
 func (w *world) link(name, target string) {
 	w.t.Helper()
-	must(w.t, os.Symlink(target, join(w.project, name)))
+	must(w.t, os.Symlink(target, pathname.Join(w.project, name)))
 }
 
 func (w *world) rules() *Rules {

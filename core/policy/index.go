@@ -1,10 +1,6 @@
 package policy
 
-import (
-	"regexp/syntax"
-	"slices"
-	"strings"
-)
+import "slices"
 
 // prefixMap finds the values whose keys are prefixes of a string. A search costs one lookup for each
 // distinct length of key, however many keys there are.
@@ -21,7 +17,8 @@ func (m *prefixMap[V]) at(key string) *V {
 	}
 	if m.values[key] == nil {
 		m.values[key] = new(V)
-		if m.counts[len(key)]++; m.counts[len(key)] == 1 {
+		m.counts[len(key)]++
+		if m.counts[len(key)] == 1 {
 			i, _ := slices.BinarySearch(m.lengths, len(key))
 			m.lengths = slices.Insert(m.lengths, i, len(key))
 		}
@@ -32,7 +29,8 @@ func (m *prefixMap[V]) at(key string) *V {
 // drop removes a key that is present.
 func (m *prefixMap[V]) drop(key string) {
 	delete(m.values, key)
-	if m.counts[len(key)]--; m.counts[len(key)] == 0 {
+	m.counts[len(key)]--
+	if m.counts[len(key)] == 0 {
 		delete(m.counts, len(key))
 		m.lengths = slices.DeleteFunc(m.lengths, func(n int) bool { return n == len(key) })
 	}
@@ -49,24 +47,4 @@ func (m *prefixMap[V]) any(s string, match func(*V) bool) bool {
 		}
 	}
 	return false
-}
-
-// literalStart is the text that everything a glob matches starts with.
-func (g Glob) literalStart() string {
-	if i := strings.IndexAny(string(g), `*?[{\`); i >= 0 {
-		return strings.TrimSuffix(string(g[:i]), "/") // a/** matches a
-	}
-	return string(g)
-}
-
-// literalStart is the text that everything an anchored expression matches starts with.
-func (r Regexp) literalStart() string {
-	tree, err := syntax.Parse(r.String(), syntax.Perl)
-	if err != nil || tree.Op != syntax.OpConcat || tree.Sub[0].Op != syntax.OpBeginText {
-		return ""
-	}
-	if next := tree.Sub[1]; next.Op == syntax.OpLiteral && next.Flags&syntax.FoldCase == 0 {
-		return string(next.Rune)
-	}
-	return ""
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/lookup"
+	"approvalbot/core/policy/setting"
 )
 
 func TestPipelinePassesWhenEachPartDoes(t *testing.T) {
@@ -117,7 +119,7 @@ func TestNoProfileLiftsASafeBinsDeniedFlags(t *testing.T) {
 		"wc":   "--files0-from",
 	} {
 		w := newWorld(t, `{"safeBins":["`+bin+`"]}`)
-		for _, profiles := range []map[string]Profile{nil, {bin: {AllowedValueFlags: strings.Fields(flags)}}} {
+		for _, profiles := range []map[string]setting.Profile{nil, {bin: {AllowedValueFlags: strings.Fields(flags)}}} {
 			w.exec.SafeBinProfiles = profiles
 			for flag := range strings.FieldsSeq(flags) {
 				w.blames(bin+" "+flag+" x", Ask, flag, "is a denied flag")
@@ -307,7 +309,7 @@ func TestAMissingFactNeverAllows(t *testing.T) {
 		without = append(without, less)
 	}
 	odd := facts
-	odd.Machine.Protected = make([]string, maxProtected+1)
+	odd.Machine.Protected = make([]string, lookup.MaxListed+1)
 	without = append(without, odd)
 	facts.Machine.Protected = []string{""}
 	if v := rules.Judge(on(w.query, facts)); v.Outcome != Allow {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/advice"
 	"approvalbot/core/policy/exchange"
 )
 
@@ -60,16 +61,36 @@ func (r *Rules) Judge(q Query) Verdict {
 	return Verdict{Reason: "there is neither a command nor a tool call to judge"}
 }
 
-// upgradeAdvice is why facts of another version allow nothing.
-const upgradeAdvice = "the requester's `bot` gathers facts differently from this gateway, so every call needs a person; upgrade it to the gateway's version"
+func (r *Rules) modes(q Query) Modes { return r.exec.Modes().Stricter(q.Stored).Effective() }
 
-// unusableFacts says why a query's facts cannot allow anything, or returns "".
-func (q *Query) unusableFacts() string {
-	if q.Facts == nil {
-		return "the request has no facts about the requester's machine"
+// fallsOpen reports whether askFallback allows whatever nobody can be asked about.
+func fallsOpen(m Modes) bool { return m.AskFallback == SecurityFull && m.Security != SecurityDeny }
+
+// needsPerson says why nothing may allow the query, whatever it is about, or returns nil.
+func (q *Query) needsPerson(restsOnFacts bool) *advice.Objection {
+	switch {
+	case q.NeedsPerson != "":
+		return &advice.Objection{Reason: q.NeedsPerson}
+	case !restsOnFacts:
+		return nil
+	case q.Facts == nil:
+		return &advice.Objection{Reason: "the request has no facts about the requester's machine"}
+	case q.Facts.Describe().FactsVersion != exchange.FactsVersion:
+		return &advice.Objection{Reason: "the requester's `bot` gathers facts differently from this gateway, " +
+			"so every call needs a person; upgrade it to the gateway's version"}
 	}
-	if q.Facts.Describe().FactsVersion != exchange.FactsVersion {
-		return upgradeAdvice
+	return nil
+}
+
+func objecting(outcome Outcome, why *advice.Objection) Verdict {
+	return Verdict{Outcome: outcome, Reason: why.Reason, Span: why.Span}
+}
+
+// finish adds to a verdict what every kind of query has.
+func (q *Query) finish(v Verdict, project string, team teamTerms) Verdict {
+	if v.Outcome == Ask && !q.Direct {
+		v.Why, v.Always = v.Reason, len(v.Offers) > 0
 	}
-	return ""
+	v.Project, v.Rules, v.TeamRule = project, team.names, team.binding()
+	return v
 }

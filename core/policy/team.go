@@ -9,6 +9,9 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/programs"
+	"approvalbot/core/policy/setting"
+	"approvalbot/core/policy/shell"
 )
 
 // TeamRule is what policy needs of one of approvals.rules. Who must then allow a request is the router's matter.
@@ -79,4 +82,25 @@ func (t teamTerms) binding() bool { return t.byCommand || t.strict }
 
 func (t teamTerms) reason() string {
 	return fmt.Sprintf("rule %q says that people must allow this", strings.Join(t.names, ", "))
+}
+
+// callMatches reports whether a team rule's expression fits a call, or could once the shell has expanded it.
+func callMatches(re *regexp.Regexp, c *shell.Call) bool {
+	if c.Role != shell.Runs {
+		return false
+	}
+	if _, named := c.Words[0].Value(); !named {
+		return true
+	}
+	name := c.Program.Name + " "
+	if shell.FirstExpanding(c.Args()) >= 0 {
+		start, forProgram := strings.CutPrefix(setting.LiteralStart(re.String()), name)
+		if forProgram && start != "" && couldStart(c, start) {
+			return true
+		}
+	}
+	readings, complete := programs.Readings(c.Program.Name, shell.Texts(c.Args()))
+	return !complete || slices.ContainsFunc(readings, func(args string) bool {
+		return re.MatchString(strings.TrimSuffix(name+args, " "))
+	})
 }

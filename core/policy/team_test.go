@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/host"
 )
 
 func TestRestrictingRulesSeeTheSubcommandBehindOptions(t *testing.T) {
@@ -110,7 +111,7 @@ func TestAnEntryOrGrantForALinkEndsWhenTheLinkIsRepointed(t *testing.T) {
 		case "config":
 			w.exec.Allowlist = []Entry{{Pattern: Glob(w.project + "/tool")}}
 			w.write("config", "")
-			w.links = Links([]string{w.project + "/tool"}, w.project+"/config")
+			w.links = host.Links([]string{w.project + "/tool"}, w.project+"/config")
 		case "glob":
 			w.exec.Allowlist, others = []Entry{{Pattern: "~/project/t*"}}, []string{w.bin + "/rm", "v1/run"}
 		default:

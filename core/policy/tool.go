@@ -8,55 +8,11 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/advice"
+	"approvalbot/core/policy/effect"
 	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/shell"
 )
-
-// target is one of a tool's paths.
-type target struct {
-	given, written, real string
-}
-
-// toolPlan is what a tool call would touch.
-type toolPlan struct {
-	files
-	root    string
-	targets []target
-}
-
-func newToolPlan(call ToolCall, host Host) *toolPlan {
-	p := &toolPlan{}
-	p.open(host)
-	cwd, _ := p.enter(call.Cwd)
-	p.root = p.project(cwd)
-	paths := call.Paths
-	if len(paths) == 0 && call.Class.Reads() {
-		paths = []string{"."}
-	}
-	for _, given := range paths {
-		name := given
-		if name == "~" || strings.HasPrefix(name, "~/") {
-			name = p.machine.Home + name[1:]
-		}
-		// Some tools tidy a path before they open it, which changes where .. leads after a link.
-		written := join(cwd, name)
-		resolved, _ := p.resolve(cwd, name)
-		p.targets = append(p.targets, target{given, written, resolved})
-		if strings.Contains(name, "..") {
-			resolved, _ = p.resolve("/", join(call.Cwd, name))
-			p.targets = append(p.targets, target{given, written, resolved})
-		}
-	}
-	return p
-}
-
-// SurveyTool gathers every fact that any rules could need to judge call.
-func SurveyTool(call ToolCall, host Host) Facts {
-	r := newRecorder(host)
-	if path.IsAbs(call.Cwd) {
-		newToolPlan(call, r)
-	}
-	return r.facts
-}
 
 // judgeTool decides a tool call. Nothing settles one that asks but a person, so its Fallback is Deny.
 func (r *Rules) judgeTool(q Query) Verdict {
@@ -67,24 +23,20 @@ func (r *Rules) judgeTool(q Query) Verdict {
 	if call.Name == "" || !path.IsAbs(call.Cwd) {
 		return Verdict{Reason: "a tool call needs the tool's name and an absolute working folder"}
 	}
-	p := newToolPlan(call, q.Facts)
-	p.root = cmp.Or(q.Project, p.root)
+	t := effect.OfTool(call, q.Facts)
+	project := cmp.Or(q.Project, t.Project)
 	named := func(re *regexp.Regexp) bool { return re.MatchString(call.Name) || re.MatchString(q.Title) }
-	team := r.teamTerms(teamSubject{kind: approval.Plugin, projects: []string{p.root}, home: p.machine.Home, matches: named})
+	team := r.teamTerms(teamSubject{kind: approval.Plugin, projects: []string{project}, home: t.Files.Machine.Home, matches: named})
 	var v Verdict
 	if q.Direct {
-		v = r.directTool(q, p.root, team)
+		v = r.directTool(q, project, team)
 	} else {
-		v = r.decideTool(q, p, team)
+		v = r.decideTool(q, t, team)
 	}
 	if team.byCommand && v.Outcome != Deny {
-		v.Outcome, v.Reason = Ask, team.reason()
+		v = Verdict{Outcome: Ask, Reason: team.reason()}
 	}
-	if v.Outcome == Ask && !q.Direct {
-		v.Why, v.Always = v.Reason, len(v.Offers) > 0
-	}
-	v.Project, v.Rules, v.TeamRule = p.root, team.names, team.binding()
-	return v
+	return q.finish(v, project, team)
 }
 
 // directTool asks, unless allow-always has remembered this very request.
@@ -93,14 +45,14 @@ func (r *Rules) directTool(q Query, project string, team teamTerms) Verdict {
 	if team.binding() {
 		return v
 	}
-	if modes := r.exec.Modes().Stricter(q.Stored).Effective(); modes.AskFallback == SecurityFull && modes.Security != SecurityDeny {
+	if fallsOpen(r.modes(q)) {
 		v.Fallback = Allow
 	}
 	if q.Digest == "" {
 		return v
 	}
-	name := brief(q.Call.Name)
-	grant := approval.Grant{Scope: approval.Tool, Pattern: name, Digest: q.Digest, Dir: project, Summary: brief(cmp.Or(q.Title, name))}
+	name := advice.Brief(q.Call.Name)
+	grant := approval.Grant{Scope: approval.Tool, Pattern: name, Digest: q.Digest, Dir: project, Summary: advice.Brief(cmp.Or(q.Title, name))}
 	if found := r.toolGrant(q.Asker, grant); found != nil {
 		return Verdict{Outcome: Allow, Reason: "allowed by a stored grant", Grants: []approval.GrantID{found.ID}}
 	}
@@ -110,52 +62,39 @@ func (r *Rules) directTool(q Query, project string, team teamTerms) Verdict {
 
 // toolGrant returns a stored grant that covers what the wanted one would.
 func (r *Rules) toolGrant(asker Asker, wanted approval.Grant) *grant {
-	if asker.Grants == nil {
-		return nil
-	}
-	s := search{agent: r.agent, asker: &asker, at: place{dirs: []dir{{real: path.Join("/", wanted.Dir)}}}}
+	s := search{agent: r.agent, asker: &asker, at: shell.Place{Dirs: []shell.Dir{{Real: path.Join("/", wanted.Dir)}}}}
 	return asker.Grants.find(s, wanted.Scope, wanted.Pattern, nil, func(g *grant) bool {
 		return g.Pattern == wanted.Pattern && g.Digest == wanted.Digest && (g.Dir == "" || g.Dir == wanted.Dir)
 	})
 }
 
-func (r *Rules) decideTool(q Query, p *toolPlan, team teamTerms) Verdict {
+func (r *Rules) decideTool(q Query, t *effect.Tool, team teamTerms) Verdict {
 	call := *q.Call
-	tool := show(call.Name)
-	verdict := func(outcome Outcome, why string) Verdict {
-		return Verdict{Outcome: outcome, Reason: why, Project: p.root}
-	}
-	ruled, matched := p.ruling(r.tools, call)
+	tool := advice.Show(call.Name)
+	ruled, matched := r.ruling(t, call)
 	if matched && ruled == Deny {
-		return verdict(Deny, tool+" is denied by tools.plugin.rules")
+		return Verdict{Reason: tool + " is denied by tools.plugin.rules"}
 	}
-	if why := q.unusableFacts(); why != "" && len(p.targets) > 0 {
-		return verdict(Ask, why)
+	if why := cmp.Or(q.needsPerson(len(t.Targets) > 0), t.Protected(r.protected)); why != nil {
+		return objecting(Ask, why)
 	}
-	if q.NeedsPerson != "" {
-		return verdict(Ask, q.NeedsPerson)
-	}
-	if why := p.guarded(r.protected, call.Class); why != "" {
-		return verdict(Ask, why)
-	}
-	outside := slices.IndexFunc(p.targets, func(t target) bool { return !pathname.Within(t.real, p.root) })
-	switch {
+	switch outside := t.Outside(); {
 	case matched && ruled == Ask:
-		return verdict(Ask, "tools.plugin.rules says to ask about "+tool)
+		return Verdict{Outcome: Ask, Reason: "tools.plugin.rules says to ask about " + tool}
 	case matched:
-		return verdict(Allow, "allowed by tools.plugin.rules")
-	case outside >= 0:
-		return verdict(Ask, show(p.targets[outside].given)+" is outside the project")
+		return Verdict{Outcome: Allow, Reason: "allowed by tools.plugin.rules"}
+	case outside != nil:
+		return Verdict{Outcome: Ask, Reason: advice.Show(outside.Given) + " is outside the project"}
 	case call.Class == ToolBookkeeping:
-		return verdict(Allow, tool+" is the agent's own bookkeeping")
+		return Verdict{Outcome: Allow, Reason: tool + " is the agent's own bookkeeping"}
 	case call.Class == ToolRead:
-		return verdict(Allow, tool+" only reads inside the project")
+		return Verdict{Outcome: Allow, Reason: tool + " only reads inside the project"}
 	}
-	v := verdict(Ask, "no rule in tools.plugin.rules allows "+tool)
+	v := Verdict{Outcome: Ask, Reason: "no rule in tools.plugin.rules allows " + tool}
 	if team.binding() {
 		return v
 	}
-	grant := approval.Grant{Scope: approval.Tool, Pattern: call.Name, Dir: p.root, Summary: brief(call.Name)}
+	grant := approval.Grant{Scope: approval.Tool, Pattern: call.Name, Dir: t.Project, Summary: advice.Brief(call.Name)}
 	if found := r.toolGrant(q.Asker, grant); found != nil {
 		return Verdict{Outcome: Allow, Reason: "allowed by a stored grant", Grants: []approval.GrantID{found.ID}}
 	}
@@ -163,53 +102,24 @@ func (r *Rules) decideTool(q Query, p *toolPlan, team teamTerms) Verdict {
 	return v
 }
 
-// guarded says why a call needs a person whatever the rules say, or returns "".
-func (p *toolPlan) guarded(gateway []string, class ToolClass) string {
-	g, how := guard{files: &p.files, gateway: gateway}, changesTree
-	if class.Reads() {
-		how = readsTree
-	}
-	for _, t := range p.targets {
-		what := cmp.Or(g.protects(t.real, how), g.protects(t.written, how))
-		if what == "" && (sensitive(p.relative(t.real)) || sensitive(p.relative(t.written))) {
-			what = "credentials or a repository's .git folder"
-		}
-		if what != "" {
-			return show(t.given) + " touches " + what + ", which always needs a person"
-		}
-	}
-	if p.unknown != nil && len(p.targets) > 0 {
-		return p.unknown.Error()
-	}
-	return ""
-}
-
-// relative leaves out the folders above the project, unless they are credentials themselves.
-func (p *toolPlan) relative(file string) string {
-	if pathname.Within(file, p.root) && !sensitive(p.root+"/file") {
-		return strings.TrimPrefix(file[len(p.root):], "/")
-	}
-	return file
-}
-
 // ruling returns the strictest action of the rules that match. To allow, they must cover every path.
-func (p *toolPlan) ruling(rules []ToolRule, call ToolCall) (action Outcome, matched bool) {
+func (r *Rules) ruling(t *effect.Tool, call ToolCall) (action Outcome, matched bool) {
 	action = Allow
-	allowed := make([]bool, len(p.targets))
-	for _, rule := range rules {
+	allowed := make([]bool, len(t.Targets))
+	for _, rule := range r.tools {
 		if rule.Tool != "" && rule.Tool != "*" && !rule.Tool.Match(call.Name) {
 			continue
 		}
 		hit := rule.Path == ""
-		pattern := Glob(anchor(string(rule.Path), pathname.Escape(p.machine.Home), pathname.Escape(p.root)))
-		for i, t := range p.targets {
+		pattern := Glob(pathname.Anchor(string(rule.Path), pathname.Escape(t.Files.Machine.Home), pathname.Escape(t.Project)))
+		for i, target := range t.Targets {
 			switch {
 			case rule.Path == "":
 			case rule.Action == Allow:
-				allowed[i] = allowed[i] || call.Class != ToolExposing && pattern.Match(t.real)
+				allowed[i] = allowed[i] || call.Class != ToolExposing && pattern.Match(target.Real)
 			default:
 				folded := Glob(strings.ToLower(string(pattern)))
-				hit = hit || folded.Match(strings.ToLower(t.real)) || folded.Match(strings.ToLower(t.written))
+				hit = hit || folded.Match(strings.ToLower(target.Real)) || folded.Match(strings.ToLower(target.Written))
 			}
 		}
 		if hit {

@@ -11,7 +11,7 @@ import (
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/route"
 	"approvalbot/core/config"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/advice"
 	"approvalbot/internal/atomicfile"
 )
 
@@ -36,12 +36,12 @@ func Config(cfg *config.Config) []Check {
 
 // missingProfiles returns the key of each profile to scaffold. An agent gets only those that no global one covers.
 func missingProfiles(cfg *config.Config) (keys [][]string) {
-	global := policy.Unprofiled(cfg.Tools.Exec)
+	global := advice.Unprofiled(cfg.Tools.Exec)
 	for _, bin := range global {
 		keys = append(keys, []string{"tools", "exec", "safeBinProfiles", bin})
 	}
 	for i, agent := range cfg.Agents.List {
-		for _, bin := range policy.Unprofiled(cfg.ToolsFor(agent.ID).Exec) {
+		for _, bin := range advice.Unprofiled(cfg.ToolsFor(agent.ID).Exec) {
 			if !slices.Contains(global, bin) {
 				keys = append(keys, []string{"agents", "list", strconv.Itoa(i), "tools", "exec", "safeBinProfiles", bin})
 			}

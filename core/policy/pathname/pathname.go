@@ -3,6 +3,7 @@
 package pathname
 
 import (
+	"path"
 	"strings"
 	"unicode/utf8"
 )
@@ -65,4 +66,31 @@ func Unescape(pattern string) string {
 		out = append(out, pattern[i])
 	}
 	return string(out)
+}
+
+// Base is what follows the last slash.
+func Base(name string) string { return name[strings.LastIndexByte(name, '/')+1:] }
+
+// Parent is path.Dir for a path that is already clean and absolute.
+func Parent(name string) string { return name[:max(strings.LastIndexByte(name, '/'), 1)] }
+
+// Join gives the clean path that name stands for in dir, going by the names alone.
+func Join(dir, name string) string {
+	if path.IsAbs(name) {
+		return path.Clean(name)
+	}
+	return path.Join(dir, name)
+}
+
+// Anchor makes a configured path absolute: ~/ is the home folder, and a relative one is in the project.
+// It returns "" for a path in a home folder that is not known.
+func Anchor(name, home, project string) string {
+	rest, inHome := strings.CutPrefix(name, "~/")
+	switch {
+	case !inHome:
+		return Join(project, name)
+	case home == "":
+		return ""
+	}
+	return path.Join(home, rest)
 }

@@ -1,0 +1,78 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"approvalbot/core/policy/advice"
+	"approvalbot/core/policy/effect"
+	"approvalbot/core/policy/lookup"
+	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/programs"
+	"approvalbot/core/policy/shell"
+)
+
+// denial is a line of the denylist.
+type denial struct {
+	Entry
+	// argsStart is the text that all arguments which match start with.
+	argsStart string
+}
+
+// denied returns the first call that the denylist refuses. If it is not sure, the call only might be one.
+func (r *Rules) denied(e *effect.Command) (objection *advice.Objection, sure bool) {
+	for _, c := range e.Calls {
+		for _, entry := range r.denylist {
+			if c.Role == shell.Names || !entry.names(c.Program, e.Files.Machine.Home) {
+				continue
+			}
+			inList := entry.Describe() + " in tools.exec.denylist"
+			readings, complete := programs.Readings(c.Program.Name, shell.Texts(c.Args()))
+			i := shell.FirstExpanding(c.Args())
+			switch {
+			case slices.ContainsFunc(readings, entry.ArgPattern.Match):
+				return advice.Against(c, c.Span, "it matches "+inList), true
+			case objection != nil:
+			case !complete:
+				objection = advice.Against(c, c.Span, "it has too many options to tell whether it matches "+inList)
+			case i >= 0 && couldStart(c, entry.argsStart):
+				w := c.Args()[i]
+				objection = advice.Against(c, w.Span, "once expanded, "+advice.ShowWord(c, w)+" could match "+inList)
+			}
+		}
+	}
+	if objection != nil || len(r.denylist) == 0 || e.Gap(shell.Unnamed) == nil {
+		return objection, false
+	}
+	objection = advice.OfGap(e.Gap(shell.NotUnderstood))
+	if objection == nil {
+		return &advice.Objection{Reason: "not every program in the command can be named, so it cannot be checked against tools.exec.denylist"}, false
+	}
+	objection.Reason += "; so it cannot be checked against tools.exec.denylist"
+	return objection, false
+}
+
+// names reports whether an entry is about a program, however that was reached.
+func (d denial) names(program *lookup.Program, home string) bool {
+	if !strings.Contains(string(d.Pattern), "/") {
+		return d.Pattern.Match(program.Name) || program.Real != "" && d.Pattern.Match(pathname.Base(program.Real))
+	}
+	pattern := d.Pattern
+	if rest, ok := strings.CutPrefix(string(pattern), "~/"); ok {
+		pattern = Glob(pathname.Escape(home) + "/" + rest)
+	}
+	return program.Path != "" && slices.ContainsFunc([]string{program.Path, program.Spelled, program.Real}, func(file string) bool {
+		// /bin is a link to /usr/bin on most systems.
+		return pattern.Match(file) || lookup.SystemFile(file) && pattern.Match(strings.TrimPrefix(file, "/usr"))
+	})
+}
+
+// couldStart reports whether a call's arguments could begin with start, once the shell has expanded those that are not literal.
+func couldStart(c *shell.Call, start string) bool {
+	const anything = "\x00"
+	readings, _ := programs.Readings(c.Program.Name, append(c.LiteralArgs(), anything))
+	return slices.ContainsFunc(readings, func(args string) bool {
+		args, _, _ = strings.Cut(args, anything)
+		return strings.HasPrefix(args, start) || strings.HasPrefix(start, args)
+	})
+}

@@ -1,0 +1,102 @@
+// Package effect works out what a command or a tool call would touch: the bot's own files, anything
+// outside its project, and what it would put at stake.
+//
+// Its findings depend on no rule, so a requester can gather every fact that they need before the gateway
+// judges. It reaches files only through lookup.Files, and a fact that is missing counts against the call.
+package effect
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"approvalbot/core/policy/advice"
+	"approvalbot/core/policy/exchange"
+	"approvalbot/core/policy/lookup"
+	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/preset"
+	"approvalbot/core/policy/shell"
+)
+
+// Command is a command under examination. It is not safe for concurrent use.
+type Command struct {
+	*shell.Plan
+	Files *lookup.Files
+
+	project  string
+	readings map[*shell.Call]*preset.Refusal
+	searches int // made for the preset
+}
+
+// OfCommand reads a valid command. With a nil host it goes by the text alone.
+func OfCommand(cmd exchange.Command, host exchange.Host) *Command {
+	files := lookup.New(host)
+	return &Command{Plan: shell.Read(cmd, files), Files: files, readings: map[*shell.Call]*preset.Refusal{}}
+}
+
+// Project is the repository that holds the command's working folder, or else that folder.
+func (e *Command) Project() string {
+	if e.project == "" {
+		e.project = e.Files.Project(e.Start.Real)
+	}
+	return e.project
+}
+
+// Protected returns the first reason why the command needs a person whatever the rules say, or nil.
+// The gateway's paths are protected along with those that the requester names.
+func (e *Command) Protected(gateway []string) *advice.Objection {
+	g := guard{Files: e.Files, gateway: gateway}
+	for _, c := range e.Calls {
+		if objection := g.check(c); objection != nil {
+			return objection
+		}
+	}
+	return e.Unchecked()
+}
+
+// Unchecked says what about the command could not be looked at so far, or returns nil.
+func (e *Command) Unchecked() *advice.Objection {
+	return cmp.Or(advice.OfFailure(e.Files.Failure()), advice.OfGap(e.Gap(shell.Unchecked)))
+}
+
+// Folders are those that the command may work in: where it changes to, and what it names after -C.
+func (e *Command) Folders() []string {
+	seen := map[string]bool{}
+	for _, c := range e.Calls {
+		for _, d := range c.At.Dirs {
+			seen[d.Real] = true
+			for i := 2; i < len(c.Words); i++ {
+				if name, known := c.Words[i].Value(); known && c.Words[i-1].Text == "-C" {
+					seen[pathname.Join(d.Real, name)] = true
+				}
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(seen))
+}
+
+// AskAll puts to the host every question that judging the command under any rules could.
+func (e *Command) AskAll() {
+	e.Project()
+	e.ImplicitShell(e.Files)
+	e.Protected(nil)
+	for _, c := range e.Calls {
+		if c.Role == shell.Runs && !c.Guessed && InPreset(c) {
+			e.Helper(c)
+			e.OnlyReads(c)
+		}
+		for _, r := range c.Redirects {
+			if target, known := r.Target.Value(); known && r.Flow == shell.ToFile {
+				for _, d := range c.At.Dirs {
+					e.Files.Resolve(d.Real, target)
+				}
+			}
+		}
+	}
+}
+
+// Sensitive reports whether a path holds credentials or is inside a repository's own folder.
+func Sensitive(file string) bool {
+	return preset.Credential(file) || strings.Contains("/"+strings.ToLower(file)+"/", "/.git/")
+}

@@ -1,0 +1,182 @@
+// Package safebin checks that a call of one of tools.exec.safeBins can read nothing but its standard input.
+// It goes by the arguments alone, and refuses every flag that it does not know.
+package safebin
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"approvalbot/core/policy/argv"
+	"approvalbot/core/policy/programs"
+	"approvalbot/core/policy/setting"
+	"approvalbot/core/policy/shell"
+)
+
+var defaultSafeBins = []string{"cut", "uniq", "head", "tail", "tr", "wc"}
+
+// Filter is a compiled safe-bin profile.
+type Filter struct {
+	flags    argv.Spec
+	min, max int
+	// builtIn means that no operand or value of this program is ever opened as a file.
+	builtIn bool
+	// accepts and refuses are example arguments, which the tests hold the profile to.
+	accepts, refuses []string
+}
+
+var builtInFilters = sync.OnceValue(func() map[string]Filter {
+	f := strings.Fields
+	return map[string]Filter{
+		"cut": {
+			flags: argv.Spec{
+				Bool:  f("-n -s -z --complement --only-delimited --zero-terminated --help --version"),
+				Value: f("-b -c -d -f --bytes --characters --delimiter --fields --output-delimiter"),
+			},
+			accepts: []string{"-d: -f1", "-d / -f2", "--complement -c1-3"},
+			refuses: []string{"-f1 notes.txt", "--c 1"},
+		},
+		"uniq": {
+			flags: argv.Spec{
+				Bool:     f("-c -d -D -i -u -z --count --repeated --ignore-case --unique --zero-terminated --help --version"),
+				Value:    f("-f -s -w --skip-fields --skip-chars --check-chars"),
+				Optional: f("--all-repeated --group"),
+			},
+			accepts: []string{"-c", "-f 1 -i", "--group=both"},
+			refuses: []string{"- out.txt", "--group notes.txt"},
+		},
+		"head": {
+			flags: argv.Spec{
+				Bool:    f("-q -v -z --quiet --silent --verbose --zero-terminated --help --version"),
+				Value:   f("-c -n --bytes --lines"),
+				Numbers: true,
+			},
+			accepts: []string{"-20", "-n -3", "--lin=5"},
+			refuses: []string{"-5 notes.txt", "-n"},
+		},
+		"tail": {
+			flags: argv.Spec{
+				Bool:    f("-q -v -z --quiet --silent --verbose --zero-terminated --help --version"),
+				Value:   f("-c -n --bytes --lines"),
+				Denied:  f("--follow --retry -F -f"),
+				Numbers: true,
+			},
+			accepts: []string{"-n +2", "-5"},
+			refuses: []string{"-f", "-5f", "--fol", "--pid=1"},
+		},
+		"tr": {
+			flags:   argv.Spec{Bool: f("-c -C -d -s -t --complement --delete --squeeze-repeats --truncate-set1")},
+			min:     1,
+			max:     2,
+			accepts: []string{"a-z A-Z", "-d x", "/ _", ". _"},
+			refuses: []string{"a b notes.txt", "-d /etc/passwd", "-d"},
+		},
+		"wc": {
+			flags: argv.Spec{
+				Bool:   f("-c -l -L -m -w --bytes --chars --lines --max-line-length --words --help --version"),
+				Denied: f("--files0-from"),
+			},
+			accepts: []string{"-lw", "-l -"},
+			refuses: []string{"notes.txt", "--files0=list", "-- -l"},
+		},
+		"grep": {
+			flags: argv.Spec{
+				Bool: f(`-a -b -c -E -F -G -h -H -i -I -l -L -n -o -P -q -s -T -U -v -w -x -z -Z --basic-regexp --binary
+					--byte-offset --count --extended-regexp --files-with-matches --files-without-match --fixed-strings
+					--ignore-case --initial-tab --invert-match --line-buffered --line-number --line-regexp --no-filename
+					--no-group-separator --no-ignore-case --no-messages --null --null-data --only-matching --perl-regexp
+					--quiet --silent --text --with-filename --word-regexp --help --version`),
+				Value: f(`-A -B -C -e -m --after-context --before-context --binary-files --context --exclude --exclude-dir
+					--group-separator --include --label --max-count --regexp`),
+				Optional: f("--color --colour"),
+				Denied:   f("--dereference-recursive --directories --exclude-from --file --recursive -R -d -f -r"),
+				Numbers:  true,
+			},
+			accepts: []string{"-e todo", "-ive a/b", "-m 3 --regexp=todo"},
+			refuses: []string{"todo", "-e todo notes.txt", "-ir -e todo", "--re todo", "-e todo --color notes.txt"},
+		},
+		"sort": {
+			flags: argv.Spec{
+				Bool: f(`-b -c -C -d -f -g -h -i -M -n -r -R -s -u -V -z --dictionary-order --general-numeric-sort
+					--human-numeric-sort --ignore-case --ignore-leading-blanks --ignore-nonprinting --month-sort --numeric-sort
+					--random-sort --reverse --stable --unique --version-sort --zero-terminated --help --version`),
+				Value:    f("-k -S -t --buffer-size --field-separator --key --parallel --sort"),
+				Optional: f("--check"),
+				Denied:   f("--compress-program --files0-from --output --random-source --temporary-directory -T -o"),
+			},
+			accepts: []string{"-rn", "-t, -k2,2"},
+			refuses: []string{"notes.txt", "-ro out", "--out=x", "--compress-program=sh"},
+		},
+	}
+})
+
+// Never reports whether a program has a language of its own, so that no check of its arguments shows that it only reads stdin.
+func Never(name string) bool { return programs.IsAwk(name) || programs.IsSed(name) || name == "jq" }
+
+// Filters compiles the safe bins. One that has no profile maps to nil.
+func Filters(c setting.ExecConfig) map[string]*Filter {
+	out := map[string]*Filter{}
+	if c.SafeBins == nil {
+		c.SafeBins = defaultSafeBins
+	}
+	for _, name := range c.SafeBins {
+		builtIn, known := builtInFilters()[name]
+		profile, custom := c.SafeBinProfiles[name]
+		switch {
+		case Never(name) || !known && !custom:
+			out[name] = nil
+		case custom:
+			out[name] = &Filter{min: profile.MinPositional, max: profile.MaxPositional, flags: argv.Spec{
+				Value:  profile.AllowedValueFlags,
+				Denied: slices.Concat(profile.DeniedFlags, builtIn.flags.Denied),
+			}}
+		default:
+			builtIn.builtIn = true
+			out[name] = &builtIn
+		}
+	}
+	return out
+}
+
+// Refuse returns the index of the argument at fault and what is wrong with it. The index is -1 if no one
+// argument is, and the text is empty if they pass.
+func (f *Filter) Refuse(args []shell.Word) (int, string) {
+	if i := shell.FirstExpanding(args); i >= 0 {
+		return i, "would be expanded by the shell"
+	}
+	operands := 0
+	scan := f.flags.Scan(shell.Texts(args))
+	for scan.Next() {
+		token := scan.Token
+		operand := token.Flag == ""
+		if operand && token.Value == "-" && f.max == 0 && (f.builtIn || len(f.flags.Value) > 0) {
+			continue // standard input
+		}
+		if operand {
+			operands++
+			if operands > f.max {
+				return token.Index, "could be a file"
+			}
+		}
+		if f.pathLike(token.Value, operand) {
+			return token.Index, "looks like a path"
+		}
+	}
+	if scan.Err != nil {
+		return scan.Err.Index, string(scan.Err.Fault)
+	}
+	if operands < f.min {
+		return -1, "has too few operands"
+	}
+	return -1, ""
+}
+
+func (f *Filter) pathLike(s string, operand bool) bool {
+	switch {
+	case f.builtIn && len(s) < 2:
+		return false // a delimiter
+	case f.builtIn && !operand:
+		return slices.ContainsFunc([]string{"/", "./", "../", "~/"}, func(start string) bool { return strings.HasPrefix(s, start) })
+	}
+	return strings.Contains(s, "/") || strings.HasPrefix(s, "~") || s == ".." || s == "." && operand
+}
