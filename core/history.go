@@ -49,12 +49,15 @@ func (r *Router) Unasked(ctx context.Context, caller auth.Caller, q wire.Query) 
 	filter.Session = string(q.Session)
 	filter.Visible = func(call *approval.Record) bool { return caller.Sees(r.StandIn(call.Owner, call.Subject)) }
 	return firstPage(r.store.Unasked(ctx, filter), filter.Limit, func(e *audit.Event) (listed[wire.UnaskedCall], error) {
-		call := wire.UnaskedCall{
-			At: e.At, Allowed: e.Unasked() == approval.Allowed, Kind: e.Kind, Command: e.Command, Cwd: e.Cwd,
-			Owner: e.Owner, Agent: e.Agent, Session: e.Session, Rule: e.Rule, Grants: e.Grants,
-		}
-		return listed[wire.UnaskedCall]{call, e.Seq, len(e.Command)}, nil
+		return listed[wire.UnaskedCall]{unaskedCall(e), e.Seq, len(e.Command)}, nil
 	})
+}
+
+func unaskedCall(e *audit.Event) wire.UnaskedCall {
+	return wire.UnaskedCall{
+		At: e.At, Allowed: e.Unasked() == approval.Allowed, Kind: e.Kind, Command: e.Command, Cwd: e.Cwd,
+		Owner: e.Owner, Agent: e.Agent, Session: e.Session, Rule: e.Rule, Grants: e.Grants,
+	}
 }
 
 // listed is an item of a page, with its row's Seq and the size of its text.

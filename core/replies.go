@@ -70,23 +70,17 @@ func (r *Router) Questions(ctx context.Context, viewer Viewer, query wire.Questi
 		}
 		filter.Session = s.Seq
 	}
-	page.Items = []*approval.Question{}
-	var size int
-	var last int64
-	for q, err := range r.store.Questions(ctx, filter) {
-		if err != nil {
-			return page, err
+	visible := func(yield func(*store.Question, error) bool) {
+		for q, err := range r.store.Questions(ctx, filter) {
+			wanted := err != nil || (q.Open() || !query.Open) && viewer.sees(r.questionAudience(&q.Question))
+			if wanted && !yield(q, err) {
+				return
+			}
 		}
-		if query.Open && !q.Open() || !viewer.sees(r.questionAudience(&q.Question)) {
-			continue
-		}
-		if len(page.Items) == limit || size >= maxPageText {
-			page.NextCursor = strconv.FormatInt(last, 10)
-			break
-		}
-		page.Items, size, last = append(page.Items, &q.Question), size+len(q.Text)+len(q.Detail), q.Seq
 	}
-	return page, nil
+	return firstPage(visible, limit, func(q *store.Question) (listed[*approval.Question], error) {
+		return listed[*approval.Question]{&q.Question, q.Seq, len(q.Text) + len(q.Detail)}, nil
+	})
 }
 
 // changeQuestion edits a question in one write, and reports whether there was anything

@@ -262,13 +262,14 @@ func (r *Router) Session(ctx context.Context, viewer Viewer, id approval.Session
 	if err != nil {
 		return wire.SessionDetail{}, err
 	}
+	// A session can have worked in several projects, which different people answer for.
+	visible := func(call *approval.Record) bool { return viewer.seesOne(r.StandIn(call.Owner, call.Subject)) }
 	detail := wire.SessionDetail{Session: &s.Session, Unasked: []wire.UnaskedCall{}}
-	for event, err := range r.store.Unasked(ctx, store.Filter{Session: string(s.ID)}) {
+	for event, err := range r.store.Unasked(ctx, store.Filter{Session: string(s.ID), Visible: visible}) {
 		if err != nil {
 			return detail, err
 		}
-		call := wire.UnaskedCall{At: event.At, Command: event.Command, Allowed: event.Unasked() == approval.Allowed, Rule: event.Rule}
-		detail.Unasked = append(detail.Unasked, call)
+		detail.Unasked = append(detail.Unasked, unaskedCall(event))
 		if len(detail.Unasked) == cmp.Or(limit, maxUnasked) {
 			break
 		}

@@ -11,6 +11,7 @@ import (
 
 	"approvalbot/agents/job"
 	"approvalbot/core/approval"
+	"approvalbot/core/chat/card"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
@@ -67,7 +68,7 @@ or a bare name, which matches only a lookup through PATH.`,
 		if grant, err = gateway.AddGrant(cmd.Context(), grant); err != nil {
 			return err
 		}
-		return out.line(grant, "Stored %s: %s", grant.ID, mask.Line("agent "+string(grant.Agent)+" may run "+covers(grant)))
+		return out.line(grant, "Stored %s: %s", grant.ID, mask.Line("agent "+string(grant.Agent)+" may run "+card.Covers(grant)))
 	}
 	return cmd
 }

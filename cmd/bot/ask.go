@@ -1,15 +1,19 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
+	"approvalbot/core/mask"
 	"approvalbot/core/wire"
 )
 
@@ -19,9 +23,13 @@ func (a *app) askCommand() *cobra.Command {
 		Short: "Ask a person about anything else; exit 0 means allowed",
 		Long: `Ask a person to allow or deny an action that is not a command.
 
-Exit status: 0 allowed, 77 denied, 75 expired or not delivered, 69 gateway unreachable.`,
+With --option or --words it is a question instead. The answer is printed, one line for
+each chosen option, and it allows nothing: every answer exits 0.
+
+Exit status: 0 allowed or answered, 77 denied, 75 expired or not delivered, 69 gateway unreachable.`,
 		Example: `  bot ask --title "Deploy v1.4 to production?" && ./deploy.sh
-  bot ask --title "Apply this plan?" --severity critical --detail "$(terraform show -no-color plan)"`,
+  bot ask --title "Apply this plan?" --severity critical --detail "$(terraform show -no-color plan)"
+  region=$(bot ask --title "Deploy where?" --option eu-west --option us-east)`,
 		Args: takes(0, 0),
 	}
 	asker, out := withAsker(cmd), withOutput(cmd)
@@ -32,11 +40,23 @@ Exit status: 0 allowed, 77 denied, 75 expired or not delivered, 69 gateway unrea
 	flags.StringVar(&subject.Detail, "detail", "", "a diff, a plan or other `text` to show verbatim")
 	flags.StringVar(&subject.Tool, "tool", "", "`name` of the tool that would act")
 	flags.StringVar((*string)(&subject.Severity), "severity", "", "info, warning or critical (default warning)")
+	var question questionFlags
+	flags.StringArrayVar(&question.options, "option", nil, "an `answer` to choose from; repeat it for each")
+	flags.BoolVar(&question.multiple, "multiple", false, "let several options be chosen")
+	flags.BoolVar(&question.words, "words", false, "accept an answer in the person's own words")
+	for _, asks := range []string{"option", "words"} {
+		cmd.MarkFlagsMutuallyExclusive(asks, "severity")
+		cmd.MarkFlagsMutuallyExclusive(asks, "tool")
+		cmd.MarkFlagsMutuallyExclusive(asks, "requested-by")
+	}
 	completeWith(cmd, "severity", approval.Info, approval.Warning, approval.Critical)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if strings.TrimSpace(subject.Title) == "" {
 			return usage(`give the question with --title, as in: bot ask --title "Deploy to production?"`)
+		}
+		if question.multiple && len(question.options) == 0 {
+			return usage("--multiple needs the options, as in: --option auth --option logs")
 		}
 		caller, options, err := asker.resolve()
 		if err != nil {
@@ -49,6 +69,10 @@ Exit status: 0 allowed, 77 denied, 75 expired or not delivered, 69 gateway unrea
 		subject.Cwd, _ = os.Getwd() // it only labels the card
 		signals := catchSignals()
 		ctx, release := untilSignal(cmd.Context(), signals)
+		if question.words || len(question.options) > 0 {
+			inquiry := wire.Question{Caller: caller, Inquiry: question.inquiry(subject), Project: subject.Cwd, TimeoutMs: options.TimeoutMs}
+			return release(inquire(ctx, gateway, inquiry, out))
+		}
 		ticket, err := gateway.Question(ctx, caller, subject, options)
 		if err == nil {
 			err = awaitAloud(ctx, ticket, cmd.ErrOrStderr())
@@ -60,6 +84,50 @@ Exit status: 0 allowed, 77 denied, 75 expired or not delivered, 69 gateway unrea
 		return err
 	}
 	return cmd
+}
+
+// questionFlags turn bot ask from a request for approval into a question.
+type questionFlags struct {
+	options         []string
+	multiple, words bool
+}
+
+func (f questionFlags) inquiry(subject approval.Subject) approval.Inquiry {
+	in := approval.Inquiry{Text: strings.TrimSpace(subject.Title + "\n" + subject.Description), Detail: subject.Detail, Multiple: f.multiple, ChoicesOnly: !f.words}
+	for _, label := range f.options {
+		in.Options = append(in.Options, approval.Option{Label: label})
+	}
+	return in
+}
+
+// inquire asks a question and prints its answer.
+func inquire(ctx context.Context, gateway *client.Client, question wire.Question, out *output) error {
+	q, err := gateway.Inquire(ctx, question)
+	if err != nil {
+		return err
+	}
+	if q.Open() && q.DeskOnly {
+		return errors.New("this gateway passes on no answers in words, since sessions.steering is off; give --option instead")
+	}
+	if q.Open() {
+		fmt.Fprintf(out.cmd.ErrOrStderr(), "bot: asked; id %s, %s left\n", q.ID, approval.Duration(q.ExpiresAt.Sub(q.CreatedAt).Round(time.Second)))
+	}
+	q, err = gateway.AwaitReply(ctx, q)
+	if _, closed := errors.AsType[*client.NoReply](err); err != nil && !closed {
+		return err
+	}
+	return errors.Join(err, out.print(q, func(w io.Writer) {
+		if q.Reply == nil {
+			return
+		}
+		// The labels are printed as they were given, since the stored ones are masked.
+		for _, i := range q.Reply.Choices {
+			fmt.Fprintln(w, question.Options[i].Label)
+		}
+		if q.Reply.Text != "" {
+			fmt.Fprintln(w, mask.Visible(q.Reply.Text))
+		}
+	}))
 }
 
 // asker holds the flags that say who asks, from where and for how long.

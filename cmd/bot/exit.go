@@ -49,6 +49,9 @@ func exitStatus(err error) int {
 		}
 		return exitDenied
 	}
+	if _, ok := errors.AsType[*client.NoReply](err); ok {
+		return exitUnanswered
+	}
 	if _, ok := errors.AsType[*config.Error](err); ok {
 		return exitConfig
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/chat/card"
 	"approvalbot/core/client"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
 	"approvalbot/core/wire"
 )
 
@@ -76,27 +76,15 @@ func revokeGrants(cmd *cobra.Command, gateway *client.Client, out *output, ids [
 	}
 	return cmp.Or(failure, out.print(pageOf(revoked), func(w io.Writer) {
 		for _, g := range revoked {
-			fmt.Fprintln(w, mask.Line(fmt.Sprintf("Revoked %s: %s", g.ID, covers(g))))
+			fmt.Fprintln(w, mask.Line(fmt.Sprintf("Revoked %s: %s", g.ID, card.Covers(g))))
 		}
 	}))
 }
 
 func printGrants(w io.Writer, grants []approval.Grant) {
 	table(w, "Nothing is stored.", "ID\tAGENT\tSCOPE\tCOVERS\tLIMITS", grants, func(g approval.Grant) []string {
-		return []string{string(g.ID), string(g.Agent), string(g.Scope), covers(g), limits(g)}
+		return []string{string(g.ID), string(g.Agent), string(g.Scope), card.Covers(g), limits(g)}
 	})
-}
-
-func covers(g approval.Grant) string {
-	switch {
-	case g.Summary != "":
-		return g.Summary
-	case g.Scope == approval.Prefix || g.Scope == approval.Program:
-		return policy.Command{Argv: append([]string{g.Pattern}, g.Args...)}.Display() + " …"
-	case g.ArgPattern != "":
-		return g.Pattern + " with arguments matching " + g.ArgPattern
-	}
-	return g.Pattern
 }
 
 func limits(g approval.Grant) string {

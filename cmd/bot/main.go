@@ -83,6 +83,8 @@ func rootCommand() *cobra.Command {
 		a.showCommand(),
 		a.approveCommand(),
 		a.denyCommand(),
+		a.answerCommand(),
+		a.sessionsCommand(),
 		a.historyCommand(),
 		a.consoleCommand(),
 		a.freezeCommand(),

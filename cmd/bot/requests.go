@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat/card"
+	"approvalbot/core/fault"
 	"approvalbot/core/mask"
 	"approvalbot/core/wire"
 )
@@ -70,16 +72,39 @@ func printList[T any](out *output, records iter.Seq2[T, error], limit int, rows 
 
 func (a *app) pendingCommand() *cobra.Command {
 	q := wire.Query{Status: approval.Pending}
-	cmd := &cobra.Command{Use: "pending", Short: "List the requests that are waiting", Example: "  bot pending --agent claude", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "pending", Short: "List the requests and questions that are waiting", Example: "  bot pending --agent claude", Args: takes(0, 0)}
 	cmd.Flags().StringVar((*string)(&q.Agent), "agent", "", "only this agent's")
 	out := withOutput(cmd)
-	cmd.RunE = func(*cobra.Command, []string) error {
-		return a.list(out, q, 0, newGrid("Nothing is waiting.", "ID\tAGENT\tAGE\tEXPIRES IN\tREQUEST"), func(r *approval.Record) []string {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		rows := newGrid("Nothing is waiting.", "ID\tAGENT\tAGE\tEXPIRES IN\tREQUEST")
+		if !out.json {
+			if err := a.addQuestions(cmd.Context(), rows, q.Agent); err != nil {
+				return err
+			}
+		}
+		return a.list(out, q, 0, rows, func(r *approval.Record) []string {
 			age, left := time.Since(r.CreatedAt).Round(time.Second), time.Until(r.ExpiresAt).Round(time.Second)
 			return []string{string(r.ID), string(r.Agent), age.String(), left.String(), r.Summary()}
 		})
 	}
 	return cmd
+}
+
+// addQuestions adds a row for each question or plan that one agent, or any, is waiting on.
+func (a *app) addQuestions(ctx context.Context, rows *grid, agent approval.AgentID) error {
+	c, err := a.reader()
+	if err != nil {
+		return err
+	}
+	for q, err := range c.OpenQuestions(ctx) {
+		if err != nil {
+			return err
+		}
+		if q.Kind != approval.KindTurn && (agent == "" || agent == q.Agent) {
+			rows.add(questionRow(q))
+		}
+	}
+	return nil
 }
 
 // requestArgs accepts a request's id first. An empty one is what a script passes after a failed bot run --detach.
@@ -94,7 +119,7 @@ func requestArgs(most int) cobra.PositionalArgs {
 
 func (a *app) showCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "show ID", Short: "Show one request in full, and who was asked", Example: "  bot show 7kq2",
+		Use: "show ID", Short: "Show one request or question in full", Example: "  bot show 7kq2",
 		Args: requestArgs(1), ValidArgsFunction: a.completeRequest(),
 	}
 	out := withOutput(cmd)
@@ -104,6 +129,11 @@ func (a *app) showCommand() *cobra.Command {
 			return err
 		}
 		record, err := c.Get(cmd.Context(), approval.ID(args[0]), 0)
+		if fault.CodeOf(err) == fault.NotFound {
+			if q, err := c.GetQuestion(cmd.Context(), approval.QuestionID(args[0]), 0); err == nil {
+				return printQuestion(out, q)
+			}
+		}
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"iter"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -32,6 +33,11 @@ func (c *Client) Tell(ctx context.Context, event wire.SessionEvent) (wire.Sessio
 // Sessions returns one page of sessions, the most recently active first.
 func (c *Client) Sessions(ctx context.Context, p wire.Paging) (wire.Page[*approval.Session], error) {
 	return do[wire.Page[*approval.Session]](ctx, c, call{method: http.MethodGet, path: "/v1/sessions?" + pageValues(p).Encode()})
+}
+
+// AllSessions yields the sessions on every page.
+func (c *Client) AllSessions(ctx context.Context) iter.Seq2[*approval.Session, error] {
+	return listAll[*approval.Session](ctx, c, "/v1/sessions", wire.Query{})
 }
 
 // Session returns a session and what it ran unasked.
@@ -67,6 +73,11 @@ func (c *Client) Questions(ctx context.Context, q wire.QuestionQuery) (wire.Page
 		values.Set("status", string(approval.QuestionOpen))
 	}
 	return do[wire.Page[*approval.Question]](ctx, c, call{method: http.MethodGet, path: "/v1/questions?" + values.Encode()})
+}
+
+// OpenQuestions yields every question that is open.
+func (c *Client) OpenQuestions(ctx context.Context) iter.Seq2[*approval.Question, error] {
+	return listAll[*approval.Question](ctx, c, "/v1/questions", wire.Query{Status: approval.Status(approval.QuestionOpen)})
 }
 
 // Reply answers a question. The first reply wins, and a later one is not applied.

@@ -82,7 +82,7 @@ func howToAnswer(rec *approval.Record, style approval.Style, traits chat.Traits)
 		if style == approval.Card && choice.reacts(rec, traits) {
 			legend = append(legend, traits.Reactions[choice.Decision()]+" "+choice.Label(rec))
 		}
-		lines = append(lines, command(traits, "approve "+shortID(rec)+" "+choice.typed(rec)))
+		lines = append(lines, traits.Command("approve "+shortID(rec)+" "+choice.typed(rec)))
 	}
 	var c content
 	if len(legend) > 0 {

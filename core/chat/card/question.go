@@ -1,7 +1,6 @@
 package card
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -27,7 +26,7 @@ func (c Choice) Option() (index int, ok bool) { return int(c - firstOption), c >
 func Question(q *approval.Question, traits chat.Traits, token func(Choice) chat.Token) []chat.Message {
 	d := draft{
 		name: noun(q) + " " + string(q.ID), headline: questionHeadline(q, questionState(q)), file: string(q.Kind) + "-" + string(q.ID) + ".txt",
-		body: inquiry(q, traits.Buttons && !q.DeskOnly), instructions: howToReply(q, traits),
+		body: inquiry(q, traits.Buttons && !traits.ShortLabels && !q.DeskOnly), instructions: howToReply(q, traits),
 	}
 	timed := q.Kind != approval.KindTurn && !q.DeskOnly
 	if timed && !traits.LocalTime {
@@ -105,7 +104,7 @@ func questionHeadline(q *approval.Question, state string) string {
 	return state + ": " + asker(q.Agent, q.Host, q.Project)
 }
 
-// inquiry is what the agent said. Options that have buttons are listed only if there is more to say of them.
+// inquiry is what the agent said. Its options are numbered for a typed answer, except a plan's that have buttons.
 func inquiry(q *approval.Question, buttons bool) content {
 	var c content
 	c.line("Session", sessionLine(q.Context))
@@ -119,7 +118,7 @@ func inquiry(q *approval.Question, buttons bool) content {
 	needsList := func(o approval.Option) bool {
 		return o.Description != "" || optionLabel(o) != mask.Line(o.Label)
 	}
-	if buttons && !q.Multiple && !slices.ContainsFunc(q.Options, needsList) {
+	if buttons && q.Kind == approval.KindPlan && !slices.ContainsFunc(q.Options, needsList) {
 		return c
 	}
 	for i, option := range q.Options {
@@ -173,13 +172,13 @@ func howToReply(q *approval.Question, traits chat.Traits) content {
 	case q.Kind == approval.KindTurn:
 		how, example = "Reply to this message to continue the session.", "<words>"
 	case q.Kind == approval.KindPlan && traits.Buttons:
-		how = "To send the plan back, reply with what to change."
+		how, example = "To send the plan back, reply with what to change.", "<what to change>"
 	case q.Kind == approval.KindPlan:
 		how = "Reply with a number to approve the plan, or with words to send it back."
 	case len(q.Options) == 0:
 		how, example = "Reply to this message with your answer.", "<words>"
 	}
-	return content{{Text: how + mentionNote(traits)}, {Text: command(traits, "answer "+string(q.ID)+" "+example), Code: true}}
+	return content{{Text: how + mentionNote(traits)}, {Text: traits.Command("answer " + string(q.ID) + " " + example), Code: true}}
 }
 
 // QuestionOutcome says in one line what became of a question.
@@ -240,9 +239,6 @@ func (c *content) quote(text string) {
 		*c = append(*c, chat.Block{Text: bar + strings.ReplaceAll(visible(text), "\n", "\n"+bar)})
 	}
 }
-
-// command is a line to type, in the form that works in the chat that traits describe.
-func command(traits chat.Traits, line string) string { return cmp.Or(traits.CommandPrefix, "/") + line }
 
 func mentionNote(traits chat.Traits) string {
 	if traits.Mention {

@@ -10,15 +10,19 @@ import (
 	"approvalbot/core/wire"
 )
 
-// splitCommand returns a typed command's name in lower case and its words, or no name for other text.
-func splitCommand(text string) (name string, words []string) {
-	// Phones and copy-and-paste add direction marks and zero-width characters.
-	text = strings.Map(func(r rune) rune {
+// dropFormatting removes the direction marks and zero-width characters that phones and copy-and-paste add.
+func dropFormatting(text string) string {
+	return strings.Map(func(r rune) rune {
 		if unicode.Is(unicode.Cf, r) {
 			return -1
 		}
 		return r
 	}, text)
+}
+
+// splitCommand returns a typed command's name in lower case and its words, or no name for other text.
+func splitCommand(text string) (name string, words []string) {
+	text = dropFormatting(text)
 	text = strings.Trim(strings.TrimSpace(text), "`")
 	rest := strings.TrimLeft(text, "/!")
 	if words = strings.Fields(rest); len(rest) == len(text) || len(words) == 0 {

@@ -3,6 +3,7 @@ package terminal
 
 import (
 	"bufio"
+	"cmp"
 	"container/list"
 	"context"
 	"fmt"
@@ -16,8 +17,8 @@ import (
 	"approvalbot/core"
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
-	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/inbox"
+	"approvalbot/core/fault"
 	"approvalbot/core/mask"
 	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
@@ -36,14 +37,14 @@ type session struct {
 	router *core.Router
 	caller auth.Caller
 	out    io.Writer
-	// queue holds records, oldest first. Its head is on the screen.
+	// queue holds items, oldest first. Its head is on the screen.
 	queue  list.List
-	queued map[approval.ID]*list.Element
+	queued map[itemID]*list.Element
 	// vanished is when a request on the screen last ended elsewhere.
 	vanished time.Time
 }
 
-// Attach makes the terminal a route at once. It then shows requests one at a
+// Attach makes the terminal a route at once. It then shows requests and questions one at a
 // time, in the background, until ctx or the input ends.
 func Attach(ctx context.Context, router *core.Router, user string, in io.Reader, out io.Writer) error {
 	s := &session{router: router, out: out, caller: auth.Caller{Token: auth.Token{ID: "terminal", Name: user, Scope: auth.Approve}, Via: "terminal"}}
@@ -89,61 +90,78 @@ func (s *session) serve(ctx context.Context, updates <-chan core.Update, lines <
 				fmt.Fprintln(s.out, "\nThe input has ended, so this terminal takes no more requests.")
 				return false
 			}
-			s.answer(ctx, strings.Fields(line))
+			s.answer(ctx, line)
 		}
 	}
 }
 
 func (s *session) reload(ctx context.Context) {
 	s.queue.Init()
-	s.queued = map[approval.ID]*list.Element{}
-	for q := (wire.Query{Status: approval.Pending, Limit: wire.MaxPage}); ; {
-		page, err := s.router.List(ctx, s.caller, q)
-		if err != nil {
-			fmt.Fprintln(s.out, "Cannot list the pending requests:", err)
-		}
-		for _, record := range page.Items {
-			s.queued[record.ID] = s.queue.PushFront(record)
-		}
-		if q.Cursor = page.NextCursor; q.Cursor == "" {
-			break
-		}
+	s.queued = map[itemID]*list.Element{}
+	if err := cmp.Or(s.loadRequests(ctx), s.loadQuestions(ctx)); err != nil {
+		fmt.Fprintln(s.out, "Cannot list what is waiting:", err)
 	}
 	s.show()
 }
 
+func (s *session) loadRequests(ctx context.Context) error {
+	query := wire.Query{Status: approval.Pending, Limit: wire.MaxPage}
+	for {
+		page, err := s.router.List(ctx, s.caller, query)
+		for _, record := range page.Items {
+			it := item{request: record}
+			s.queued[it.id()] = s.queue.PushFront(it)
+		}
+		if page.NextCursor == "" || err != nil {
+			return err
+		}
+		query.Cursor = page.NextCursor
+	}
+}
+
+func (s *session) loadQuestions(ctx context.Context) error {
+	page, err := s.router.Questions(ctx, core.ViewerOf(s.caller), wire.QuestionQuery{Open: true, Paging: wire.Paging{Limit: wire.MaxPage}})
+	for _, q := range page.Items {
+		if it := (item{question: q}); it.waiting() {
+			s.queued[it.id()] = s.queue.PushFront(it)
+		}
+	}
+	return err
+}
+
 func (s *session) follow(update core.Update) {
-	record := update.Approval
-	if record == nil {
+	it := item{update.Approval, update.Question}
+	if it == (item{}) {
 		return
 	}
-	switch place := s.queued[record.ID]; {
+	switch place := s.queued[it.id()]; {
 	case place == nil:
-		if update.Type == audit.Requested && !core.Ended(record) {
-			if s.queued[record.ID] = s.queue.PushBack(record); s.queue.Len() == 1 {
+		if it.waiting() && (update.Type == audit.Requested || update.Type == audit.QuestionAsked) {
+			s.queued[it.id()] = s.queue.PushBack(it)
+			if s.queue.Len() == 1 {
 				s.show()
 			}
 		}
-	case update.Type != audit.Resolved:
+	case it.waiting():
 	case place == s.queue.Front():
 		s.vanished = time.Now()
 		fmt.Fprintln(s.out)
-		s.finish(record)
+		s.finish(it)
 	default:
-		s.remove(record.ID)
+		s.remove(it)
 	}
 }
 
-func (s *session) head() *approval.Record { return s.queue.Front().Value.(*approval.Record) }
+func (s *session) head() item { return s.queue.Front().Value.(item) }
 
-func (s *session) remove(id approval.ID) {
-	s.queue.Remove(s.queued[id])
-	delete(s.queued, id)
+func (s *session) remove(it item) {
+	s.queue.Remove(s.queued[it.id()])
+	delete(s.queued, it.id())
 }
 
-func (s *session) finish(record *approval.Record) {
-	fmt.Fprintf(s.out, "%s: %s\n", record.ID.Short(), card.Outcome(record))
-	s.remove(record.ID)
+func (s *session) finish(it item) {
+	fmt.Fprintln(s.out, it.outcome())
+	s.remove(it)
 	s.show()
 }
 
@@ -151,46 +169,58 @@ func (s *session) show() {
 	if s.queue.Len() == 0 {
 		return
 	}
-	fmt.Fprintf(s.out, "\n%s\n", card.Text(s.head()))
+	fmt.Fprintf(s.out, "\n%s\n", s.head().text())
 	s.prompt()
 }
 
 func (s *session) prompt() {
-	keys := map[approval.Decision]string{approval.AllowOnce: "[y] allow once", approval.AllowAlways: "[a] allow always", approval.Deny: "[n] deny, or n REASON"}
-	var choices []string
-	for _, decision := range s.head().AllowedDecisions {
-		choices = append(choices, keys[decision])
-	}
+	choices := s.head().keys()
 	if s.queue.Len() > 1 {
 		choices = append(choices, fmt.Sprintf("[s] skip (%d more)", s.queue.Len()-1))
 	}
 	fmt.Fprintf(s.out, "%s > ", strings.Join(choices, "  "))
 }
 
-func (s *session) answer(ctx context.Context, words []string) {
+func (s *session) answer(ctx context.Context, line string) {
 	if s.queue.Len() == 0 {
 		fmt.Fprintln(s.out, "Nothing is waiting.")
 		return
 	}
-	if len(words) == 1 && (strings.EqualFold(words[0], "s") || strings.EqualFold(words[0], "skip")) {
+	line = strings.TrimSpace(line)
+	if strings.EqualFold(line, "s") || strings.EqualFold(line, "skip") {
 		s.queue.MoveToBack(s.queue.Front())
 		s.show()
 		return
 	}
-	answer, err := inbox.ParseAnswer(words)
-	switch {
-	case err != nil:
-		fmt.Fprintln(s.out, "Type one of the letters, then Enter. A grant takes terms: a --for 30m --scope prefix")
-	case time.Since(s.vanished) < glance:
+	if time.Since(s.vanished) < glance {
 		s.vanished = time.Time{}
 		fmt.Fprintln(s.out, "The request changed as you typed. Read it, and answer again.")
-	default:
-		outcome, err := s.router.Decide(ctx, s.caller, s.head().ID, answer)
-		if err == nil {
-			s.finish(outcome.Approval)
-			return
-		}
-		fmt.Fprintln(s.out, mask.Line(err.Error()))
+		s.prompt()
+		return
 	}
-	s.prompt()
+	answered, err := s.submit(ctx, s.head(), line)
+	if err != nil {
+		fmt.Fprintln(s.out, mask.Line(err.Error()))
+		s.prompt()
+		return
+	}
+	s.finish(answered)
+}
+
+// submit answers an item with a typed line, and returns it as it then stands.
+func (s *session) submit(ctx context.Context, it item, line string) (item, error) {
+	if it.question != nil {
+		reply, err := inbox.ParseReply(it.question, line)
+		if err != nil {
+			return it, err
+		}
+		outcome, err := s.router.Reply(ctx, core.ViewerOf(s.caller), it.question.ID, reply)
+		return item{question: outcome.Question}, err
+	}
+	answer, err := inbox.ParseAnswer(strings.Fields(line))
+	if err != nil {
+		return it, fault.New(fault.Invalid, "Type one of the letters, then Enter. A grant takes terms: a --for 30m --scope prefix")
+	}
+	outcome, err := s.router.Decide(ctx, s.caller, it.request.ID, answer)
+	return item{request: outcome.Approval}, err
 }

@@ -107,3 +107,23 @@ func TestAnAnswerCountsOnceTheRequestHasStoodStill(t *testing.T) {
 		d.sayYes(second, approval.Allowed)
 	})
 }
+
+func TestTheTerminalTakesQuestionsInTurnWithRequests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDesk(t)
+		inquiry := approval.Inquiry{Text: "Which database?", Options: []approval.Option{{Label: "Postgres"}, {Label: "SQLite"}}}
+		q, err := d.router.Inquire(d.Context(), admin, wire.Question{Inquiry: inquiry}, "")
+		d.settle(err)
+		request := d.ask("Deploy")
+		for _, line := range []string{"3", "2"} {
+			_, err = fmt.Fprintln(d.keyboard, line)
+			d.settle(err)
+		}
+		q, err = d.router.Question(d.Context(), core.ViewerOf(admin), q.ID, 0)
+		d.settle(err)
+		if q.Answer() != "SQLite" || !strings.Contains(d.screen.String(), "2. SQLite") || !strings.Contains(d.screen.String(), "numbered 1 to 2") {
+			t.Fatalf("the answer is %q:\n%s", q.Answer(), &d.screen)
+		}
+		d.sayYes(request, approval.Allowed)
+	})
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/chat/card"
+	"approvalbot/core/chat/inbox"
+	"approvalbot/core/client"
+)
+
+func (a *app) answerCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "answer [ID [NUMBER...|WORDS...]]", Short: "List the open questions, show one, or answer it",
+		Long: `Answer an agent's question or plan with the numbers of its options or in words, or
+continue a session whose turn has ended. It exits 1 if the question was no longer open.`,
+		Example: "  bot answer\n  bot answer q7d2m9xa 2\n  bot answer q7d2m9xa 'use the staging database'", Args: takes(0, anyNumber),
+	}
+	out := withOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		connect := a.reader
+		if len(args) > 1 {
+			connect = a.operator
+		}
+		c, err := connect()
+		if err != nil {
+			return err
+		}
+		if len(args) == 0 {
+			return printList(out, c.OpenQuestions(cmd.Context()), 0, newGrid("No question is open.", "ID\tAGENT\tAGE\tEXPIRES IN\tQUESTION"), questionRow)
+		}
+		q, err := c.GetQuestion(cmd.Context(), approval.QuestionID(args[0]), 0)
+		if err != nil {
+			return err
+		}
+		if len(args) == 1 {
+			return printQuestion(out, q)
+		}
+		return answerQuestion(cmd.Context(), c, out, q, strings.Join(args[1:], " "))
+	}
+	return cmd
+}
+
+func questionRow(q *approval.Question) []string {
+	age, left := time.Since(q.CreatedAt).Round(time.Second), time.Until(q.ExpiresAt).Round(time.Second)
+	return []string{string(q.ID), string(q.Agent), age.String(), left.String(), string(q.Kind) + ": " + card.Gist(q, maxCell)}
+}
+
+func printQuestion(out *output, q *approval.Question) error {
+	return out.print(q, func(w io.Writer) { fmt.Fprintln(w, card.QuestionText(q)) })
+}
+
+func answerQuestion(ctx context.Context, c *client.Client, out *output, q *approval.Question, typed string) error {
+	reply, err := inbox.ParseReply(q, typed)
+	if err != nil {
+		return err
+	}
+	outcome, err := c.Reply(ctx, q.ID, reply)
+	if err != nil {
+		return err
+	}
+	if err := out.line(outcome, "%s: %s", q.ID, card.QuestionOutcome(outcome.Question)); err != nil || outcome.Applied {
+		return err
+	}
+	return errors.New("your answer changed nothing: the question was no longer open")
+}

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/chat/card"
+	"approvalbot/core/client"
+	"approvalbot/core/mask"
+	"approvalbot/core/wire"
+)
+
+func (a *app) sessionsCommand() *cobra.Command {
+	var limit int
+	cmd := &cobra.Command{
+		Use: "sessions [ID]", Short: "List the agents' sessions, or show what one ran unasked",
+		Example: "  bot sessions\n  bot sessions x4m2k9pa\n  bot sessions stop x4m2k9pa", Args: takes(0, 1),
+	}
+	cmd.Flags().IntVar(&limit, "limit", 20, "the most sessions to list; 0 lists all")
+	out := withOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if limit < 0 {
+			return usage("--limit cannot be negative; 0 lists all")
+		}
+		c, err := a.reader()
+		if err != nil {
+			return err
+		}
+		if len(args) == 0 {
+			rows := newGrid("No sessions.", "ID\tAGENT\tSTATE\tLAST HEARD\tPROJECT\tABOUT")
+			return printList(out, c.AllSessions(cmd.Context()), limit, rows, sessionRow)
+		}
+		detail, err := c.Session(cmd.Context(), approval.SessionID(args[0]))
+		if err != nil {
+			return err
+		}
+		return out.print(detail, func(w io.Writer) { printSession(w, detail) })
+	}
+	cmd.AddCommand(
+		a.changeSession("stop", "Refuse a session's calls until its next prompt", (*client.Client).StopSession),
+		a.changeSession("resume", "Let a stopped session go on", (*client.Client).ResumeSession),
+	)
+	return cmd
+}
+
+func sessionRow(s *approval.Session) []string {
+	state := string(s.State)
+	if s.Stopped != nil && s.State != approval.SessionEnded {
+		state = "stopped"
+	}
+	about := card.Brief(cmp.Or(s.Title, s.Task, string(s.Key)), maxCell/2)
+	return []string{string(s.ID), string(s.Agent), state, card.Roughly(time.Since(s.UpdatedAt)) + " ago", s.Project, about}
+}
+
+func printSession(w io.Writer, detail wire.SessionDetail) {
+	fmt.Fprintf(w, "%s\nKey: %s\n%s\n\n", card.Session(detail.Session), mask.Line(string(detail.Session.Key)), card.SessionState(detail.Session))
+	table(w, "It has run nothing unasked.", "AT\tUNASKED\tCALL", detail.Unasked, func(call wire.UnaskedCall) []string {
+		verdict := "refused"
+		if call.Allowed {
+			verdict = "allowed"
+		}
+		return []string{call.At.Local().Format(time.DateTime), verdict, call.Command}
+	})
+}
+
+func (a *app) changeSession(name, short string, change func(*client.Client, context.Context, approval.SessionID) (*approval.Session, error)) *cobra.Command {
+	cmd := &cobra.Command{Use: name + " ID", Short: short, Args: takes(1, 1)}
+	out := withOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := a.operator()
+		if err != nil {
+			return err
+		}
+		s, err := change(c, cmd.Context(), approval.SessionID(args[0]))
+		if err != nil {
+			return err
+		}
+		return out.line(s, "%s: %s", s.ID, card.SessionState(s))
+	}
+	return cmd
+}

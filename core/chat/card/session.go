@@ -1,0 +1,76 @@
+package card
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/mask"
+	"approvalbot/core/policy/exchange"
+)
+
+// Session names a session in a list: its id and asker, and below them what it is about.
+func Session(s *approval.Session) string {
+	c := textBlock(joinNames(mask.Line(string(s.ID)), asker(s.Agent, s.Host, s.Project)))
+	if s.Title == "" {
+		c.line("Task", shorten(sentence(s.Task), maxStake))
+	}
+	c.line("Session", sessionLine(approval.Context{Title: shorten(s.Title, maxStake), Branch: s.Branch}))
+	return plainText(c)
+}
+
+// SessionState says what a session was last known to be doing, and since when.
+func SessionState(s *approval.Session) string {
+	// quiet is how long a working session can go without a call before that is worth saying.
+	const quiet = 5 * time.Minute
+	ago := Roughly(time.Since(s.UpdatedAt)) + " ago"
+	switch {
+	case s.State == approval.SessionEnded:
+		return "Ended " + ago
+	case s.Stopped != nil:
+		return "Stopped by " + Who(s.Stopped.By) + " " + Roughly(time.Since(s.Stopped.At)) + " ago"
+	case s.State == approval.SessionFailed:
+		return "Its turn failed"
+	case s.State == approval.SessionWaiting:
+		return "Waiting for a prompt"
+	case time.Since(s.UpdatedAt) > quiet:
+		return "Working when last heard from, " + ago
+	}
+	return "Working for " + Roughly(time.Since(s.TurnStartedAt))
+}
+
+// Gist is a question as one line of at most limit characters, for a list.
+func Gist(q *approval.Question, limit int) string {
+	return Brief(strings.Join(strings.Fields(shorten(q.Text, 4*limit)), " "), limit)
+}
+
+// Covers says in words what a grant covers.
+func Covers(g approval.Grant) string {
+	switch {
+	case g.Summary != "":
+		return g.Summary
+	case g.Scope == approval.Prefix || g.Scope == approval.Program:
+		return exchange.Command{Argv: append([]string{g.Pattern}, g.Args...)}.Display() + " …"
+	case g.ArgPattern != "":
+		return g.Pattern + " with arguments matching " + g.ArgPattern
+	}
+	return g.Pattern
+}
+
+// Grant describes a grant in two lines, with at most limit characters of what it covers.
+func Grant(g approval.Grant, limit int) string {
+	agent := Brief(string(g.Agent), maxName)
+	if g.Agent == approval.EveryAgent {
+		agent = "every agent"
+	}
+	var session, left string
+	if g.Session != "" {
+		session = "one session"
+	}
+	if !g.ExpiresAt.IsZero() {
+		left = Roughly(time.Until(g.ExpiresAt)) + " left"
+	}
+	lasts := cmp.Or(joinNames(session, left), "no end")
+	return joinNames(mask.Line(string(g.ID)), agent, pathTail(mask.Line(g.Dir)), lasts) + "\nCovers: " + Brief(Covers(g), limit)
+}
