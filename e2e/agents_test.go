@@ -28,7 +28,7 @@ func TestRealAgentRunsOnlyWhatIsAllowed(t *testing.T) {
 
 func runsOnlyWhatIsAllowed(r *agentRun) {
 	t, tg, approver := r.t, r.tg, r.tg.User(0)
-	r.start()
+	r.start("--strict")
 	r.call(r.shell("mkdir by-policy"))
 	r.expect("by-policy", true)
 
@@ -111,7 +111,7 @@ func TestRealAgentWaitsForALateAnswer(t *testing.T) {
 			t.Fatal(err)
 		}
 		r := prepareAgent(t, realClaude, `approvals: {timeout: "8h"},`)
-		r.start()
+		r.start("--strict")
 		r.call(r.shell("touch late"))
 		card := promptFor(t, r.tg, "touch late")
 		select {
@@ -132,7 +132,7 @@ func TestRealAgentRacesTheDeskAgainstThePhone(t *testing.T) {
 	onLoopbackOnly(t, func(t *testing.T) {
 		r := prepareAgent(t, realClaude, `tools: {exec: {allowlist: [{pattern: "mkdir"}]}},`)
 		r.inTerminal()
-		r.start("--race")
+		r.start("--strict", "--race")
 		answerAtDesk := func(command, key string) {
 			r.call(r.shell(command))
 			r.answerAtDesk(promptFor(t, r.tg, command), key)
@@ -178,7 +178,7 @@ func TestRealAgentCodexTrustSandboxAndWorkingFolder(t *testing.T) {
 		r.Write(".codex/config.toml", "")
 
 		r.cmd.Args = append(r.cmd.Args, "-s", "read-only", "-c", `approval_policy="on-request"`)
-		r.start()
+		r.start("--strict")
 		if config, _ := os.ReadFile(r.Path("../.codex/config.toml")); !strings.HasPrefix(string(config), "# my settings\n") {
 			t.Errorf("trusting left the config as\n%s", config)
 		}

@@ -414,7 +414,7 @@ func TestAnInstalledHookWaitsOutAnEightHourLimit(t *testing.T) {
 		{"gemini", ".gemini/settings.json", "BeforeTool", "run_shell_command", time.Millisecond},
 		{"cursor", ".cursor/hooks.json", "preToolUse", "Shell", time.Second},
 	} {
-		g.Bot("hook", "install", c.agent, "--agent", "my agent").Expect(0, "installed in")
+		g.Bot("hook", "install", c.agent, "--strict", "--agent", "my agent").Expect(0, "installed in")
 		command, timeout := installedHook(t, filepath.Join(g.Home, c.file), c.event)
 		if limit := time.Duration(timeout) * c.unit; limit <= 8*time.Hour || !strings.Contains(command, "--agent-timeout "+approval.Duration(limit).String()+" ") {
 			t.Errorf("%s waits %s for %s", c.agent, limit, command)
@@ -487,7 +487,6 @@ func TestHookStatusSeesWhatSwitchesHooksOffInThisFolder(t *testing.T) {
 func TestAnAnswerAtTheDeskClosesTheCard(t *testing.T) {
 	t.Parallel()
 	g, tg := bottest.StartTelegram(t, allowLs)
-	g.Env = append(g.Env, "TMPDIR="+t.TempDir())
 	event := func(event, command string) *bottest.Process {
 		return callHook(t, g, claudeBash(g, event, command), "claude", "--race")
 	}

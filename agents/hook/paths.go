@@ -15,7 +15,7 @@ import (
 )
 
 // paths lists every file or folder that the call may touch. One too many can only make policy ask.
-func (t tool) paths(c call, home string) ([]string, error) {
+func (t tool) paths(c toolCall, home string) ([]string, error) {
 	if t.patch != "" {
 		patch, err := c.args.needed(t.patch)
 		if err != nil {
@@ -48,7 +48,7 @@ func (t tool) paths(c call, home string) ([]string, error) {
 }
 
 // roots are the readings of the one file or folder that the call names.
-func (t tool) roots(c call, home string) ([]string, error) {
+func (t tool) roots(c toolCall, home string) ([]string, error) {
 	read := c.args.needed
 	if t.searches {
 		read = c.args.text

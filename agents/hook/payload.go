@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
@@ -29,6 +30,32 @@ type payload struct {
 	Cwd     string              `json:"cwd"`
 	Tool    string              `json:"tool_name"`
 	Input   json.RawMessage     `json:"tool_input"`
+
+	Transcript string `json:"transcript_path"`
+	Title      string `json:"session_title"`
+	Subagent   string `json:"agent_type"`
+	// Mode is the agent's permission mode. OpenCode's plugin gives the name of its agent.
+	Mode string `json:"permission_mode"`
+	// Suggestions are the rules with which Claude Code would stop asking about such a call.
+	Suggestions json.RawMessage `json:"permission_suggestions"`
+	// Rule is the permission rule that raised OpenCode's dialog, if that rule singles the call out.
+	Rule string `json:"permission_rule"`
+
+	Prompt string `json:"prompt"`
+	// PromptID is Claude Code's name for the turn, and TurnID is Codex's.
+	PromptID string `json:"prompt_id"`
+	TurnID   string `json:"turn_id"`
+	// LastMessage ends a turn. Gemini CLI gives Response instead, which has all that the model said since the prompt.
+	LastMessage string `json:"last_assistant_message"`
+	Response    string `json:"prompt_response"`
+	// Continued is set if a hook has already kept this turn from ending.
+	Continued  bool              `json:"stop_hook_active"`
+	Error      string            `json:"error"`
+	Background []json.RawMessage `json:"background_tasks"`
+	// Headless is the OpenCode plugin's word that nothing will run after this turn.
+	Headless     bool                                  `json:"headless"`
+	Notification string                                `json:"notification_type"`
+	Details      struct{ Type, Title, Command string } `json:"details"`
 
 	// The rest is Cursor's.
 	Conversation approval.SessionKey `json:"conversation_id"`
@@ -58,18 +85,17 @@ func readPayload(r io.Reader) (payload, error) {
 	return p, nil
 }
 
-// call is one use of a tool, whichever agent makes it.
-type call struct {
-	name    string
-	args    arguments
-	session approval.SessionKey
-	cwd     string
+// toolCall is one use of a tool, whichever agent makes it.
+type toolCall struct {
+	name string
+	args arguments
+	cwd  string
 	// project is the folder that the agent was opened in, if the event says.
 	project string
 }
 
-func (p payload) call() (call, error) {
-	c := call{name: p.Tool, session: cmp.Or(p.Conversation, p.Session), cwd: p.Cwd}
+func (p payload) call() (toolCall, error) {
+	c := toolCall{name: p.Tool, cwd: p.Cwd}
 	for _, root := range p.Roots {
 		if c.project == "" || within(root, c.cwd) {
 			c.project = root
@@ -87,7 +113,8 @@ func (p payload) call() (call, error) {
 		if c.name != "" {
 			c.name = "MCP:" + strings.TrimPrefix(p.Server+":"+c.name, ":")
 		}
-		if text := ""; json.Unmarshal(input, &text) == nil {
+		var text string
+		if json.Unmarshal(input, &text) == nil {
 			input = []byte(text)
 		}
 	}
@@ -131,3 +158,10 @@ func (a arguments) needed(key string) (string, error) {
 
 // set reports whether a switch is given as anything but false.
 func (a arguments) set(key string) bool { return a.has(key) && string(a[key]) != "false" }
+
+// with returns a copy in which one argument has a new value.
+func (a arguments) with(key string, value any) arguments {
+	changed := maps.Clone(a)
+	changed[key], _ = json.Marshal(value) // callers pass only strings, numbers and maps of them
+	return changed
+}

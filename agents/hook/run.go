@@ -18,8 +18,13 @@ import (
 	"approvalbot/core/wire"
 )
 
-// ExitRefused is the one failing status at which every agent stops the call, if stderr says why.
-const ExitRefused = 2
+const (
+	// ExitRefused is the one failing status at which every agent stops the call, if stderr says why.
+	ExitRefused = 2
+	// ExitWake says that stderr holds a reply for Claude Code. That wakes at status 2, which a crash has too,
+	// so the installed command turns this status into 2 and every other into 0.
+	ExitWake = 3
+)
 
 const (
 	// margin is how long before the agent's timeout the hook stops waiting.
@@ -42,45 +47,77 @@ type Gate struct {
 	AgentTimeout time.Duration
 	// Project is where the agent was started, for one whose events carry the command's own folder instead.
 	Project string
-	// Race leaves questions to Claude Code's dialog, where the desk and the gateway can both answer.
+	// Follow leaves the agent's own rules in charge: policy objects only to what is risky, and answers the agent's dialogs.
+	Follow bool
+	// Race makes a strict hook ask in Claude Code's dialog, where the desk and the gateway can both answer.
 	Race bool
+	// Background says that the agent does not wait for this hook, so it can wait for a reply without blocking the desk.
+	Background bool
+}
+
+// handler answers the one event of a hook process.
+type handler struct {
+	Gate
+	contract
+	event   payload
+	started time.Time
 }
 
 // Run reads an event and prints the answer. Ending ctx withdraws the request and refuses the call.
-// After an error nothing was printed, and the process must say why on stderr and exit with ExitRefused.
+// After an error nothing was printed, and the process must say why on stderr and exit with ExitRefused,
+// or with ExitWake for a *Wake.
 func (g Gate) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
-	k := g.Agent.contract()
-	timeout := cmp.Or(g.AgentTimeout, k.patience)
+	h := &handler{Gate: g, contract: g.Agent.contract(), started: time.Now()}
+	timeout := cmp.Or(g.AgentTimeout, h.defaultTimeout)
 	if timeout <= margin {
 		return Refusal(fmt.Errorf("the agent's hook timeout must be longer than %s", margin))
 	}
+	if g.Follow && !g.Agent.CanFollow() {
+		return Refusal(fmt.Errorf("the hook is the only gate of %s, so it cannot follow it; run `bot hook install %[1]s`", g.Agent))
+	}
 	wait := timeout - margin
-	g.Options.TimeoutMs = min(g.Options.TimeoutMs, wait.Milliseconds())
+	h.Options.TimeoutMs = min(g.Options.TimeoutMs, wait.Milliseconds())
 	ctx, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf(
 		"nobody answered within %s, and the agent waits no longer; `bot hook install %s` sets a longer timeout", approval.Duration(wait), g.Agent))
 	defer cancel()
 
-	p, err := bounded(ctx, 0, func() (payload, error) { return readPayload(stdin) })
-	stage := k.stages[p.Event]
+	var err error
+	h.event, err = bounded(ctx, 0, func() (payload, error) { return readPayload(stdin) })
+	h.Caller.Session = cmp.Or(g.Caller.Session, h.event.Conversation, h.event.Session)
+	stage := h.stages[h.event.Event]
 	switch {
-	case stage == after:
-		noteRan(k, p)
+	case stage.reports() && err != nil:
 		return nil
+	case stage.reports():
+		return h.report(ctx, stage, stdout)
 	case err != nil:
 		return Refusal(err)
 	case stage == 0:
-		return Refusal(fmt.Errorf("%.60q is not an event that `bot hook %s` answers; check the settings with `bot hook status %[2]s`", p.Event, g.Agent))
+		return Refusal(fmt.Errorf("%.60q is not an event that `bot hook %s` answers; check the settings with `bot hook status %[2]s`", h.event.Event, g.Agent))
 	}
-	a, err := bounded(ctx, windDown, func() (answer, error) { return g.decide(ctx, k, stage, p) })
+	a, err := bounded(ctx, windDown, func() (answer, error) { return h.decide(ctx, stage) })
 	if errors.Is(err, client.ErrAnsweredAtTerminal) {
 		a = answer{verdict: abstain}
 	} else if err != nil {
-		a = answer{refuse, Refusal(err).Error()}
+		a = answer{verdict: refuse, reason: Refusal(err).Error()}
 	}
-	if reply := k.reply(p.Event, a); reply != nil {
+	return h.print(stdout, a)
+}
+
+func (h *handler) print(stdout io.Writer, a answer) error {
+	if reply := h.reply(h.event.Event, a); reply != nil {
 		return json.NewEncoder(stdout).Encode(reply)
 	}
 	return nil
+}
+
+func (g Gate) getenv(name string) string {
+	for _, entry := range g.Environ {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
 }
 
 // Refusal words an error for the model, which is told nothing else.

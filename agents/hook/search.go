@@ -9,12 +9,12 @@ import (
 	"approvalbot/core/policy"
 )
 
-// A sweep gives the options with which ripgrep opens at least the files that a content search does.
+// searchOptions gives the options with which ripgrep opens at least the files that a content search does.
 // Every agent's search reads hidden files and follows no link.
-type sweep func(glob string, args arguments) ([]string, error)
+type searchOptions func(glob string, args arguments) ([]string, error)
 
-// claudeSweep splits the glob as Claude Code does: at blanks, and at commas where there are no braces.
-func claudeSweep(glob string, args arguments) ([]string, error) {
+// claudeSearchOptions splits the glob as Claude Code does: at blanks, and at commas where there are no braces.
+func claudeSearchOptions(glob string, args arguments) ([]string, error) {
 	var options []string
 	blank := func(r rune) bool { return unicode.IsSpace(r) && r != '\u0085' || r == '\ufeff' } // JavaScript's \s
 	for part := range strings.FieldsFuncSeq(glob, blank) {
@@ -33,8 +33,8 @@ func claudeSweep(glob string, args arguments) ([]string, error) {
 	return options, err
 }
 
-// geminiSweep allows for git grep in ripgrep's place, to which a glob can also name a folder or an exclusion.
-func geminiSweep(glob string, args arguments) (options []string, _ error) {
+// geminiSearchOptions allows for git grep in ripgrep's place, to which a glob can also name a folder or an exclusion.
+func geminiSearchOptions(glob string, args arguments) (options []string, _ error) {
 	if strings.Contains(glob, "*") && glob[0] != ':' && glob[0] != '!' {
 		options = append(options, "--glob="+glob)
 	}
@@ -44,7 +44,7 @@ func geminiSweep(glob string, args arguments) (options []string, _ error) {
 	return options, nil
 }
 
-func plainSweep(glob string, _ arguments) ([]string, error) {
+func plainSearchOptions(glob string, _ arguments) ([]string, error) {
 	if glob == "" {
 		return nil, nil
 	}
@@ -52,13 +52,13 @@ func plainSweep(glob string, _ arguments) ([]string, error) {
 }
 
 // opens gives the arguments with which rg would read the same files as a content search. It is empty for any other tool.
-func (t tool) opens(c call, home string) ([]policy.Arg, error) {
-	if t.sweep == nil {
+func (t tool) opens(c toolCall, home string) ([]policy.Arg, error) {
+	if t.searchOptions == nil {
 		return nil, nil
 	}
 	roots, rootErr := t.roots(c, home)
 	glob, globErr := c.args.text(t.glob)
-	options, err := t.sweep(glob, c.args)
+	options, err := t.searchOptions(glob, c.args)
 	if err := errors.Join(rootErr, globErr, err); err != nil {
 		return nil, err
 	}

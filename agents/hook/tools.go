@@ -1,6 +1,9 @@
 package hook
 
-import "approvalbot/core/policy"
+import (
+	"approvalbot/core/approval"
+	"approvalbot/core/policy"
+)
 
 // tool says what an agent's tool does and which of its arguments mean what.
 // One that is not listed, as no MCP tool is, has class other and its card shows every argument.
@@ -12,16 +15,22 @@ type tool struct {
 	dirs    []string
 	// unsandbox, when true, takes the command out of the agent's sandbox.
 	unsandbox string
+	// timeout is how many milliseconds the command may take.
+	timeout string
 
 	// path is the file or folder that it works on. A search that is given none starts in the working folder.
 	path     string
 	searches bool
-	// glob selects files below path. A search with a sweep reads them, and one without sees only their names.
-	glob  string
-	sweep sweep
+	// glob selects files below path. A search with searchOptions reads them, and one without sees only their names.
+	glob          string
+	searchOptions searchOptions
 
 	// content replaces the whole file, from and to replace a part, and patch is in apply_patch's format.
 	content, from, to, patch string
+	// all, when true, replaces every occurrence of from.
+	all string
+	// asks is set for a tool that puts questions or a plan to the user.
+	asks approval.QuestionKind
 	// subject joins the tool's name in the card's title.
 	subject string
 	// unless is an argument that makes the tool do more than the rest says, so that it has class other.
@@ -32,19 +41,21 @@ func reads(path string) tool { return tool{class: policy.ToolRead, path: path} }
 
 func lists(path, glob string) tool { return greps(path, glob, nil) }
 
-func greps(path, glob string, sweep sweep) tool {
-	return tool{class: policy.ToolRead, path: path, searches: true, glob: glob, sweep: sweep}
+func greps(path, glob string, options searchOptions) tool {
+	return tool{class: policy.ToolRead, path: path, searches: true, glob: glob, searchOptions: options}
 }
 
 func writes(path, content string) tool {
 	return tool{class: policy.ToolWrite, path: path, content: content}
 }
 
-func edits(path, from, to string) tool {
-	return tool{class: policy.ToolWrite, path: path, from: from, to: to}
+func edits(path, from, to, all string) tool {
+	return tool{class: policy.ToolWrite, path: path, from: from, to: to, all: all}
 }
 
 func fetches(subject string) tool { return tool{class: policy.ToolFetch, subject: subject} }
+
+func asks(kind approval.QuestionKind) tool { return tool{class: policy.ToolBookkeeping, asks: kind} }
 
 // withBookkeeping adds the tools that only change the agent's own state. Starting a
 // sub-agent is one of them, because the sub-agent's calls come through the same hook.
@@ -58,29 +69,32 @@ func withBookkeeping(tools map[string]tool, names ...string) map[string]tool {
 // Skill is not listed, because a Claude Code skill can run commands as it loads.
 func claudeTools() map[string]tool {
 	return withBookkeeping(map[string]tool{
-		"Bash":         {command: "command", unsandbox: "dangerouslyDisableSandbox"},
-		"Monitor":      {command: "command", unless: "ws"},
-		"Read":         reads("file_path"),
-		"Glob":         lists("path", "pattern"),
-		"Grep":         greps("path", "glob", claudeSweep),
-		"Write":        writes("file_path", "content"),
-		"Edit":         edits("file_path", "old_string", "new_string"),
-		"MultiEdit":    {class: policy.ToolWrite, path: "file_path"},
-		"NotebookEdit": {class: policy.ToolWrite, path: "notebook_path"},
-		"WebFetch":     fetches("url"),
-		"WebSearch":    fetches("query"),
-		"Agent":        {class: policy.ToolBookkeeping, unless: "isolation"},
-	}, "AskUserQuestion", "CronList", "EnterPlanMode", "ExitPlanMode", "ListAgents", "ReportFindings", "ScheduleWakeup",
+		"Bash":            {command: "command", unsandbox: "dangerouslyDisableSandbox", timeout: "timeout"},
+		"Monitor":         {command: "command", unless: "ws"},
+		"Read":            reads("file_path"),
+		"Glob":            lists("path", "pattern"),
+		"Grep":            greps("path", "glob", claudeSearchOptions),
+		"Write":           writes("file_path", "content"),
+		"Edit":            edits("file_path", "old_string", "new_string", "replace_all"),
+		"MultiEdit":       {class: policy.ToolWrite, path: "file_path"},
+		"NotebookEdit":    {class: policy.ToolWrite, path: "notebook_path"},
+		"WebFetch":        fetches("url"),
+		"WebSearch":       fetches("query"),
+		"Agent":           {class: policy.ToolBookkeeping, unless: "isolation"},
+		"AskUserQuestion": asks(approval.KindQuestion),
+		"ExitPlanMode":    asks(approval.KindPlan),
+	}, "CronList", "EnterPlanMode", "ListAgents", "ReportFindings", "ScheduleWakeup",
 		"StructuredOutput", "Task", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "TodoWrite", "ToolSearch")
 }
 
 // Codex puts some tools' namespace before their name, with nothing between.
 func codexTools() map[string]tool {
 	return withBookkeeping(map[string]tool{
-		"Bash":        {command: "command"},
-		"apply_patch": {class: policy.ToolWrite, patch: "command"},
-		"view_image":  reads("path"),
-	}, "create_goal", "get_goal", "update_goal", "update_plan", "request_user_input", "list_agent_models", "spawn_agent",
+		"Bash":               {command: "command"},
+		"apply_patch":        {class: policy.ToolWrite, patch: "command"},
+		"view_image":         reads("path"),
+		"request_user_input": asks(approval.KindQuestion),
+	}, "create_goal", "get_goal", "update_goal", "update_plan", "list_agent_models", "spawn_agent",
 		"multi_agent_v1close_agent", "multi_agent_v1resume_agent", "multi_agent_v1send_input", "multi_agent_v1wait_agent",
 		"collaborationfollowup_task", "collaborationinterrupt_agent", "collaborationlist_agents", "collaborationsend_message",
 		"collaborationspawn_agent", "collaborationwait_agent", "clockcurr_time", "clocksleep",
@@ -93,12 +107,14 @@ func geminiTools() map[string]tool {
 		"read_file":         reads("file_path"),
 		"list_directory":    lists("dir_path", ""),
 		"glob":              lists("dir_path", "pattern"),
-		"grep_search":       greps("dir_path", "include_pattern", geminiSweep),
+		"grep_search":       greps("dir_path", "include_pattern", geminiSearchOptions),
 		"write_file":        writes("file_path", "content"),
-		"replace":           edits("file_path", "old_string", "new_string"),
+		"replace":           edits("file_path", "old_string", "new_string", "allow_multiple"),
 		"web_fetch":         fetches("prompt"),
 		"google_web_search": fetches("query"),
-	}, "activate_skill", "ask_user", "complete_task", "enter_plan_mode", "exit_plan_mode", "get_internal_docs", "invoke_agent",
+		"ask_user":          asks(approval.KindQuestion),
+		"exit_plan_mode":    asks(approval.KindPlan),
+	}, "activate_skill", "complete_task", "enter_plan_mode", "get_internal_docs", "invoke_agent",
 		"list_background_processes", "read_background_output", "update_topic", "write_todos", "tracker_add_dependency",
 		"tracker_create_task", "tracker_get_task", "tracker_list_tasks", "tracker_update_task", "tracker_visualize")
 }
@@ -107,7 +123,7 @@ func cursorTools() map[string]tool {
 	return withBookkeeping(map[string]tool{
 		"Shell":  {command: "command", dirs: []string{"working_directory", "cwd"}},
 		"Read":   reads("file_path"),
-		"Grep":   {class: policy.ToolRead, path: "file_path", searches: true, glob: "glob", sweep: plainSweep, unless: "path"},
+		"Grep":   {class: policy.ToolRead, path: "file_path", searches: true, glob: "glob", searchOptions: plainSearchOptions, unless: "path"},
 		"Write":  writes("file_path", "content"),
 		"Delete": {class: policy.ToolWrite, path: "file_path"},
 	}, "Task")
@@ -115,14 +131,16 @@ func cursorTools() map[string]tool {
 
 func openCodeTools() map[string]tool {
 	return withBookkeeping(map[string]tool{
-		"bash":        {command: "command", dirs: []string{"workdir"}},
+		"bash":        {command: "command", dirs: []string{"workdir"}, timeout: "timeout"},
 		"read":        reads("filePath"),
 		"glob":        lists("path", "pattern"),
-		"grep":        greps("path", "include", plainSweep),
+		"grep":        greps("path", "include", plainSearchOptions),
 		"write":       writes("filePath", "content"),
-		"edit":        edits("filePath", "oldString", "newString"),
+		"edit":        edits("filePath", "oldString", "newString", "replaceAll"),
 		"apply_patch": {class: policy.ToolWrite, patch: "patchText"},
 		"webfetch":    fetches("url"),
 		"websearch":   fetches("query"),
-	}, "invalid", "plan_exit", "question", "skill", "task", "todowrite")
+		"question":    asks(approval.KindQuestion),
+		"plan_exit":   asks(approval.KindPlan),
+	}, "invalid", "skill", "task", "todowrite")
 }

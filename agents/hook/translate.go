@@ -18,8 +18,16 @@ type action struct {
 	unsandboxed bool
 }
 
+// summary is the command, or the title of any other action.
+func (a action) summary() string {
+	if a.command != nil {
+		return a.command.Text
+	}
+	return a.tool.Title
+}
+
 // translate reads a call. Project is the folder in which the agent was started, if the event does not say.
-func (k contract) translate(c call, project string, machine policy.Machine) (action, error) {
+func (k contract) translate(c toolCall, project string, machine policy.Machine) (action, error) {
 	t, known := k.tools[c.name]
 	if !known || c.args.has(t.unless) && !c.args.has(t.command) {
 		t = tool{class: policy.ToolOther}
@@ -41,7 +49,7 @@ func (k contract) translate(c call, project string, machine policy.Machine) (act
 	return action{tool: request, search: search}, err
 }
 
-func (k contract) shellCommand(t tool, c call, project string) (policy.Command, error) {
+func (k contract) shellCommand(t tool, c toolCall, project string) (policy.Command, error) {
 	text, err := c.args.needed(t.command)
 	if err != nil {
 		return policy.Command{}, err

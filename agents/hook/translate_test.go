@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -110,7 +111,10 @@ func TestOtherToolsCarryTheirClassAndEveryPath(t *testing.T) {
 
 func TestCardsShowThePathAndDiffOrTheArguments(t *testing.T) {
 	dir := t.TempDir()
-	for name, content := range map[string]string{"a.txt": "one\ntwo\n", ".env": "KEY=old-value\n", "image": "\xff\xfe", "bot.json5": "{}", "../outside": "mine"} {
+	for name, content := range map[string]string{
+		"long.txt": strings.Repeat("x\n", 7) + "\teight\nx\n",
+		"a.txt":    "one\ntwo\n", ".env": "KEY=old-value\n", "image": "\xff\xfe", "bot.json5": "{}", "../outside": "mine",
+	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -129,8 +133,11 @@ func TestCardsShowThePathAndDiffOrTheArguments(t *testing.T) {
 		{"Write", `{"file_path":"image","content":""}`, "Write image", "\"content\": \"\"\n\"file_path\": \"image\""},
 		{
 			"Edit", `{"file_path":"a.txt","old_string":"two","new_string":"2","replace_all":true}`,
-			"Edit a.txt", "\"replace_all\": true\n--- a.txt\n+++ a.txt\n@@ -1 +1 @@\n-two\n+2",
+			"Edit a.txt", "\"replace_all\": true\n--- a.txt\n+++ a.txt\n@@ -1,2 +1,2 @@\n one\n-two\n+2",
 		},
+		{"Edit", `{"file_path":"long.txt","old_string":"eight","new_string":"8"}`, "Edit long.txt", "--- long.txt\n+++ long.txt\n@@ -5,5 +5,5 @@\n x\n x\n x\n-\teight\n+\t8\n x"},
+		{"Edit", `{"file_path":"long.txt","old_string":"x","new_string":"y"}`, "Edit long.txt", "--- long.txt\n+++ long.txt\n@@\n-x\n+y"},
+		{"Edit", `{"file_path":".env","old_string":"KEY","new_string":"K"}`, "Edit .env", "--- .env\n+++ .env\n@@\n-KEY\n+K"},
 		{"Read", `{"file_path":"a\nb"}`, `Read a\nb`, `"file_path": "a\nb"`},
 		{"WebFetch", `{"url":"` + url + `"}`, ("WebFetch " + url)[:79] + "…", `"url": "` + url + `"`},
 		{"mcp__db__query", `{"sql":"drop table t","id":12345678901234567890}`, "mcp__db__query", "\"id\": 12345678901234567890\n\"sql\": \"drop table t\""},
@@ -139,6 +146,21 @@ func TestCardsShowThePathAndDiffOrTheArguments(t *testing.T) {
 		if got.Title != c.title || got.Detail != c.detail {
 			t.Errorf("%s: got %q\n%s\nwant %q\n%s", c.input, got.Title, got.Detail, c.title, c.detail)
 		}
+	}
+}
+
+func TestAPatchGetsTheLineNumbersOfHunksThatAreFoundOnce(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"a.txt", ".env"} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte("one\nsame\nsame\n\nfive\nsix\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const numbered = "*** Update File: a.txt\n@@ -1,1 +1,2 @@\n one\n+new\n@@\n-same\n+other\n@@ -4,3 +5,2 @@ heading\n\n-five\n six\n" +
+		"*** Update File: .env\n@@\n-one\n*** End Patch"
+	patch := regexp.MustCompile(` -\S+ \+\S+ @@`).ReplaceAllString(numbered, "")
+	if got := must(translated(Codex, dir, "apply_patch", `{"command":`+quoted(patch)+`}`)).tool.Detail; got != numbered {
+		t.Errorf("got\n%s", got)
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -29,6 +30,8 @@ you run "bot hook install". Anything but an allow, any failure included, stops t
 	flags := cmd.Flags()
 	flags.Var((*approval.Duration)(&gate.AgentTimeout), "agent-timeout", "the hook's timeout in the agent's settings; it refuses shortly before (default: that agent's own default)")
 	flags.StringVar(&gate.Project, "project", "", "`folder` in which the agent was started (default: the event's)")
+	flags.BoolVar(&gate.Follow, "follow", false, "leave the agent's own rules in charge: ask only where it would, and about what is risky")
+	flags.BoolVar(&gate.Background, "background", false, "Claude Code does not wait for this hook, and a reply is to wake it")
 	flags.BoolVar(&gate.Race, "race", false, "leave questions to Claude Code's dialog, where the desk and a chat can both answer")
 
 	prepare := func() (err error) {
@@ -62,7 +65,12 @@ you run "bot hook install". Anything but an allow, any failure included, stops t
 		}
 		ctx, stop := hook.UntilAbandoned(cmd.Context())
 		defer stop()
-		if err := gate.Run(ctx, cmd.InOrStdin(), cmd.OutOrStdout()); err != nil {
+		err = gate.Run(ctx, cmd.InOrStdin(), cmd.OutOrStdout())
+		if wake, ok := errors.AsType[*hook.Wake](err); ok {
+			fmt.Fprintln(cmd.ErrOrStderr(), wake.Text)
+			return &exitError{status: hook.ExitWake}
+		}
+		if err != nil {
 			return &exitError{hook.ExitRefused, err}
 		}
 		return nil

@@ -37,6 +37,7 @@ func hookTargetCommand(verb, short string, run func(*cobra.Command, install.Targ
 func (a *app) hookInstallCommand() *cobra.Command {
 	var options install.Options
 	var asker *asker
+	var follow, strict bool
 	cmd := hookTargetCommand("install", "Add the hook to an agent's settings", func(cmd *cobra.Command, target install.Target, out *output) (err error) {
 		if _, _, err := asker.resolve(); err != nil {
 			return err
@@ -44,11 +45,19 @@ func (a *app) hookInstallCommand() *cobra.Command {
 		if asker.timeout > longestHookWait {
 			return usage("--timeout can be at most %s, which is how long the agent is told to wait", longestHookWait)
 		}
+		switch {
+		case follow && strict:
+			return usage("give either --follow or --strict")
+		case follow:
+			options.Way = hook.Follow
+		case strict:
+			options.Way = hook.Strict
+		}
 		if options.Flags, err = a.hookFlags(); err != nil {
 			return err
 		}
 		cmd.Flags().Visit(func(flag *pflag.Flag) {
-			if !slices.Contains([]string{"json", "race", "trust", "config", "state-dir"}, flag.Name) {
+			if !slices.Contains([]string{"json", "follow", "strict", "race", "trust", "config", "state-dir"}, flag.Name) {
 				options.Flags = append(options.Flags, "--"+flag.Name, flag.Value.String())
 			}
 		})
@@ -64,7 +73,9 @@ func (a *app) hookInstallCommand() *cobra.Command {
 		})
 	})
 	asker = withHookAsker(cmd)
-	cmd.Flags().BoolVar(&options.Race, "race", false, "Claude Code: ask in its dialog as well as in chat; the first answer counts")
+	cmd.Flags().BoolVar(&follow, "follow", false, "ask where the agent would, and about what is risky (default for a new hook in Claude Code, Codex or OpenCode)")
+	cmd.Flags().BoolVar(&strict, "strict", false, "ask about every call that policy does not allow (an installed hook keeps its way unless you give one)")
+	cmd.Flags().BoolVar(&options.Race, "race", false, "Claude Code with --strict: ask in its dialog as well as in chat; the first answer counts")
 	cmd.Flags().BoolVar(&options.Trust, "trust", false, "Codex: record that you trust this hook, without which Codex skips it")
 	return cmd
 }
@@ -121,6 +132,20 @@ func describeHook(w io.Writer, report install.Report) {
 		return
 	}
 	fmt.Fprintf(w, "%s: installed in %s\n  runs: %s\n", report.Agent, mask.Line(report.Path), mask.Line(policy.Command{Argv: report.Command}.Display()))
+	if report.Way == hook.Follow {
+		fmt.Fprintln(w, "  It follows the agent: you are asked where the agent would ask and policy does not allow the call.")
+		fmt.Fprintln(w, "  You are also asked about what is risky, protected or under a team rule, such as a push or an install, in every mode.")
+	} else {
+		fmt.Fprintln(w, "  It is strict: you are asked about every command, edit and fetch that policy does not allow, in every mode.")
+		if report.Agent.CanFollow() {
+			fmt.Fprintf(w, "  To be asked only where the agent would ask, and about what is risky, run `bot hook install %s --follow`.\n", report.Agent)
+		} else {
+			fmt.Fprintln(w, "  It cannot answer this agent's own dialogs, so it is the only gate once you switch those off.")
+		}
+	}
+	if report.Outdated {
+		fmt.Fprintf(w, "  To get the agent's questions and ends of turn in chat, run `bot hook install %s` again.\n", report.Agent)
+	}
 	for _, problem := range report.Problems {
 		fmt.Fprintf(w, "  problem: %s\n  fix: %s\n", mask.Line(problem.Detail), problem.Fix)
 	}

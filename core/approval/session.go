@@ -16,6 +16,8 @@ type Context struct {
 	Subagent string `json:"subagent,omitempty"`
 	// Mode is the agent's permission mode.
 	Mode string `json:"mode,omitempty"`
+	// MayLeaveSandbox means that an allow also answers the agent's question whether the call may leave its own sandbox.
+	MayLeaveSandbox bool `json:"mayLeaveSandbox,omitempty"`
 }
 
 // SessionID is the gateway's short name for a session.

@@ -17,17 +17,38 @@ import (
 )
 
 const (
-	raceFlag = "--race"
-	// guard turns a missing or killed program into the refusal that every agent obeys. It also marks an entry as ours.
-	guard = ` || { echo 'approvalbot: the hook failed, so the call is refused' >&2; exit 2; }`
+	followFlag = "--follow"
+	raceFlag   = "--race"
 	// projectFlag passes on where Codex starts its hooks, since its events name only the folder that the model chose.
 	projectFlag = ` --project "$PWD"`
 )
 
+// An ending follows the command line in an entry. It says what the agent makes of a failure, and marks the entry as ours.
+type ending string
+
+const (
+	// refusing turns a missing or killed program into the refusal that every agent obeys.
+	refusing ending = ` || { echo 'approvalbot: the hook failed, so the call is refused' >&2; exit 2; }`
+	// ignoring is for the events that gate nothing, where status 2 would drop a prompt or keep a turn from ending.
+	ignoring ending = ` || true 'approvalbot only listens here'`
+	// waking wakes Claude Code for a reply, which has hook.ExitWake, and for no failure.
+	waking ending = ` --background || { test $? != 3 || exit 2; true 'approvalbot only listens here'; }`
+)
+
+// wayOf reads the way from a command line. Strict has no flag, so a hook from before there were two ways stays strict.
+func wayOf(command []string) hook.Way {
+	if slices.Contains(command, followFlag) {
+		return hook.Follow
+	}
+	return hook.Strict
+}
+
 func commandLine(agent hook.Name, o Options) ([]string, error) {
 	switch {
 	case o.Race && agent != hook.Claude:
-		return nil, errors.New("only Claude Code shows its dialog while a hook waits; leave out --race")
+		return nil, errors.New("--race is for a strict hook in Claude Code; leave it out")
+	case o.Way == hook.Follow && !agent.CanFollow():
+		return nil, fmt.Errorf("the hook cannot answer the dialogs of %s, so it is the only gate and stays strict; leave out --follow", agent)
 	case o.Trust && agent != hook.Codex:
 		return nil, errors.New("only Codex needs to trust a hook; leave out --trust")
 	}
@@ -42,29 +63,37 @@ func commandLine(agent hook.Name, o Options) ([]string, error) {
 		return nil, fmt.Errorf("%q is not an absolute path, and an agent calls its hook from any folder", program)
 	}
 	command := []string{program, "hook", string(agent), "--agent-timeout", approval.Duration(hook.LongestTimeout).String()}
-	if o.Race {
+	if o.Way == hook.Follow {
+		command = append(command, followFlag) // which races without being told to
+	} else if o.Race {
 		command = append(command, raceFlag)
 	}
 	command = append(command, o.Flags...)
-	if text := shellText(agent, command); !utf8.ValidString(text) || !slices.Equal(parseShellText(agent, text), command) {
+	text := shellText(agent, command, refusing)
+	if !utf8.ValidString(text) || !slices.Equal(parseShellText(agent, text), command) {
 		return nil, fmt.Errorf("%q has a character that cannot be written into the agent's settings", command)
 	}
 	return command, nil
 }
 
-func shellText(agent hook.Name, command []string) string {
+func shellText(agent hook.Name, command []string, end ending) string {
 	text := policy.Command{Argv: command}.Display()
 	if agent == hook.Codex {
 		text += projectFlag
 	}
-	return text + guard
+	return text + string(end)
 }
 
 // parseShellText undoes shellText. It returns nil for a command that is not our hook for this agent.
 func parseShellText(agent hook.Name, text string) []string {
-	text, ours := strings.CutSuffix(text, guard)
+	endings := []ending{refusing, ignoring, waking}
+	i := slices.IndexFunc(endings, func(end ending) bool { return strings.HasSuffix(text, string(end)) })
+	if i < 0 {
+		return nil
+	}
+	text = strings.TrimSuffix(text, string(endings[i]))
 	command, err := shell.Fields(strings.TrimSuffix(text, projectFlag), func(string) string { return "" })
-	if !ours || err != nil || len(command) < 3 || !slices.Equal(command[1:3], []string{"hook", string(agent)}) {
+	if err != nil || len(command) < 3 || !slices.Equal(command[1:3], []string{"hook", string(agent)}) {
 		return nil
 	}
 	return command

@@ -56,7 +56,9 @@ type Options struct {
 	Program string
 	// Flags are passed to `bot hook`, such as --state-dir with an absolute path.
 	Flags []string
-	// Race lets Claude Code's dialog and the gateway both answer.
+	// Way is how the hook asks. If it is empty, an installed hook keeps its way and a new one follows where it can.
+	Way hook.Way
+	// Race lets a strict hook ask in Claude Code's dialog as well as through the gateway.
 	Race bool
 	// Trust records in Codex's config that the user trusts the hook.
 	Trust bool
@@ -70,6 +72,9 @@ type Report struct {
 	Changed bool `json:"changed,omitempty"`
 	// Command is the hook's command line.
 	Command []string `json:"command,omitempty"`
+	Way     hook.Way `json:"way,omitempty"`
+	// Outdated is set if the hook gates calls, but lacks the entries for questions and ends of turn.
+	Outdated bool `json:"outdated,omitempty"`
 	// Problems are the reasons why an installed hook may not be gating the agent.
 	Problems []Problem `json:"problems,omitempty"`
 }
@@ -89,6 +94,8 @@ type format interface {
 	with(content []byte, command []string) ([]byte, error)
 	// command returns the command line that is installed, if any.
 	command(content []byte) ([]string, error)
+	// gates reports whether the parts that gate calls are as this release or the last one wrote them.
+	gates(content []byte, command []string) bool
 }
 
 func (t Target) format() format {
@@ -100,6 +107,7 @@ func (t Target) format() format {
 
 // Install adds the hook, or brings the one that is there into line with o. All else in the file stays as it is.
 func (t Target) Install(ctx context.Context, o Options) (Report, error) {
+	o.Way = cmp.Or(o.Way, t.usualWay())
 	command, err := commandLine(t.Agent, o)
 	if err != nil {
 		return Report{}, err
@@ -116,6 +124,17 @@ func (t Target) Install(ctx context.Context, o Options) (Report, error) {
 	report, err := t.Status(ctx)
 	report.Changed = changed
 	return report, err
+}
+
+// usualWay is the way of the hook that is installed, or else that of a new one.
+func (t Target) usualWay() hook.Way {
+	// A file that cannot be read is reported when it is rewritten.
+	content, _ := os.ReadFile(t.Path)
+	command, _ := t.format().command(content)
+	if command == nil && t.Agent.CanFollow() {
+		return hook.Follow
+	}
+	return wayOf(command)
 }
 
 // Uninstall removes what Install added.
@@ -150,15 +169,19 @@ func (t Target) Status(ctx context.Context) (Report, error) {
 	if err != nil {
 		return report, fmt.Errorf("%s: %w", t.Path, err)
 	}
-	if report.Installed = report.Command != nil; !report.Installed {
+	if report.Command == nil {
 		return report, nil
 	}
+	report.Installed, report.Way = true, wayOf(report.Command)
 
 	reinstall := fmt.Sprintf("run `bot hook install %s` again", t.Agent)
 	if _, err := exec.LookPath(report.Command[0]); err != nil {
 		report.Problems = append(report.Problems, Problem{report.Command[0] + " cannot be run, so every tool call is refused", reinstall})
 	}
-	if intact, err := t.format().with(content, report.Command); err != nil || !bytes.Equal(intact, content) {
+	if t.format().gates(content, report.Command) {
+		current, err := t.format().with(content, report.Command)
+		report.Outdated = err != nil || !bytes.Equal(current, content)
+	} else {
 		report.Problems = append(report.Problems, Problem{"the hook is not as it was installed, so some calls or failures may get past it", reinstall})
 	}
 	dir, err := os.Getwd()

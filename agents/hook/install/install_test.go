@@ -6,13 +6,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"approvalbot/agents/hook"
 )
 
-var options = Options{Program: "/bin/sh"}
+var options = Options{Program: "/bin/sh", Way: hook.Strict}
 
 func targetWith(t *testing.T, agent hook.Name, content string) Target {
 	t.Helper()
@@ -107,12 +108,55 @@ func TestReinstallingChangesTheOptionsAndAddsNoSecondHook(t *testing.T) {
 	installed(t, target, options)
 	plain := read(t, target.Path)
 	installed(t, target, Options{Program: "/bin/sh", Race: true, Flags: []string{"--agent", "web"}})
-	if raced := read(t, target.Path); strings.Count(raced, "--race --agent web") != 4 || strings.Count(raced, "hook claude") != 4 {
+	if raced := read(t, target.Path); strings.Count(raced, "--race --agent web") != strings.Count(raced, "hook claude") ||
+		strings.Count(raced, "hook claude") != strings.Count(plain, "hook claude") {
 		t.Errorf("got\n%s", raced)
 	}
 	installed(t, target, options)
 	if got := read(t, target.Path); got != plain {
 		t.Errorf("got\n%s\nwant\n%s", got, plain)
+	}
+}
+
+func TestANewHookFollowsWhereItCanAndAnInstalledOneKeepsItsWay(t *testing.T) {
+	for agent, first := range map[hook.Name]hook.Way{hook.Claude: hook.Follow, hook.OpenCode: hook.Follow, hook.Gemini: hook.Strict, hook.Cursor: hook.Strict} {
+		target := targetWith(t, agent, "")
+		steps := [][2]hook.Way{{"", first}, {"", first}, {hook.Strict, hook.Strict}, {"", hook.Strict}}
+		if agent.CanFollow() {
+			steps = append(steps, [2]hook.Way{hook.Follow, hook.Follow}, [2]hook.Way{"", hook.Follow})
+		} else if _, err := target.Install(t.Context(), Options{Program: "/bin/sh", Way: hook.Follow}); err == nil {
+			t.Errorf("%s was told to follow", agent)
+		}
+		for i, step := range steps {
+			if got := installed(t, target, Options{Program: "/bin/sh", Way: step[0]}); got.Way != step[1] || got.Outdated {
+				t.Errorf("%s, step %d: got %+v", agent, i, got)
+			}
+		}
+	}
+}
+
+// The files in testdata were written by the first release, for a program at /bin/sh.
+func TestAHookOfTheFirstReleaseIsInForceAndStaysStrict(t *testing.T) {
+	for file, agent := range map[string]hook.Name{"claude.json": hook.Claude, "claude-race.json": hook.Claude, "gemini.json": hook.Gemini, "opencode.js": hook.OpenCode} {
+		target := targetWith(t, agent, read(t, filepath.Join("testdata", file)))
+		if got, err := target.Status(t.Context()); err != nil || !got.InForce() || got.Way != hook.Strict || !got.Outdated {
+			t.Errorf("%s: got %+v, %v", file, got, err)
+		}
+		if got := installed(t, target, Options{Program: "/bin/sh"}); got.Way != hook.Strict || got.Outdated {
+			t.Errorf("%s: installing again gave %+v", file, got)
+		}
+	}
+}
+
+func TestOnlyAReplyMakesAListeningEntryFail(t *testing.T) {
+	for _, c := range []struct {
+		end          ending
+		status, want int
+	}{{ignoring, 2, 0}, {ignoring, 127, 0}, {waking, 0, 0}, {waking, 2, 0}, {waking, 127, 0}, {waking, hook.ExitWake, 2}} {
+		cmd := exec.Command("/bin/sh", "-c", shellText(hook.Claude, []string{"/bin/sh", "-c", "exit " + strconv.Itoa(c.status)}, c.end))
+		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != c.want || len(out) > 0 {
+			t.Errorf("%q after status %d: got %d, %q", c.end, c.status, cmd.ProcessState.ExitCode(), out)
+		}
 	}
 }
 
@@ -178,7 +222,7 @@ func TestALinkedFileKeepsItsLinkAndMode(t *testing.T) {
 func TestThePluginIsWrittenAndRemoved(t *testing.T) {
 	target := Target{hook.OpenCode, filepath.Join(t.TempDir(), "plugins", "approvalbot.js")}
 	flags := []string{"--state-dir", `/a "b"\c`}
-	if report := installed(t, target, Options{Program: "/bin/sh", Flags: flags}); !slices.Equal(report.Command[5:], flags) {
+	if report := installed(t, target, Options{Program: "/bin/sh", Way: hook.Strict, Flags: flags}); !slices.Equal(report.Command[5:], flags) {
 		t.Errorf("got %q", report.Command)
 	}
 	for _, changed := range []bool{true, false} {
@@ -192,7 +236,7 @@ func TestThePluginIsWrittenAndRemoved(t *testing.T) {
 func TestTheInstalledCommandSurvivesOddPathsAndTurnsFailureIntoRefusal(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "it's $HOME `x` ; bot")
 	command := []string{program, "hook", "claude", "--state-dir", "/a b/*"}
-	text := shellText(hook.Claude, command)
+	text := shellText(hook.Claude, command, refusing)
 	if got := parseShellText(hook.Claude, text); !slices.Equal(got, command) {
 		t.Errorf("read back %q", got)
 	}

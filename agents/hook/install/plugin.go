@@ -1,9 +1,11 @@
 package install
 
 import (
+	"crypto/sha256"
 	_ "embed"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -24,6 +26,14 @@ func (p plugin) with(content []byte, command []string) ([]byte, error) {
 		return nil, nil
 	}
 	return []byte(strings.Replace(pluginSource, commandPrefix+"[]", commandPrefix+string(encode(command)), 1)), nil
+}
+
+// releasedPlugin is the SHA-256 of the first release's plugin with an empty command line. That plugin still gates every call.
+const releasedPlugin = "0ae26340989ca411b9b6bd061708792cb6032344ebb3708929c0cb106a7b215b"
+
+func (plugin) gates(content []byte, command []string) bool {
+	source := strings.Replace(string(content), commandPrefix+string(encode(command)), commandPrefix+"[]", 1)
+	return source == pluginSource || fmt.Sprintf("%x", sha256.Sum256([]byte(source))) == releasedPlugin
 }
 
 func (plugin) command(content []byte) (command []string, _ error) {

@@ -2,6 +2,7 @@ package install
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -68,6 +69,23 @@ func (s settings) command(content []byte) ([]string, error) {
 	return nil, nil
 }
 
+func (s settings) gates(content []byte, command []string) bool {
+	d, err := s.parse(string(content))
+	if err != nil {
+		return false
+	}
+	places := s.places(d)
+	for _, wanted := range gatingEntries(s.agent, command) {
+		holds := func(p place) bool {
+			return p.event == wanted.event && sameJSON(p.chain[len(p.chain)-1].JSON(), wanted.json)
+		}
+		if !slices.ContainsFunc(places, holds) {
+			return false
+		}
+	}
+	return true
+}
+
 func (s settings) with(content []byte, command []string) ([]byte, error) {
 	wanted := entries(s.agent, command)
 	// Each step is parsed afresh, which also proves that the result is sound before it is written.
@@ -131,17 +149,31 @@ func (s settings) step(d *document, wanted []entry) (string, error) {
 // without removes a handler, and then the event and the "hooks" key if that left them empty.
 func (s settings) without(d *document, p place) (string, error) {
 	text := d.removed(p.chain[len(p.chain)-2], p.chain[len(p.chain)-1])
+	if predatesHook(d, p.event) {
+		return text, nil
+	}
 	for _, keys := range [][]string{{"hooks", string(p.event)}, {"hooks"}} {
 		d, err := s.parse(text)
 		if err != nil {
 			return "", err
 		}
 		// Cursor's file is not valid without "hooks".
-		if v := d.root.Get(keys...); d.hollow(v) && (s.agent != hook.Cursor || len(keys) > 1) {
+		v := d.root.Get(keys...)
+		if d.hollow(v) && (s.agent != hook.Cursor || len(keys) > 1) {
 			text = d.removed(d.root.Get(keys[:len(keys)-1]...), v)
 		}
 	}
 	return text, nil
+}
+
+// predatesHook reports whether an event's list was there before the hook, so that it stays even if empty.
+// Installing appends the lists that gate, then the prompt's, then the rest, so another before the prompt's is the user's.
+func predatesHook(d *document, event hook.Event) bool {
+	if event == hook.PreToolUse || event == hook.PermissionRequest || event == hook.BeforeTool {
+		return false
+	}
+	prompt := cmp.Or(d.root.Get("hooks", string(hook.UserPromptSubmit)), d.root.Get("hooks", string(hook.BeforeAgent)))
+	return prompt != nil && d.root.Get("hooks", string(event)).Start < prompt.Start
 }
 
 // sameJSON ignores the order of keys, which agents change when they save their settings.

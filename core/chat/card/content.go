@@ -116,6 +116,9 @@ func subject(rec *approval.Record, detail content) content {
 	for _, warning := range rec.Warnings {
 		c.line("Warning", warning)
 	}
+	if rec.Context.MayLeaveSandbox {
+		c.line("Warning", "Allowing this also lets it out of the agent's own sandbox.")
+	}
 	c.line("The agent claims", sentence(rec.Context.Intent))
 	c.line("Task", sentence(rec.Context.Task))
 	c.line("Session", sessionLine(rec.Context))

@@ -1,0 +1,171 @@
+package hook
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/wire"
+)
+
+const (
+	approvePlan   = "Approve"
+	approveEdits  = "Approve, accept edits"
+	approveAtDesk = "Approve at the desk"
+)
+
+var errDeskOnly = errors.New("only the desk can answer")
+
+// inquiries reads the questions or the plan of a call. The agents' tools for them have nearly the same arguments.
+func (h *handler) inquiries(c toolCall) ([]approval.Inquiry, error) {
+	if h.tools[c.name].asks == approval.KindPlan {
+		return h.plan(c)
+	}
+	var questions []struct {
+		Question, Header, Type string
+		Options                []approval.Option
+		MultiSelect, Multiple  bool
+	}
+	if err := json.Unmarshal(c.args["questions"], &questions); err != nil || len(questions) == 0 {
+		return nil, errDeskOnly
+	}
+	list := make([]approval.Inquiry, len(questions))
+	for i, q := range questions {
+		list[i] = approval.Inquiry{Kind: approval.KindQuestion, Header: q.Header, Text: q.Question, Options: q.Options, Multiple: q.MultiSelect || q.Multiple}
+		if q.Type == "yesno" {
+			list[i].Options = []approval.Option{{Label: "Yes"}, {Label: "No"}}
+		}
+		if len(questions) > 1 {
+			list[i].Header = strings.TrimSpace(fmt.Sprintf("%s (%d of %d)", q.Header, i+1, len(questions)))
+		}
+		// Options that do not fit on buttons are listed, and answered in words.
+		if len(q.Options) > approval.MaxOptions {
+			list[i].Options, list[i].Multiple = nil, false
+			for _, option := range q.Options {
+				list[i].Detail += option.Label + "\n"
+			}
+		}
+	}
+	return list, nil
+}
+
+func (h *handler) plan(c toolCall) ([]approval.Inquiry, error) {
+	text, err := c.args.text("plan")
+	options := []approval.Option{{Label: approvePlan}}
+	switch h.Agent {
+	case Claude:
+		options = append(options, approval.Option{Label: approveEdits, Description: "Claude Code edits files without asking"})
+	case Gemini:
+		var name string
+		name, err = c.args.text("plan_filename")
+		text = string(tail(filepath.Join(h.getenv("GEMINI_PLANS_DIR"), filepath.Base(name)), maxText+1))
+		options = []approval.Option{{Label: approveAtDesk, Description: "Gemini CLI takes an approval only in its own dialog"}}
+	}
+	// Nobody should approve a plan that they could not read whole.
+	if text == "" || len(text) > maxText {
+		return []approval.Inquiry{{Kind: approval.KindPlan, Text: "The plan can only be read at the terminal.", DeskOnly: true}}, err
+	}
+	return []approval.Inquiry{{Kind: approval.KindPlan, Text: text, Options: options}}, err
+}
+
+// ask puts a call's questions to a person one after another, and returns them once all have replies.
+// With blocking set, the gateway takes replies only from a person who has said that they are away.
+func (h *handler) ask(ctx context.Context, c toolCall, blocking bool) ([]*approval.Question, error) {
+	inquiries, err := h.inquiries(c)
+	if err != nil {
+		return nil, err
+	}
+	var answered []*approval.Question
+	for _, inquiry := range inquiries {
+		inquiry.Blocking = blocking
+		q, err := h.Gateway.Inquire(ctx, wire.Question{Caller: h.Caller, Project: h.project(), TimeoutMs: h.Options.TimeoutMs, Inquiry: inquiry})
+		if err != nil {
+			return nil, err
+		}
+		if q.DeskOnly {
+			return nil, errDeskOnly
+		}
+		q, err = h.Gateway.AwaitReply(ctx, q)
+		if err != nil {
+			return nil, err
+		}
+		// The gateway's copy is masked, and the agent knows its question and options only as it wrote them.
+		q.Inquiry = inquiry
+		answered = append(answered, q)
+	}
+	return answered, nil
+}
+
+// sentBack reports whether a plan was answered with words, and gives those as a refusal. Words never approve one.
+func (h *handler) sentBack(q *approval.Question) (answer, bool) {
+	reason := q.Answer()
+	// OpenCode gets the words as the user's next prompt.
+	if h.Agent != OpenCode {
+		reason = "The user read the plan in their chat app and did not approve it. They replied:\n\n" + reason
+	}
+	return answer{verdict: refuse, reason: reason}, q.Kind == approval.KindPlan && len(q.Chosen()) == 0
+}
+
+// askBesideDialog races the open dialog of a question or a plan. Without a reply, for any reason, the dialog stays.
+func (h *handler) askBesideDialog(ctx context.Context, c toolCall) answer {
+	var answered []*approval.Question
+	err := h.raceDesk(ctx, c, func(ctx context.Context) (err error) {
+		answered, err = h.ask(ctx, c, false)
+		return err
+	})
+	if err != nil {
+		return answer{verdict: abstain}
+	}
+	if refusal, ok := h.sentBack(answered[0]); ok {
+		return refusal
+	}
+
+	// Claude Code leaves these dialogs open after a plain allow, so the input is always given back.
+	a := answer{verdict: allow, input: c.args}
+	switch {
+	case answered[0].Kind == approval.KindPlan:
+		if answered[0].Answer() == approveEdits {
+			a.mode = "acceptEdits"
+		}
+	case h.Agent == OpenCode:
+		lists := make([][]string, len(answered))
+		for i, q := range answered {
+			lists[i] = q.Chosen()
+			if len(lists[i]) == 0 {
+				lists[i] = []string{q.Answer()}
+			}
+		}
+		a.input = c.args.with("answers", lists)
+	default:
+		answers := map[string]string{}
+		for _, q := range answered {
+			answers[q.Text] = q.Answer()
+		}
+		a.input = c.args.with("answers", answers)
+	}
+	return a
+}
+
+// askInsteadOfDialog is for Codex and Gemini CLI, whose dialogs a hook can prevent but not answer.
+// The answers therefore reach the model as the reason why its call was refused.
+func (h *handler) askInsteadOfDialog(ctx context.Context, c toolCall) answer {
+	answered, err := h.ask(ctx, c, true)
+	if err != nil {
+		return answer{verdict: abstain}
+	}
+	if refusal, ok := h.sentBack(answered[0]); ok {
+		return refusal
+	}
+	if answered[0].Kind == approval.KindPlan {
+		return answer{verdict: abstain}
+	}
+	reason := "The user is away from the terminal, and answered in their chat app instead. Do not ask again."
+	for _, q := range answered {
+		reason += "\n" + q.Text + " " + q.Answer()
+	}
+	return answer{verdict: refuse, reason: reason}
+}
