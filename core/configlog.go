@@ -25,24 +25,30 @@ type policyView struct {
 	Owners    []string                               `json:"owners"`
 	AllowFrom map[approval.Channel][]approval.UserID `json:"allowFrom"`
 	People    map[string]approval.Person             `json:"people"`
+	Groups    map[approval.Person][]approval.Person  `json:"groups,omitempty"`
 	Accounts  map[string]chat.Access                 `json:"accounts"`
 }
 
-func (r *Router) logConfig(ctx context.Context, set *settings) error {
+// viewOf returns a config's policyView as JSON.
+func viewOf(cfg *config.Config) json.RawMessage {
 	view := policyView{
-		Tools: set.Tools, Agents: set.Agents, Skills: set.Skills, Approvals: set.Approvals, Audit: set.Audit,
-		AllowFrom: set.Commands.AllowFrom, People: map[string]approval.Person{}, Accounts: map[string]chat.Access{},
+		Tools: cfg.Tools, Agents: cfg.Agents, Skills: cfg.Skills, Approvals: cfg.Approvals, Audit: cfg.Audit, Groups: cfg.Groups,
+		AllowFrom: cfg.Commands.AllowFrom, People: map[string]approval.Person{}, Accounts: map[string]chat.Access{},
 	}
-	for _, owner := range set.Commands.Owners {
+	for _, owner := range cfg.Commands.Owners {
 		view.Owners = append(view.Owners, owner.String())
 	}
-	for identity, person := range set.People {
+	for identity, person := range cfg.People {
 		view.People[identity.String()] = person
 	}
-	for _, account := range set.Accounts {
+	for _, account := range cfg.Accounts {
 		view.Accounts[account.String()] = account.Adapter.Access()
 	}
-	event := audit.Event{Type: audit.ConfigChanged, After: audit.Snapshot(view)}
+	return audit.Snapshot(view)
+}
+
+func (r *Router) logConfig(ctx context.Context, view json.RawMessage) error {
+	event := audit.Event{Type: audit.ConfigChanged, After: view}
 	return r.store.Write(ctx, func(tx *store.Tx) error {
 		const name = "policy"
 		before, err := lastPolicy.Get(ctx, tx.Reader, name)

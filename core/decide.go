@@ -42,6 +42,8 @@ func (r *Router) tokenVoter(caller auth.Caller) (voter, error) {
 	}
 	return voter{Actor: caller.Actor(), token: caller.ID, check: func(a *store.Approval, decision approval.Decision) error {
 		switch {
+		case r.stored.isRevoked(caller.ID):
+			return errRevoked
 		case a.Report != nil && caller.Scope != auth.Admin:
 			return fault.New(fault.Forbidden, "only an owner or an admin token can answer an owner's command")
 		case caller.Scope == auth.Admin && decision == approval.Deny:
@@ -92,6 +94,9 @@ type voter struct {
 }
 
 func (r *Router) answer(ctx context.Context, tx *store.Tx, a *store.Approval, by voter, answer wire.Answer) (bool, error) {
+	if err := r.revise(ctx, tx, a); err != nil {
+		return false, err
+	}
 	if err := cmp.Or(by.check(a, answer.Decision), checkDecision(answer.Decision)); err != nil {
 		return false, err
 	}
@@ -111,19 +116,25 @@ func (r *Router) answer(ctx context.Context, tx *store.Tx, a *store.Approval, by
 	if err := r.stored.Thawed(); err != nil {
 		return false, err
 	}
-	if a.Terms.Strict() {
-		if counted, err := vote(a, by, tx.Now); !counted {
+	vote := approval.Vote{By: by.Actor, At: tx.Now, Token: string(by.token)}
+	if a.Terms.Strict() || len(a.Votes) > 0 || !a.Terms.MetBy([]approval.Vote{vote}) {
+		if err := checkVote(a, vote); err != nil {
 			return false, err
 		}
-		if !a.Terms.MetBy(a.Votes) {
-			event := about(audit.Voted, &a.Record)
-			event.By, event.Decision, event.Reason = e.by, e.decision, e.comment
-			if err := tx.Advance(ctx, a); err != nil {
-				return false, err
-			}
-			return true, tx.Log(ctx, event, a)
+		repeated := hasVoted(a, vote)
+		if !repeated {
+			a.Votes = append(a.Votes, vote)
+		}
+		// A repeated vote ends a request whose terms have been lowered since the first.
+		switch {
+		case a.Terms.MetBy(a.Votes):
+		case repeated:
+			return false, nil
+		default:
+			return true, logVote(ctx, tx, a, e)
 		}
 	}
+	a.DecidedWith = by.token
 	if offer, ok := a.Offer(answer.Grant.Scope); ok && answer.Decision == approval.AllowAlways {
 		answer.Grant.Scope, answer.Grant.Session = offer.Scope, answer.Grant.Session || offer.Session
 		a.Granted = &answer.Grant
@@ -164,38 +175,51 @@ func joined[T ~string](words []T) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(words), "[]"), " ", " or ")
 }
 
-// vote counts an allow under a team rule, unless that person has one already.
-func vote(a *store.Approval, by voter, now time.Time) (bool, error) {
-	// A token that names nobody could be in the hands of the requester, or of somebody who has voted.
-	if by.token != "" && by.Person == "" && (a.Terms.Quorum > 1 || a.RequestedBy != "") {
-		return false, fault.New(fault.Forbidden, "rule %q counts people, and this token names none; "+
-			"get one with: bot token create --scope approve --person NAME", a.Terms.Rule)
+func logVote(ctx context.Context, tx *store.Tx, a *store.Approval, e ending) error {
+	if err := tx.Advance(ctx, a); err != nil {
+		return err
 	}
-	// Named approvers have already left the requester out of the rules that bar them.
-	if a.Terms.BarRequester && !a.Terms.Named() && by.requested(a) {
-		return false, fault.New(fault.Forbidden, "rule %q does not let the requester allow it; somebody else must", a.Terms.Rule)
-	}
-	if slices.ContainsFunc(a.Votes, func(v approval.Vote) bool { return by.is(v.By) }) {
-		return false, nil
-	}
-	a.Votes = append(a.Votes, approval.Vote{By: by.Actor, At: now})
-	return true, nil
+	event := about(audit.Voted, &a.Record)
+	event.By, event.Decision, event.Reason = e.by, e.decision, e.comment
+	return tx.Log(ctx, event, a)
 }
 
-func (v voter) is(other approval.Actor) bool {
-	return (v.Person != "" && v.Person == other.Person) ||
-		(v.token == "" && v.Channel == other.Channel && v.User == other.User)
+// checkVote refuses an allow that the request's terms do not count.
+func checkVote(a *store.Approval, vote approval.Vote) error {
+	switch t := a.Terms; {
+	case t == nil:
+	case !inChat(vote) && vote.By.Person == "" && (t.Quorum > 1 || t.BarRequester && a.RequestedBy != ""):
+		// A token that names nobody could be in the hands of the requester, or of somebody who has voted.
+		return fault.New(fault.Forbidden, "rule %q counts people, and this token names none; "+
+			"get one with: bot token create --scope approve --person NAME", t.Rule)
+	case t.BarRequester && byRequester(a, vote) && (!t.Named() || vote.By.Person != a.RequestedBy):
+		// Named approvers have already left the requester's name out of the rules that bar them.
+		return fault.New(fault.Forbidden, "rule %q does not let the requester allow it; somebody else must", t.Rule)
+	}
+	return nil
 }
 
-func (v voter) requested(a *store.Approval) bool {
-	if v.token != "" && v.token == a.Requester {
+// inChat tells a vote that was cast in a chat, which always has an account, from one that was cast with a token.
+func inChat(vote approval.Vote) bool { return vote.By.Account != "" }
+
+func hasVoted(a *store.Approval, vote approval.Vote) bool {
+	return slices.ContainsFunc(a.Votes, func(earlier approval.Vote) bool { return castBy(vote, earlier.By) })
+}
+
+func castBy(vote approval.Vote, other approval.Actor) bool {
+	samePerson := vote.By.Person != "" && vote.By.Person == other.Person
+	return samePerson || inChat(vote) && vote.By.Channel == other.Channel && vote.By.User == other.User
+}
+
+func byRequester(a *store.Approval, vote approval.Vote) bool {
+	if vote.Token != "" && auth.TokenID(vote.Token) == a.Requester {
 		return true
 	}
 	requester := approval.Actor{Person: a.RequestedBy}
 	if a.Place != nil && a.Place.Address.Direct() {
 		requester.Channel, requester.User = a.Place.Account.Channel, a.Place.Address.User
 	}
-	return v.is(requester)
+	return castBy(vote, requester)
 }
 
 // grant stores what an offer covers, on the terms in a.Granted.

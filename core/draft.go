@@ -47,10 +47,11 @@ func (r *Router) draft(ctx context.Context, set *settings, s submission, v polic
 	d := newDraft(set, s.Subject, time.Duration(s.TimeoutMs)*time.Millisecond)
 	d.key, d.reason = scopedKey(s.caller, s.Agent, s.IdempotencyKey), v.Reason
 	a := &d.template
-	a.ID, a.Devices, a.Async, a.Silent = s.ID, s.Devices, s.Async, s.Silent
+	a.ID, a.Devices, a.Async, a.Silent, a.NoChats = s.ID, s.Devices, s.Async, s.Silent, s.NoChats
 	a.Owner, a.Requester = s.caller.Person, s.caller.ID
 	a.RequestedBy = cmp.Or(a.Owner, s.RequestedBy, personAt(set.Config, s.Origin))
 	a.Terms = route.Terms(set.Config, v.Rules, &a.Record)
+	a.Basis, a.Rules, a.Evidence = r.basis(set, s.Agent), v.Rules, set.evidenceFor(&s, &a.Subject)
 	d.explain(&s, v)
 	if v.Binding != nil {
 		a.Binding = v.Binding.Digest()

@@ -24,9 +24,35 @@ type ending struct {
 	grants []approval.GrantID
 }
 
-// end is the only way out of Pending. It stores the outcome together with its
-// log entry and everything that is owed because of it.
+// end is leavePending for a request that may be allowed, when it can be an owner's command that the router carries out.
 func (r *Router) end(ctx context.Context, tx *store.Tx, a *store.Approval, e ending) error {
+	if err := leavePending(ctx, tx, a, e); err != nil || a.Status != approval.Allowed || a.Report == nil {
+		return err
+	}
+	return r.deliverReport(ctx, tx, a)
+}
+
+// cancelPending cancels, all in one write, the pending requests that are wanted. It needs no running gateway.
+func cancelPending(ctx context.Context, tx *store.Tx, wanted func(*store.Approval) bool, e ending) (count int, err error) {
+	e.status = approval.Cancelled
+	for a, err := range tx.Matching(ctx, store.Filter{Status: approval.Pending}) {
+		if err != nil {
+			return count, err
+		}
+		if !wanted(a) {
+			continue
+		}
+		if err := leavePending(ctx, tx, a, e); err != nil {
+			return count, err
+		}
+		count++
+	}
+	return count, nil
+}
+
+// leavePending is the only way out of Pending. It stores the outcome together with its
+// log entry and everything that is owed because of it.
+func leavePending(ctx context.Context, tx *store.Tx, a *store.Approval, e ending) error {
 	switch e.decision {
 	case "":
 		a.Status = e.status
@@ -37,6 +63,9 @@ func (r *Router) end(ctx context.Context, tx *store.Tx, a *store.Approval, e end
 	}
 	a.Decision, a.Cause, a.Reason, a.Problem = e.decision, e.cause, cmp.Or(e.comment, string(e.cause)), e.problem
 	a.ResolvedBy, a.ResolvedAt, a.Grants = e.by, tx.Now, e.grants
+	if a.Status != approval.Allowed {
+		a.Evidence = nil
+	}
 	if err := tx.Advance(ctx, a); err != nil {
 		return err
 	}
@@ -45,10 +74,7 @@ func (r *Router) end(ctx context.Context, tx *store.Tx, a *store.Approval, e end
 	if err := tx.Log(ctx, event, a); err != nil {
 		return err
 	}
-	switch {
-	case a.Status == approval.Allowed && a.Report != nil:
-		return r.deliverReport(ctx, tx, a)
-	case a.Status != approval.Allowed && a.Cause != approval.AtTerminal:
+	if a.Status != approval.Allowed && a.Cause != approval.AtTerminal {
 		return followUp(ctx, tx, a, approval.NotRun)
 	}
 	return nil

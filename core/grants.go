@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"approvalbot/core/approval"
@@ -122,6 +124,9 @@ func (r *Router) AddGrant(ctx context.Context, caller auth.Caller, grant approva
 	if err := policy.ValidateGrant(grant); err != nil {
 		return stored, fault.New(fault.Invalid, "%v", err)
 	}
+	if err := checkCanMatch(grant); err != nil {
+		return stored, err
+	}
 	if expired(grant, time.Now()) {
 		return stored, fault.New(fault.Invalid, "expiresAt has already passed")
 	}
@@ -130,6 +135,19 @@ func (r *Router) AddGrant(ctx context.Context, caller auth.Caller, grant approva
 		return err
 	})
 	return stored, err
+}
+
+// checkCanMatch refuses the slips that make a grant which is valid and covers nothing.
+func checkCanMatch(grant approval.Grant) error {
+	agent := string(grant.Agent)
+	switch {
+	case strings.Contains(agent, ",") || agent != strings.TrimSpace(agent):
+		return fault.New(fault.Invalid, "the agent %q is not one name; add an entry for each agent, or leave the agent out for all of them", agent)
+	case grant.Scope == approval.Pattern && strings.ContainsAny(path.Base(grant.Pattern), " \t"):
+		return fault.New(fault.Invalid, "the pattern %q has a space in it; a pattern names only the program, and argPattern matches its arguments. "+
+			"Write ? for a space in a program's name", grant.Pattern)
+	}
+	return nil
 }
 
 // RevokeGrant removes a grant. Any operator who sees one that allow-always stored can take it back.

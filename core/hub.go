@@ -85,7 +85,7 @@ type watcher struct {
 // connection is anything else that must end with its token.
 type connection struct {
 	token auth.TokenID
-	end   context.CancelFunc
+	end   context.CancelCauseFunc
 }
 
 // Watch attaches an operator UI until ctx ends, which makes it a route for the
@@ -97,18 +97,24 @@ func (r *Router) Watch(ctx context.Context, caller auth.Caller) (<-chan Update, 
 	}
 	h, w := r.hub, &watcher{caller: caller, updates: make(chan Update, watcherBacklog)}
 	h.during(ctx, func() { h.watchers[w] = true }, func() { h.drop(w) })
+	if r.stored.isRevoked(caller.ID) {
+		h.evict(caller.ID)
+	}
 	if err := r.sharePresence(ctx); err != nil {
 		r.Log.Warn("the other replicas will hear of an operator UI late", "err", err)
 	}
 	return w.updates, nil
 }
 
-// WhileValid returns a context that also ends when the caller's token is revoked, for a long-lived connection.
+// WhileValid returns a context for a long-lived call. It also ends when the caller's token is revoked, with an Unauthorized cause.
 func (r *Router) WhileValid(ctx context.Context, caller auth.Caller) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	h, c := r.hub, &connection{token: caller.ID, end: cancel}
 	h.during(ctx, func() { h.connections[c] = true }, func() { delete(h.connections, c) })
-	return ctx, cancel
+	if r.stored.isRevoked(caller.ID) {
+		cancel(errRevoked)
+	}
+	return ctx, func() { cancel(nil) }
 }
 
 // during calls join now and leave once ctx ends, both under h.mu.
@@ -141,7 +147,7 @@ func (h *hub) evict(token auth.TokenID) {
 	}
 	for c := range h.connections {
 		if c.token == token {
-			c.end()
+			c.end(errRevoked)
 		}
 	}
 }
@@ -163,7 +169,7 @@ func (h *hub) publish(change store.Change, of audience) {
 	defer h.mu.Unlock()
 	a, update := change.Approval, Update{Type: change.Type}
 	switch change.Type {
-	case audit.Requested, audit.Voted, audit.Resolved, audit.Running, audit.Finished:
+	case audit.Requested, audit.Voted, audit.Revised, audit.Resolved, audit.Running, audit.Finished:
 		if a == nil {
 			return
 		}

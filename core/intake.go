@@ -121,6 +121,9 @@ func (r *Router) submit(ctx context.Context, s submission) (wire.Ruling, error) 
 		generation, set := r.stored.generation.Load(), r.settings.Load()
 		write := func(apply func(*store.Tx) error) error {
 			return r.store.Write(ctx, func(tx *store.Tx) error {
+				if r.stored.isRevoked(s.caller.ID) {
+					return errRevoked
+				}
 				if r.stored.generation.Load() != generation || r.settings.Load() != set {
 					return errStale
 				}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
@@ -16,7 +17,10 @@ import (
 // maxOutput bounds the stored tail of a run's output.
 const maxOutput = 64 << 10
 
-func checkRequester(caller auth.Caller, a *store.Approval) error {
+func (r *Router) checkRequester(caller auth.Caller, a *store.Approval) error {
+	if r.stored.isRevoked(caller.ID) {
+		return errRevoked
+	}
 	if caller.ID != a.Requester {
 		return fault.New(fault.Forbidden, "request %s was made with another token; only its requester can do this", a.ID.Short())
 	}
@@ -30,7 +34,7 @@ func (r *Router) Cancel(ctx context.Context, caller auth.Caller, id approval.ID,
 		return wire.Outcome{}, fault.New(fault.Invalid, "cause must be %s or %s", approval.Withdrawn, approval.AtTerminal)
 	}
 	return r.change(ctx, visibleTo(ctx, caller, id), func(tx *store.Tx, a *store.Approval) (bool, error) {
-		if err := checkRequester(caller, a); err != nil && caller.Scope != auth.Admin {
+		if err := r.checkRequester(caller, a); err != nil && caller.Scope != auth.Admin {
 			return false, err
 		}
 		if a.Status != approval.Pending {
@@ -40,16 +44,15 @@ func (r *Router) Cancel(ctx context.Context, caller auth.Caller, id approval.ID,
 	})
 }
 
+// redeemWithin is how long an allowance lasts at least, so that an answer at the last moment can still be used.
+const redeemWithin = time.Minute
+
 // Redeem uses up an allowance. Only a repeat with the same claim, or again with none, succeeds, and is not applied.
 func (r *Router) Redeem(ctx context.Context, caller auth.Caller, id approval.ID, redeem wire.Redeem, claim string) (wire.Outcome, error) {
 	claim = scopedKey(caller, "", claim)
-	return r.change(ctx, visibleTo(ctx, caller, id), func(tx *store.Tx, a *store.Approval) (bool, error) {
-		if err := cmp.Or(checkRequester(caller, a), checkAllowed(a), r.stored.Thawed()); err != nil {
+	outcome, err := r.change(ctx, visibleTo(ctx, caller, id), func(tx *store.Tx, a *store.Approval) (bool, error) {
+		if err := cmp.Or(r.checkRequester(caller, a), checkAllowed(a), r.stored.Thawed(), checkBound(a, redeem)); err != nil {
 			return false, err
-		}
-		if redeem.Binding != a.Binding || (redeem.Cwd != "" && redeem.Cwd != a.Cwd) ||
-			(redeem.Command != "" && digest(redeem.Command) != a.CommandDigest) {
-			return false, fault.New(fault.Conflict, "request %s was allowed for a different command, folder or binding; ask again", a.ID.Short())
 		}
 		if !a.RedeemedAt.IsZero() {
 			if claim == a.Claim {
@@ -57,8 +60,19 @@ func (r *Router) Redeem(ctx context.Context, caller auth.Caller, id approval.ID,
 			}
 			return false, fault.New(fault.Conflict, "request %s has been redeemed; ask again, or repeat the call with its first Idempotency-Key", a.ID.Short())
 		}
-		if err := cmp.Or(checkNotRestored(ctx, tx, a), checkNotStopped(ctx, tx, a)); err != nil {
+		if err := cmp.Or(checkNotRestored(ctx, tx, a), checkNotStopped(ctx, tx, a)); err != nil || a.Result != nil && a.Result.Error != "" {
 			return false, err
+		}
+		if tx.Now.After(a.ExpiresAt) && tx.Now.After(a.ResolvedAt.Add(redeemWithin)) {
+			return false, fault.New(fault.Expired, "request %s was allowed, but that ended unused when the request expired; ask again", a.ID.Short())
+		}
+		why, err := r.withdrawnAllowance(a, tx.Now)
+		if err != nil {
+			return false, err
+		}
+		a.Evidence = nil
+		if why != "" {
+			return false, finish(ctx, tx, a, approval.Result{Error: why})
 		}
 		a.RedeemedAt, a.Claim = tx.Now, claim
 		if err := tx.Amend(ctx, a); err != nil {
@@ -66,6 +80,18 @@ func (r *Router) Redeem(ctx context.Context, caller auth.Caller, id approval.ID,
 		}
 		return true, tx.Log(ctx, audit.Event{Type: audit.Redeemed, By: new(caller.Actor())}, a)
 	})
+	// This refusal comes after the write, which would otherwise undo the record of it.
+	if record := outcome.Approval; err == nil && record.RedeemedAt.IsZero() {
+		return wire.Outcome{}, fault.New(fault.Forbidden, "request %s was allowed, but may not run: %s; ask again", record.ID.Short(), record.Result.Error)
+	}
+	return outcome, err
+}
+
+func checkBound(a *store.Approval, redeem wire.Redeem) error {
+	if redeem.Binding != a.Binding || (redeem.Cwd != "" && redeem.Cwd != a.Cwd) || (redeem.Command != "" && digest(redeem.Command) != a.CommandDigest) {
+		return fault.New(fault.Conflict, "request %s was allowed for a different command, folder or binding; ask again", a.ID.Short())
+	}
+	return nil
 }
 
 func checkAllowed(a *store.Approval) error {
@@ -81,27 +107,35 @@ func (r *Router) Report(ctx context.Context, caller auth.Caller, id approval.ID,
 	// Masking comes first, since a secret that was cut in two would not be recognised.
 	result.Output, result.Error = tail(masker.Secrets(result.Output), maxOutput), tail(masker.Secrets(result.Error), maxReason)
 	return r.change(ctx, visibleTo(ctx, caller, id), func(tx *store.Tx, a *store.Approval) (bool, error) {
-		if err := cmp.Or(checkRequester(caller, a), checkAllowed(a)); err != nil {
+		if err := cmp.Or(r.checkRequester(caller, a), checkAllowed(a)); err != nil {
 			return false, err
 		}
 		if a.Result != nil || (progress.Running && a.Announced) {
 			return false, nil
 		}
-		event, kind := audit.Event{Type: audit.Running}, approval.Running
-		a.Announced = true
 		if !progress.Running {
-			result.FinishedAt = tx.Now
-			a.Result = &result
-			event, kind = audit.Event{Type: audit.Finished, Reason: result.String()}, approval.Finished
+			return true, finish(ctx, tx, a, result)
 		}
-		if err := tx.Amend(ctx, a); err != nil {
-			return false, err
-		}
-		if err := tx.Log(ctx, event, a); err != nil {
-			return false, err
-		}
-		return true, followUp(ctx, tx, a, kind)
+		return true, reportRun(ctx, tx, a, audit.Event{Type: audit.Running}, approval.Running)
 	})
+}
+
+// finish stores how an allowed run ended, or why it never started.
+func finish(ctx context.Context, tx *store.Tx, a *store.Approval, result approval.Result) error {
+	result.FinishedAt = tx.Now
+	a.Result = &result
+	return reportRun(ctx, tx, a, audit.Event{Type: audit.Finished, Reason: result.String()}, approval.Finished)
+}
+
+func reportRun(ctx context.Context, tx *store.Tx, a *store.Approval, event audit.Event, kind approval.FollowUpType) error {
+	a.Announced = true
+	if err := tx.Amend(ctx, a); err != nil {
+		return err
+	}
+	if err := tx.Log(ctx, event, a); err != nil {
+		return err
+	}
+	return followUp(ctx, tx, a, kind)
 }
 
 // tail returns the end of text in about limit bytes, marking a cut.

@@ -65,7 +65,8 @@ func CloseRestored(ctx context.Context, s *store.Store, log *slog.Logger, by app
 		if len(newest) == 0 {
 			return err
 		}
-		if done.Cancelled, err = r.cancelPending(ctx, tx, by); err != nil {
+		done.Cancelled, err = cancelPending(ctx, tx, func(*store.Approval) bool { return true }, ending{cause: approval.Withdrawn, by: &by, comment: restoredReason})
+		if err != nil {
 			return err
 		}
 		return restores.Put(ctx, tx, lastRestored, newest[0].Seq)
@@ -77,21 +78,6 @@ func CloseRestored(ctx context.Context, s *store.Store, log *slog.Logger, by app
 		err = r.setFrozen(ctx, by, true, restoredReason)
 	}
 	return done, err
-}
-
-func (r *Router) cancelPending(ctx context.Context, tx *store.Tx, by approval.Actor) (count int, err error) {
-	for {
-		pending, err := tx.Approvals(ctx, store.Filter{Status: approval.Pending, Limit: expiryBatch})
-		if len(pending) == 0 || err != nil {
-			return count, err
-		}
-		for _, a := range pending {
-			if err := r.end(ctx, tx, a, ending{status: approval.Cancelled, cause: approval.Withdrawn, by: &by, comment: restoredReason}); err != nil {
-				return count, err
-			}
-			count++
-		}
-	}
 }
 
 func (r *Router) revokeAgain(ctx context.Context, by approval.Actor, since Revocations) (count int, err error) {

@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -54,9 +55,9 @@ type Router struct {
 	presence       presence
 	expiry         alarm.Alarm
 	questionExpiry alarm.Alarm
-	// announce wakes the announcer of new tokens.
-	announce chan struct{}
-	started  time.Time
+	// changed wakes followLoop.
+	changed chan struct{}
+	started time.Time
 }
 
 // settings are a config and what is derived from it. A call works with one throughout.
@@ -65,6 +66,8 @@ type settings struct {
 	rules     *gate.Rulebook
 	mask      *mask.Masker
 	adminHash string
+	// basis stands for all of it that says what passes and who may answer.
+	basis string
 }
 
 // New returns a router with no config yet. Its owner passes every commit to
@@ -73,12 +76,12 @@ func New(o Options) *Router {
 	return &Router{
 		Log: o.Log, Version: o.Version, store: o.Store, stateDir: o.StateDir, accounts: o.Accounts,
 		stored: newMirror(o.Log), hub: newHub(), workload: newWorkload(), started: time.Now().UTC(),
-		announce: make(chan struct{}, 1),
+		changed:  make(chan struct{}, 1),
 		presence: presence{replica: store.ReplicaID(rand.Text())},
 	}
 }
 
-// Configure puts a config in force, and logs how its policy differs from the last.
+// Configure puts a config in force, for the waiting requests too, and logs how its policy differs from the last.
 // After an error the old one stays.
 func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
 	rules, err := gate.NewRulebook(cfg, r.stateDir, r.Log)
@@ -89,7 +92,8 @@ func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
 	for i, secret := range cfg.Secrets {
 		secrets[i] = string(secret)
 	}
-	next := &settings{Config: cfg, rules: rules, mask: mask.New(secrets...)}
+	view := viewOf(cfg)
+	next := &settings{Config: cfg, rules: rules, mask: mask.New(secrets...), basis: digest(r.Version, string(view), fmt.Sprint(cfg.Persons))}
 	if token := cfg.Gateway.Auth.Token; token != "" {
 		next.adminHash = auth.Hash(string(token))
 	}
@@ -98,11 +102,14 @@ func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
 			return err
 		}
 	}
-	if err := r.logConfig(ctx, next); err != nil {
+	if err := r.logConfig(ctx, view); err != nil {
 		return err
 	}
 	if old := r.settings.Swap(next); old != nil && old.adminHash != next.adminHash {
 		r.hub.evict(auth.ConfigID)
+	}
+	if err := r.review(ctx); err != nil {
+		alarm.Poke(r.changed) // followLoop tries again, and reports the cause
 	}
 	return nil
 }
@@ -118,9 +125,28 @@ func (r *Router) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { r.expiry.Run(ctx, func() time.Time { return r.expireDue(ctx) }) })
 	tasks.Go(func() { r.questionExpiry.Run(ctx, func() time.Time { return r.expireQuestions(ctx) }) })
-	tasks.Go(func() { r.announceLoop(ctx) })
+	tasks.Go(func() { r.followLoop(ctx) })
 	tasks.Go(func() { r.presenceLoop(ctx) })
 	tasks.Wait()
+}
+
+// followLoop does what a change to the stored policy or tokens leaves to a running gateway, whichever process made it.
+func (r *Router) followLoop(ctx context.Context) {
+	for {
+		err := r.store.Write(ctx, func(tx *store.Tx) error { return r.announceTokens(ctx, tx) })
+		err = errors.Join(err, r.review(ctx))
+		var retry <-chan time.Time
+		if err != nil && ctx.Err() == nil {
+			r.Log.Warn("cannot announce new tokens or revise the waiting requests", "err", err)
+			retry = time.After(expiryCheck)
+		}
+		select {
+		case <-r.changed:
+		case <-retry:
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // Committed wakes whoever waits for a commit. It does not block.
@@ -128,10 +154,11 @@ func (r *Router) Committed(commit store.Commit) {
 	for _, change := range commit.Changes {
 		r.stored.apply(change.Event)
 		switch {
-		case change.Type == audit.TokenCreated:
-			alarm.Poke(r.announce)
+		case change.Type == audit.TokenCreated, change.Type == audit.PolicyChanged:
+			alarm.Poke(r.changed)
 		case change.Type == audit.TokenRevoked:
 			r.hub.evict(revokedID(change.Event))
+			alarm.Poke(r.changed)
 		case change.Type == audit.Requested && change.Approval != nil:
 			r.expiry.SetBy(change.Approval.ExpiresAt)
 		case change.Question != nil && change.Question.ResolvedAt.IsZero():

@@ -7,8 +7,10 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/auth"
 	"approvalbot/core/fault"
 	"approvalbot/core/policy"
 	"approvalbot/core/store"
@@ -36,6 +38,8 @@ type mirror struct {
 	mu sync.RWMutex
 	// all has the expired and the unusable grants too, which still have to be dropped or revoked.
 	all map[approval.GrantID]*approval.Grant
+	// revoked lets a call that is already under way find out that its token has gone.
+	revoked map[auth.TokenID]bool
 
 	index  policy.Grants
 	modes  atomic.Pointer[storedModes]
@@ -46,7 +50,7 @@ type mirror struct {
 
 // newMirror returns an empty mirror. Pass it every event from before load is called.
 func newMirror(log *slog.Logger) *mirror {
-	return &mirror{log: log, all: map[approval.GrantID]*approval.Grant{}}
+	return &mirror{log: log, all: map[approval.GrantID]*approval.Grant{}, revoked: map[auth.TokenID]bool{}}
 }
 
 // load fills the mirror. It reads within a write, so that no event overtakes it.
@@ -62,6 +66,13 @@ func (s *mirror) load(ctx context.Context, from *store.Store) error {
 		}
 		s.freeze.Store(freeze)
 		s.modes.Store(stored)
+		revoked, err := revokedTokens.All(ctx, tx.Reader)
+		if err != nil {
+			return err
+		}
+		for _, entry := range revoked {
+			s.revoke(auth.TokenID(entry.Name))
+		}
 		entries, err := store.Grants.All(ctx, tx.Reader)
 		for _, entry := range entries {
 			s.remember(new(entry.Value))
@@ -86,6 +97,28 @@ func (s *mirror) forget(id approval.GrantID) {
 	s.index.Remove(id)
 }
 
+// grant returns the grant with an id if it is in force, or nil.
+func (s *mirror) grant(id approval.GrantID, now time.Time) *approval.Grant {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if grant := s.all[id]; grant != nil && !expired(*grant, now) {
+		return grant
+	}
+	return nil
+}
+
+func (s *mirror) revoke(id auth.TokenID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.revoked[id] = true
+}
+
+func (s *mirror) isRevoked(id auth.TokenID) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.revoked[id]
+}
+
 // apply follows one committed event.
 func (s *mirror) apply(event *audit.Event) {
 	switch event.Type {
@@ -94,6 +127,8 @@ func (s *mirror) apply(event *audit.Event) {
 		return // nothing that was allowed has stopped being so
 	case audit.GrantRevoked:
 		s.forget(fromSnapshot[approval.Grant](event.Before).ID)
+	case audit.TokenRevoked:
+		s.revoke(revokedID(event))
 	case audit.PolicyChanged:
 		s.modes.Store(fromSnapshot[storedModes](event.After))
 	case audit.Frozen:

@@ -3,8 +3,8 @@ package core
 import (
 	"context"
 	"crypto/subtle"
-	"encoding/json"
 	"fmt"
+	"time"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
@@ -19,6 +19,11 @@ import (
 
 // unannounced holds new tokens that can decide until a gateway has told the owners.
 const unannounced store.Bucket[auth.Token] = "unannounced"
+
+// revokedTokens holds, by id, when each token was revoked, so that what it did earlier can stop counting.
+const revokedTokens store.Bucket[time.Time] = "revoked-tokens"
+
+var errRevoked = fault.New(fault.Unauthorized, "the token is wrong or revoked; get one with `bot token create` where the gateway runs")
 
 // Authenticate returns the holder of a secret, calling by way of via.
 func (r *Router) Authenticate(ctx context.Context, secret string, via approval.Channel) (auth.Caller, error) {
@@ -35,7 +40,7 @@ func (r *Router) Holder(ctx context.Context, hash string, via approval.Channel) 
 		return auth.Caller{}, err
 	}
 	if token == nil {
-		return auth.Caller{}, fault.New(fault.Unauthorized, "the token is wrong or revoked; get one with `bot token create` where the gateway runs")
+		return auth.Caller{}, errRevoked
 	}
 	return auth.Caller{Token: *token, Via: via}, nil
 }
@@ -60,7 +65,7 @@ func CreateToken(ctx context.Context, s *store.Store, token *auth.Token, by appr
 	return secret, err
 }
 
-// RevokeToken removes the token with the given id, or the only one with that name.
+// RevokeToken removes the token with the given id, or the only one with that name, and cancels its waiting requests.
 func RevokeToken(ctx context.Context, s *store.Store, name string, by approval.Actor) (token auth.Token, err error) {
 	err = s.Write(ctx, func(tx *store.Tx) error {
 		tokens, err := store.Tokens.All(ctx, tx.Reader)
@@ -80,35 +85,42 @@ func RevokeToken(ctx context.Context, s *store.Store, name string, by approval.A
 		if hash == "" {
 			return fault.New(fault.NotFound, "no token has the id or name %q; see `bot token list`", name)
 		}
-		if err := store.Tokens.Delete(ctx, tx, hash); err != nil {
+		if err := dropToken(ctx, tx, hash, token, by); err != nil {
 			return err
 		}
-		return tx.Log(ctx, audit.Event{Type: audit.TokenRevoked, By: &by, Before: audit.Snapshot(token)}, nil)
+		_, err = cancelAsked(ctx, tx, by, "the requester's token was revoked", func(_ approval.Person, id auth.TokenID) bool { return id == token.ID })
+		return err
 	})
 	return token, err
 }
 
-func revokedID(event *audit.Event) auth.TokenID {
-	var token auth.Token
-	_ = json.Unmarshal(event.Before, &token) // RevokeToken wrote it
-	return token.ID
+func dropToken(ctx context.Context, tx *store.Tx, hash string, token auth.Token, by approval.Actor) error {
+	if err := store.Tokens.Delete(ctx, tx, hash); err != nil {
+		return err
+	}
+	if err := revokedTokens.Put(ctx, tx, string(token.ID), tx.Now); err != nil {
+		return err
+	}
+	tx.Seal()
+	return tx.Log(ctx, audit.Event{Type: audit.TokenRevoked, By: &by, Before: audit.Snapshot(token)}, nil)
 }
 
-func (r *Router) announceLoop(ctx context.Context) {
-	for {
-		if err := r.store.Write(ctx, func(tx *store.Tx) error { return r.announceTokens(ctx, tx) }); err != nil && ctx.Err() == nil {
-			r.Log.Warn("cannot announce new tokens", "err", err)
-			if chat.Pause(ctx, expiryCheck) == nil {
-				continue
-			}
-		}
-		select {
-		case <-r.announce:
-		case <-ctx.Done():
-			return
+// cancelAsked cancels the waiting requests, and closes the questions, of the owners or tokens that are gone. It counts the requests.
+func cancelAsked(ctx context.Context, tx *store.Tx, by approval.Actor, why string, gone func(approval.Person, auth.TokenID) bool) (int, error) {
+	questions, err := unresolved(ctx, tx, 0, func(q *store.Question) bool { return gone(q.Owner, q.Requester) })
+	if err != nil {
+		return 0, err
+	}
+	for _, q := range questions {
+		if err := closeQuestion(ctx, tx, q, approval.Withdrawn); err != nil {
+			return 0, err
 		}
 	}
+	asked := func(a *store.Approval) bool { return gone(a.Owner, a.Requester) }
+	return cancelPending(ctx, tx, asked, ending{cause: approval.Revoked, by: &by, comment: why})
 }
+
+func revokedID(event *audit.Event) auth.TokenID { return fromSnapshot[auth.Token](event.Before).ID }
 
 func (r *Router) announceTokens(ctx context.Context, tx *store.Tx) error {
 	tokens, err := unannounced.All(ctx, tx.Reader)

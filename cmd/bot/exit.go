@@ -63,7 +63,7 @@ func exitStatus(err error) int {
 		return exitUsage
 	case fault.Unauthorized, fault.Forbidden, fault.Frozen:
 		return exitDenied
-	case fault.TooManyPending, fault.RateLimited:
+	case fault.Expired, fault.TooManyPending, fault.RateLimited:
 		return exitUnanswered
 	}
 	return exitFailure

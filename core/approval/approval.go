@@ -105,6 +105,7 @@ const (
 	Withdrawn     Cause = "withdrawn"
 	AtTerminal    Cause = "answered-at-terminal" // in the agent's own dialog
 	Repeated      Cause = "repeated"             // an identical request was just denied
+	Revoked       Cause = "revoked"              // its token was
 	Frozen        Cause = "frozen"
 )
 

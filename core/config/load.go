@@ -160,12 +160,32 @@ func (l *loader) checkGateway(root node) error {
 		return root.Errorf("gateway.webhookListen", listenForm)
 	case c.Gateway.PublicURL != "" && !isWebURL(c.Gateway.PublicURL):
 		return root.Errorf("gateway.publicUrl", `write a whole address, such as "https://approvals.example.com"`)
+	case !l.env.PolicyOnly && c.Gateway.Auth.Token != "" && guessable(string(c.Gateway.Auth.Token)):
+		return root.Errorf("gateway.auth.token", "this admin token could be guessed; use %d random characters or more, such as `openssl rand -hex 16` prints", minTokenLength)
 	case c.Limits.MaxPendingPerAgent < 1:
 		return root.Errorf("limits.maxPendingPerAgent", "must be at least 1")
 	case c.Approvals.Timeout <= 0:
 		return root.Errorf("approvals.timeout", `must be longer than zero, such as "30m"`)
 	}
 	return nil
+}
+
+const minTokenLength = 16
+
+// guessable reports whether a secret is short, or is mostly repeats and runs such as "aaaa", "1234" or "passpass".
+func guessable(secret string) bool {
+	const minSurprises = 10
+	characters, surprises := []rune(secret), 1
+	for i := 1; i < len(characters); i++ {
+		step := characters[i] - characters[i-1]
+		if step != 0 && step != 1 && !strings.Contains(string(characters[:i]), string(characters[i-1:i+1])) {
+			surprises++
+		}
+		if surprises >= minSurprises {
+			return len(characters) < minTokenLength
+		}
+	}
+	return true
 }
 
 // checkRetention refuses "6m", which would empty the log of somebody who meant months.

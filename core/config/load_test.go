@@ -172,17 +172,17 @@ func TestWhichAccountsExistAndWhichIsTheDefault(t *testing.T) {
 func TestSecretsAreResolvedAndListed(t *testing.T) {
 	dir := t.TempDir()
 	path, token := filepath.Join(dir, "c.json5"), filepath.Join(dir, "token")
-	write(t, token, "\ufefffrom-file\r\n")
+	write(t, token, "\ufefffrom-file-9f86d081884c\r\n")
 	write(t, path, `{gateway: {auth: {token: "file:token"}}, skills: {dirs: ["skills"]},
 		channels: {strict: {token: "env:TOKEN", tokenFile: "token"}, text: {enabled: false, token: "env:UNSET"}}}`)
 	cfg, err := config.Load(path, env)
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "Secrets", cfg.Secrets, []chat.Secret{"from-file", "from-env"})
+	equal(t, "Secrets", cfg.Secrets, []chat.Secret{"from-file-9f86d081884c", "from-env"})
 	equal(t, "SecretEnv", cfg.SecretEnv, []string{"TOKEN", "UNSET"})
 	equal(t, "SecretFiles", cfg.SecretFiles, []string{token})
-	equal(t, "tokenFile", keys(&cfg.Accounts[0]).TokenFile.Secret, chat.Secret("from-file"))
+	equal(t, "tokenFile", keys(&cfg.Accounts[0]).TokenFile.Secret, chat.Secret("from-file-9f86d081884c"))
 	equal(t, "skills", cfg.Skills.Dirs, []string{filepath.Join(dir, "skills")})
 
 	bare, err := config.Load(path, config.Env{PolicyOnly: true})
@@ -198,7 +198,7 @@ func TestAPatternThatLooksLikeAReferenceNamesNoSecret(t *testing.T) {
 
 func TestASecretFileHoldsOneLineOrAnObject(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "token")
-	for content, loads := range map[string]bool{"\ns3cret\n\n": true, "{\n\"key\": \"s3cret\"\n}": true, "# the token\r\ns3cret": false} {
+	for content, loads := range map[string]bool{"\ns3cret-9f86d081884c\n\n": true, "{\n\"key\": \"s3cret\"\n}": true, "# the token\r\ns3cret": false} {
 		write(t, file, content)
 		_, err := config.Parse("", fmt.Appendf(nil, `{gateway: {auth: {token: %q}}}`, "file:"+file), env)
 		if (err == nil) != loads || strings.Contains(fmt.Sprint(err), "s3cret") {
@@ -222,7 +222,7 @@ func TestASecretUnderAFileKeyIsMaskedAndBounded(t *testing.T) {
 func TestASecretWrittenOutIsNoticedAmongReferences(t *testing.T) {
 	const references = `channels: {strict: {token: "env:TOKEN"}, text: {enabled: false, token: "env:UNSET"}}`
 	equal(t, "references alone", parse(t, "{"+references+"}").HoldsSecret, false)
-	equal(t, "with a literal", parse(t, `{gateway: {auth: {token: "s3cret"}}, `+references+"}").HoldsSecret, true)
+	equal(t, "with a literal", parse(t, `{gateway: {auth: {token: "s3cret-9f86d081884c"}}, `+references+"}").HoldsSecret, true)
 }
 
 func TestSpaceAroundAnAgentsIDIsDropped(t *testing.T) {

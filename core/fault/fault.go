@@ -18,6 +18,7 @@ const (
 	NotFound       Code = "NOT_FOUND"
 	Ambiguous      Code = "AMBIGUOUS_ID"
 	Conflict       Code = "CONFLICT"
+	Expired        Code = "EXPIRED"
 	Frozen         Code = "FROZEN"
 	TooLarge       Code = "TOO_LARGE"
 	TooManyPending Code = "TOO_MANY_PENDING"

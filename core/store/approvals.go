@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -37,6 +38,15 @@ type Approval struct {
 	// Prompted means that it has deliveries, and Silent that no UI is told of it either.
 	Prompted bool `json:"prompted,omitempty"`
 	Silent   bool `json:"silent,omitempty"`
+	// NoChats keeps it out of chats.
+	NoChats bool `json:"noChats,omitempty"`
+	// Evidence lets the router judge it again. Basis stands for the policy and people that it was
+	// last judged under, and Rules names the team rules that matched.
+	Evidence json.RawMessage `json:"evidence,omitempty"`
+	Basis    string          `json:"basis,omitempty"`
+	Rules    []string        `json:"rules,omitempty"`
+	// DecidedWith is the token of whoever decided it, if they used one.
+	DecidedWith auth.TokenID `json:"decidedWith,omitempty"`
 	// Grants are those that its answer stored, or that allowed it.
 	Grants []approval.GrantID `json:"grants,omitempty"`
 	// Report is set when an owner's command is what awaits approval.
@@ -214,7 +224,7 @@ func (tx *Tx) Advance(ctx context.Context, a *Approval) error {
 	return tx.refreshCards(ctx, prompts, "approval", a.Seq, a.Status == approval.Pending)
 }
 
-// Amend stores what happened to an allowed request afterwards: its redemption or its run.
+// Amend stores a change that no card shows, such as a redemption or a run.
 func (tx *Tx) Amend(ctx context.Context, a *Approval) error {
 	data, err := encode(a)
 	if err != nil {

@@ -78,6 +78,20 @@ func endpoints() []endpoint {
 	}
 }
 
+// run serves a call. One that waits ends as soon as its token is revoked, and then gets no answer.
+func (e endpoint) run(c call) (any, error) {
+	if !strings.Contains(c.URL.RawQuery, "wait=") {
+		return e.serve(c.Context(), c)
+	}
+	ctx, stop := c.router.WhileValid(c.Context(), c.caller)
+	defer stop()
+	answer, err := e.serve(ctx, c)
+	if cause := context.Cause(ctx); fault.CodeOf(cause) == fault.Unauthorized && (answer != nil || err != nil) {
+		return nil, cause
+	}
+	return answer, err
+}
+
 // Handler serves everything under /v1/.
 func Handler(router *core.Router, authenticate Authenticator) http.Handler {
 	mux := http.NewServeMux()
@@ -88,7 +102,7 @@ func Handler(router *core.Router, authenticate Authenticator) http.Handler {
 			var err error
 			if c.body, err = readBody(w, r); err == nil {
 				if c.caller, err = authenticate(w, r, c.body); err == nil {
-					answer, err = e.serve(r.Context(), c)
+					answer, err = e.run(c)
 				}
 			}
 			if err != nil {
@@ -215,7 +229,7 @@ func Fail(w http.ResponseWriter, log *slog.Logger, err error) {
 		status = http.StatusForbidden
 	case fault.NotFound:
 		status = http.StatusNotFound
-	case fault.Conflict, fault.Frozen:
+	case fault.Conflict, fault.Expired, fault.Frozen:
 		status = http.StatusConflict
 	case fault.TooLarge:
 		status = http.StatusRequestEntityTooLarge

@@ -21,10 +21,12 @@ type Type string
 const (
 	Requested Type = "approval.requested"
 	Voted     Type = "approval.voted"
-	Resolved  Type = "approval.resolved"
-	Redeemed  Type = "approval.redeemed"
-	Running   Type = "run.running"
-	Finished  Type = "run.finished"
+	// Revised holds in After the terms that a waiting request has since policy or people changed.
+	Revised  Type = "approval.revised"
+	Resolved Type = "approval.resolved"
+	Redeemed Type = "approval.redeemed"
+	Running  Type = "run.running"
+	Finished Type = "run.finished"
 
 	QuestionAsked Type = "question.asked"
 	// QuestionSent is a held end of turn going out, and QuestionTicked a change to the ticked options.
