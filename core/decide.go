@@ -69,6 +69,7 @@ func (r *Router) change(ctx context.Context, find finder, edit editor) (wire.Out
 // apply edits the request that find returns, in one write. One that is past its
 // expiry is expired first, however late the timer is.
 func (r *Router) apply(ctx context.Context, find finder, edit editor) (a *store.Approval, applied bool, err error) {
+	var granted bool
 	err = r.store.Write(ctx, func(tx *store.Tx) (err error) {
 		a, err = find(tx.Reader)
 		if a == nil || err != nil {
@@ -79,9 +80,14 @@ func (r *Router) apply(ctx context.Context, find finder, edit editor) (a *store.
 				return err
 			}
 		}
+		wasPending := a.Status == approval.Pending
 		applied, err = edit(tx, a)
+		granted = wasPending && a.Granted != nil
 		return err
 	})
+	if err == nil && granted {
+		r.settleCovered(ctx, a.Grants...)
+	}
 	return a, applied, err
 }
 

@@ -100,6 +100,7 @@ func (r *Router) SetDocument(ctx context.Context, caller auth.Caller, p wire.Pol
 	if err != nil {
 		return stored, err
 	}
+	var entries []approval.Grant
 	err = r.store.Write(ctx, func(tx *store.Tx) error {
 		old, err := readDocument(ctx, tx.Reader)
 		if err != nil {
@@ -112,9 +113,16 @@ func (r *Router) SetDocument(ctx context.Context, caller auth.Caller, p wire.Pol
 			return err
 		}
 		written, err := readDocument(ctx, tx.Reader)
-		stored = written.policy()
+		stored, entries = written.policy(), written.entries
 		return err
 	})
+	if err == nil {
+		ids := make([]approval.GrantID, len(entries))
+		for i, entry := range entries {
+			ids[i] = entry.ID
+		}
+		r.settleCovered(ctx, ids...)
+	}
 	return stored, err
 }
 

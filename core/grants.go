@@ -134,6 +134,9 @@ func (r *Router) AddGrant(ctx context.Context, caller auth.Caller, grant approva
 		stored, err = putGrant(ctx, tx, grant, caller.Actor())
 		return err
 	})
+	if err == nil {
+		r.settleCovered(ctx, stored.ID)
+	}
 	return stored, err
 }
 

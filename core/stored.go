@@ -107,6 +107,18 @@ func (s *mirror) grant(id approval.GrantID, now time.Time) *approval.Grant {
 	return nil
 }
 
+// grants returns those of the ids' grants that are in force.
+func (s *mirror) grants(ids []approval.GrantID) []*approval.Grant {
+	var found []*approval.Grant
+	now := time.Now()
+	for _, id := range ids {
+		if grant := s.grant(id, now); grant != nil {
+			found = append(found, grant)
+		}
+	}
+	return found
+}
+
 func (s *mirror) revoke(id auth.TokenID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
