@@ -78,7 +78,7 @@ func (r Reader) ApprovalAt(ctx context.Context, seq int64) (*Approval, error) {
 
 // ApprovalByKey returns the request that was created under an idempotency key, or nil.
 func (r Reader) ApprovalByKey(ctx context.Context, key string) (*Approval, error) {
-	return one(ctx, r, scanApproval, selectApproval+"WHERE idempotency_key = $1", key)
+	return seldom(ctx, r, scanApproval, selectApproval+"WHERE idempotency_key = $1", key)
 }
 
 // ApprovalsByPrefix returns requests whose id starts with prefix, pending ones first.
@@ -89,7 +89,7 @@ func (r Reader) ApprovalsByPrefix(ctx context.Context, prefix approval.ID, limit
 
 // LastDenial returns the newest request with that digest that a person denied after since, or nil.
 func (r Reader) LastDenial(ctx context.Context, digest string, since time.Time) (*Approval, error) {
-	return one(ctx, r, scanApproval, selectApproval+"WHERE denied_digest = $1 AND resolved_at > $2 ORDER BY resolved_at DESC LIMIT 1",
+	return seldom(ctx, r, scanApproval, selectApproval+"WHERE denied_digest = $1 AND resolved_at > $2 ORDER BY resolved_at DESC LIMIT 1",
 		digest, since.UnixMilli())
 }
 
@@ -168,12 +168,12 @@ func (tx *Tx) Insert(ctx context.Context, a *Approval, idempotencyKey string) (b
 	if a.Place != nil {
 		origin = conversationKey(*a.Place)
 	}
-	n, err := tx.execCount(ctx, `INSERT INTO approvals
+	inserted, err := tx.insertNew(ctx, `INSERT INTO approvals
 		(seq, id, kind, status, version, owner, agent, session, audience, origin, idempotency_key, created_at, expires_at, data)
 		VALUES ($1, $2, $3, 'pending', 1, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (id) DO NOTHING`,
 		a.Seq, string(a.ID), string(a.Kind), string(a.Owner), string(a.Agent), orNull(string(a.Session)), orNull(audience(a)),
 		orNull(origin), orNull(idempotencyKey), a.CreatedAt.UnixMilli(), a.ExpiresAt.UnixMilli(), data)
-	if n == 0 || err != nil {
+	if !inserted || err != nil {
 		return false, err
 	}
 	tx.w.countPending(a, 1)

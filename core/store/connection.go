@@ -28,24 +28,27 @@ type connection interface {
 	flush(ctx context.Context) error
 	// execCount runs a statement, and returns how many rows it changed.
 	execCount(ctx context.Context, query string, args ...any) (int64, error)
+	// rollback drops what has not been sent, and undoes the open transaction.
+	rollback(ctx context.Context) error
 	// close undoes the open transaction, if there is one.
 	close()
 }
 
 type connector func(context.Context) (connection, error)
 
-// statement is a change whose result nobody waits for.
+// statement is one whose result nobody waits for.
 type statement struct {
 	query string
 	args  []any
-	// oneRow makes it an error to change any other number of rows.
-	oneRow bool
+	// counted makes it an error to change or select any other number of rows than rows.
+	counted bool
+	rows    int64
 }
 
 var errChanged = errors.New("the record has changed since it was read")
 
-func (s statement) checkCount(changed int64) error {
-	if s.oneRow && changed != 1 {
+func (s statement) checkCount(rows int64) error {
+	if s.counted && rows != s.rows {
 		return errChanged
 	}
 	return nil

@@ -75,6 +75,12 @@ func (p *pipeline) flush(ctx context.Context) error {
 	return wrap(p.conn.SendBatch(ctx, &batch).Close())
 }
 
+func (p *pipeline) rollback(ctx context.Context) error {
+	p.queued = pgx.Batch{}
+	_, err := p.execCount(ctx, "ROLLBACK")
+	return err
+}
+
 func (p *pipeline) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), statementTimeout)
 	defer cancel()

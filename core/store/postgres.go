@@ -39,6 +39,7 @@ var postgres = dialect{
 				RAISE WARNING 'approvalbot will search without pg_trgm: %', SQLERRM;
 			END $$;`,
 	},
+	remote:    true,
 	poll:      500 * time.Millisecond,
 	timeout:   statementTimeout,
 	exclusive: advisoryLock,

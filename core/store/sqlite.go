@@ -128,6 +128,11 @@ func (c *sqliteConnection) send(ctx context.Context, s statement) error {
 
 func (c *sqliteConnection) flush(context.Context) error { return nil }
 
+func (c *sqliteConnection) rollback(ctx context.Context) error {
+	_, err := c.execCount(ctx, "ROLLBACK")
+	return err
+}
+
 func (c *sqliteConnection) close() {
 	for _, stmt := range c.cache.Range {
 		_ = stmt.(*sql.Stmt).Close() // its connection is being dropped

@@ -40,6 +40,8 @@ type dialect struct {
 	now string
 	// placeholders lists each {{name}} in the migrations, followed by its text.
 	placeholders []string
+	// remote means that a result costs a round trip, so that a write does better to guess it. See Tx.guess.
+	remote bool
 	// poll is how often to look for other processes' writes.
 	poll time.Duration
 	// timeout, if set, bounds each statement, since a server can go silent.
@@ -147,6 +149,14 @@ func one[T any](ctx context.Context, r Reader, scan func(row) (T, error), query 
 		item = items[0]
 	}
 	return item, err
+}
+
+// seldom is one, for a query that hardly ever finds a row.
+func seldom[T any](ctx context.Context, r Reader, scan func(row) (T, error), query string, args ...any) (item T, err error) {
+	if tx, ok := r.q.(*Tx); ok && tx.mayGuess {
+		return item, tx.guess(ctx, 0, query, args...)
+	}
+	return one(ctx, r, scan, query, args...)
 }
 
 func scanValue[T any](rows row) (value T, err error) {

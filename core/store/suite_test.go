@@ -42,22 +42,23 @@ func TestSQLite(t *testing.T) {
 // runSuite is what both databases pass. Each case gets an empty one.
 func runSuite(t *testing.T, fresh func(*testing.T) opener) {
 	for name, test := range map[string]func(*testing.T, opener){
-		"a failing write spares its neighbours":     failingNeighbours,
-		"two handles never lose an update":          serializedWrites,
-		"the feed crosses handles in order":         feedAcrossHandles,
-		"pending counts follow another handle":      pendingAcrossHandles,
-		"a newer schema is refused untouched":       newerSchema,
-		"any bytes are a name":                      anyName,
-		"a request ends once":                       requestLifecycle,
-		"a search finds what people see":            searchedFields,
-		"unasked calls are listed and searched":     unaskedCalls,
-		"pruning covers every table":                pruneEveryTable,
-		"id prefixes go by bytes":                   idPrefixes,
-		"deliveries follow their request":           deliveryLifecycle,
-		"follow-ups keep to their session":          followUpSessions,
-		"a lease has one holder and a rising term":  leaseTerms,
-		"operators count until they are dropped":    operatorPresence,
-		"an account's storage is its own and lasts": accountStorage,
+		"a failing write spares its neighbours":          failingNeighbours,
+		"two handles never lose an update":               serializedWrites,
+		"the feed crosses handles in order":              feedAcrossHandles,
+		"pending counts follow another handle":           pendingAcrossHandles,
+		"a newer schema is refused untouched":            newerSchema,
+		"any bytes are a name":                           anyName,
+		"a request ends once":                            requestLifecycle,
+		"a search finds what people see":                 searchedFields,
+		"unasked calls are listed and searched":          unaskedCalls,
+		"pruning covers every table":                     pruneEveryTable,
+		"a write sees what is rare, whatever it guessed": rareResults,
+		"id prefixes go by bytes":                        idPrefixes,
+		"deliveries follow their request":                deliveryLifecycle,
+		"follow-ups keep to their session":               followUpSessions,
+		"a lease has one holder and a rising term":       leaseTerms,
+		"operators count until they are dropped":         operatorPresence,
+		"an account's storage is its own and lasts":      accountStorage,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -177,6 +178,53 @@ func failingNeighbours(t *testing.T, o opener) {
 		}
 		equal(t, "events of writes that were undone", len(changes), 0)
 	}
+}
+
+func rareResults(t *testing.T, o opener) {
+	ctx, s, a := t.Context(), o.open(t), newRequest("taken")
+	a.Digest = "digest"
+	noError(t, errors.Join(insert(ctx, s, a), deny(ctx, s, *a)))
+	absent := errors.New("absent")
+	lookups := []func(*store.Tx) (bool, error){
+		func(tx *store.Tx) (bool, error) {
+			found, err := tx.ApprovalByKey(ctx, "key of taken")
+			return found != nil, err
+		},
+		func(tx *store.Tx) (bool, error) {
+			found, err := tx.LastDenial(ctx, "digest", time.Time{})
+			return found != nil, err
+		},
+		func(tx *store.Tx) (bool, error) {
+			inserted, err := tx.Insert(ctx, newRequest("taken"), "")
+			return !inserted, err
+		},
+	}
+	// A write that misses the row succeeds, fails, or fails half done. It runs alone, and among others.
+	write := func(i int) {
+		name := fmt.Sprint(i)
+		err := s.Write(ctx, func(tx *store.Tx) error {
+			found, err := lookups[i%3](tx)
+			switch onMiss := i / 3 % 3; {
+			case found || onMiss == 0:
+				return errors.Join(err, store.Bucket[bool]("found").Put(ctx, tx, name, found))
+			case onMiss == 1:
+				return absent
+			}
+			return errors.Join(numbers.Put(ctx, tx, name, i), absent)
+		})
+		if found := got(store.Bucket[bool]("found").Get(ctx, s.Reader, name)); err != nil || found == nil || !*found {
+			t.Errorf("write %d missed the row: %v", i, err)
+		}
+	}
+	var all sync.WaitGroup
+	for i := range 9 {
+		write(i)
+	}
+	for i := range 27 {
+		all.Go(func() { write(9 + i) })
+	}
+	all.Wait()
+	equal(t, "rows from writes that were undone", len(got(numbers.All(ctx, s.Reader))), 0)
 }
 
 func serializedWrites(t *testing.T, o opener) {

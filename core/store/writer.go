@@ -24,6 +24,8 @@ type Tx struct {
 	sealed bool
 	// broken is the error of a statement that failed. The transaction cannot commit after one.
 	broken error
+	// mayGuess allows guess. It is false when a write runs for the second time.
+	mayGuess bool
 }
 
 // Seal lets no later write share the transaction, so that each sees this one published.
@@ -39,7 +41,25 @@ func (tx *Tx) exec(ctx context.Context, query string, args ...any) error {
 // execOne is exec for a statement that fails unless it changes exactly one row.
 func (tx *Tx) execOne(ctx context.Context, query string, args ...any) error {
 	tx.dirty = true
-	return tx.record(tx.w.conn.send(ctx, statement{query: query, args: args, oneRow: true}))
+	return tx.record(tx.w.conn.send(ctx, statement{query: query, args: args, counted: true, rows: 1}))
+}
+
+// guess queues a statement, and lets the write go on as if it had selected or changed that many rows.
+// The statement still runs in its place, before the commit. If the guess was wrong, the transaction
+// is rolled back and each of its writes runs again without guessing, so a guess never shows.
+func (tx *Tx) guess(ctx context.Context, rows int64, query string, args ...any) error {
+	tx.w.guessed = true
+	return tx.record(tx.w.conn.send(ctx, statement{query: query, args: args, counted: true, rows: rows}))
+}
+
+// insertNew runs an INSERT that does nothing on a conflict, which is rare, and reports whether it added its row.
+func (tx *Tx) insertNew(ctx context.Context, query string, args ...any) (bool, error) {
+	if tx.mayGuess {
+		tx.dirty = true
+		return true, tx.guess(ctx, 1, query, args...)
+	}
+	n, err := tx.execCount(ctx, query, args...)
+	return n == 1, err
 }
 
 // execCount is exec that waits for the number of rows that changed.
@@ -118,8 +138,10 @@ type writer struct {
 	announced atomic.Int64
 
 	connect connector
-	// conn is nil until a write needs it, and after any error.
+	// conn is nil until a write needs it, and after it has failed.
 	conn connection
+	// guessed means that the latest transaction made a guess.
+	guessed bool
 	// published is the last event that the subscriber has been given.
 	published int64
 	// owed waits until the writes that caused it have returned.
@@ -173,8 +195,8 @@ func (w *writer) run(ctx context.Context) {
 // commitBatch commits first together with every write that queues up meanwhile.
 func (w *writer) commitBatch(ctx context.Context, first *write) {
 	batch, result, err := w.transact(ctx, first, w.queue)
-	// One write must not fail its neighbours, so each then gets a transaction of its own.
-	apart := result == rolledBack && len(batch) > 1
+	// One write must not fail its neighbours, and nor must a wrong guess, so each then gets a transaction of its own.
+	apart := result == rolledBack && (len(batch) > 1 || w.guessed)
 	for _, op := range batch {
 		if apart && result != unreachable {
 			_, result, err = w.transact(ctx, op, nil)
@@ -202,10 +224,14 @@ const (
 	ended
 )
 
-// transact runs one transaction.
-func (w *writer) transact(ctx context.Context, op *write, more <-chan *write) (batch []*write, _ result, err error) {
+// transact runs op and more in one transaction. With no more, this is op's last try.
+func (w *writer) transact(ctx context.Context, op *write, more <-chan *write) (batch []*write, got result, err error) {
 	defer func() {
-		if err != nil {
+		if err == nil {
+			return
+		}
+		w.pending = nil
+		if got != rolledBack || w.conn.rollback(ctx) != nil {
 			w.disconnect()
 		}
 	}()
@@ -223,6 +249,7 @@ func (w *writer) transact(ctx context.Context, op *write, more <-chan *write) (b
 		}
 		return batch, unreachable, err
 	}
+	tx.mayGuess, w.guessed = more != nil && w.store.dialect.remote, false
 	start := tx.head
 	for ; op != nil; op = next(more) {
 		batch = append(batch, op)
