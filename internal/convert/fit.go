@@ -19,7 +19,7 @@ func (c *converter) load() (*config.Config, *place, error) {
 	p := c.print()
 	cfg, err := config.Parse("config", p.text, config.Env{
 		Platforms: c.Platforms,
-		Getenv:    func(name string) string { return cmp.Or(c.Getenv(name), "unset") },
+		Getenv:    func(name string) string { return cmp.Or(c.Getenv(name), "a-stand-in-for-an-unset-variable") },
 	})
 	if fault, ok := errors.AsType[*config.Error](err); ok {
 		return nil, p.places[fault.Line], &config.Error{File: c.Source, Key: fault.Key, Err: fault.Err}
