@@ -36,6 +36,8 @@ type Options struct {
 	Unset []string
 	// Signals are passed on to the command.
 	Signals <-chan os.Signal
+	// Tethered keeps the command off the terminal, and ends all that it started when it ends or this process dies.
+	Tethered bool
 }
 
 // Verify returns a *policy.ChangedError if the folder, an executable or a script is no longer what was bound.
@@ -72,7 +74,7 @@ func Run(ctx context.Context, b *policy.Binding, o Options) (int, error) {
 	}
 	cmd.Dir, cmd.Env = launch.Dir, environment(o, launch.Env, b.Command.Cwd)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = o.Stdin, o.Stdout, o.Stderr
-	send := signaller(cmd)
+	send := signaller(cmd, o.Tethered)
 	cmd.Cancel = func() error { return send(syscall.SIGTERM) }
 	cmd.WaitDelay = grace
 	err = cmd.Start()
@@ -81,6 +83,13 @@ func Run(ctx context.Context, b *policy.Binding, o Options) (int, error) {
 	}
 	if err != nil {
 		return 0, fmt.Errorf("the command could not be started: %w", err)
+	}
+	if o.Tethered {
+		release, err := tether(cmd.Process.Pid)
+		if err != nil {
+			return 0, errors.Join(fmt.Errorf("the command was killed as it started: %w", err), send(syscall.SIGKILL), cmd.Wait())
+		}
+		defer release()
 	}
 	done := make(chan struct{})
 	go func() {
@@ -106,13 +115,18 @@ func Run(ctx context.Context, b *policy.Binding, o Options) (int, error) {
 
 // signaller returns how to signal a command. With no terminal it gets a process group, so that a signal
 // reaches all of a pipeline. With one it must stay in ours to read from it, and the terminal signals them all.
-func signaller(cmd *exec.Cmd) func(syscall.Signal) error {
+func signaller(cmd *exec.Cmd, offTerminal bool) func(syscall.Signal) error {
+	group := func(signal syscall.Signal) error { return syscall.Kill(-cmd.Process.Pid, signal) }
+	if offTerminal {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		return group
+	}
 	if tty, err := os.Open("/dev/tty"); err == nil {
 		tty.Close()
 		return func(signal syscall.Signal) error { return cmd.Process.Signal(signal) }
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	return func(signal syscall.Signal) error { return syscall.Kill(-cmd.Process.Pid, signal) }
+	return group
 }
 
 func command(ctx context.Context, launch policy.Launch) (*exec.Cmd, error) {

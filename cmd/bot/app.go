@@ -46,15 +46,17 @@ func (a *app) operator() (*client.Client, error) {
 }
 
 // host describes this machine to policy, with the bot's own files protected.
-func (a *app) host() policy.OS {
-	var protected []string
+func (a *app) host() policy.OS { return policy.NewOS(os.Getenv, a.ownFiles()...) }
+
+// ownFiles returns where the bot's config and state belong.
+func (a *app) ownFiles() (protected []string) {
 	if path, err := paths.Config(a.configFlag); err == nil {
 		protected = append(protected, path)
 	}
 	if dir, err := paths.StateDir(a.stateFlag); err == nil {
 		protected = append(protected, dir)
 	}
-	return policy.NewOS(os.Getenv, protected...)
+	return protected
 }
 
 // output prints a command's data as JSON or for people.

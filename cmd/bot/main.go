@@ -99,8 +99,10 @@ func rootCommand() *cobra.Command {
 	add("Agents",
 		a.hookCommand(),
 		a.mcpCommand(),
+		a.sandboxCommand(),
 		a.undoCommand(),
 	)
+	root.AddCommand(sandboxStages()...)
 	add("Policy",
 		a.checkCommand(),
 		a.allowlistCommand(),

@@ -12,6 +12,7 @@ import (
 
 	"approvalbot/agents/job"
 	"approvalbot/agents/runner"
+	"approvalbot/agents/sandbox/inside"
 	"approvalbot/core/approval"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
@@ -28,6 +29,7 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Put a command to the gateway, wait for a person if policy asks, then run exactly
 what was approved. Input, output and signals pass through. Ctrl-C withdraws the request.
 With --detach it prints the id at once and carries on in the background; see bot wait.
+In bot sandbox, it asks to run the command outside.
 
 Exit status: the command's own, or 77 denied, 75 expired or not delivered,
 69 gateway unreachable, 64 bad usage.`,
@@ -53,6 +55,9 @@ Exit status: the command's own, or 77 denied, 75 expired or not delivered,
 			return err
 		}
 		request.Command.Text, request.Command.Argv = *text, argv
+		if detach.on && inside.Active() {
+			return usage("--detach cannot outlive a sandbox; run it in the background with & instead")
+		}
 		if detach.on {
 			return a.runDetached(cmd, request, detach)
 		}
@@ -60,6 +65,9 @@ Exit status: the command's own, or 77 denied, 75 expired or not delivered,
 			if cmd.Flags().Changed(name) {
 				return usage("--%s needs --detach", name)
 			}
+		}
+		if inside.Active() {
+			return runOutside(request)
 		}
 		return a.runHere(cmd, request)
 	}

@@ -22,6 +22,7 @@ type Config struct {
 	Commands  Commands
 	Tools     Tools
 	Skills    Skills
+	Sandbox   Sandbox
 	Agents    Agents
 	// People maps each chat identity to the person that it belongs to.
 	People map[Identity]approval.Person

@@ -55,6 +55,7 @@ type document struct {
 	Sessions  *Sessions  `json:"sessions"`
 	Tools     *Tools     `json:"tools"`
 	Skills    *Skills    `json:"skills"`
+	Sandbox   *Sandbox   `json:"sandbox"`
 	Agents    *Agents    `json:"agents"`
 	Commands  struct {
 		Owners    []node `json:"ownerAllowFrom"`
@@ -129,7 +130,7 @@ func (l *loader) load(root node) error {
 	}
 	doc := document{
 		Gateway: &c.Gateway, Store: &c.Store, Limits: &c.Limits, Audit: &c.Audit, Sessions: &c.Sessions,
-		Approvals: &c.Approvals, Tools: &c.Tools, Skills: &c.Skills, Agents: &c.Agents, Groups: &c.Groups,
+		Approvals: &c.Approvals, Tools: &c.Tools, Skills: &c.Skills, Sandbox: &c.Sandbox, Agents: &c.Agents, Groups: &c.Groups,
 	}
 	steps := []func(node) error{
 		func(n node) error { return n.walk(refuseRepeats) },

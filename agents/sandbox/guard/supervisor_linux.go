@@ -1,0 +1,178 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Supervisor makes the file calls of the processes that it started. It must share their mounts and their user.
+type Supervisor struct {
+	// Refused is told of each refusal before the caller is.
+	Refused func(thread int, why error)
+
+	rules    Rules
+	listener int
+	// input is the file that the sandbox was given to read, which /dev/stdin must not open for writing.
+	input unix.Stat_t
+	// idle counts the goroutines that wait for a call.
+	idle atomic.Int32
+
+	// names is held from resolving a path until the change is made, so that no rename comes between.
+	names  sync.Mutex
+	drafts map[string]draft
+}
+
+// Start calls spawn on a thread whose children are filtered, and supervises them from then on.
+// The process loses its umask, and its memory and descriptors are closed to those children.
+func (s *Supervisor) Start(rules Rules, input int, spawn func() error) error {
+	s.rules, s.drafts = rules, map[string]draft{}
+	if err := unix.Fstat(input, &s.input); err != nil {
+		return err
+	}
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
+	result := make(chan error)
+	go func() {
+		// The thread is never unlocked, so it ends with this goroutine and nothing else runs under its filter.
+		runtime.LockOSThread()
+		result <- s.confine(spawn)
+	}()
+	if err := <-result; err != nil {
+		return err
+	}
+	unix.Umask(0)
+	go s.serve()
+	return nil
+}
+
+func (s *Supervisor) confine(spawn func() error) (err error) {
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	if err := hideOutsideSockets(); err != nil {
+		return fmt.Errorf("landlock: %w", err)
+	}
+	switch s.listener, err = installFilter(); {
+	case errors.Is(err, unix.EBUSY):
+		return errors.New("another program already supervises this process's system calls. On WSL 2 that is mirrored networking: set networkingMode=NAT in .wslconfig")
+	case err != nil:
+		return fmt.Errorf("the kernel cannot supervise system calls (%w); the sandbox needs Linux 5.19 or later", err)
+	}
+	// This hands the processor straight to the supervisor and back. Kernels before 6.6 work without it.
+	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(s.listener), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	return spawn()
+}
+
+// The structures of seccomp_unotify(2).
+type (
+	notification struct {
+		id            uint64
+		thread, _     uint32
+		number, _     uint32
+		_             uint64
+		callArguments arguments
+	}
+	response struct {
+		id    uint64
+		value int64
+		errno int32
+		_     uint32
+	}
+	descriptorGift struct {
+		id                  uint64
+		_, source, _, flags uint32
+	}
+)
+
+func (s *Supervisor) ioctl(request uintptr, argument unsafe.Pointer) (int, error) {
+	for {
+		n, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(s.listener), request, uintptr(argument))
+		if errno == 0 {
+			return int(n), nil
+		}
+		if errno != unix.EINTR {
+			return -1, errno
+		}
+	}
+}
+
+// serve answers calls for ever. A call can block, as on a pipe with no reader, so another goroutine is always left waiting.
+func (s *Supervisor) serve() {
+	for {
+		var n notification
+		s.idle.Add(1)
+		_, err := s.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n))
+		others := s.idle.Add(-1)
+		if err != nil {
+			continue // the caller was interrupted or killed
+		}
+		if others == 0 {
+			go s.serve()
+		}
+		s.answer(&n)
+		if s.idle.Load() > 1 {
+			return
+		}
+	}
+}
+
+func (s *Supervisor) answer(n *notification) {
+	c := &caller{thread: int(n.thread)}
+	value, err := s.perform(c, n)
+	c.release()
+	r := response{id: n.id, value: int64(value)}
+	if err != nil {
+		errno, ok := errors.AsType[unix.Errno](err)
+		if refused, isRefusal := errors.AsType[*pathError](err); isRefusal {
+			s.Refused(c.thread, refused)
+			errno = unix.EPERM
+		} else if !ok {
+			errno = unix.EIO
+		}
+		r.value, r.errno = 0, -int32(errno)
+	}
+	_, _ = s.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)) // the caller may have been killed
+}
+
+func (s *Supervisor) perform(c *caller, n *notification) (int, error) {
+	number, a := modernForm(n.number, n.callArguments)
+	if number == unix.SYS_OPENAT {
+		fd, err := s.open(c, a)
+		if err != nil {
+			return -1, err
+		}
+		// Ours is closed before the caller wakes, or a program that it has just written would be busy.
+		defer unix.Close(fd)
+		gift := descriptorGift{id: n.id, source: uint32(fd), flags: uint32(a[2]) & unix.O_CLOEXEC}
+		return s.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&gift))
+	}
+	s.names.Lock()
+	defer s.names.Unlock()
+	switch number {
+	case unix.SYS_MKDIRAT:
+		return 0, s.mkdir(c, a)
+	case unix.SYS_MKNODAT:
+		return 0, s.mknod(c, a)
+	case unix.SYS_SYMLINKAT:
+		return 0, s.symlink(c, a)
+	case unix.SYS_LINKAT:
+		return 0, s.link(c, a)
+	case unix.SYS_UNLINKAT:
+		return 0, s.unlink(c, a)
+	case unix.SYS_RENAMEAT2:
+		return 0, s.rename(c, a)
+	case unix.SYS_RENAMEAT:
+		a[4] = 0
+		return 0, s.rename(c, a)
+	case unix.SYS_TRUNCATE:
+		return 0, s.truncate(c, a)
+	}
+	return -1, unix.ENOSYS
+}

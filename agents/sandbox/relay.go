@@ -1,0 +1,233 @@
+//go:build linux
+
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/client"
+	"approvalbot/core/fault"
+	"approvalbot/core/mask"
+	"approvalbot/core/policy"
+	"approvalbot/core/server/api"
+	"approvalbot/core/wire"
+)
+
+// withdrawPatience is how long a launcher that is ending tries to close the cards that the inside left open.
+const withdrawPatience = 3 * time.Second
+
+// relay is the gateway as the inside sees it. It has only the calls that ask, it says itself who is asking and that
+// they are confined, and it shows the inside nothing but its own requests.
+type relay struct {
+	*launcher
+	mu sync.Mutex
+	// open has the path of each request and question that was made here, and whether it may still be waiting.
+	open map[string]bool
+}
+
+func (l *launcher) serveRelay(ctx context.Context, listener net.Listener) {
+	r := &relay{launcher: l, open: map[string]bool{}}
+	mux := http.NewServeMux()
+	for pattern, serve := range map[string]func(http.ResponseWriter, *http.Request) (any, error){
+		"POST /v1/exec":                   r.exec,
+		"POST /v1/tools":                  r.tool,
+		"POST /v1/approvals":              r.ask,
+		"POST /v1/questions":              r.question,
+		"POST /v1/sessions/events":        r.event,
+		"GET /v1/status":                  r.status,
+		"GET /v1/approvals/{id}":          r.own,
+		"POST /v1/approvals/{id}/cancel":  r.own,
+		"POST /v1/approvals/{id}/redeem":  r.own,
+		"POST /v1/approvals/{id}/result":  r.own,
+		"GET /v1/questions/{id}":          r.own,
+		"POST /v1/questions/{id}/cancel":  r.own,
+		"POST /v1/questions/{id}/collect": r.collect,
+		"/": func(http.ResponseWriter, *http.Request) (any, error) {
+			return nil, fault.New(fault.Forbidden, "a sandbox can only ask; do this outside it")
+		},
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, request *http.Request) {
+			answer, err := serve(w, request)
+			if client.Unreachable(err) {
+				err = fault.New(fault.Unavailable, "%v", err)
+			}
+			if err != nil {
+				api.Fail(w, slog.New(slog.DiscardHandler), err)
+				return
+			}
+			api.Respond(w, http.StatusOK, answer)
+		})
+	}
+	server := &http.Server{Handler: mux, ErrorLog: log.New(io.Discard, "", 0), BaseContext: func(net.Listener) context.Context { return ctx }}
+	_ = server.Serve(listener) // it ends when the listener is closed
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawPatience)
+	defer cancel()
+	_ = server.Shutdown(ctx) // a call that is cut short expires by itself
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for path, waiting := range r.open {
+		if waiting {
+			_, _ = r.Gateway.Relay(ctx, client.Relayed{Method: http.MethodPost, Path: path + "/cancel"}) // so does this
+		}
+	}
+}
+
+// final keeps the inside's client from repeating a submission that the launcher's own has given up on.
+func final(err error) error {
+	if client.Unreachable(err) {
+		return fault.New(fault.Conflict, "%v", err)
+	}
+	return err
+}
+
+// options are the launcher's. Allow always is never offered, since a grant would count outside too.
+func (r *relay) options(claimed wire.Options) wire.Options {
+	o := r.Terms
+	if o.TimeoutMs == 0 {
+		o.TimeoutMs = claimed.TimeoutMs
+	}
+	o.AllowedDecisions = []approval.Decision{approval.AllowOnce, approval.Deny}
+	return o
+}
+
+func (r *relay) note(path string, waiting bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.open[path] = waiting
+}
+
+func (r *relay) ruling(ticket *client.Ticket, err error) (wire.Ruling, error) {
+	if err != nil {
+		return wire.Ruling{}, final(err)
+	}
+	if ticket.Approval != nil {
+		r.note("/v1/approvals/"+string(ticket.Approval.ID), true)
+	}
+	return ticket.Ruling, nil
+}
+
+func (r *relay) exec(w http.ResponseWriter, request *http.Request) (any, error) {
+	exec, err := api.Read[wire.Exec](w, request)
+	if err != nil {
+		return nil, err
+	}
+	exec.Caller, exec.Options, exec.Way = r.caller(exec.Caller), r.options(exec.Options), policy.Inside
+	if exec.DryRun {
+		verdict, err := r.Gateway.Check(request.Context(), exec)
+		return wire.Ruling{Verdict: verdict}, final(err)
+	}
+	r.working.Store(true)
+	return r.ruling(r.Gateway.Exec(request.Context(), exec))
+}
+
+func (r *relay) tool(w http.ResponseWriter, request *http.Request) (any, error) {
+	tool, err := api.Read[wire.Tool](w, request)
+	if err != nil {
+		return nil, err
+	}
+	if tool.Call.Class == policy.ToolConnect {
+		return nil, fault.New(fault.Forbidden, "only the sandbox's proxy asks about hosts; connect through HTTPS_PROXY")
+	}
+	tool.Caller, tool.Options, tool.Way = r.caller(tool.Caller), r.options(tool.Options), policy.Inside
+	r.working.Store(true)
+	return r.ruling(r.Gateway.Tool(request.Context(), tool))
+}
+
+func (r *relay) ask(w http.ResponseWriter, request *http.Request) (any, error) {
+	ask, err := api.Read[wire.Ask](w, request)
+	if err != nil {
+		return nil, err
+	}
+	ask.Agent, ask.Session, ask.Host, ask.Origin, ask.Project = r.Caller.Agent, r.Caller.Session, r.Caller.Host, r.Caller.Origin, r.plan.project.root
+	ask.Options = r.options(ask.Options)
+	ruling, err := r.ruling(r.Gateway.Ask(request.Context(), ask))
+	return ruling.Approval, err
+}
+
+func (r *relay) question(w http.ResponseWriter, request *http.Request) (any, error) {
+	question, err := api.Read[wire.Question](w, request)
+	if err != nil {
+		return nil, err
+	}
+	question.Caller, question.Project = r.caller(question.Caller), r.plan.project.root
+	asked, err := r.Gateway.Inquire(request.Context(), question)
+	if err != nil {
+		return nil, final(err)
+	}
+	// The end of a turn that takes no reply is news, which stays true after the sandbox has gone.
+	r.note("/v1/questions/"+string(asked.ID), asked.Kind != approval.KindTurn || !asked.DeskOnly)
+	return asked, nil
+}
+
+// event passes on what happened in the session. A turn starts with a checkpoint, which the hook waits for.
+func (r *relay) event(w http.ResponseWriter, request *http.Request) (any, error) {
+	event, err := api.Read[wire.SessionEvent](w, request)
+	if err != nil {
+		return nil, err
+	}
+	event.Caller, event.Project = r.caller(event.Caller), r.plan.project.root
+	if event.Event == wire.Prompted {
+		r.startTurn(request.Context(), fmt.Sprintf("before: %.60s", mask.Line(mask.Secrets(event.Context.Task))))
+	}
+	return r.Gateway.Tell(request.Context(), event)
+}
+
+// collect hands over a reply from chat, which starts a turn too.
+func (r *relay) collect(w http.ResponseWriter, request *http.Request) (any, error) {
+	answer, err := r.own(w, request)
+	if err == nil {
+		r.startTurn(request.Context(), "before a reply from chat")
+	}
+	return answer, err
+}
+
+func (r *relay) startTurn(ctx context.Context, label string) {
+	if _, err := r.checkpoints.Take(ctx, label); err != nil && ctx.Err() == nil {
+		fmt.Fprintf(r.Notices, "bot: %s\r\n", mask.Line(err.Error())) // the terminal may be raw
+	}
+}
+
+func (r *relay) status(_ http.ResponseWriter, request *http.Request) (any, error) {
+	status, err := r.Gateway.Status(request.Context())
+	return wire.Status{Version: status.Version, StartedAt: status.StartedAt, Freeze: status.Freeze}, err
+}
+
+// own passes on a call about a request or a question that was made from this sandbox.
+func (r *relay) own(w http.ResponseWriter, request *http.Request) (any, error) {
+	subject, _, _ := strings.Cut(request.Pattern[len(request.Method)+1:], "{id}")
+	subject += request.PathValue("id")
+	r.mu.Lock()
+	_, known := r.open[subject]
+	r.mu.Unlock()
+	if !known {
+		return nil, fault.New(fault.NotFound, "this sandbox has asked nothing with that id")
+	}
+	call := client.Relayed{Method: request.Method, Path: request.URL.Path, Key: request.Header.Get("Idempotency-Key")}
+	if request.Method == http.MethodGet {
+		call.Wait, _ = time.ParseDuration(request.URL.Query().Get("wait")) // none is no wait
+		call.Path += "?" + url.Values{"wait": {call.Wait.String()}}.Encode()
+		return r.Gateway.Relay(request.Context(), call)
+	}
+	var err error
+	if call.Body, err = api.Read[json.RawMessage](w, request); err != nil {
+		return nil, err
+	}
+	answer, err := r.Gateway.Relay(request.Context(), call)
+	if err == nil && !strings.HasSuffix(call.Path, "/result") {
+		r.note(subject, false)
+	}
+	return answer, err
+}
