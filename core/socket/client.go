@@ -58,7 +58,8 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Body != nil {
 		defer r.Body.Close()
 		var err error
-		if body, err = io.ReadAll(r.Body); err != nil {
+		body, err = io.ReadAll(r.Body)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -95,13 +96,15 @@ func (t *Transport) newChallenge(ctx context.Context) (challenge, error) {
 func (t *Transport) send(r *http.Request, body []byte, c challenge) (response *http.Response, err error) {
 	signed := r.Clone(r.Context())
 	if r.Body != nil {
-		if signed.Body, err = r.GetBody(); err != nil {
+		signed.Body, err = r.GetBody()
+		if err != nil {
 			return nil, err
 		}
 	}
 	signed.Header.Set(NonceHeader, c.nonce)
 	signed.Header.Set(ProofHeader, Proof(c.key, c.nonce, r.Method, r.URL.RequestURI(), body))
-	if response, err = t.plain.RoundTrip(signed); err == nil && response.StatusCode != http.StatusUnauthorized {
+	response, err = t.plain.RoundTrip(signed)
+	if err == nil && response.StatusCode != http.StatusUnauthorized {
 		select {
 		case t.unused <- challenge{response.Header.Get(NonceHeader), c.key}:
 		default:

@@ -72,7 +72,8 @@ func Restore(ctx context.Context, backup *View, dir string, log *slog.Logger, pr
 	if err := errors.Join(err, s.Close()); err != nil {
 		return "", err
 	}
-	if kept, err = keepAside(dir, "replaced"); err != nil {
+	kept, err = keepAside(dir, "replaced")
+	if err != nil {
 		return "", err
 	}
 	if err := os.Rename(staged, filepath.Join(dir, SQLiteFile)); err != nil {
@@ -88,7 +89,8 @@ func keepAside(dir, why string) (folder string, err error) {
 		// Journals that outlived their database would be applied to the next.
 		return "", errors.Join(os.RemoveAll(filepath.Join(dir, SQLiteFile+"-wal")), os.RemoveAll(filepath.Join(dir, SQLiteFile+"-shm")))
 	}
-	if folder, err = os.MkdirTemp(dir, why+time.Now().UTC().Format("-20060102T150405Z-")); err != nil {
+	folder, err = os.MkdirTemp(dir, why+time.Now().UTC().Format("-20060102T150405Z-"))
+	if err != nil {
 		return "", err
 	}
 	if err := os.Link(filepath.Join(dir, SQLiteFile), filepath.Join(folder, SQLiteFile)); err != nil {

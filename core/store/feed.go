@@ -104,7 +104,8 @@ func (r Reader) reload(ctx context.Context, events []*audit.Event) (Commit, erro
 		a, seen := loaded[event.Approval]
 		if !seen && event.Approval != "" {
 			var err error
-			if a, err = r.Approval(ctx, event.Approval); err != nil {
+			a, err = r.Approval(ctx, event.Approval)
+			if err != nil {
 				return commit, err
 			}
 			loaded[event.Approval] = a

@@ -40,14 +40,16 @@ func Move(ctx context.Context, dir, url string, log *slog.Logger, prepare func(*
 	if err != nil {
 		return moved, err
 	}
-	if err = errors.Join(prepare(from), prepare(to)); err == nil {
+	err = errors.Join(prepare(from), prepare(to))
+	if err == nil {
 		moved, err = copyStore(ctx, from, to)
 	}
 	if err := errors.Join(err, from.Close()); err != nil {
 		return moved, err
 	}
 	// Left in place, it would offer its allowances again to a gateway that lost its store.url.
-	if moved.Kept, err = keepAside(dir, "moved"); err == nil {
+	moved.Kept, err = keepAside(dir, "moved")
+	if err == nil {
 		err = os.Remove(filepath.Join(dir, SQLiteFile))
 	}
 	if err != nil {
@@ -124,15 +126,20 @@ func copyTable(ctx context.Context, source *sql.Tx, target pgx.Tx, table pgx.Ide
 		return 0, err
 	}
 	defer copied.Close()
-	for stored := newRowReader(types); ; {
-		if row, err := stored.next(copied); err != nil {
+	stored := newRowReader(types)
+	for {
+		values, err := stored.next(copied)
+		if err != nil {
 			return 0, err
-		} else if row == nil && stored.fingerprint != sent.fingerprint {
-			return 0, errors.New("the copy differs from the original")
-		} else if row == nil {
-			return stored.rows, nil
+		}
+		if values == nil {
+			break
 		}
 	}
+	if stored.fingerprint != sent.fingerprint {
+		return 0, errors.New("the copy differs from the original")
+	}
+	return stored.rows, nil
 }
 
 // fingerprint sums the hashes of rows, so it does not depend on their order.
@@ -182,7 +189,8 @@ func (r *rowReader) next(rows interface {
 	values, hash := make([]any, len(r.cells)), sha256.New()
 	for i, cell := range r.cells {
 		var err error
-		if values[i], err = portable(cell.(driver.Valuer), r.types[i]); err != nil {
+		values[i], err = portable(cell.(driver.Valuer), r.types[i])
+		if err != nil {
 			return nil, err
 		}
 		fmt.Fprintf(hash, "%#v,", values[i])

@@ -90,7 +90,8 @@ func (v *View) Events(ctx context.Context, since, until time.Time, visit func(au
 	}
 	defer rows.Close()
 	var row audit.Row
-	for columns := []any{&row.Seq, &row.At, (*sql.RawBytes)(&row.Body), &row.Hash}; rows.Next(); {
+	columns := []any{&row.Seq, &row.At, (*sql.RawBytes)(&row.Body), &row.Hash}
+	for rows.Next() {
 		if err := rows.Scan(columns...); err != nil {
 			return head, fmt.Errorf("%w: entry %d cannot be read: %w", audit.ErrBroken, row.Seq, err)
 		}

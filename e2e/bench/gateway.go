@@ -64,7 +64,8 @@ func start(ctx context.Context, s *side, dir string) (*gateway, error) {
 }
 
 func (g *gateway) install(dir string) (err error) {
-	if g.home, err = os.MkdirTemp(dir, "home"); err != nil {
+	g.home, err = os.MkdirTemp(dir, "home")
+	if err != nil {
 		return err
 	}
 	probe, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})

@@ -69,7 +69,8 @@ func (o options) run(ctx context.Context) (err error) {
 	case o.starts < 1 || o.rounds < 1 || o.samples < 1 || o.loadFor <= 0:
 		return errors.New("-starts, -rounds, -samples and -for must be positive")
 	}
-	if o.dir, err = scratch(o.dir); err != nil {
+	o.dir, err = scratch(o.dir)
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(o.dir)
@@ -77,13 +78,15 @@ func (o options) run(ctx context.Context) (err error) {
 	ours, theirs := new(entrant), new(entrant)
 	var field []*entrant
 	if o.only != "openclaw" {
-		if o.bot, err = binary(ctx, o.bot, o.dir); err != nil {
+		o.bot, err = binary(ctx, o.bot, o.dir)
+		if err != nil {
 			return err
 		}
 		ours.side, field = approvalbot(o.bot), append(field, ours)
 	}
 	if o.only != "ours" {
-		if theirs.side, err = openClaw(realtest.Tools()); err != nil {
+		theirs.side, err = openClaw(realtest.Tools())
+		if err != nil {
 			return err
 		}
 		field = append(field, theirs)

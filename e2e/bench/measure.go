@@ -37,7 +37,8 @@ const (
 // launch times fresh starts, and leaves the last one running.
 func (o options) launch(ctx context.Context, e *entrant) (err error) {
 	for n := 1; ; n++ {
-		if e.gateway, err = start(ctx, e.side, o.dir); err != nil || !o.wants("start") {
+		e.gateway, err = start(ctx, e.side, o.dir)
+		if err != nil || !o.wants("start") {
 			return err
 		}
 		e.note(startup, millis(e.gateway.startup))
@@ -96,7 +97,8 @@ func approveInChats(ctx context.Context, g *gateway, agent *client) (prompts, ta
 			prompted = &room.carded
 		}
 		sent := time.Now()
-		if calls[i], err = agent.request(params); err != nil {
+		calls[i], err = agent.request(params)
+		if err != nil {
 			return nil, nil, err
 		}
 		if err := cmp.Or(prompted.await(ctx), agent.expect(calls[i], accepted), chat.Pause(ctx, gap)); err != nil {
@@ -113,7 +115,8 @@ func approveInChats(ctx context.Context, g *gateway, agent *client) (prompts, ta
 			err = agent.expect(calls[i], allowed)
 		}
 		taps = append(taps, time.Since(tapped))
-		if err = cmp.Or(err, chat.Pause(ctx, gap)); err != nil {
+		err = cmp.Or(err, chat.Pause(ctx, gap))
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -131,7 +134,8 @@ func list(ctx context.Context, e *entrant) error {
 	}
 	for range listed {
 		call, err := agent.request(noChat)
-		if err = cmp.Or(err, agent.expect(call, accepted)); err != nil {
+		err = cmp.Or(err, agent.expect(call, accepted))
+		if err != nil {
 			return err
 		}
 	}
@@ -176,7 +180,8 @@ func cycleRate(ctx context.Context, port, clients int, duration time.Duration) (
 	conns := make([]*client, 2*clients)
 	for i := range conns {
 		var err error
-		if conns[i], err = dial(ctx, port); err != nil {
+		conns[i], err = dial(ctx, port)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -198,7 +203,8 @@ func cycleRate(ctx context.Context, port, clients int, duration time.Duration) (
 
 func cycle(agent, operator *client) error {
 	id, err := agent.request(noChat)
-	if err = cmp.Or(err, agent.expect(id, accepted)); err != nil {
+	err = cmp.Or(err, agent.expect(id, accepted))
+	if err != nil {
 		return err
 	}
 	if err := cmp.Or(operator.allow(id), operator.expect(id, resolved)); err != nil {

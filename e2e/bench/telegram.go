@@ -133,7 +133,8 @@ func (t *telegram) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	arrived := time.Now()
 	p, malformed := parseParams(body)
-	if err = errors.Join(err, malformed); err != nil {
+	err = errors.Join(err, malformed)
+	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}

@@ -76,7 +76,7 @@ type execParams struct {
 	CommandArgv, CommandSpans, Security, ResolvedPath, SessionID, RunID ignored
 }
 
-func (c *call) requestExec(ctx context.Context, kind approval.Kind, p *execParams) (any, error) {
+func (c *methodCall) requestExec(ctx context.Context, kind approval.Kind, p *execParams) (any, error) {
 	if p.Host == "node" {
 		switch {
 		case p.NodeID == "":
@@ -103,7 +103,8 @@ func (c *call) requestExec(ctx context.Context, kind approval.Kind, p *execParam
 		request.ID = approval.ID(uuid.NewString())
 	}
 	request.Subject = approval.Subject{Kind: kind, Command: p.Command, Cwd: p.Cwd, Env: p.Env, Host: p.Host}
-	if request.AllowedDecisions = approval.Decisions; p.Ask == policy.AskAlways || len(p.Unavailable) > 0 {
+	request.AllowedDecisions = approval.Decisions
+	if p.Ask == policy.AskAlways || len(p.Unavailable) > 0 {
 		request.AllowedDecisions = []approval.Decision{approval.AllowOnce, approval.Deny}
 	}
 	if p.Warning != "" {
@@ -127,7 +128,7 @@ type pluginParams struct {
 	} `json:"mcpTool"`
 }
 
-func (c *call) requestPlugin(ctx context.Context, kind approval.Kind, p *pluginParams) (any, error) {
+func (c *methodCall) requestPlugin(ctx context.Context, kind approval.Kind, p *pluginParams) (any, error) {
 	switch {
 	case p.Title == "" || utf8.RuneCountInString(p.Title) > maxTitle:
 		return nil, c.badParams("title must have 1 to %d characters", maxTitle)
@@ -151,14 +152,15 @@ func (c *call) requestPlugin(ctx context.Context, kind approval.Kind, p *pluginP
 }
 
 // ask makes a request and answers with its end, and first with its acceptance if the client wants that.
-func (c *call) ask(ctx context.Context, request core.Direct, p *askParams) (any, error) {
+func (c *methodCall) ask(ctx context.Context, request core.Direct, p *askParams) (any, error) {
 	if err := c.mayAsk(); err != nil {
 		return nil, err
 	}
 	request.Remembers = true // OpenClaw keeps allow-always on its own side
 	request.Agent, request.Session, request.Devices = p.AgentID, p.SessionKey, p.Devices
 	if p.TimeoutMs != nil {
-		if request.TimeoutMs = *p.TimeoutMs; request.TimeoutMs < 1 {
+		request.TimeoutMs = *p.TimeoutMs
+		if request.TimeoutMs < 1 {
 			return nil, c.badParams("timeoutMs must be positive")
 		}
 	}
@@ -190,16 +192,20 @@ type idParams struct {
 	ID approval.ID `json:"id"`
 }
 
-func (c *call) waitDecision(ctx context.Context, kind approval.Kind, p *idParams) (any, error) {
+func (c *methodCall) waitDecision(ctx context.Context, kind approval.Kind, p *idParams) (any, error) {
 	r, err := c.find(ctx, c.asker, p.ID, exactly(p.ID, kind), invalid("", "approval expired or not found"))
-	if err == nil && !core.Ended(r) {
-		if err = c.mayWait(); err == nil {
-			c.beginWait()
-			r, err = c.router.Wait(ctx, c.asker, r.ID, math.MaxInt64, core.Ended)
-		}
-	}
 	if err != nil {
 		return nil, err
+	}
+	if !core.Ended(r) {
+		if err := c.mayWait(); err != nil {
+			return nil, err
+		}
+		c.beginWait()
+		r, err = c.router.Wait(ctx, c.asker, r.ID, math.MaxInt64, core.Ended)
+		if err != nil {
+			return nil, err
+		}
 	}
 	v := verdictOf(r)
 	v.TerminalReason = reasonOf(r)

@@ -30,10 +30,10 @@ const (
 	maxWaits = 10_000
 
 	tickInterval = 30 * time.Second
-	// patience is how long a client may take over the handshake, or to take one frame.
-	patience = 10 * time.Second
-	// parting is how long it may take to acknowledge a close.
-	parting = time.Second
+	// clientTimeout is how long a client may take over the handshake, or to take one frame.
+	clientTimeout = 10 * time.Second
+	// closeTimeout is how long it may take to acknowledge a close.
+	closeTimeout = time.Second
 )
 
 // conn is one client. It has no queue: each call writes its own answer, so a
@@ -115,7 +115,7 @@ func (c *conn) write(frame any) {
 	}
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	err = cmp.Or(c.raw.SetWriteDeadline(time.Now().Add(patience)), c.ws.Write(context.Background(), websocket.MessageText, data))
+	err = cmp.Or(c.raw.SetWriteDeadline(time.Now().Add(clientTimeout)), c.ws.Write(context.Background(), websocket.MessageText, data))
 	// A deadline left behind would fail the next pong.
 	if cmp.Or(err, c.raw.SetWriteDeadline(time.Time{})) != nil {
 		_ = c.raw.Close() // which ends the read loop
@@ -132,31 +132,33 @@ func (c *conn) answer(id string, payload any, err error) {
 
 func (c *conn) close(status websocket.StatusCode, reason string) {
 	c.closing.Do(func() {
-		force := time.AfterFunc(parting, func() { _ = c.raw.Close() })
+		force := time.AfterFunc(closeTimeout, func() { _ = c.raw.Close() })
 		defer force.Stop()
 		_ = c.ws.Close(status, reason) // the client may have gone
 	})
 }
 
-// call is one request in flight. It holds a slot of its connection, unless it is waiting.
-type call struct {
+// methodCall is one request in flight. It holds a slot of its connection, unless it is waiting.
+type methodCall struct {
 	*conn
 	request
 	waiting bool
 }
 
 func (c *conn) dispatch(ctx context.Context, data []byte) {
-	k := &call{conn: c}
+	call := &methodCall{conn: c}
 	var payload any
 	var err error
-	if k.request, err = parseRequest(data); err == nil && ctx.Err() == nil {
-		payload, err = k.run(ctx)
+	call.request, err = parseRequest(data)
+	if err == nil && ctx.Err() == nil {
+		payload, err = call.run(ctx)
 	}
 	// A wait that is cut short gets no answer, since its request is still pending.
-	if err = cmp.Or(err, ctx.Err()); !errors.Is(err, context.Canceled) {
-		c.answer(k.ID, payload, err)
+	err = cmp.Or(err, ctx.Err())
+	if !errors.Is(err, context.Canceled) {
+		c.answer(call.ID, payload, err)
 	}
-	if k.waiting {
+	if call.waiting {
 		c.waits.Add(-1)
 	} else {
 		<-c.slots
@@ -164,7 +166,7 @@ func (c *conn) dispatch(ctx context.Context, data []byte) {
 }
 
 // mayWait refuses a call that would wait on a connection where too many do.
-func (c *call) mayWait() error {
+func (c *methodCall) mayWait() error {
 	if c.waits.Load() >= maxWaits {
 		return fault.New(fault.TooManyPending, "%d calls are waiting on this connection; open another", maxWaits)
 	}
@@ -172,7 +174,7 @@ func (c *call) mayWait() error {
 }
 
 // beginWait gives up the call's slot, so that waiting for people holds up no other call.
-func (c *call) beginWait() {
+func (c *methodCall) beginWait() {
 	c.waiting = true
 	c.waits.Add(1)
 	<-c.slots

@@ -62,7 +62,7 @@ func TestASlowClientIsDroppedWithoutHoldingUpOthers(t *testing.T) {
 		if waited := time.Since(began); waited > 0 {
 			w.Errorf("the others waited %v", waited)
 		}
-		time.Sleep(patience + time.Second)
+		time.Sleep(clientTimeout + time.Second)
 		<-slow.reading
 		slow.isClosedWith(-1)
 		prompt.call("openclaw.approval.list", `{}`).gives(`[]`)

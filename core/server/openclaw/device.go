@@ -28,13 +28,13 @@ func (d *device) verify(p *connectParams, nonce string, now time.Time) error {
 	signature, badSignature := base64.RawURLEncoding.DecodeString(d.Signature)
 	switch {
 	case badKey != nil || len(key) != ed25519.PublicKeySize:
-		return unadmitted("DEVICE_AUTH_PUBLIC_KEY_INVALID", "device public key invalid: send a raw Ed25519 key as unpadded base64url")
+		return handshakeFailure("DEVICE_AUTH_PUBLIC_KEY_INVALID", "device public key invalid: send a raw Ed25519 key as unpadded base64url")
 	case string(d.ID) != auth.Hash(string(key)):
-		return unadmitted("DEVICE_AUTH_DEVICE_ID_MISMATCH", "device identity mismatch: the id must be the hex SHA-256 of the key")
+		return handshakeFailure("DEVICE_AUTH_DEVICE_ID_MISMATCH", "device identity mismatch: the id must be the hex SHA-256 of the key")
 	case d.Nonce != nonce:
-		return unadmitted("DEVICE_AUTH_NONCE_MISMATCH", "device nonce mismatch: sign this connection's challenge")
+		return handshakeFailure("DEVICE_AUTH_NONCE_MISMATCH", "device nonce mismatch: sign this connection's challenge")
 	case now.Sub(time.UnixMilli(d.SignedAt)).Abs() > maxSkew:
-		return unadmitted("DEVICE_AUTH_SIGNATURE_EXPIRED", "device signature expired: signedAt must be the challenge's ts")
+		return handshakeFailure("DEVICE_AUTH_SIGNATURE_EXPIRED", "device signature expired: signedAt must be the challenge's ts")
 	}
 	asked := make([]string, len(p.Scopes))
 	for i, name := range p.Scopes {
@@ -50,5 +50,5 @@ func (d *device) verify(p *connectParams, nonce string, now time.Time) error {
 			return nil
 		}
 	}
-	return unadmitted("DEVICE_AUTH_SIGNATURE_INVALID", "device signature invalid")
+	return handshakeFailure("DEVICE_AUTH_SIGNATURE_INVALID", "device signature invalid")
 }

@@ -20,12 +20,12 @@ type document struct {
 	ResolvedDefaults policy.Modes `json:"resolvedDefaults"`
 }
 
-func (c *call) describe(p wire.Policy, err error) (any, error) {
+func (c *methodCall) describe(p wire.Policy, err error) (any, error) {
 	defaults := c.router.Config().Tools.Exec.Modes().Stricter(p.File.Defaults).Effective()
 	return document{Path: "the gateway's store", Exists: true, Policy: p, ResolvedDefaults: defaults}, err
 }
 
-func (c *call) getDocument(ctx context.Context, _ approval.Kind, _ *struct{}) (any, error) {
+func (c *methodCall) getDocument(ctx context.Context, _ approval.Kind, _ *struct{}) (any, error) {
 	return c.describe(c.router.Document(ctx, c.operator))
 }
 
@@ -35,7 +35,7 @@ type setParams struct {
 }
 
 // setDocument refuses a document that cannot be kept whole, since the answer has no place to say what was left out.
-func (c *call) setDocument(ctx context.Context, _ approval.Kind, p *setParams) (any, error) {
+func (c *methodCall) setDocument(ctx context.Context, _ approval.Kind, p *setParams) (any, error) {
 	if p.File == nil {
 		return nil, c.badParams("file is required")
 	}

@@ -50,7 +50,10 @@ type tick struct {
 func parseRequest(data []byte) (r request, err error) {
 	if len(data) > wire.MaxRequestBytes {
 		err = errors.New("the request is larger than 1 MiB; put the long part in a file")
-	} else if err = api.Unmarshal(data, &r); err == nil && (r.Type != "req" || r.ID == "" || r.Method == "") {
+	} else {
+		err = api.Unmarshal(data, &r)
+	}
+	if err == nil && (r.Type != "req" || r.ID == "" || r.Method == "") {
 		err = errors.New(`it needs "type": "req", an id and a method`)
 	}
 	if err != nil {

@@ -48,12 +48,14 @@ type access struct {
 	asker, operator auth.Caller
 }
 
-func grant(caller auth.Caller, asked []scope, device approval.DeviceID) access {
+func accessFor(caller auth.Caller, asked []scope, device approval.DeviceID) access {
 	most := map[auth.Scope]level{auth.Request: requester, auth.Approve: approver, auth.Admin: admin}[caller.Scope]
 	a := access{asker: caller, operator: caller, scopes: []scope{}}
 	for _, name := range asked {
-		if l := min(level(slices.Index(scopes[:], name)), most); l > nobody && !slices.Contains(a.scopes, scopes[l]) {
-			a.level, a.scopes = max(a.level, l), append(a.scopes, scopes[l])
+		granted := min(level(slices.Index(scopes[:], name)), most)
+		if granted > nobody && !slices.Contains(a.scopes, scopes[granted]) {
+			a.level = max(a.level, granted)
+			a.scopes = append(a.scopes, scopes[granted])
 		}
 	}
 	if caller.Scope == auth.Admin && a.level < admin {
@@ -115,7 +117,7 @@ type connectCall struct {
 // handshake challenges the client and sets the connection's access, or refuses it.
 func (c *conn) handshake(ctx context.Context) (connect connectCall, admitted bool) {
 	c.ws.SetReadLimit(maxHandshakeFrame)
-	late := time.AfterFunc(patience, func() { c.close(websocket.StatusPolicyViolation, "no connect request came") })
+	late := time.AfterFunc(clientTimeout, func() { c.close(websocket.StatusPolicyViolation, "no connect request came") })
 	nonce := rand.Text()
 	c.write(event{Type: "event", Event: "connect.challenge", Payload: tick{Nonce: nonce, TS: time.Now().UnixMilli()}})
 	data, err := c.read()
@@ -126,7 +128,8 @@ func (c *conn) handshake(ctx context.Context) (connect connectCall, admitted boo
 	if err == nil && r.Method != connectMethod {
 		err = invalid("", "invalid handshake: first request must be connect")
 	}
-	if connect.id = r.ID; err == nil {
+	connect.id = r.ID
+	if err == nil {
 		err = r.decode(&connect.params)
 	}
 	if err == nil {
@@ -142,13 +145,13 @@ func (c *conn) admit(ctx context.Context, p *connectParams, nonce string) (a acc
 	p.Role = cmp.Or(p.Role, role)
 	switch {
 	case p.MinProtocol > protocol || p.MaxProtocol < protocol:
-		f := unadmitted("PROTOCOL_MISMATCH", "protocol mismatch: this gateway speaks version 4")
+		f := handshakeFailure("PROTOCOL_MISMATCH", "protocol mismatch: this gateway speaks version 4")
 		f.Details.ExpectedProtocol = protocol
 		return a, f
 	case p.Role != role:
 		return a, invalid("", "invalid role: this gateway serves operators only")
 	case p.Auth.Token == "":
-		return a, unadmitted("AUTH_TOKEN_MISSING", "unauthorized: no auth.token was sent; get one with `bot token create` where the gateway runs")
+		return a, handshakeFailure("AUTH_TOKEN_MISSING", "unauthorized: no auth.token was sent; get one with `bot token create` where the gateway runs")
 	}
 	caller, err := c.guard.Check(ctx, c.raw.RemoteAddr().String(), p.Auth.Token, via)
 	if err != nil {
@@ -162,12 +165,12 @@ func (c *conn) admit(ctx context.Context, p *connectParams, nonce string) (a acc
 		proven = p.Device.ID
 	}
 	if caller.Device != "" && caller.Device != proven {
-		return a, unadmitted("DEVICE_IDENTITY_REQUIRED", "device identity required: this token works only with the signature of the device that it is tied to")
+		return a, handshakeFailure("DEVICE_IDENTITY_REQUIRED", "device identity required: this token works only with the signature of the device that it is tied to")
 	}
-	return grant(caller, p.Scopes, proven), nil
+	return accessFor(caller, p.Scopes, proven), nil
 }
 
-func unadmitted(code, message string) *failure {
+func handshakeFailure(code, message string) *failure {
 	return &failure{Code: fault.Invalid, Message: message, Details: details{Code: code}}
 }
 

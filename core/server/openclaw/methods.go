@@ -15,11 +15,11 @@ type method struct {
 	serve handler
 }
 
-type handler func(context.Context, *call, approval.Kind) (any, error)
+type handler func(context.Context, *methodCall, approval.Kind) (any, error)
 
 // with decodes a method's parameters for it.
-func with[P any](serve func(*call, context.Context, approval.Kind, *P) (any, error)) handler {
-	return func(ctx context.Context, c *call, kind approval.Kind) (any, error) {
+func with[P any](serve func(*methodCall, context.Context, approval.Kind, *P) (any, error)) handler {
+	return func(ctx context.Context, c *methodCall, kind approval.Kind) (any, error) {
 		params := new(P)
 		if err := c.decode(params); err != nil {
 			return nil, err
@@ -33,26 +33,26 @@ const systemAgent approval.Kind = "system-agent"
 
 var methods = sync.OnceValue(func() map[string]method {
 	return map[string]method{
-		"exec.approval.request":        {requester, approval.Exec, with((*call).requestExec)},
-		"exec.approval.waitDecision":   {requester, approval.Exec, with((*call).waitDecision)},
-		"exec.approval.resolve":        {approver, approval.Exec, with((*call).resolveOfKind)},
-		"exec.approval.list":           {approver, approval.Exec, with((*call).list)},
-		"exec.approval.get":            {approver, approval.Exec, with((*call).getPending)},
-		"exec.approval.grants.list":    {approver, approval.Exec, with((*call).standingGrants)},
-		"plugin.approval.request":      {requester, approval.Plugin, with((*call).requestPlugin)},
-		"plugin.approval.waitDecision": {requester, approval.Plugin, with((*call).waitDecision)},
-		"plugin.approval.resolve":      {approver, approval.Plugin, with((*call).resolveOfKind)},
-		"plugin.approval.list":         {approver, approval.Plugin, with((*call).list)},
-		"openclaw.approval.list":       {approver, systemAgent, with((*call).list)},
-		"approval.get":                 {approver, "", with((*call).get)},
-		"approval.resolve":             {approver, "", with((*call).resolve)},
-		"approval.history":             {approver, "", with((*call).history)},
-		"exec.approvals.get":           {admin, "", with((*call).getDocument)},
-		"exec.approvals.set":           {admin, "", with((*call).setDocument)},
+		"exec.approval.request":        {requester, approval.Exec, with((*methodCall).requestExec)},
+		"exec.approval.waitDecision":   {requester, approval.Exec, with((*methodCall).waitDecision)},
+		"exec.approval.resolve":        {approver, approval.Exec, with((*methodCall).resolveOfKind)},
+		"exec.approval.list":           {approver, approval.Exec, with((*methodCall).list)},
+		"exec.approval.get":            {approver, approval.Exec, with((*methodCall).getPending)},
+		"exec.approval.grants.list":    {approver, approval.Exec, with((*methodCall).standingGrants)},
+		"plugin.approval.request":      {requester, approval.Plugin, with((*methodCall).requestPlugin)},
+		"plugin.approval.waitDecision": {requester, approval.Plugin, with((*methodCall).waitDecision)},
+		"plugin.approval.resolve":      {approver, approval.Plugin, with((*methodCall).resolveOfKind)},
+		"plugin.approval.list":         {approver, approval.Plugin, with((*methodCall).list)},
+		"openclaw.approval.list":       {approver, systemAgent, with((*methodCall).list)},
+		"approval.get":                 {approver, "", with((*methodCall).get)},
+		"approval.resolve":             {approver, "", with((*methodCall).resolve)},
+		"approval.history":             {approver, "", with((*methodCall).history)},
+		"exec.approvals.get":           {admin, "", with((*methodCall).getDocument)},
+		"exec.approvals.set":           {admin, "", with((*methodCall).setDocument)},
 	}
 })
 
-func (c *call) run(ctx context.Context) (any, error) {
+func (c *methodCall) run(ctx context.Context) (any, error) {
 	m, known := methods()[c.Method]
 	switch {
 	case !known:
@@ -64,7 +64,7 @@ func (c *call) run(ctx context.Context) (any, error) {
 }
 
 // mayAsk refuses an approve token, which outranks a request token and yet cannot make requests.
-func (c *call) mayAsk() error {
+func (c *methodCall) mayAsk() error {
 	if c.asker.Scope == auth.Approve {
 		return missingScope(admin)
 	}

@@ -24,7 +24,7 @@ func notFound() error { return invalid(notFoundReason, "approval not found") }
 func unknownOrExpired() error { return invalid(notFoundReason, "unknown or expired approval id") }
 
 // find returns the request that an id stands for if it fits, and otherwise miss.
-func (c *call) find(ctx context.Context, caller auth.Caller, id approval.ID, fits func(*approval.Record) bool, miss error) (*approval.Record, error) {
+func (c *methodCall) find(ctx context.Context, caller auth.Caller, id approval.ID, fits func(*approval.Record) bool, miss error) (*approval.Record, error) {
 	if id == "" {
 		return nil, c.badParams("id is required")
 	}
@@ -41,7 +41,7 @@ func exactly(id approval.ID, kind approval.Kind) func(*approval.Record) bool {
 	return func(r *approval.Record) bool { return r.ID == id && cmp.Or(kind, r.Kind) == r.Kind }
 }
 
-func (c *call) get(ctx context.Context, _ approval.Kind, p *idParams) (any, error) {
+func (c *methodCall) get(ctx context.Context, _ approval.Kind, p *idParams) (any, error) {
 	r, err := c.find(ctx, c.operator, p.ID, exactly(p.ID, ""), notFound())
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func (c *call) get(ctx context.Context, _ approval.Kind, p *idParams) (any, erro
 	}{snapshotOf(r)}, nil
 }
 
-func (c *call) getPending(ctx context.Context, kind approval.Kind, p *idParams) (any, error) {
+func (c *methodCall) getPending(ctx context.Context, kind approval.Kind, p *idParams) (any, error) {
 	pending := func(r *approval.Record) bool { return r.Kind == kind && r.Status == approval.Pending }
 	r, err := c.find(ctx, c.operator, p.ID, pending, unknownOrExpired())
 	if err != nil {
@@ -64,15 +64,22 @@ func (c *call) getPending(ctx context.Context, kind approval.Kind, p *idParams) 
 }
 
 // list returns every pending request of a kind, oldest first.
-func (c *call) list(ctx context.Context, kind approval.Kind, _ *struct{}) (any, error) {
+func (c *methodCall) list(ctx context.Context, kind approval.Kind, _ *struct{}) (any, error) {
 	entries := []entry{}
-	for q, more := (wire.Query{Status: approval.Pending, Kind: kind, Limit: wire.MaxPage}), kind != systemAgent; more; more = q.Cursor != "" {
+	if kind == systemAgent {
+		return entries, nil
+	}
+	q := wire.Query{Status: approval.Pending, Kind: kind, Limit: wire.MaxPage}
+	for {
 		page, err := c.router.List(ctx, c.operator, q)
 		if err != nil {
 			return nil, err
 		}
 		for _, r := range page.Items {
 			entries = append(entries, entryOf(r))
+		}
+		if page.NextCursor == "" {
+			break
 		}
 		q.Cursor = page.NextCursor
 	}
@@ -86,7 +93,7 @@ type historyParams struct {
 	Kind   approval.Kind `json:"kind"`
 }
 
-func (c *call) history(ctx context.Context, _ approval.Kind, p *historyParams) (any, error) {
+func (c *methodCall) history(ctx context.Context, _ approval.Kind, p *historyParams) (any, error) {
 	limit, history := *cmp.Or(p.Limit, new(historyPage)), wire.Page[snapshot]{Items: []snapshot{}}
 	if limit < 1 || limit > maxHistoryPage {
 		return nil, c.badParams("limit must be between 1 and %d", maxHistoryPage)
@@ -103,7 +110,7 @@ func (c *call) history(ctx context.Context, _ approval.Kind, p *historyParams) (
 }
 
 // standingGrants lists what OpenClaw grants to its scheduled jobs, of which this gateway runs none.
-func (*call) standingGrants(context.Context, approval.Kind, *struct{ Limit ignored }) (any, error) {
+func (*methodCall) standingGrants(context.Context, approval.Kind, *struct{ Limit ignored }) (any, error) {
 	return struct {
 		Grants [0]struct{} `json:"grants"`
 	}{}, nil
@@ -116,7 +123,7 @@ type decisionParams struct {
 	GrantDays uint16 `json:"grantExpiresInDays"`
 }
 
-func (c *call) decide(ctx context.Context, kind approval.Kind, p *decisionParams) (wire.Outcome, error) {
+func (c *methodCall) decide(ctx context.Context, kind approval.Kind, p *decisionParams) (wire.Outcome, error) {
 	if !slices.Contains(approval.Decisions, p.Decision) {
 		return wire.Outcome{}, invalid("", "invalid decision")
 	}
@@ -136,7 +143,7 @@ func (c *call) decide(ctx context.Context, kind approval.Kind, p *decisionParams
 }
 
 // resolveOfKind makes a late answer an error, unless it agrees with the one that won.
-func (c *call) resolveOfKind(ctx context.Context, kind approval.Kind, p *decisionParams) (any, error) {
+func (c *methodCall) resolveOfKind(ctx context.Context, kind approval.Kind, p *decisionParams) (any, error) {
 	outcome, err := c.decide(ctx, kind, p)
 	if code := fault.CodeOf(err); code == fault.NotFound || code == fault.Invalid {
 		// To these methods, a request of the other kind does not exist.
@@ -162,7 +169,7 @@ type resolveParams struct {
 }
 
 // resolve answers a late decision with the record that won.
-func (c *call) resolve(ctx context.Context, _ approval.Kind, p *resolveParams) (any, error) {
+func (c *methodCall) resolve(ctx context.Context, _ approval.Kind, p *resolveParams) (any, error) {
 	if p.Kind == "" {
 		return nil, c.badParams("kind is required")
 	}

@@ -1,5 +1,9 @@
 // Package openclaw serves the approval subset of OpenClaw's gateway protocol: a
 // translation between its WebSocket frames and the router.
+//
+// It decides nothing itself. A connection may do no more than both its token and the scopes
+// that it asked for allow, and it closes when the token is revoked. Each call runs in its own
+// goroutine and writes its own answer, so a slow client holds up nobody else.
 package openclaw
 
 import (
@@ -51,12 +55,12 @@ func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
 	if public, err := url.Parse(s.router.Config().Gateway.PublicURL); err == nil && public.Host != "" {
 		options.OriginPatterns = []string{public.Host}
 	}
-	taker := &hijacker{ResponseWriter: w}
-	ws, err := websocket.Accept(taker, r, &options)
+	hijacked := &hijacker{ResponseWriter: w}
+	ws, err := websocket.Accept(hijacked, r, &options)
 	if err != nil {
 		return // Accept has answered
 	}
-	c := &conn{Server: s, ws: ws, raw: taker.conn, slots: make(chan struct{}, maxCalls)}
+	c := &conn{Server: s, ws: ws, raw: hijacked.conn, slots: make(chan struct{}, maxCalls)}
 	c.serve(r.Context())
 }
 

@@ -1,4 +1,8 @@
 // Package terminal makes the terminal that runs the gateway a place to answer.
+//
+// It is an operator UI like the console, with the rights of an approve token. It shows one request
+// or question at a time. A line typed just after the item on the screen was replaced answers
+// nothing, since it may have been meant for the earlier one.
 package terminal
 
 import (
@@ -30,24 +34,25 @@ func Foreground(f *os.File) bool {
 	return err == nil && group == unix.Getpgrp()
 }
 
-// glance is how long after one request gave way to another a typed answer may have been meant for the first.
-const glance = 2 * time.Second
+// rereadWindow is how long after the item on the screen was replaced a typed answer is ignored.
+const rereadWindow = 2 * time.Second
 
-type session struct {
+// screen is the terminal, as an operator UI.
+type screen struct {
 	router *core.Router
 	caller auth.Caller
 	out    io.Writer
 	// queue holds items, oldest first. Its head is on the screen.
 	queue  list.List
 	queued map[itemID]*list.Element
-	// vanished is when a request on the screen last ended elsewhere.
-	vanished time.Time
+	// replacedAt is when a request on the screen last ended elsewhere.
+	replacedAt time.Time
 }
 
 // Attach makes the terminal a route at once. It then shows requests and questions one at a
 // time, in the background, until ctx or the input ends.
 func Attach(ctx context.Context, router *core.Router, user string, in io.Reader, out io.Writer) error {
-	s := &session{router: router, out: out, caller: auth.Caller{Token: auth.Token{ID: "terminal", Name: user, Scope: auth.Approve}, Via: "terminal"}}
+	s := &screen{router: router, out: out, caller: auth.Caller{Token: auth.Token{ID: "terminal", Name: user, Scope: auth.Approve}, Via: "terminal"}}
 	ctx, detach := context.WithCancel(ctx)
 	updates, err := router.Watch(ctx, s.caller)
 	if err != nil {
@@ -75,13 +80,13 @@ func Attach(ctx context.Context, router *core.Router, user string, in io.Reader,
 }
 
 // serve reports whether it stopped only because it fell behind the updates.
-func (s *session) serve(ctx context.Context, updates <-chan core.Update, lines <-chan string) bool {
+func (s *screen) serve(ctx context.Context, updates <-chan core.Update, lines <-chan string) bool {
 	s.reload(ctx)
 	for {
 		select {
 		case update, open := <-updates:
 			if !open {
-				s.vanished = time.Now()
+				s.replacedAt = time.Now()
 				return true
 			}
 			s.follow(update)
@@ -95,7 +100,7 @@ func (s *session) serve(ctx context.Context, updates <-chan core.Update, lines <
 	}
 }
 
-func (s *session) reload(ctx context.Context) {
+func (s *screen) reload(ctx context.Context) {
 	s.queue.Init()
 	s.queued = map[itemID]*list.Element{}
 	if err := cmp.Or(s.loadRequests(ctx), s.loadQuestions(ctx)); err != nil {
@@ -104,7 +109,7 @@ func (s *session) reload(ctx context.Context) {
 	s.show()
 }
 
-func (s *session) loadRequests(ctx context.Context) error {
+func (s *screen) loadRequests(ctx context.Context) error {
 	query := wire.Query{Status: approval.Pending, Limit: wire.MaxPage}
 	for {
 		page, err := s.router.List(ctx, s.caller, query)
@@ -119,7 +124,7 @@ func (s *session) loadRequests(ctx context.Context) error {
 	}
 }
 
-func (s *session) loadQuestions(ctx context.Context) error {
+func (s *screen) loadQuestions(ctx context.Context) error {
 	page, err := s.router.Questions(ctx, core.ViewerOf(s.caller), wire.QuestionQuery{Open: true, Paging: wire.Paging{Limit: wire.MaxPage}})
 	for _, q := range page.Items {
 		if it := (item{question: q}); it.waiting() {
@@ -129,7 +134,7 @@ func (s *session) loadQuestions(ctx context.Context) error {
 	return err
 }
 
-func (s *session) follow(update core.Update) {
+func (s *screen) follow(update core.Update) {
 	it := item{update.Approval, update.Question}
 	if it == (item{}) {
 		return
@@ -144,7 +149,7 @@ func (s *session) follow(update core.Update) {
 		}
 	case it.waiting():
 	case place == s.queue.Front():
-		s.vanished = time.Now()
+		s.replacedAt = time.Now()
 		fmt.Fprintln(s.out)
 		s.finish(it)
 	default:
@@ -152,20 +157,20 @@ func (s *session) follow(update core.Update) {
 	}
 }
 
-func (s *session) head() item { return s.queue.Front().Value.(item) }
+func (s *screen) head() item { return s.queue.Front().Value.(item) }
 
-func (s *session) remove(it item) {
+func (s *screen) remove(it item) {
 	s.queue.Remove(s.queued[it.id()])
 	delete(s.queued, it.id())
 }
 
-func (s *session) finish(it item) {
+func (s *screen) finish(it item) {
 	fmt.Fprintln(s.out, it.outcome())
 	s.remove(it)
 	s.show()
 }
 
-func (s *session) show() {
+func (s *screen) show() {
 	if s.queue.Len() == 0 {
 		return
 	}
@@ -173,7 +178,7 @@ func (s *session) show() {
 	s.prompt()
 }
 
-func (s *session) prompt() {
+func (s *screen) prompt() {
 	choices := s.head().keys()
 	if s.queue.Len() > 1 {
 		choices = append(choices, fmt.Sprintf("[s] skip (%d more)", s.queue.Len()-1))
@@ -181,7 +186,7 @@ func (s *session) prompt() {
 	fmt.Fprintf(s.out, "%s > ", strings.Join(choices, "  "))
 }
 
-func (s *session) answer(ctx context.Context, line string) {
+func (s *screen) answer(ctx context.Context, line string) {
 	if s.queue.Len() == 0 {
 		fmt.Fprintln(s.out, "Nothing is waiting.")
 		return
@@ -192,8 +197,8 @@ func (s *session) answer(ctx context.Context, line string) {
 		s.show()
 		return
 	}
-	if time.Since(s.vanished) < glance {
-		s.vanished = time.Time{}
+	if time.Since(s.replacedAt) < rereadWindow {
+		s.replacedAt = time.Time{}
 		fmt.Fprintln(s.out, "The request changed as you typed. Read it, and answer again.")
 		s.prompt()
 		return
@@ -208,7 +213,7 @@ func (s *session) answer(ctx context.Context, line string) {
 }
 
 // submit answers an item with a typed line, and returns it as it then stands.
-func (s *session) submit(ctx context.Context, it item, line string) (item, error) {
+func (s *screen) submit(ctx context.Context, it item, line string) (item, error) {
 	if it.question != nil {
 		reply, err := inbox.ParseReply(it.question, line)
 		if err != nil {

@@ -88,7 +88,7 @@ func TestAnAnswerTypedAsTheRequestChangesDecidesNothing(t *testing.T) {
 		d := newDesk(t)
 		first, second := d.ask("First"), d.ask("Second")
 		d.denyElsewhere(first)
-		time.Sleep(glance - time.Millisecond)
+		time.Sleep(rereadWindow - time.Millisecond)
 		d.sayYes(second, approval.Pending)
 		if !strings.Contains(d.screen.String(), "changed as you typed") {
 			t.Errorf("the screen does not say why:\n%s", &d.screen)
@@ -102,7 +102,7 @@ func TestAnAnswerCountsOnceTheRequestHasStoodStill(t *testing.T) {
 		d := newDesk(t)
 		first, second, third := d.ask("First"), d.ask("Second"), d.ask("Third")
 		d.denyElsewhere(first)
-		time.Sleep(glance)
+		time.Sleep(rereadWindow)
 		d.denyElsewhere(third) // it is not on the screen
 		d.sayYes(second, approval.Allowed)
 	})

@@ -85,7 +85,8 @@ func (v *Verifier) Add(row Row) error {
 			return row.unreadable()
 		}
 	}
-	v.last, v.passed = Mark{row.Seq, row.Hash}, v.passed || row.Hash == v.Known
+	v.last = Mark{row.Seq, row.Hash}
+	v.passed = v.passed || row.Hash == v.Known
 	return nil
 }
 

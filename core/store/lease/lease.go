@@ -21,8 +21,8 @@ import (
 const (
 	// ttl is how long the accounts of a dead replica stay silent.
 	ttl = 6 * time.Second
-	// trusted leaves the holder time to end the calls in progress.
-	trusted    = ttl - 1500*time.Millisecond
+	// heldFor is how long the holder relies on a renewal. It is shorter than ttl, to leave time for the calls in progress.
+	heldFor    = ttl - 1500*time.Millisecond
 	renewEvery = time.Second
 	tryEvery   = 500 * time.Millisecond
 )
@@ -39,16 +39,16 @@ type Store interface {
 // Lease is one term, as its holder sees it. Nil stands for a gateway that has no replicas.
 type Lease struct {
 	term store.Term
-	// asked is when the last renewal that succeeded was sent.
-	asked atomic.Pointer[time.Time]
-	lose  context.CancelFunc
+	// renewedAt is when the last renewal that succeeded was sent.
+	renewedAt atomic.Pointer[time.Time]
+	lose      context.CancelFunc
 	// replica is the context that Hold was given.
 	replica context.Context
 }
 
 // Check returns ErrLost, and ends the holder's context, once the lease cannot be relied on.
 func (l *Lease) Check() error {
-	if l == nil || l.left() > 0 {
+	if l == nil || l.remaining() > 0 {
 		return nil
 	}
 	l.lose()
@@ -64,10 +64,10 @@ func (l *Lease) Outlast(held context.Context) context.Context {
 	return l.replica
 }
 
-// left goes by the wall clock too, since the monotonic one stands still while a machine sleeps.
-func (l *Lease) left() time.Duration {
-	asked := *l.asked.Load()
-	return trusted - max(time.Since(asked), time.Since(asked.Round(0)))
+// remaining goes by the wall clock too, since the monotonic one stands still while a machine sleeps.
+func (l *Lease) remaining() time.Duration {
+	asked := *l.renewedAt.Load()
+	return heldFor - max(time.Since(asked), time.Since(asked.Round(0)))
 }
 
 // Superseded reports whether another term had begun before tx.
@@ -89,7 +89,7 @@ func Hold(ctx context.Context, s Store, name string, log *slog.Logger, run func(
 		}
 		if term != nil {
 			l := &Lease{term: *term, replica: ctx}
-			l.asked.Store(&asked)
+			l.renewedAt.Store(&asked)
 			l.serve(ctx, s, log.With("lease", name, "term", term.Number), run)
 		}
 		_ = chat.Pause(ctx, tryEvery) // the loop sees a stop
@@ -105,8 +105,8 @@ func (l *Lease) serve(ctx context.Context, s Store, log *slog.Logger, run func(c
 	var tasks sync.WaitGroup
 	tasks.Go(func() { l.renew(renewing, s, log) })
 	tasks.Go(func() {
-		// Apart from renew, which can hang.
-		for l.Check() == nil && chat.Pause(held, l.left()) == nil {
+		// This watches the time in a goroutine of its own, because a renewal can hang.
+		for l.Check() == nil && chat.Pause(held, l.remaining()) == nil {
 			continue
 		}
 		if l.Check() != nil {
@@ -132,9 +132,10 @@ func (l *Lease) renew(ctx context.Context, s Store, log *slog.Logger) {
 		case err != nil:
 			log.Debug("cannot renew a lease", "err", err)
 		case renewed:
-			l.asked.Store(&asked)
+			l.renewedAt.Store(&asked)
 		default:
-			l.asked.Store(new(asked.Add(-ttl)))
+			// Another term has begun. Backdating the renewal makes Check fail from now on.
+			l.renewedAt.Store(new(asked.Add(-ttl)))
 			l.lose()
 		}
 	}
