@@ -160,14 +160,19 @@ func (r *Router) plan(ctx context.Context, d *draft, s *submission, fallback pol
 	if !s.Silent {
 		a.Surfaces, err = r.surfaces(ctx, r.store.Reader, &a.Record)
 	}
-	if len(d.prompts) > 0 || len(a.Surfaces) > 0 || s.Unrouted || err != nil {
+	if len(d.prompts) > 0 || s.Unrouted || err != nil {
 		return err
 	}
 	// Where the requester ruled out some routes, finding none proves nothing.
 	if s.Silent || s.NoChats || len(a.Devices) > 0 {
 		fallback = policy.Deny
 	}
-	d.settle = new(nobodyToAsk(a.Terms, fallback))
+	unasked := d.nobodyToAsk(&a.Record, fallback)
+	if len(a.Surfaces) == 0 {
+		d.settle = &unasked
+	} else if r.onlyExpected(&a.Record) {
+		a.IfNobody = unasked.decision
+	}
 	return nil
 }
 
@@ -178,12 +183,18 @@ func (r *Router) running(account chat.Account) bool {
 }
 
 // nobodyToAsk ends a request that has no route, as askFallback says. That never stands in for named people.
-func nobodyToAsk(terms *approval.Terms, fallback policy.Outcome) ending {
-	e := ending{decision: approval.Deny, cause: approval.NoRoute, problem: "run `bot serve` on a terminal, open `bot console`, or connect a chat with `bot init`"}
+func (s *settings) nobodyToAsk(record *approval.Record, fallback policy.Outcome) ending {
+	e := ending{decision: approval.Deny, cause: approval.NoRoute}
 	switch {
-	case terms.Named():
-		e.problem = "no chat or console reaches " + approval.Names(terms.Approvers()) + "; `bot invite` links a person's chat"
-	case fallback == policy.Allow && !terms.Strict():
+	case record.Terms.Named():
+		e.problem = "no chat or console reaches " + approval.Names(record.Terms.Approvers()) + "; `bot invite` links a person's chat"
+	case len(s.Accounts) > 0:
+		e.problem = "no chat takes this " + string(record.Kind) + " request, and `bot route explain --kind " + string(record.Kind) + "` says why; " +
+			"mend that, run `bot serve` on a terminal or open `bot console`"
+	default:
+		e.problem = "run `bot serve` on a terminal, open `bot console`, or connect a chat with `bot init`"
+	}
+	if fallback == policy.Allow && !record.Terms.Named() && !record.Terms.Strict() {
 		e.decision = approval.AllowOnce
 	}
 	return e

@@ -96,12 +96,15 @@ func (r *Router) Watch(ctx context.Context, caller auth.Caller) (<-chan Update, 
 		return nil, err
 	}
 	h, w := r.hub, &watcher{caller: caller, updates: make(chan Update, watcherBacklog)}
-	h.during(ctx, func() { h.watchers[w] = true }, func() { h.drop(w) })
+	h.during(ctx, func() { h.watchers[w] = true }, func() {
+		h.drop(w)
+		alarm.Poke(r.presence.left)
+	})
 	if r.stored.isRevoked(caller.ID) {
 		h.evict(caller.ID)
 	}
 	if err := r.sharePresence(ctx); err != nil {
-		r.Log.Warn("the other replicas will hear of an operator UI late", "err", err)
+		r.Log.Warn("cannot store that an operator UI is attached", "err", err)
 	}
 	return w.updates, nil
 }

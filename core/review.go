@@ -201,7 +201,7 @@ func (r *Router) withdrawnAllowance(allowed *store.Approval, now time.Time) (str
 		return "policy now refuses it: " + v.Reason, nil
 	case byPerson && !a.Terms.MetBy(a.Votes):
 		return "those who allowed it are no longer enough, or may no longer allow it", nil
-	case byPerson, v.Outcome == policy.Allow, a.Cause == approval.NoRoute && nobodyToAsk(a.Terms, v.Fallback).decision == approval.AllowOnce:
+	case byPerson, v.Outcome == policy.Allow, a.Cause == approval.NoRoute && set.nobodyToAsk(&a.Record, v.Fallback).decision == approval.AllowOnce:
 		return "", nil
 	}
 	return "policy now wants a person to allow it", nil

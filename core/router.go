@@ -6,6 +6,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -77,7 +78,7 @@ func New(o Options) *Router {
 		Log: o.Log, Version: o.Version, store: o.Store, stateDir: o.StateDir, accounts: o.Accounts,
 		stored: newMirror(o.Log), hub: newHub(), workload: newWorkload(), started: time.Now().UTC(),
 		changed:  make(chan struct{}, 1),
-		presence: presence{replica: store.ReplicaID(rand.Text())},
+		presence: presence{replica: store.ReplicaID(rand.Text()), left: make(chan struct{}, 1)},
 	}
 }
 
@@ -98,7 +99,7 @@ func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
 		next.adminHash = auth.Hash(string(token))
 	}
 	if r.settings.Load() == nil {
-		if err := r.stored.load(ctx, r.store); err != nil {
+		if err := cmp.Or(r.stored.load(ctx, r.store), r.loadPresence(ctx)); err != nil {
 			return err
 		}
 	}
@@ -127,6 +128,7 @@ func (r *Router) Run(ctx context.Context) {
 	tasks.Go(func() { r.questionExpiry.Run(ctx, func() time.Time { return r.expireQuestions(ctx) }) })
 	tasks.Go(func() { r.followLoop(ctx) })
 	tasks.Go(func() { r.presenceLoop(ctx) })
+	tasks.Go(func() { r.stopExpecting(ctx) })
 	tasks.Wait()
 }
 

@@ -42,15 +42,41 @@ func (a *app) approveCommand() *cobra.Command {
 }
 
 func (a *app) denyCommand() *cobra.Command {
-	answer := wire.Answer{Decision: approval.Deny}
+	var all bool
+	var deny wire.DenyAll
 	cmd := &cobra.Command{
-		Use: "deny ID [--reason TEXT]", Short: "Deny a request", Example: `  bot deny 7kq2 --reason "use staging"`,
-		Args: requestArgs(1), ValidArgsFunction: a.completeRequest(),
+		Use: "deny ID|--all [--reason TEXT]", Short: "Deny a request, or all that you may answer",
+		Example:           "  bot deny 7kq2 --reason \"use staging\"\n  bot deny --all --agent claude",
+		ValidArgsFunction: a.completeRequest(),
 	}
-	cmd.Flags().StringVar(&answer.Reason, "reason", "", "why; the agent is told")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case all && len(args) > 0:
+			return errors.New("give either an id or --all")
+		case cmd.Flags().Changed("agent") && (!all || deny.Agent == ""):
+			return errors.New("--agent needs --all and an agent's name")
+		case all:
+			return nil
+		}
+		return requestArgs(1)(cmd, args)
+	}
+	cmd.Flags().StringVar(&deny.Reason, "reason", "", "why; the agent is told")
+	cmd.Flags().BoolVar(&all, "all", false, "deny every waiting request that you may answer")
+	cmd.Flags().StringVar((*string)(&deny.Agent), "agent", "", "with --all, only this agent's")
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.decide(cmd.Context(), out, approval.ID(args[0]), answer)
+		if !all {
+			return a.decide(cmd.Context(), out, approval.ID(args[0]), wire.Answer{Decision: approval.Deny, Reason: deny.Reason})
+		}
+		c, err := a.operator()
+		if err != nil {
+			return err
+		}
+		denied, err := c.DenyAll(cmd.Context(), deny)
+		if err != nil {
+			return err
+		}
+		return out.line(denied, "Denied %d waiting request(s).", denied.Count)
 	}
 	return cmd
 }

@@ -31,8 +31,9 @@ type TokenID string
 
 // The callers that hold no stored token.
 const (
-	LocalID  TokenID = "socket"
-	ConfigID TokenID = "config"
+	LocalID    TokenID = "socket"
+	ConfigID   TokenID = "config"
+	TerminalID TokenID = "terminal"
 )
 
 // Token describes a caller. The secret itself is never kept.

@@ -80,6 +80,11 @@ func (c *Client) Decide(ctx context.Context, id approval.ID, answer wire.Answer)
 	return do[wire.Outcome](ctx, c, call{method: http.MethodPost, path: approvalPath(id) + "/decision", body: answer})
 }
 
+// DenyAll denies every waiting request that this token may answer.
+func (c *Client) DenyAll(ctx context.Context, all wire.DenyAll) (wire.Denied, error) {
+	return do[wire.Denied](ctx, c, call{method: http.MethodPost, path: "/v1/approvals/deny", body: all})
+}
+
 // Cancel withdraws a request.
 func (c *Client) Cancel(ctx context.Context, id approval.ID, cause approval.Cause) (wire.Outcome, error) {
 	return do[wire.Outcome](ctx, c, call{method: http.MethodPost, path: approvalPath(id) + "/cancel", body: wire.Cancel{Cause: cause}})

@@ -135,6 +135,9 @@ func do[T any](ctx context.Context, c *Client, call call) (answer T, err error) 
 			err = &UnreachableError{c.where, fmt.Errorf("unreadable answer: %w", err)}
 		}
 	}
+	if bounded.Err() != nil && ctx.Err() == nil {
+		c.http.CloseIdleConnections() // whatever silenced this connection has silenced those too
+	}
 	if err != nil && ctx.Err() != nil {
 		err = ctx.Err()
 	}

@@ -94,7 +94,7 @@ func (c *Client) Reply(ctx context.Context, id approval.QuestionID, reply wire.R
 func (c *Client) AwaitReply(ctx context.Context, q *approval.Question) (*approval.Question, error) {
 	for q.Open() {
 		latest, err := Persist(ctx, q.ExpiresAt.Add(expiryGrace), func() (*approval.Question, error) {
-			return c.GetQuestion(ctx, q.ID, longPoll)
+			return c.GetQuestion(ctx, q.ID, pollUntil(q.ExpiresAt))
 		})
 		if ctx.Err() != nil {
 			return q, errors.Join(ctx.Err(), c.withdrawQuestion(ctx, q.ID))

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/chat"
 	"approvalbot/core/chat/card"
 	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
@@ -22,7 +21,9 @@ const (
 	// withdrawPatience is how long a requester that has given up tries to say so.
 	withdrawPatience = 3 * time.Second
 	// expiryGrace lets the gateway, not this clock, say that a request has expired.
-	expiryGrace    = 2 * time.Second
+	expiryGrace = 2 * time.Second
+	// lastLook is how long a gateway gets to answer after a first failure, however late that comes.
+	lastLook       = 3 * time.Second
 	longPoll       = 30 * time.Second
 	reconnectEvery = 200 * time.Millisecond
 )
@@ -79,17 +80,34 @@ func submit[T any](ctx context.Context, c *Client, path string, body any) (T, er
 	return Persist(ctx, time.Now().Add(restartPatience), try)
 }
 
-// Persist repeats try while the gateway is unreachable, until the deadline.
+// Persist repeats try while the gateway is unreachable, until the deadline. The last try always begins
+// after it, and after a moment to reconnect: a failure may only mean that this machine slept or a connection died.
 func Persist[T any](ctx context.Context, deadline time.Time, try func() (T, error)) (T, error) {
+	var firstFailure time.Time
+	grace := min(lastLook, time.Until(deadline))
 	for {
+		began := time.Now()
 		answer, err := try()
-		if !Unreachable(err) || time.Now().After(deadline) {
+		if !Unreachable(err) {
 			return answer, err
 		}
-		if err := chat.Pause(ctx, reconnectEvery); err != nil {
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
+		}
+		if began.After(deadline) && time.Since(firstFailure) >= grace {
 			return answer, err
+		}
+		select {
+		case <-time.After(reconnectEvery):
+		case <-ctx.Done():
+			return answer, ctx.Err()
 		}
 	}
+}
+
+// pollUntil is how long one call waits for something that expires. It ends soon after the expiry, so that a dead connection shows by then.
+func pollUntil(expiry time.Time) time.Duration {
+	return min(longPoll, max(time.Until(expiry), 0).Round(time.Second)+expiryGrace)
 }
 
 // ErrAnsweredAtTerminal makes Await close the card with those words, when it is the cause of a context's end.
@@ -107,7 +125,7 @@ func (t *Ticket) Await(ctx context.Context) error {
 	}
 	for t.Approval.Status == approval.Pending {
 		record, err := Persist(ctx, t.Approval.ExpiresAt.Add(expiryGrace), func() (*approval.Record, error) {
-			return t.client.Get(ctx, t.Approval.ID, longPoll)
+			return t.client.Get(ctx, t.Approval.ID, pollUntil(t.Approval.ExpiresAt))
 		})
 		if ctx.Err() != nil {
 			return errors.Join(ctx.Err(), t.withdraw(ctx))

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"approvalbot/core/client"
 	"approvalbot/core/wire"
@@ -66,4 +68,46 @@ func TestABadAddressOrTokenIsRefusedAndNotRepeatedInTheError(t *testing.T) {
 			t.Errorf("%q: got %v", c, err)
 		}
 	}
+}
+
+// silentOnce is a gateway whose connection dies without a word during the first wait.
+type silentOnce struct {
+	ended  string
+	waited bool
+}
+
+func (g *silentOnce) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	switch {
+	case strings.HasSuffix(r.URL.Path, "/redeem"):
+		fmt.Fprint(w, `{"approval": {"id": "7kq2m9xa", "status": "allowed", "redeemedAt": "2027-01-02T15:04:05Z"}}`)
+	case r.Method == http.MethodPost:
+		fmt.Fprintf(w, `{"id": "7kq2m9xa", "status": "pending", "expiresAt": %q}`, time.Now().Add(5*time.Second).Format(time.RFC3339))
+	case g.waited:
+		fmt.Fprintf(w, `{"id": "7kq2m9xa", "status": %q}`, g.ended)
+	default:
+		g.waited = true
+		<-r.Context().Done()
+		return nil, r.Context().Err()
+	}
+	return w.Result(), nil
+}
+
+func TestARequesterLooksAgainAfterASilenceThatOutlastsTheRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		await := func(ended string) error {
+			ticket, err := client.Over(&silentOnce{ended: ended}, "http://gateway", "token").Ask(t.Context(), wire.Ask{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return ticket.Await(t.Context())
+		}
+		if err := await("allowed"); err != nil {
+			t.Errorf("an allowed request gave %v", err)
+		}
+		err := await("expired")
+		if refusal, ok := errors.AsType[*client.Refusal](err); !ok || !refusal.Unanswered() {
+			t.Errorf("an expired request gave %v", err)
+		}
+	})
 }

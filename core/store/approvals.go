@@ -45,6 +45,8 @@ type Approval struct {
 	Evidence json.RawMessage `json:"evidence,omitempty"`
 	Basis    string          `json:"basis,omitempty"`
 	Rules    []string        `json:"rules,omitempty"`
+	// IfNobody is the decision for a request that was made just after a start, should no operator UI come back.
+	IfNobody approval.Decision `json:"ifNobody,omitempty"`
 	// DecidedWith is the token of whoever decided it, if they used one.
 	DecidedWith auth.TokenID `json:"decidedWith,omitempty"`
 	// Grants are those that its answer stored, or that allowed it.

@@ -107,6 +107,18 @@ type Outcome struct {
 	Approval *approval.Record `json:"approval"`
 }
 
+// DenyAll denies every waiting request that the caller may answer.
+type DenyAll struct {
+	// Agent, if set, limits it to that agent's.
+	Agent  approval.AgentID `json:"agentId,omitempty"`
+	Reason string           `json:"reason,omitempty"`
+}
+
+// Denied counts what DenyAll ended.
+type Denied struct {
+	Count int `json:"denied"`
+}
+
 // Cancel withdraws a request.
 type Cancel struct {
 	// Cause is approval.Withdrawn, the default, or approval.AtTerminal.

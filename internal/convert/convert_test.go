@@ -52,7 +52,7 @@ func imported(t *testing.T, dir string) (*config.Config, Report) {
 		if strings.Contains(name, "APP") {
 			return "xapp-1"
 		}
-		return "xoxb-1"
+		return "xoxb-1-9f86d081884c7d65"
 	}})
 	if err != nil {
 		t.Fatalf("%v\n%s", err, text)

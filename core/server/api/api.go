@@ -46,6 +46,7 @@ func endpoints() []endpoint {
 	return []endpoint{
 		{"POST /v1/approvals", http.StatusCreated, create},
 		{"GET /v1/approvals", http.StatusOK, list},
+		{"POST /v1/approvals/deny", http.StatusOK, denyAll},
 		{"GET /v1/approvals/{id}", http.StatusOK, get},
 		{"POST /v1/approvals/{id}/decision", http.StatusOK, decide},
 		{"POST /v1/approvals/{id}/cancel", http.StatusOK, cancel},

@@ -57,6 +57,10 @@ func decide(ctx context.Context, c call) (any, error) {
 	return withBody(c, func(in wire.Answer) (wire.Outcome, error) { return c.router.Decide(ctx, c.caller, c.id(), in) })
 }
 
+func denyAll(ctx context.Context, c call) (any, error) {
+	return withBody(c, func(in wire.DenyAll) (wire.Denied, error) { return c.router.DenyAll(ctx, c.caller, in) })
+}
+
 func cancel(ctx context.Context, c call) (any, error) {
 	return withBody(c, func(in wire.Cancel) (wire.Outcome, error) { return c.router.Cancel(ctx, c.caller, c.id(), in) })
 }

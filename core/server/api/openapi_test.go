@@ -221,6 +221,7 @@ func TestRealCallsFitTheDocument(t *testing.T) {
 	for _, call := range []string{"PUT " + session + "/stop", "GET " + session, "DELETE " + session + "/stop", "GET /v1/sessions?limit=1"} {
 		c.call(200, call, "")
 	}
+	c.call(200, "POST /v1/approvals/deny", `{"agentId": "main", "reason": "enough"}`)
 	c.call(200, "PUT /v1/freeze", `{"reason": "an incident"}`)
 	c.call(200, "DELETE /v1/freeze", "")
 
@@ -238,7 +239,7 @@ func TestSchemasHaveTheFieldsOfTheGoTypes(t *testing.T) {
 	reached := map[*openapi3.Schema]bool{}
 	for name, value := range map[string]any{
 		"Ask": wire.Ask{}, "Exec": wire.Exec{}, "Tool": wire.Tool{}, "Ruling": wire.Ruling{}, "Answer": wire.Answer{}, "Outcome": wire.Outcome{},
-		"Cancel": wire.Cancel{}, "Redeem": wire.Redeem{}, "Progress": wire.Progress{}, "Policy": wire.Policy{}, "GatewayStatus": wire.Status{},
+		"DenyAll": wire.DenyAll{}, "Denied": wire.Denied{}, "Cancel": wire.Cancel{}, "Redeem": wire.Redeem{}, "Progress": wire.Progress{}, "Policy": wire.Policy{}, "GatewayStatus": wire.Status{},
 		"SessionEvent": wire.SessionEvent{}, "SessionStatus": wire.SessionStatus{}, "SessionDetail": wire.SessionDetail{}, "SessionPage": wire.Page[approval.Session]{},
 		"Inquiry": wire.Question{}, "Reply": wire.Reply{}, "QuestionOutcome": wire.QuestionOutcome{}, "QuestionPage": wire.Page[approval.Question]{},
 		"Health": wire.Health{}, "Failure": wire.Failure{}, "Update": core.Update{}, "UnaskedPage": wire.Page[wire.UnaskedCall]{},

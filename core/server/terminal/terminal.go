@@ -52,7 +52,7 @@ type screen struct {
 // Attach makes the terminal a route at once. It then shows requests and questions one at a
 // time, in the background, until ctx or the input ends.
 func Attach(ctx context.Context, router *core.Router, user string, in io.Reader, out io.Writer) error {
-	s := &screen{router: router, out: out, caller: auth.Caller{Token: auth.Token{ID: "terminal", Name: user, Scope: auth.Approve}, Via: "terminal"}}
+	s := &screen{router: router, out: out, caller: auth.Caller{Token: auth.Token{ID: auth.TerminalID, Name: user, Scope: auth.Approve}, Via: "terminal"}}
 	ctx, detach := context.WithCancel(ctx)
 	updates, err := router.Watch(ctx, s.caller)
 	if err != nil {

@@ -1,0 +1,42 @@
+package server
+
+import (
+	"fmt"
+	"testing"
+
+	"approvalbot/core"
+	"approvalbot/core/approval"
+	"approvalbot/core/auth"
+	"approvalbot/core/chat"
+	"approvalbot/core/fault"
+	"approvalbot/core/wire"
+)
+
+func TestDenyAllEndsWhatTheCallerMayAnswerAndNothingElse(t *testing.T) {
+	inWorld(t, approvers("")+`approvals: {defaultApprovers: ["requester"]}`, func(t *testing.T, w *world) {
+		ask := func(person approval.Person, agent approval.AgentID, command string) *approval.Record {
+			record, err := w.try(holder(person, auth.Request), command, func(d *core.Direct) { d.Agent = agent })
+			w.must(err)
+			return record
+		}
+		for i := range 120 {
+			ask("ana", "runaway", fmt.Sprint("make ", i))
+		}
+		calm, colleague := ask("ana", "calm", "make"), ask("bo", "runaway", "make")
+
+		_, err := w.Router.DenyAll(t.Context(), holder("ana", auth.Request), wire.DenyAll{})
+		w.refused(fault.Forbidden, err)
+		denied, err := w.Router.DenyAll(t.Context(), holder("ana", auth.Approve), wire.DenyAll{Agent: "runaway"})
+		if err != nil || denied.Count != 120 {
+			t.Fatalf("denied %d: %v", denied.Count, err)
+		}
+		w.expect(calm, approval.Pending, "")
+
+		ana := core.Chatter{Account: chat.Account{Channel: "strict", ID: approval.DefaultAccount}, Event: chat.Event{From: chat.Sender{ID: "ana"}}}
+		count, err := w.Router.DenyAllInChat(t.Context(), ana, "", "enough")
+		if err != nil || count != 1 || w.expect(calm, approval.Denied, approval.ByUser).Comment() != "enough" {
+			t.Fatalf("denied %d: %v", count, err)
+		}
+		w.expect(colleague, approval.Pending, "")
+	})
+}
