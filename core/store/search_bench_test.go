@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"cmp"
+	"flag"
 	"log/slog"
 	"os"
 	"testing"
@@ -12,6 +13,8 @@ import (
 	"approvalbot/core/store"
 	"approvalbot/internal/bulk"
 )
+
+var pastRequests = flag.Int("requests", 1_000_000, "how many past requests BenchmarkPages stores, as a multiple of 100,000")
 
 // BenchmarkPages reads pages of 100 from a million past requests and 10,000 pending ones.
 // APPROVALBOT_BENCH_DIR names a folder in which to keep that store between runs.
@@ -28,9 +31,9 @@ func benchmarkPages(b *testing.B, s *store.Store) {
 	ctx, start := b.Context(), time.Now()
 	pending, err := s.CountPending(ctx)
 	if err == nil && pending == 0 {
-		err = bulk.Fill(ctx, s, 1_000_000, 10_000)
+		err = bulk.Fill(ctx, s, *pastRequests, *pastRequests/100)
 	}
-	filled := time.Now()
+	filled, rare := time.Now(), *pastRequests/100_000
 	if err := cmp.Or(err, s.Reindex(ctx)); err != nil {
 		b.Fatal(err)
 	}
@@ -44,20 +47,21 @@ func benchmarkPages(b *testing.B, s *store.Store) {
 		{"ended", store.Filter{Ended: true}, 100},
 		{"last-page", store.Filter{Ended: true, Before: 101}, 100},
 		{"common-text", store.Filter{Ended: true, Search: "git push"}, 100},
-		{"rare-text", store.Filter{Ended: true, Search: bulk.RareWord}, 10},
+		{"rare-text", store.Filter{Ended: true, Search: bulk.RareWord}, rare},
 		{"absent-text", store.Filter{Ended: true, Search: "terraform"}, 0},
 		{"absent-letter", store.Filter{Search: "é"}, 0},
 		{"absent-phrase-of-common-words", store.Filter{Search: "git push shop"}, 0},
 		{"absent-end-of-long-text", store.Filter{Search: "kubectl rollout restart deployment/api-zz"}, 0},
 		{"absent-among-pending", store.Filter{Status: approval.Pending, Search: "terraform"}, 0},
-		{"rare-agent", store.Filter{Agent: bulk.RareAgent}, 11},
-		{"rare-kind", store.Filter{Kind: approval.Plugin}, 11},
+		{"rare-agent", store.Filter{Agent: bulk.RareAgent}, rare + 1},
+		{"rare-kind", store.Filter{Kind: approval.Plugin}, rare + 1},
 		{"absent-status", store.Filter{Status: approval.Cancelled}, 0},
 		{"absent-since", store.Filter{Ended: true, Since: time.Now().Add(-30 * time.Minute)}, 0},
-		{"every-filter", store.Filter{Status: approval.Expired, Kind: approval.Exec, Agent: "agent-3", Search: "left-pad@", Since: time.Unix(1, 0)}, 100},
+		{"every-filter", store.Filter{Limit: 20, Status: approval.Expired, Kind: approval.Exec, Agent: "agent-3", Search: "left-pad@", Since: time.Unix(1, 0)}, 20},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			for c.filter.Limit = 100; b.Loop(); {
+			c.filter.Limit = cmp.Or(c.filter.Limit, 100)
+			for b.Loop() {
 				if page, err := s.Approvals(ctx, c.filter); err != nil || len(page) != c.want {
 					b.Fatalf("%d requests, want %d: %v", len(page), c.want, err)
 				}
