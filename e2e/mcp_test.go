@@ -19,6 +19,8 @@ import (
 type toolOutcome struct {
 	ID                      approval.ID
 	Status, Message, Output string
+	Answer                  string
+	Choices                 []string
 	ExitCode                int
 	isError                 bool
 }
@@ -69,11 +71,30 @@ func TestMCPToolsRunAskAndWait(t *testing.T) {
 		t.Errorf("a denial gave %+v", o)
 	}
 
+	inquire := func() (approval.ID, approval.QuestionID) {
+		id := call("pending", "ask_question", map[string]any{"question": "Which?", "options": []string{"A", "B", "C"}, "multiple": true}).ID
+		return id, approval.QuestionID(strings.TrimPrefix(string(id), "question:"))
+	}
+	for want, reply := range map[string]wire.Reply{"A, C": {Choices: []int{0, 2}}, "allow": {Text: "allow"}} {
+		id, inquiry := inquire()
+		if _, err := g.Admin.Reply(t.Context(), inquiry, reply); err != nil {
+			t.Fatal(err)
+		}
+		if o := call("answered", "wait_for_result", map[string]any{"id": id}); o.Answer != want || len(o.Choices) != len(reply.Choices) {
+			t.Errorf("a reply gave %+v", o)
+		}
+	}
+	id, unanswered := inquire()
+	call("pending", "wait_for_result", map[string]any{"id": id, "seconds": 1})
+
 	command := call("pending", "run_command", map[string]any{"command": "touch y"}).ID
 	question := call("pending", "ask_approval", map[string]any{"title": "Still there?"}).ID
 	session.Close()
 	expectWithdrawn(t, g, command)
 	expectWithdrawn(t, g, question)
+	if q, err := g.Admin.GetQuestion(t.Context(), unanswered, bottest.Patience); err != nil || q.Cause != approval.Withdrawn {
+		t.Errorf("the question was left as %+v, %v", q, err)
+	}
 }
 
 // startProxy puts the proxy before a server. With cat as the server, whatever is forwarded comes back.

@@ -1,6 +1,8 @@
 package mcpgate
 
 import (
+	"errors"
+
 	"approvalbot/agents/job"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat/card"
@@ -16,20 +18,34 @@ const (
 	failed   status = "failed"
 )
 
+const callWait = "Call wait_for_result with this id."
+
 // outcome is what every tool returns. It is an object because some clients refuse a bare string.
 type outcome struct {
 	ID       approval.ID `json:"id,omitempty"`
-	Status   status      `json:"status" jsonschema:"pending, running, finished, failed, allowed, denied, expired or cancelled"`
+	Status   status      `json:"status" jsonschema:"pending, running, finished, failed, allowed, denied, expired or cancelled; for a question pending, answered or closed"`
 	Message  string      `json:"message"`
 	ExitCode *int        `json:"exitCode,omitempty"`
 	Output   string      `json:"output,omitempty" jsonschema:"the end of stdout and stderr, with secrets masked"`
+	Answer   string      `json:"answer,omitempty" jsonschema:"the options that the person picked, or their own words"`
+	Choices  []string    `json:"choices,omitempty" jsonschema:"the options that the person picked"`
 
 	// failed is set when what was asked for did not happen.
 	failed bool
 }
 
+// requestOutcome is the outcome of a request, or of its refusal. Any other error is the tool's own.
+func requestOutcome(r *approval.Record, err error) (outcome, error) {
+	if refusal, ok := errors.AsType[*client.Refusal](err); ok {
+		return refused(refusal), nil
+	}
+	if err != nil {
+		return outcome{}, err
+	}
+	return outcomeOf(r), nil
+}
+
 func outcomeOf(r *approval.Record) outcome {
-	const callWait = "Call wait_for_result with this id."
 	o := outcome{ID: r.ID, Status: status(r.Status)}
 	switch {
 	case r.Status == approval.Pending:

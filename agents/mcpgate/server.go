@@ -5,6 +5,7 @@ package mcpgate
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -46,7 +47,7 @@ type askInput struct {
 }
 
 type waitInput struct {
-	ID      approval.ID `json:"id" jsonschema:"the id from run_command or ask_approval"`
+	ID      approval.ID `json:"id" jsonschema:"the id from run_command, ask_approval or ask_question"`
 	Seconds int         `json:"seconds,omitempty" jsonschema:"how long to wait at most; by default 50"`
 }
 
@@ -76,27 +77,26 @@ func Serve(ctx context.Context, r Requester, version string, transport mcp.Trans
 		Description: "Ask a person to allow or deny an action. This returns an id at once: get the answer from wait_for_result, and act only if its status is allowed.",
 	}, handler(s, s.ask))
 	mcp.AddTool(tools, &mcp.Tool{
+		Name:        "ask_question",
+		Description: "Ask a person a question, with or without options. This returns an id at once: get the answer from wait_for_result. An answer allows nothing; use ask_approval for that.",
+	}, handler(s, s.askQuestion))
+	mcp.AddTool(tools, &mcp.Tool{
 		Name:        "wait_for_result",
-		Description: "Wait for the outcome of run_command or ask_approval. While the status is pending or running, call it again.",
+		Description: "Wait for the outcome of run_command, ask_approval or ask_question. While the status is pending or running, call it again.",
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
 	}, handler(s, s.wait))
 	return tools.Run(ctx, transport)
 }
 
 // handler makes a tool of f, whose context also ends with the server's.
-func handler[In any](s *server, f func(context.Context, In) (*approval.Record, error)) mcp.ToolHandlerFor[In, outcome] {
+func handler[In any](s *server, f func(context.Context, In) (outcome, error)) mcp.ToolHandlerFor[In, outcome] {
 	return func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, outcome, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(s.connected, cancel)()
-		record, err := f(ctx, in)
-		var o outcome
-		if refusal, ok := errors.AsType[*client.Refusal](err); ok {
-			o = refused(refusal)
-		} else if err != nil {
+		o, err := f(ctx, in)
+		if err != nil {
 			return nil, o, err
-		} else {
-			o = outcomeOf(record)
 		}
 		return &mcp.CallToolResult{IsError: o.failed}, o, nil
 	}
@@ -116,49 +116,49 @@ func (s *server) start(call context.Context, work func(context.Context)) (keep f
 	return context.AfterFunc(call, cancel)
 }
 
-func (s *server) run(ctx context.Context, in runInput) (*approval.Record, error) {
+func (s *server) run(ctx context.Context, in runInput) (outcome, error) {
 	cwd, err := job.Folder(s.Cwd, in.Cwd)
 	if err != nil {
-		return nil, err
+		return outcome{}, err
 	}
 	request := wire.Exec{Caller: s.Caller, Options: s.Options, Command: policy.Command{Text: in.Command, Cwd: cwd}}
 	request.Async, request.BestEffortDeliver = true, true
 	j, err := job.Submit(ctx, s.Gateway, s.Host, request)
 	if err != nil {
-		return nil, err
+		return requestOutcome(nil, err)
 	}
 	background, err := j.Background()
 	if err != nil {
-		return nil, err
+		return requestOutcome(nil, err)
 	}
 	record := j.Approval
 	keep := s.start(ctx, func(ctx context.Context) { background.Finish(ctx, job.DefaultNotifyAfter) })
 	defer keep()
 	if record.Status == approval.Pending {
-		return record, nil
+		return outcomeOf(record), nil
 	}
 	// The command is under way, so the model needs its id even if the gateway has just gone.
 	if latest, err := s.wait(ctx, waitInput{ID: record.ID}); err == nil {
-		record = latest
+		return latest, nil
 	}
-	return record, nil
+	return outcomeOf(record), nil
 }
 
-func (s *server) ask(ctx context.Context, in askInput) (*approval.Record, error) {
+func (s *server) ask(ctx context.Context, in askInput) (outcome, error) {
 	subject := approval.Subject{Title: in.Title, Description: in.Description, Detail: in.Detail, Severity: in.Severity, Cwd: s.Cwd}
 	ticket, err := s.Gateway.Question(ctx, s.Caller, subject, s.Options)
 	if err != nil {
-		return nil, err
+		return requestOutcome(nil, err)
 	}
 	record := ticket.Approval
 	keep := s.start(ctx, func(ctx context.Context) { _ = ticket.Await(ctx) }) // the answer is read from the record
 	defer keep()
-	return record, nil
+	return outcomeOf(record), nil
 }
 
-func (s *server) wait(ctx context.Context, in waitInput) (*approval.Record, error) {
+func (s *server) wait(ctx context.Context, in waitInput) (outcome, error) {
 	if in.ID == "" {
-		return nil, errors.New("give the id that run_command or ask_approval returned")
+		return outcome{}, errors.New("give the id that run_command, ask_approval or ask_question returned")
 	}
 	patience := defaultWait
 	if in.Seconds > 0 {
@@ -166,12 +166,15 @@ func (s *server) wait(ctx context.Context, in waitInput) (*approval.Record, erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	if id, ok := strings.CutPrefix(string(in.ID), questionPrefix); ok {
+		return s.waitForReply(ctx, approval.QuestionID(id))
+	}
 	record, err := job.Wait(ctx, s.Gateway, in.ID)
 	switch {
 	case !errors.Is(err, context.DeadlineExceeded):
-		return record, err
+		return requestOutcome(record, err)
 	case record == nil:
-		return nil, errors.New("the gateway did not answer in time; call wait_for_result again")
+		return outcome{}, errors.New("the gateway did not answer in time; call wait_for_result again")
 	}
-	return record, nil
+	return outcomeOf(record), nil
 }
