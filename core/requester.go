@@ -9,6 +9,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
+	"approvalbot/core/mask"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
@@ -105,7 +106,7 @@ func checkAllowed(a *store.Approval) error {
 func (r *Router) Report(ctx context.Context, caller auth.Caller, id approval.ID, progress wire.Progress) (wire.Outcome, error) {
 	masker, result := r.settings.Load().mask, progress.Result
 	// Masking comes first, since a secret that was cut in two would not be recognised.
-	result.Output, result.Error = tail(masker.Secrets(result.Output), maxOutput), tail(masker.Secrets(result.Error), maxReason)
+	result.Output, result.Error = tail(masker.Listing(result.Output), maxOutput), tail(masker.Secrets(result.Error), maxReason)
 	return r.change(ctx, visibleTo(ctx, caller, id), func(tx *store.Tx, a *store.Approval) (bool, error) {
 		if err := cmp.Or(r.checkRequester(caller, a), checkAllowed(a)); err != nil {
 			return false, err
@@ -122,7 +123,7 @@ func (r *Router) Report(ctx context.Context, caller auth.Caller, id approval.ID,
 
 // finish stores how an allowed run ended, or why it never started.
 func finish(ctx context.Context, tx *store.Tx, a *store.Approval, result approval.Result) error {
-	result.FinishedAt = tx.Now
+	result.FinishedAt, result.Output = tx.Now, mask.Output(a.Command, result.Output)
 	a.Result = &result
 	return reportRun(ctx, tx, a, audit.Event{Type: audit.Finished, Reason: result.String()}, approval.Finished)
 }

@@ -10,6 +10,7 @@ import (
 
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/preset"
 )
 
 // title names the tool and what it works on. It may be shortened, because the detail says it all again.
@@ -43,7 +44,7 @@ func (t tool) detail(c toolCall, paths, protected []string) (string, error) {
 	case t.patch != "":
 		shown = []string{t.patch}
 		change, err = c.args.text(t.patch)
-		change = numberPatch(change, c.cwd, protected)
+		change = mask.Listing(numberPatch(change, c.cwd, protected))
 	case c.args.has(t.content):
 		shown = []string{t.path, t.content}
 		change, err = t.overwriteDiff(c, paths[0], protected)
@@ -54,7 +55,27 @@ func (t tool) detail(c toolCall, paths, protected []string) (string, error) {
 	if change == "" {
 		shown = nil
 	}
-	return strings.TrimSuffix(c.args.list(shown...)+change, "\n"), err
+	args := c.args
+	credential := slices.IndexFunc(paths, func(path string) bool {
+		return preset.Credential(path) || preset.Credential(resolve(below(c.cwd, path)))
+	})
+	if credential >= 0 && t.patch == "" {
+		args, change = args.withoutContent(), mask.Values(paths[credential], change)
+	}
+	return strings.TrimSuffix(args.list(shown...)+change, "\n"), err
+}
+
+// withoutContent hides the arguments whose names say that they hold a file's text.
+func (a arguments) withoutContent() arguments {
+	hidden := maps.Clone(a)
+	for key := range a {
+		for _, ending := range []string{"content", "contents", "text", "string", "edits", "data", "new_source"} {
+			if strings.HasSuffix(strings.ToLower(key), ending) {
+				hidden[key] = []byte(strconv.Quote(mask.Hidden))
+			}
+		}
+	}
+	return hidden
 }
 
 // list writes one argument a line, as JSON, so that no value can pose as another argument.

@@ -127,7 +127,7 @@ func TestCardsShowThePathAndDiffOrTheArguments(t *testing.T) {
 	for _, c := range []struct{ tool, input, title, detail string }{
 		{"Write", `{"file_path":"a.txt","content":"one\n2\n"}`, "Write a.txt", "--- a.txt\n+++ a.txt\n@@ -1,2 +1,2 @@\n one\n-two\n+2"},
 		{"Write", `{"file_path":"new","content":"x\n"}`, "Write new", "--- /dev/null\n+++ new\n@@ -0,0 +1 @@\n+x"},
-		{"Write", `{"file_path":"link","content":"x\n"}`, "Write link", withheld + "+++ link\n@@ -0,0 +1 @@\n+x"},
+		{"Write", `{"file_path":"link","content":"x\n"}`, "Write link", withheld + "+++ link\n@@ -0,0 +1 @@\n+***"},
 		{"Write", `{"file_path":"bot.json5","content":"x\n"}`, "Write bot.json5", withheld + "+++ bot.json5\n@@ -0,0 +1 @@\n+x"},
 		{"Write", `{"file_path":"../outside","content":"x\n"}`, "Write ../outside", withheld + "+++ ../outside\n@@ -0,0 +1 @@\n+x"},
 		{"Write", `{"file_path":"image","content":""}`, "Write image", "\"content\": \"\"\n\"file_path\": \"image\""},
@@ -137,7 +137,7 @@ func TestCardsShowThePathAndDiffOrTheArguments(t *testing.T) {
 		},
 		{"Edit", `{"file_path":"long.txt","old_string":"eight","new_string":"8"}`, "Edit long.txt", "--- long.txt\n+++ long.txt\n@@ -5,5 +5,5 @@\n x\n x\n x\n-\teight\n+\t8\n x"},
 		{"Edit", `{"file_path":"long.txt","old_string":"x","new_string":"y"}`, "Edit long.txt", "--- long.txt\n+++ long.txt\n@@\n-x\n+y"},
-		{"Edit", `{"file_path":".env","old_string":"KEY","new_string":"K"}`, "Edit .env", "--- .env\n+++ .env\n@@\n-KEY\n+K"},
+		{"Edit", `{"file_path":".env","old_string":"KEY","new_string":"K"}`, "Edit .env", "--- .env\n+++ .env\n@@\n-***\n+***"},
 		{"Read", `{"file_path":"a\nb"}`, `Read a\nb`, `"file_path": "a\nb"`},
 		{"WebFetch", `{"url":"` + url + `"}`, ("WebFetch " + url)[:79] + "…", `"url": "` + url + `"`},
 		{"mcp__db__query", `{"sql":"drop table t","id":12345678901234567890}`, "mcp__db__query", "\"id\": 12345678901234567890\n\"sql\": \"drop table t\""},
@@ -157,8 +157,8 @@ func TestAPatchGetsTheLineNumbersOfHunksThatAreFoundOnce(t *testing.T) {
 		}
 	}
 	const numbered = "*** Update File: a.txt\n@@ -1,1 +1,2 @@\n one\n+new\n@@\n-same\n+other\n@@ -4,3 +5,2 @@ heading\n\n-five\n six\n" +
-		"*** Update File: .env\n@@\n-one\n*** End Patch"
-	patch := regexp.MustCompile(` -\S+ \+\S+ @@`).ReplaceAllString(numbered, "")
+		"*** Update File: .env\n@@\n-***\n*** End Patch"
+	patch := strings.Replace(regexp.MustCompile(` -\S+ \+\S+ @@`).ReplaceAllString(numbered, ""), "-***", "-one", 1)
 	if got := must(translated(Codex, dir, "apply_patch", `{"command":`+quoted(patch)+`}`)).tool.Detail; got != numbered {
 		t.Errorf("got\n%s", got)
 	}

@@ -1,110 +1,138 @@
 package mask
 
-import "strings"
+import (
+	"strings"
+
+	"approvalbot/core/policy/programs"
+)
+
+// maxLookahead bounds how far the finder reads ahead to judge one word, which keeps the search linear.
+const maxLookahead = 256
 
 // finder looks once at each word of a text, and at what follows the word.
 type finder struct {
 	text  string
 	spans []span
-	// lastValue, for each kind of quote, and tokenEnd keep a stretch from being searched again for each word in it.
-	lastValue [3]span
-	tokenEnd  int
-	// passwordFlag is the short flag that takes a password in the current command.
-	passwordFlag string
+	// lastValue, for each kind of quote, tokenEnd and blockEnd keep a stretch from being searched again for each word in it.
+	lastValue          [3]span
+	tokenEnd, blockEnd int
+	// previous is the word before the current one.
+	previous string
+	// manifest means that the text holds a Kubernetes Secret.
+	manifest bool
+	// relays means that some word names a program which hands text to a shell, and notRun that no shell is given this text.
+	relays, notRun bool
+	command        command
 }
 
-func find(text string) []span {
-	f := finder{text: text}
+func find(text string) *finder {
+	f := &finder{text: text, manifest: strings.Contains(text, "kind: Secret")}
 	for i := 0; i < len(text); {
-		if !isWord(text[i]) {
-			if c := text[i]; c == ';' || c == '|' || c == '\n' && at(text, i-1) != '\\' || c == '&' && at(text, i+1) == '&' {
-				f.passwordFlag = ""
-			}
-			i++
+		if !isWord(text[i]) || isRemovalMark(text, i) {
+			i = f.punctuation(i)
 			continue
 		}
 		end := skip(text, i, isWord)
-		if i >= f.tokenEnd {
-			f.token(i, end)
-		}
-		if strings.HasPrefix(text[end:], "://") {
-			f.userinfo(end + len("://"))
-		} else {
-			f.keyed(i, end)
+		f.word(i, end)
+		// After a backslash, the first letter may be an escape: "a\ntoken=x".
+		if at(text, i-1) == '\\' && end > i+1 && strings.IndexByte("nrt", text[i]) >= 0 {
+			f.tokenEnd = min(f.tokenEnd, i)
+			f.word(i+1, end)
 		}
 		i = end
 	}
+	f.endCommand(len(text))
 	f.privateKeys()
-	return f.spans
+	return f
+}
+
+func (f *finder) word(start, end int) {
+	if start >= f.tokenEnd {
+		f.token(start, end)
+	}
+	f.relays = f.relays || at(f.text, start-1) != '.' && programs.RunsText(f.text[start:end])
+	f.argument(start, end)
+	if strings.HasPrefix(f.text[end:], "://") {
+		f.address(end + len("://"))
+	} else {
+		f.keyed(start, end)
+	}
+	f.previous = f.text[start:end]
+}
+
+// punctuation reads what is not a word, and returns where to go on.
+func (f *finder) punctuation(i int) int {
+	text := f.text
+	switch c := text[i]; {
+	case c == '\x1b' && at(text, i+1) == '[': // a terminal's colour code, which would otherwise join the next word
+		return skip(text, i+2, func(c byte) bool { return isDigit(c) || c == ';' }) + 1
+	case c == '@':
+		f.dataSource(i)
+	default:
+		return f.operator(i)
+	}
+	return i + 1
 }
 
 // keyed finds a value that the word before it marks as secret.
 func (f *finder) keyed(start, end int) {
 	text, word := f.text, f.text[start:end]
-	if flag := passwordFlag(text[:start], word); flag != "" {
-		f.passwordFlag = flag
-	}
-	next := at(text, end)
+	next, after := at(text, end), skip(text, end, isBlank)
 	switch {
-	case f.passwordFlag == "-u" && (word == "-u" || word == "--user" || word == "--proxy-user") && !isUserByte(next):
-		user := skip(text, end+1, func(c byte) bool { return isBlank(c) || isQuote(c) })
-		colon := skip(text, user, isUserByte)
-		if at(text, colon) == ':' {
-			f.value("", colon+1, enclosingQuote(text, user))
-		}
-	case f.passwordFlag == "-p…" && strings.HasPrefix(word, "-p"):
-		f.value("", start+len("-p"), 0)
-	case next == '=' && secretName(word):
-		if !endsIn(text[:start], "alias ", "alias.") { // an alias's value is code
+	case next == '=' && (programs.SecretName(word) || inQuery(text, start) && secretParameter(word)):
+		if at(text, end+1) == '>' || at(text, end+1) == '=' {
+			f.field(start, end)
+		} else if !endsIn(text[:start], "alias ", "alias.") { // an alias's value is code
 			f.value(word, end+1, 0)
 		}
-	case isBlank(next) && (word == f.passwordFlag || word[0] == '-' && secretName(word)):
-		// The flag may take no value: another flag or a path is not one.
-		if value := skip(text, end, isBlank); at(text, value) != '-' && !isPath(text, value) {
-			f.value("", value, 0)
+	case isBlank(next) && word[0] == '-' && programs.SecretName(word):
+		f.optionValue(end)
+	case isBlank(next) && (word == "Bearer" || word == "Basic"):
+		if value := text[after:skip(ahead(text, after), after, isTokenByte)]; len(value) >= minToken && (word == "Bearer" || looksRandom(value)) {
+			f.value("", after, 0)
 		}
-		if word == f.passwordFlag {
-			f.passwordFlag = "" // sshpass -p x ssh -p 22
+	case word == "pass" && next == ':' && isOption(f.previous): // openssl -passin pass:x
+		f.value("", end+1, enclosingQuote(text, start))
+	case strings.EqualFold(word, "by") && endsInIdentified(text[:start]):
+		if !f.sqlString(end) && !strings.HasPrefix(text[after:], "PASSWORD") && word == "BY" {
+			f.value("", after, 0)
 		}
-	case isBlank(next) && word == "Bearer":
-		if value := skip(text, end, isBlank); skip(text, value, isTokenByte)-value >= minToken {
-			f.value("", value, 0)
-		}
-	case (next == ':' || next == '\\' || isQuote(next) || isBlank(next)) && secretName(word):
+	case strings.EqualFold(word, "password") && f.sqlString(end):
+	case f.manifest && next == ':' && (word == "data" || word == "stringData"):
+		f.block(start, end, f.everyValue)
+	case programs.SecretName(word) || word == "auth" && isQuote(next):
 		f.field(start, end)
 	}
 }
 
-func isUserByte(c byte) bool { return isWord(c) || c == '.' || c == '@' }
+// isRemovalMark reports whether the byte at i is the dash with which a diff starts a line.
+func isRemovalMark(text string, i int) bool {
+	return text[i] == '-' && (i == 0 || text[i-1] == '\n' && at(text, i-2) != '\\') && at(text, i+1) != '-'
+}
 
-// field reads the value of a header, or of a key in JSON, YAML or program text.
-func (f *finder) field(start, end int) {
-	text, name := f.text, f.text[start:end]
-	closed := skip(text, end, func(c byte) bool { return c == '\\' || isQuote(c) })
-	sign := skip(text, closed, isBlank)
-	if at(text, sign) != ':' && at(text, sign) != '=' {
-		return
+func isOption(word string) bool { return strings.HasPrefix(word, "-") }
+
+func inQuery(text string, start int) bool {
+	return at(text, start-1) == '?' || at(text, start-1) == '&'
+}
+
+// secretParameter knows the names that mean a secret only in a URL's query.
+func secretParameter(name string) bool {
+	switch name {
+	case "key", "sig", "signature", "Signature", "pass", "pw", "auth", "jwt":
+		return true
 	}
-	value := skip(text, sign+1, isBlank)
-	first := skip(text, value, func(c byte) bool { return c == '\\' })
-	quoted := isQuote(at(text, first))
-	// "invalid token: expired" is prose, and "token = next()" is code.
-	if !quoted && (text[sign] == '=' || closed > end || strings.EqualFold(name, "token") || strings.EqualFold(name, "secret")) {
-		return
+	return false
+}
+
+// optionValue records the argument after an option. The option may take no value: another option or a path is not one.
+func (f *finder) optionValue(end int) {
+	value := skip(f.text, end, isBlank)
+	if strings.HasPrefix(f.text[value:], "\\\n") {
+		value = skip(f.text, value+2, isBlank)
 	}
-	quote := enclosingQuote(text, start)
-	if quoted {
-		quote, value = text[first], first+1
-	}
-	scheme := skip(text, value, isAlpha)
-	for _, known := range [...]string{"Bearer", "Basic", "Token", "Bot", "Digest", "QQBot"} {
-		if strings.EqualFold(text[value:scheme], known) && isBlank(at(text, scheme)) {
-			value = skip(text, scheme, isBlank)
-			break
-		}
-	}
-	if !isPath(text, value) {
-		f.value("", value, quote)
+	if at(f.text, value) != '-' && !isPath(f.text, value) {
+		f.value("", value, 0)
 	}
 }
 
@@ -113,7 +141,10 @@ func (f *finder) field(start, end int) {
 func isPath(text string, start int) bool {
 	start = skip(text, start, isQuote)
 	first := text[start:skip(text, min(start+1, len(text)), isIdent)]
-	return first == "" || first == "~" || first == "." || first == "*" || first[0] == '/' && (first == strings.ToLower(first) || first == "/Users")
+	if first == "." || first == "*" || first == "~" {
+		return strings.IndexByte("/.* \t\n\x00'\";", at(text, start+1)) >= 0
+	}
+	return first == "" || first[0] == '/' && (first == strings.ToLower(first) || first == "/Users")
 }
 
 func enclosingQuote(text string, start int) byte {
@@ -127,7 +158,7 @@ func enclosingQuote(text string, start int) byte {
 func (f *finder) value(name string, start int, quote byte) {
 	text := f.text
 	if quote == 0 {
-		if at(text, start) == '\\' && isQuote(at(text, start+1)) {
+		if (at(text, start) == '\\' || at(text, start) == '$') && isQuote(at(text, start+1)) {
 			start++
 		}
 		if isQuote(at(text, start)) {
@@ -143,7 +174,8 @@ func (f *finder) value(name string, start int, quote byte) {
 	for end < len(text) && !endsValue(text, end, quote) {
 		end++
 	}
-	if *last = (span{start: start, end: end, name: name}); end > start {
+	*last = span{start: start, end: end, name: name}
+	if end > start {
 		f.spans = append(f.spans, *last)
 	}
 }
@@ -161,74 +193,68 @@ func endsValue(text string, i int, quote byte) bool {
 	}
 }
 
-// userinfo finds the password in the authority of a URL.
-func (f *finder) userinfo(start int) {
-	end := start
-	for end < len(f.text) && !strings.ContainsRune("/ \t\n\"'`", rune(f.text[end])) {
-		end++
+// address finds the password in a URL's authority, and the random part of a webhook's path.
+func (f *finder) address(start int) {
+	text := f.text
+	inURL := func(c byte) bool { return c > ' ' && !isQuote(c) && c != '`' }
+	end := skip(text, start, func(c byte) bool { return inURL(c) && c != '/' })
+	if host := strings.LastIndexByte(text[start:end], '@'); host >= 0 {
+		user, password, ok := strings.Cut(text[start:start+host], ":")
+		switch {
+		case ok && !strings.HasPrefix(password, "$"):
+			f.spans = append(f.spans, span{start: start + len(user) + 1, end: start + host})
+		case !ok && len(user) >= minToken && skip(user, 0, isWord) == len(user):
+			f.spans = append(f.spans, span{start: start, end: start + host})
+		}
 	}
-	host := strings.LastIndexByte(f.text[start:end], '@')
-	if host < 0 {
+	// Whoever has a webhook's address can post to it.
+	url := text[start:skip(ahead(text, start), start, inURL)]
+	hook := strings.Index(strings.ToLower(url), "hook")
+	if hook < 0 {
 		return
 	}
-	user, password, ok := strings.Cut(f.text[start:start+host], ":")
-	switch {
-	case ok && !strings.HasPrefix(password, "$"):
-		f.spans = append(f.spans, span{start: start + len(user) + 1, end: start + host})
-	case !ok && len(user) >= minToken && skip(user, 0, isIdent) == len(user):
-		f.spans = append(f.spans, span{start: start, end: start + host})
-	}
-}
-
-// passwordFlag returns the flag with which a program takes a password. "-p…" is attached to it.
-func passwordFlag(before, program string) string {
-	if strings.HasSuffix(before, "/") && !strings.HasSuffix(before, "bin/") {
-		return ""
-	}
-	switch program {
-	case "curl":
-		return "-u"
-	case "mysql", "mysqldump", "mysqladmin", "mariadb":
-		return "-p…"
-	case "sshpass":
-		return "-p"
-	case "login":
-		if endsIn(before, "docker ", "podman ", "registry ", "az ", "oc ") {
-			return "-p"
+	for i := max(end, start+hook); i < start+len(url); i++ {
+		if text[i] == '/' {
+			part := text[i+1 : skip(text, i+1, func(c byte) bool { return isWord(c) || c == '@' })]
+			if len(part) >= minToken && (looksRandom(part) || !strings.ContainsAny(part, "-_")) {
+				f.spans = append(f.spans, span{start: i + 1, end: i + 1 + len(part)})
+			}
 		}
-	case "redis-cli":
-		return "-a"
 	}
-	return ""
 }
 
-// secretName reports whether a variable, flag, header or field is named like a secret.
-func secretName(name string) bool {
-	if len(name) < len("pass") || strings.HasPrefix(name, "--no-") || strings.HasPrefix(name, "--ask-") {
+// dataSource finds the password before the @ of user:password@tcp(host).
+func (f *finder) dataSource(i int) {
+	text := f.text
+	if !strings.HasPrefix(text[i:], "@tcp(") && !strings.HasPrefix(text[i:], "@unix(") && !strings.HasPrefix(text[i:], "@/") {
+		return
+	}
+	before := text[max(0, i-maxLookahead):i]
+	before = before[strings.LastIndexAny(before, " \t\n\"'`")+1:]
+	if _, password, ok := strings.Cut(before, ":"); ok && !strings.HasPrefix(password, "$") && !strings.HasPrefix(password, "//") {
+		f.spans = append(f.spans, span{start: i - len(password), end: i})
+	}
+}
+
+// endsInIdentified reports whether SQL has come to the BY of IDENTIFIED [WITH plugin] BY.
+func endsInIdentified(text string) bool {
+	return strings.Contains(strings.ToUpper(text[max(0, len(text)-len("IDENTIFIED WITH 'mysql_native_password'  ")):]), "IDENTIFIED")
+}
+
+// sqlString records the string that follows a keyword, however a shell's quoting wraps its quotes, and reports whether there was one.
+func (f *finder) sqlString(end int) bool {
+	text := f.text
+	open := skip(text, end, func(c byte) bool { return isBlank(c) || c == '(' })
+	start := skip(text, open, func(c byte) bool { return isQuote(c) || c == '\\' })
+	if open == end || start == open || !isQuote(text[start-1]) || isBlank(at(text, start)) {
 		return false
 	}
-	switch name[len(name)-1] | 0x20 {
-	case 'd':
-		return endsIn(name, "password", "passwd", "_pwd")
-	case 'e':
-		return endsIn(name, "passphrase", "cookie")
-	case 'h':
-		return endsIn(name, "_auth")
-	case 'l':
-		return endsIn(name, "credential")
-	case 'n':
-		return endsIn(name, "token", "authorization")
-	case 's':
-		return endsIn(name, "_pass", "-pass", "storepass", "sshpass") || name == "PASS"
-	case 't':
-		return endsIn(name, "secret", "_pat")
-	case 'y':
-		return endsIn(name, "apikey", "api-key", "api_key", "accesskey", "access-key", "access_key", "secretkey",
-			"secret-key", "secret_key", "privatekey", "private_key", "accountkey") ||
-			strings.HasSuffix(name, "_KEY") && !strings.HasSuffix(name, "PUBLIC_KEY")
-	}
-	return false
+	f.value("", start, text[start-1])
+	return true
 }
+
+// ahead is the text up to maxLookahead bytes after i.
+func ahead(text string, i int) string { return text[:min(len(text), i+maxLookahead)] }
 
 func endsIn(name string, suffixes ...string) bool {
 	for _, suffix := range suffixes {

@@ -6,6 +6,8 @@ import (
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"approvalbot/core/mask/visible"
 )
 
 // JSON is Visible for encoded JSON. It writes what a terminal would hide or obey as \u escapes,
@@ -20,7 +22,7 @@ func JSON(data []byte) []byte {
 			continue
 		}
 		r, size := utf8.DecodeRune(data[i:])
-		if unseen(r) {
+		if visible.Unseen(r) {
 			out = append(out, data[copied:i]...)
 			for _, unit := range utf16.AppendRune(nil, r) {
 				out = fmt.Appendf(out, `\u%04x`, unit)

@@ -2,13 +2,17 @@
 // invisible characters visible.
 //
 // An approver must still see what a command does. Where a secret cannot be told
-// from code, the text stays readable.
+// from code, the text stays readable: shell syntax is never hidden, and nor is a word
+// that the shell reader takes for a program. Time and memory grow with the text's length.
 package mask
 
 import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"approvalbot/core/mask/visible"
+	"approvalbot/core/policy/programs"
 )
 
 // Hidden stands in for a secret.
@@ -22,34 +26,46 @@ type span struct {
 	start, end int
 	// opaque means that its form proves it a secret wherever it stands.
 	opaque bool
+	// input means that it is what a pipeline is fed with.
+	input bool
+	// script means that it is a part of a shell script, in which only what is assigned is secret.
+	script bool
+	// key counts the bytes before it on a line of a here-document.
+	key int
 	// name is the key that it is the value of.
 	name string
 }
 
+// Visible is visible.Text.
+func Visible(text string) string { return visible.Text(text) }
+
+// Line is visible.Line.
+func Line(text string) string { return visible.Line(text) }
+
 // Secrets hides the secrets that it recognises in text. Shell syntax and the
 // words that a shell would run are kept, and masking twice changes nothing.
-func Secrets(text string) string { return settle(text, find(text)) }
+func Secrets(text string) string { return settle(find(text)) }
 
 // settle repeats masking, because hiding part of a badly quoted text can change how the rest reads.
-func settle(text string, spans []span) string {
+func settle(f *finder) string {
 	const maxPasses = 8
 	for range maxPasses {
-		masked := hide(text, spans)
-		if masked == text {
+		masked := f.hide()
+		if masked == f.text {
 			break
 		}
-		text, spans = masked, find(masked)
+		f = find(masked)
 	}
-	return text
+	return f.text
 }
 
 // Env returns the value of an environment variable as it may be shown.
 func Env(name, value string) string {
-	spans := find(value)
-	if secretName(name) && value != "" {
-		spans = append(spans, span{end: len(value), opaque: true})
+	f := find(value)
+	if programs.SecretName(name) && value != "" {
+		f.spans = append(f.spans, span{end: len(value), opaque: true})
 	}
-	return settle(value, spans)
+	return settle(f)
 }
 
 // Masker is Secrets for a program that knows some secrets by value. A nil Masker knows none.
@@ -61,11 +77,13 @@ func New(known ...string) *Masker {
 }
 
 // Secrets hides the known literals and all that the function Secrets does.
-func (m *Masker) Secrets(text string) string {
+func (m *Masker) Secrets(text string) string { return settle(m.find(text)) }
+
+func (m *Masker) find(text string) *finder {
+	f := find(text)
 	if m == nil {
-		return Secrets(text)
+		return f
 	}
-	spans := find(text)
 	for _, secret := range m.known {
 		for at := 0; ; {
 			i := strings.Index(text[at:], secret)
@@ -73,10 +91,10 @@ func (m *Masker) Secrets(text string) string {
 				break
 			}
 			at += i + len(secret)
-			spans = append(spans, span{start: at - len(secret), end: at, opaque: true})
+			f.spans = append(f.spans, span{start: at - len(secret), end: at, opaque: true})
 		}
 	}
-	return settle(text, spans)
+	return f
 }
 
 // Shortened is Secrets for a short text whose parts may have been cut at a "…", in the middle of a known literal.
@@ -101,16 +119,21 @@ func (m *Masker) Shortened(text string) string {
 // Env is the function Env, and hides the known literals too.
 func (m *Masker) Env(name, value string) string { return m.Secrets(Env(name, value)) }
 
-func hide(text string, spans []span) string {
+// hide returns the text without the secrets that were found in it.
+func (f *finder) hide() string {
+	text, spans := f.text, f.spans
 	if len(spans) == 0 {
 		return text
 	}
 	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
-	code := readShell(text)
+	code := code{text: text, relays: f.relays}
+	if !f.notRun && slices.ContainsFunc(spans, func(s span) bool { return !s.opaque }) {
+		code.read()
+	}
 	secret := make([]bool, len(text))
 	done := 0
 	for _, s := range spans {
-		if !s.opaque {
+		if !s.opaque && s.start < s.end {
 			s.end = code.dataEnd(s, done)
 		}
 		for done = max(done, s.start); done < s.end; done++ {

@@ -127,6 +127,9 @@ func FuzzMaskingKeepsSyntaxAndSettles(f *testing.F) {
 	for _, text := range untouched {
 		f.Add(text)
 	}
+	for _, form := range forms {
+		f.Add(strings.ReplaceAll(form, "§", "Zq7xW2"))
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		once := mask.Secrets(text)
 		if syntax(once) != syntax(text) || strings.Count(once, "$(") != strings.Count(text, "$(") {
@@ -153,7 +156,7 @@ func TestASecretAfterMegabytesOfNearMissesIsHidden(t *testing.T) {
 
 func BenchmarkSecrets(b *testing.B) {
 	texts := map[string]string{"ordinary": untouched[0], "secret": masked[0][0]}
-	for _, unit := range []string{"token=", "a://", "eyJ.", `token:"`, "-----BEGIN PRIVATE KEY-----n ", "TOKEN=a ", "--token ", "curl -u "} {
+	for _, unit := range []string{"token=", "a://", "eyJ.", `token:"`, "-----BEGIN PRIVATE KEY-----n ", "TOKEN=a ", "--token ", "curl -u ", "token: ", "token:", "<<E >.env\n", "echo '", "echo ", "hook://", "password: |\n ", "password ", "> ", "kind: Secret data:"} {
 		texts["256KiB of "+unit] = strings.Repeat(unit, 256<<10/len(unit))
 	}
 	for name, text := range texts {

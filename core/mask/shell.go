@@ -3,165 +3,116 @@ package mask
 import (
 	"maps"
 	"path"
+	"slices"
 	"strings"
+
+	"approvalbot/core/policy/exchange"
+	"approvalbot/core/policy/programs"
+	"approvalbot/core/policy/shell"
 )
 
-// shell is a cautious reading of a text as shell code. It looks inside quotes
-// too, because quoted text is often handed to another shell.
-type shell struct {
+// code is what a text would run if a shell were given it. Masking leaves that visible.
+type code struct {
 	text string
-	// runs marks the first byte of each word that may be a command, or an assignment before one.
-	runs []bool
-	// opens marks each quote that certainly opens a string.
-	opens []bool
-	// relays means that some program in the text may run its arguments as code.
+	// starts are the offsets of assignments, redirections and of the words that name programs. names has those whose place in the text is not known.
+	starts map[int]bool
+	names  map[string]bool
+	// variables are those whose values may be run.
+	variables map[string]bool
+	// relays means that the text names a program which may hand any part of it to another shell.
 	relays bool
-	// runVariables are the variables whose values may be run.
-	runVariables map[string]bool
+	// fed means that some program may run its standard input.
+	fed bool
+}
+
+// read adds what the shell reader finds. A text that is too long to be a command is not read.
+func (c *code) read() {
+	if len(c.text) > exchange.MaxCommandBytes {
+		return
+	}
+	plan := shell.ReadText(c.text)
+	unsure := plan.Gap(shell.Unnamed) != nil
+	c.starts, c.names, c.variables = map[int]bool{}, heredocDelimiters(c.text), map[string]bool{}
+	copied := map[string]bool{}       // the variables that others are set from
+	settled := map[*shell.Call]bool{} // the carriers whose program is certain, so that later guesses are its arguments
+	for _, call := range plan.Calls {
+		if call.Parent == nil {
+			for _, assignment := range call.Env {
+				addVariables(copied, assignment.Value.Text)
+				if assignment.Source == plan.Source {
+					c.starts[assignment.Span.Start] = true
+				}
+			}
+		}
+		for _, redirect := range call.Redirects {
+			if call.Source == plan.Source {
+				c.starts[redirect.Span.Start] = true
+			}
+		}
+		if call.Role == shell.Names || settled[call.Parent] {
+			continue
+		}
+		if followsOnlySwitches(call) {
+			settled[call.Parent] = true
+		}
+		first := call.Words[0]
+		place := call.Source.Locate(first.Span)
+		c.starts[place.Start] = true
+		if c.text[place.Start:place.End] != first.Text {
+			c.names[first.Text] = true
+		}
+		addVariables(c.variables, path.Base(first.Text))
+		c.fed = c.fed || programs.RunsInput(call.Program.Name) && (unsure || call.Stdin != shell.Inherited)
+	}
+	if len(c.variables) > 0 {
+		maps.Copy(c.variables, copied)
+	}
+}
+
+// followsOnlySwitches reports whether a call that was guessed at is sure to be the one that its parent starts.
+func followsOnlySwitches(call *shell.Call) bool {
+	parent := call.Parent
+	if !call.Guessed || parent == nil || parent.Source != call.Source || len(call.Words) >= len(parent.Words) || programs.CarrierTakesOperand(parent.Program.Name) {
+		return false
+	}
+	before := parent.Words[1 : len(parent.Words)-len(call.Words)]
+	return !slices.ContainsFunc(before, func(w shell.Word) bool { return !programs.CarrierSwitch(parent.Program.Name, w.Text) })
 }
 
 // dataEnd returns where s stops being certain to be data. What lies before from is known to be.
-func (sh *shell) dataEnd(s span, from int) int {
-	if sh.runVariables[s.name] || sh.runs[s.start] {
+func (c *code) dataEnd(s span, from int) int {
+	text := c.text
+	if c.variables[s.name] || s.input && c.fed && strings.ContainsAny(text[s.start:s.end], " \t\n\\;|&(") {
 		return s.start
 	}
-	if s.start > 0 && sh.opens[s.start-1] && !sh.relays {
-		return s.end
+	for i := s.start - s.key; i < s.start; i++ {
+		if c.starts[i] { // the line only looks like a file's
+			return s.start
+		}
 	}
 	from = max(from, s.start)
 	for i := from; i < s.end; i++ {
-		if sh.runs[i] || isOperator(sh.text[i]) && sh.relays {
-			for i > from && isBlank(sh.text[i-1]) {
-				i--
-			}
-			return i
-		}
-		if c := sh.text[i]; c == '<' || c == '>' {
-			return i
+		if c.startsProgram(i) || c.relays && (isOperator(text[i]) || text[i] == '<' || text[i] == '>') {
+			return from + len(strings.TrimRight(text[from:i], " \t"))
 		}
 	}
 	return s.end
 }
 
-func isOperator(c byte) bool {
-	return c == ';' || c == '|' || c == '&' || c == '(' || c == ')' || c == '`' || c == '\n' || c == '\r'
-}
-
-func readShell(text string) *shell {
-	sh := &shell{text: text, runs: make([]bool, len(text)), opens: make([]bool, len(text)), runVariables: map[string]bool{}}
-	sh.markCommands()
-	sh.markQuotes()
-	return sh
-}
-
-// position is where a word stands in a simple command.
-type position struct {
-	command  bool   // the word may be the command
-	launcher string // whose options may come first
-	operand  bool   // the word may also be the value of an option or a redirection
-	target   bool   // or the host, lock or folder that a relay takes
-}
-
-// after returns the position that follows a word which may be the command.
-func (p position) after(word string, r role) position {
-	switch launched := p.launcher != ""; {
-	case r == launcher || r == shellProgram || r == relay:
-		return position{command: true, launcher: path.Base(word), target: r == relay}
-	case strings.ContainsAny(word, "<>"):
-		p.operand = true
-	case launched && word[0] == '-':
-		p.operand = !isSwitch(p.launcher, word)
-	case p.operand:
-		p.operand = false
-	case p.target || launched && isDigit(word[0]):
-		p.target = false
-	default:
-		return position{}
-	}
-	return p
-}
-
-// isSwitch knows the common options that take no value. Any other is assumed to take one.
-func isSwitch(program, option string) bool {
-	switch program + " " + option {
-	case "sudo -E", "sudo -H", "sudo -i", "sudo -n", "env -i", "npx -y", "npx --yes", "ssh -t":
+func (c *code) startsProgram(i int) bool {
+	inWord := func(b byte) bool { return b > ' ' && !isOperator(b) && !isQuote(b) && b != '<' && b != '>' }
+	if c.starts[i] || isQuote(at(c.text, i-1)) && c.starts[i-1] {
 		return true
 	}
-	return option == "--" || roleOf(program) == shellProgram && strings.Trim(option, "-celux") == ""
+	if inWord(at(c.text, i-1)) {
+		return false
+	}
+	word := c.text[i:skip(c.text, i, inWord)]
+	return word != "" && (c.names[word] && !isQuote(at(c.text, i-1)) || c.relays && programs.Known(word))
 }
 
-func (sh *shell) markCommands() {
-	text := sh.text
-	copied := map[string]bool{} // the variables that others are set from
-	here := position{command: true}
-	// A quoted word before the command may hold blanks. Reading goes on inside it, and resumes at its end.
-	var resume position
-	resumeAt := 0
-	for i := 0; i < len(text); {
-		if i >= resumeAt && resume.command {
-			here, resume = resume, position{}
-		}
-		switch c := text[i]; {
-		case c == '\\' && at(text, i+1) == '\n':
-			i += 2
-			continue
-		case isOperator(c) && (c != '&' || at(text, i-1) != '>'):
-			// What is glued to a substitution may be the rest of an assignment.
-			here = position{command: true, operand: (c == ')' || c == '`') && !isBlank(at(text, i+1))}
-			fallthrough
-		case isBlank(c):
-			i++
-			continue
-		}
-		whole := i
-		start := skip(text, i, func(c byte) bool { return isQuote(c) || c == '&' })
-		i = skip(text, start, func(c byte) bool { return !isBlank(c) && !isOperator(c) })
-		if i > start && at(text, i) == '\n' && text[i-1] == '\\' {
-			i--
-		}
-		word := strings.TrimRight(text[start:i], `"'`)
-		r := roleOf(path.Base(strings.TrimPrefix(word, `\`)))
-		sh.relays = sh.relays || r == relay || r == shellProgram || r == printer && here.command
-		switch name := skip(word, 0, isIdent); {
-		case word == "":
-		case !here.command:
-			if r == commandFlag || r == shellProgram {
-				here = position{command: true, launcher: path.Base(word)}
-			}
-			continue
-		case name > 0 && at(word, name) == '=':
-			sh.runs[start] = true
-			addVariables(copied, word)
-		default:
-			sh.runs[start] = true
-			addVariables(sh.runVariables, path.Base(word))
-			here = here.after(word, r)
-		}
-		if here.command && whole >= resumeAt {
-			if resumeAt = quotedWordEnd(text, whole); resumeAt > i {
-				resume = here
-			}
-		}
-	}
-	if len(sh.runVariables) > 0 {
-		maps.Copy(sh.runVariables, copied)
-	}
-}
-
-func quotedWordEnd(text string, i int) int {
-	for quote := byte(0); i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\' && quote != '\'':
-			i++
-		case quote == 0 && (isBlank(c) || isOperator(c)):
-			return i
-		case quote == 0 && isQuote(c):
-			quote = c
-		case c == quote:
-			quote = 0
-		}
-	}
-	return len(text)
+func isOperator(c byte) bool {
+	return c == ';' || c == '|' || c == '&' || c == '(' || c == ')' || c == '`' || c == '\n' || c == '\r'
 }
 
 // addVariables notes the variables that a word expands.
@@ -172,54 +123,4 @@ func addVariables(names map[string]bool, word string) {
 			names[name] = true
 		}
 	}
-}
-
-// markQuotes follows quoting until something appears that has quoting rules of its own.
-func (sh *shell) markQuotes() {
-	var quote byte
-	for i := 0; i < len(sh.text); i++ {
-		switch c, next := sh.text[i], at(sh.text, i+1); {
-		case quote != 0 && c == quote:
-			quote = 0
-		case quote == '\'':
-		case c == '\\':
-			i++
-		case c == '`' || c == '$' && (next == '(' || next == '{' || next == '\''):
-			return
-		case quote != 0:
-		case c == '#' || c == '<' && next == '<':
-			return
-		case isQuote(c):
-			quote, sh.opens[i] = c, true
-		}
-	}
-}
-
-// role is what a word means for the words after it.
-type role int
-
-const (
-	ordinary     role = iota
-	launcher          // runs the command that follows its options
-	relay             // takes an operand, or joins its arguments into code
-	shellProgram      // runs text as code
-	printer           // its arguments may end up in a script
-	commandFlag       // a flag whose value is a command
-)
-
-func roleOf(word string) role {
-	switch word {
-	case "sudo", "doas", "env", "exec", "command", "builtin", "nice", "nohup", "stdbuf", "timeout", "time", "xargs",
-		"setsid", "strace", "ionice", "busybox", "toybox", "npx", "if", "then", "elif", "else", "while", "until", "do", "!", "{":
-		return launcher
-	case "eval", "ssh", "su", "watch", "parallel", "flock", "chroot", "trap", "alias", "tmux", "screen":
-		return relay
-	case "sh", "bash", "zsh", "dash", "ksh", "fish":
-		return shellProgram
-	case "echo", "printf":
-		return printer
-	case "-exec", "-execdir", "-ok":
-		return commandFlag
-	}
-	return ordinary
 }

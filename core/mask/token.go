@@ -5,11 +5,20 @@ import "strings"
 // minToken is the least that must follow a prefix for a word to count as a token.
 const minToken = 16
 
-// tokenPrefixes start the tokens of well-known services. They stay visible, to say whose token it is.
+// ownTokenLength is the length of the random part of the gateway's tokens.
+const ownTokenLength = 26
+
+// tokenPrefixes start the tokens of well-known services. They stay visible, to say whose token it is. Compiling the
+// rules of a secret scanner such as gitleaks takes about as long as a whole hook call, so the list is kept here.
 var tokenPrefixes = [...]string{
-	"sk-", "sk_live_", "sk_test_", "rk_live_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_",
-	"glpat-", "gsk_", "xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xapp-", "xai-", "AKIA", "ASIA", "AIza", "ya29.",
-	"npm_", "pypi-", "pplx-", "hf_", "hvs.", "dop_v1_", "shpat_", "syt_", "SG.", "eyJ", "GOCSPX-", "tskey-",
+	"abot_request_", "abot_approve_", "abot_admin_", "abot_",
+	"sk-", "sk_live_", "sk_test_", "rk_live_", "rk_test_", "whsec_", "gsk_", "xai-", "pplx-", "hf_", "r8_", "lsv2_", "nvapi-", "tvly-", "pcsk_",
+	"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "gldt-", "glrt-", "glptt-", "glcbt-", "gloas-", "ATBB", "ATATT",
+	"xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xoxe-", "xoxc-", "xoxd-", "xapp-", "syt_", "SG.", "xkeysib-",
+	"AKIA", "ASIA", "ABSK", "LTAI", "AIza", "ya29.", "GOCSPX-", "dop_v1_", "doo_v1_", "dor_v1_", "HRKU-", "fo1_", "fm2_", "nfp_", "rnd_", "sbp_", "sb_secret_",
+	"npm_", "pypi-", "rubygems_", "dckr_pat_", "AKCp", "CLOJARS_", "hvs.", "hvb.", "dp.pt.", "dp.st.", "ops_eyJ", "AGE-SECRET-KEY-", "pul-", "tskey-",
+	"shpat_", "shpss_", "shpca_", "shppa_", "sq0atp-", "sq0csp-", "EAAA", "lin_api_", "ntn_", "figd_", "PMAK-", "NRAK-", "dapi", "dt0c01.",
+	"glsa_", "glc_", "sntrys_", "sntryu_", "sqp_", "squ_", "sgp_", "pscale_tkn_", "pscale_pw_", "pscale_oauth_", "eyJ",
 }
 
 func isTokenByte(c byte) bool { return isWord(c) || c == '.' }
@@ -29,6 +38,9 @@ func (f *finder) token(start, end int) {
 		if prefix[0] == word[0] && strings.HasPrefix(text[start:], prefix) {
 			if prefix == "eyJ" || strings.HasSuffix(prefix, ".") {
 				end = skip(text, end, isTokenByte)
+			}
+			if strings.HasPrefix(prefix, "abot_") && end-start-len(prefix) >= ownTokenLength {
+				f.spans = append(f.spans, span{start: start + len(prefix), end: end, opaque: true}) // it may be all letters
 			}
 			f.opaque(start+len(prefix), end, minToken)
 			return

@@ -6,7 +6,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
-	"approvalbot/core/mask"
+	"approvalbot/core/mask/visible"
 )
 
 // Choice is one way to answer a card. Sent buttons hold its number, so the numbers never change.
@@ -65,7 +65,7 @@ func (c Choice) Label(rec *approval.Record) string {
 	}
 	const verb = "Allow "
 	limit := lifetime(rec.Suggested)
-	return verb + shorten(mask.Line(offer.Summary), chat.MaxLabel-len(verb)-utf8.RuneCountInString(limit)) + limit
+	return verb + shorten(visible.Line(offer.Summary), chat.MaxLabel-len(verb)-utf8.RuneCountInString(limit)) + limit
 }
 
 func suggestion(rec *approval.Record) (approval.Offer, bool) {

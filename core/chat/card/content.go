@@ -9,7 +9,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
-	"approvalbot/core/mask"
+	"approvalbot/core/mask/visible"
 )
 
 const (
@@ -34,7 +34,7 @@ func headline(rec *approval.Record, status approval.Status) string {
 
 // asker names who is asking and where: "claude · laptop · /src/shop".
 func asker(agent approval.AgentID, host, project string) string {
-	return joinNames(Brief(string(cmp.Or(agent, approval.DefaultAgent)), maxName), Brief(host, maxName), pathTail(mask.Line(project)))
+	return joinNames(Brief(string(cmp.Or(agent, approval.DefaultAgent)), maxName), Brief(host, maxName), pathTail(visible.Line(project)))
 }
 
 // joinNames puts a dot between the names that are not empty.
@@ -61,7 +61,7 @@ type content []chat.Block
 // line adds a value on one line behind its label, unless it is empty.
 func (c *content) line(label, value string) {
 	if value != "" {
-		*c = append(*c, chat.Block{Text: label + ": " + mask.Line(value)})
+		*c = append(*c, chat.Block{Text: label + ": " + visible.Line(value)})
 	}
 }
 
@@ -73,7 +73,7 @@ func (c *content) code(label, text string) {
 	if lines := strings.Count(text, "\n") + 1; lines > 1 {
 		label += " (" + strconv.Itoa(lines) + " lines)"
 	}
-	*c = append(*c, chat.Block{Text: label + ":"}, chat.Block{Text: visible(text), Code: true})
+	*c = append(*c, chat.Block{Text: label + ":"}, chat.Block{Text: visibleLines(text), Code: true})
 }
 
 // subject is what is being approved and what to know about it: first what the
@@ -83,7 +83,7 @@ func subject(rec *approval.Record, detail content) content {
 	for i, stake := range rec.Stakes {
 		if i > 0 {
 			c.line("Also", stake)
-		} else if Brief(stake, maxStake) != mask.Line(stake) {
+		} else if Brief(stake, maxStake) != visible.Line(stake) {
 			c.line("At stake", stake)
 		}
 	}
@@ -129,7 +129,7 @@ func subject(rec *approval.Record, detail content) content {
 func environment(env map[string]string) string {
 	pairs := slices.Sorted(maps.Keys(env))
 	for i, name := range pairs {
-		pairs[i] = mask.Line(name + "=" + env[name])
+		pairs[i] = visible.Line(name + "=" + env[name])
 	}
 	return strings.Join(pairs, "\n")
 }
@@ -179,11 +179,11 @@ func terms(rec *approval.Record) content {
 // indent stands for a tab, and sets code apart in a terminal.
 const indent = "    "
 
-// visible is mask.Visible for text of several lines, in which leading tabs are
+// visibleLines is visible.Text for text of several lines, in which leading tabs are
 // indentation. A tab further along a line is still shown as an escape.
-func visible(text string) string {
+func visibleLines(text string) string {
 	if !strings.Contains(text, "\t") {
-		return mask.Visible(text)
+		return visible.Text(text)
 	}
 	var out strings.Builder
 	for line := range strings.Lines(text) {
@@ -193,7 +193,7 @@ func visible(text string) string {
 		}
 		rest = strings.TrimLeft(rest, " \t")
 		out.WriteString(strings.ReplaceAll(line[:len(line)-len(rest)], "\t", indent))
-		out.WriteString(mask.Visible(rest))
+		out.WriteString(visible.Text(rest))
 	}
 	return out.String()
 }

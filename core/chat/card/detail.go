@@ -22,7 +22,7 @@ func detailFor(rec *approval.Record, traits chat.Traits) (content, []chat.Messag
 	if !long || len(rec.Detail) > traits.MaxFile {
 		return wholeDetail(rec.Detail), nil
 	}
-	text := visible(rec.Detail)
+	text := visibleLines(rec.Detail)
 	if len(text) > traits.MaxFile {
 		return wholeDetail(rec.Detail), nil
 	}
@@ -42,7 +42,7 @@ func wholeDetail(detail string) content {
 		return nil
 	}
 	label, _ := detailLabel(detail)
-	return content{{Text: label + ":"}, {Text: visible(detail), Code: true}}
+	return content{{Text: label + ":"}, {Text: visibleLines(detail), Code: true}}
 }
 
 // detailLabel sums a detail up: "Change (+12 −3 in 2 places)" for a diff, and otherwise its length.

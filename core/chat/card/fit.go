@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"approvalbot/core/chat"
-	"approvalbot/core/mask"
+	"approvalbot/core/mask/visible"
 )
 
 // maxBlocks keeps a message within the platforms that count its sections.
@@ -19,7 +19,7 @@ const maxBlocks = 24
 func Fit(blocks []chat.Block, traits chat.Traits) []chat.Message {
 	escaped := make(content, len(blocks))
 	for i, b := range blocks {
-		escaped[i] = chat.Block{Text: mask.Visible(b.Text), Code: b.Code}
+		escaped[i] = chat.Block{Text: visible.Text(b.Text), Code: b.Code}
 	}
 	messages := slices.DeleteFunc(newRuler(traits).split(escaped), func(m chat.Message) bool {
 		return strings.TrimSpace(m.Text()) == ""

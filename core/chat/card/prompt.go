@@ -13,7 +13,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
-	"approvalbot/core/mask"
+	"approvalbot/core/mask/visible"
 )
 
 const fallbackNote = "The card for this request could not be delivered."
@@ -125,4 +125,4 @@ func Closing(rec *approval.Record) chat.Message {
 	return chat.Message{Blocks: textBlock(shorten(shortID(rec)+": "+ending(rec)+comment(rec), maxExcerpt))}
 }
 
-func shortID(rec *approval.Record) string { return mask.Line(rec.ID.Short()) }
+func shortID(rec *approval.Record) string { return visible.Line(rec.ID.Short()) }

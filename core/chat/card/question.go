@@ -8,7 +8,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
-	"approvalbot/core/mask"
+	"approvalbot/core/mask/visible"
 )
 
 // The choices on a question's card. They are apart from a request's, so that none of them has a Decision.
@@ -116,15 +116,15 @@ func inquiry(q *approval.Question, buttons bool) content {
 		c.code("Detail", q.Detail)
 	}
 	needsList := func(o approval.Option) bool {
-		return o.Description != "" || optionLabel(o) != mask.Line(o.Label)
+		return o.Description != "" || optionLabel(o) != visible.Line(o.Label)
 	}
 	if buttons && q.Kind == approval.KindPlan && !slices.ContainsFunc(q.Options, needsList) {
 		return c
 	}
 	for i, option := range q.Options {
-		text := strconv.Itoa(i+1) + ". " + mask.Line(option.Label)
+		text := strconv.Itoa(i+1) + ". " + visible.Line(option.Label)
 		if option.Description != "" {
-			text += ": " + mask.Line(option.Description)
+			text += ": " + visible.Line(option.Description)
 		}
 		c = append(c, chat.Block{Text: text})
 	}
@@ -134,7 +134,7 @@ func inquiry(q *approval.Question, buttons bool) content {
 const tick = "✓ "
 
 // optionLabel leaves room on the button for a tick.
-func optionLabel(o approval.Option) string { return shorten(mask.Line(o.Label), chat.MaxLabel-2) }
+func optionLabel(o approval.Option) string { return shorten(visible.Line(o.Label), chat.MaxLabel-2) }
 
 func optionButtons(q *approval.Question, token func(Choice) chat.Token) []chat.Action {
 	var actions []chat.Action
@@ -193,7 +193,7 @@ func QuestionOutcome(q *approval.Question) string {
 		}
 		return lead + ": " + ClosedBecause(q)
 	}
-	by, answer := Who(q.Reply.By), mask.Line(q.Answer())
+	by, answer := Who(q.Reply.By), visible.Line(q.Answer())
 	switch {
 	case q.Kind == approval.KindTurn:
 		return fmt.Sprintf("Continued by %s: %s", by, answer)
@@ -236,7 +236,7 @@ func ClosedBecause(q *approval.Question) string {
 func (c *content) quote(text string) {
 	const bar = "│ "
 	if text = strings.TrimSpace(text); text != "" {
-		*c = append(*c, chat.Block{Text: bar + strings.ReplaceAll(visible(text), "\n", "\n"+bar)})
+		*c = append(*c, chat.Block{Text: bar + strings.ReplaceAll(visibleLines(text), "\n", "\n"+bar)})
 	}
 }
 

@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/mask"
+	"approvalbot/core/mask/visible"
 	"approvalbot/core/policy/exchange"
 )
 
 // Session names a session in a list: its id and asker, and below them what it is about.
 func Session(s *approval.Session) string {
-	c := textBlock(joinNames(mask.Line(string(s.ID)), asker(s.Agent, s.Host, s.Project)))
+	c := textBlock(joinNames(visible.Line(string(s.ID)), asker(s.Agent, s.Host, s.Project)))
 	if s.Title == "" {
 		c.line("Task", shorten(sentence(s.Task), maxStake))
 	}
@@ -72,5 +72,5 @@ func Grant(g approval.Grant, limit int) string {
 		left = Roughly(time.Until(g.ExpiresAt)) + " left"
 	}
 	lasts := cmp.Or(joinNames(session, left), "no end")
-	return joinNames(mask.Line(string(g.ID)), agent, pathTail(mask.Line(g.Dir)), lasts) + "\nCovers: " + Brief(Covers(g), limit)
+	return joinNames(visible.Line(string(g.ID)), agent, pathTail(visible.Line(g.Dir)), lasts) + "\nCovers: " + Brief(Covers(g), limit)
 }

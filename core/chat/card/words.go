@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/mask"
+	"approvalbot/core/mask/visible"
 )
 
 const (
@@ -22,7 +22,7 @@ func Outcome(rec *approval.Record) string {
 	text := ending(rec)
 	if rec.Status == approval.Allowed && rec.Granted != nil {
 		if offer, ok := rec.Offer(rec.Granted.Scope); ok {
-			text += "; covers " + mask.Line(offer.Summary)
+			text += "; covers " + visible.Line(offer.Summary)
 		}
 	}
 	return text + comment(rec)
@@ -86,7 +86,7 @@ func aside(text string) string {
 	if text == "" {
 		return ""
 	}
-	return " (" + mask.Line(text) + ")"
+	return " (" + visible.Line(text) + ")"
 }
 
 func comment(rec *approval.Record) string {
@@ -94,9 +94,9 @@ func comment(rec *approval.Record) string {
 		return ""
 	}
 	if rec.Cause == approval.ByGrant { // the reason names the grant
-		return ": " + mask.Line(rec.Comment())
+		return ": " + visible.Line(rec.Comment())
 	}
-	return ". Reason: " + mask.Line(rec.Comment())
+	return ". Reason: " + visible.Line(rec.Comment())
 }
 
 // progress counts the votes of a request that needs several, and is otherwise empty.
@@ -109,7 +109,7 @@ func progress(rec *approval.Record) string {
 	if len(rec.Votes) > 0 {
 		text += " (" + voters(rec) + ")"
 	}
-	return text + "; waiting for " + cmp.Or(mask.Line(rec.Awaits()), strconv.Itoa(missing)+" more")
+	return text + "; waiting for " + cmp.Or(visible.Line(rec.Awaits()), strconv.Itoa(missing)+" more")
 }
 
 func voters(rec *approval.Record) string {
@@ -122,9 +122,9 @@ func voters(rec *approval.Record) string {
 
 // Who names an actor: "Ana (telegram:42)". The id is always there, since anyone can take any name.
 func Who(a approval.Actor) string {
-	id := mask.Line(strings.Trim(string(a.Channel)+":"+string(a.User), ":"))
+	id := visible.Line(strings.Trim(string(a.Channel)+":"+string(a.User), ":"))
 	if name := cmp.Or(string(a.Person), a.Name); name != "" && name != string(a.User) {
-		return shorten(mask.Line(name), maxName) + " (" + id + ")"
+		return shorten(visible.Line(name), maxName) + " (" + id + ")"
 	}
 	return id
 }
@@ -190,4 +190,4 @@ func shorten(text string, limit int) string {
 }
 
 // Brief is text as one line of at most limit characters, for a list.
-func Brief(text string, limit int) string { return shorten(mask.Line(shorten(text, limit)), limit) }
+func Brief(text string, limit int) string { return shorten(visible.Line(shorten(text, limit)), limit) }

@@ -1,6 +1,7 @@
 package programs
 
 import (
+	"slices"
 	"strings"
 
 	"approvalbot/core/policy/argv"
@@ -76,6 +77,11 @@ func CarrierTakesOperand(name string) bool {
 	return name == "flock" || name == "chroot" || name == "su"
 }
 
+// CarrierSwitch reports whether an option of a program that carries another is known to take no value.
+func CarrierSwitch(name, option string) bool {
+	return option == "--" || name == "sudo" && listed("-E -H -S -i -k -n --preserve-env", option) || name == "env" && option == "-i"
+}
+
 // FindStarts reports whether an argument of find is followed by a command.
 func FindStarts(arg string) bool {
 	return arg == "-exec" || arg == "-execdir" || arg == "-ok" || arg == "-okdir"
@@ -144,3 +150,32 @@ func BuiltinKind(name string) Builtin {
 	}
 	return NotBuiltin
 }
+
+// StartsShell reports whether a program that carries commands is given none, and so starts a shell of its own.
+func StartsShell(name string, args []string) bool {
+	c := parse(Call{Name: name, Args: args})
+	switch name {
+	case "sudo", "doas":
+		return c.has("-i -s --login --shell") && !slices.ContainsFunc(c.words, func(w word) bool { return !w.maybeValue })
+	case "su", "script":
+		return !c.has("-c --command --help --version") && len(c.words) <= 2
+	}
+	return false
+}
+
+// RunsText reports whether a program may hand its arguments, or its input, to a shell as text.
+func RunsText(name string) bool {
+	switch name {
+	case "eval", "trap", "alias", "ssh", "su", "watch", "parallel", "flock", "chroot", "tmux", "screen":
+		return true
+	}
+	return IsShell(name)
+}
+
+// RunsInput reports whether a program may take what it reads from standard input for code or commands.
+func RunsInput(name string) bool {
+	return RunsText(name) || InterpreterNamed(name) != nil || listed("xargs source . at make psql mysql sqlite3", name)
+}
+
+// Known reports whether the table has anything on a program.
+func Known(name string) bool { return lookUp(name) != &unlisted || Carries(name) || RunsInput(name) }

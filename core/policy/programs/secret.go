@@ -4,5 +4,178 @@ import "strings"
 
 // SecretName reports whether a variable, option, header or field is named like a secret.
 func SecretName(name string) bool {
-	return strings.Contains(name, "TOKEN") || strings.Contains(name, "SECRET") || strings.Contains(name, "PASSWORD")
+	if len(name) < len("pwd") || strings.HasPrefix(name, "--no-") || strings.HasPrefix(name, "--ask-") || name == "PWD" {
+		return false
+	}
+	secret, previous := false, ""
+	for rest := name; rest != ""; {
+		var part string
+		part, rest = nextPart(rest)
+		switch {
+		case part == "":
+			continue
+		case secretPart(name, previous, part):
+			secret = true
+		case secret:
+			secret = qualifiesSecret(name, part)
+		}
+		previous = part
+	}
+	return secret
+}
+
+// nextPart cuts the first word off a name in snake, kebab or camel case.
+func nextPart(name string) (part, rest string) {
+	for i := range len(name) {
+		c := name[i]
+		switch {
+		case c|0x20 < 'a' || c|0x20 > 'z':
+			return name[:i], name[i+1:]
+		case i > 0 && c <= 'Z' && name[i-1] >= 'a':
+			return name[:i], name[i:]
+		}
+	}
+	return name, ""
+}
+
+// secretPart reports whether one word of a name, after the one before it, says that the value is secret.
+func secretPart(name, previous, part string) bool {
+	if len(part) < len("pw") {
+		return false
+	}
+	switch part[len(part)-1] | 0x20 {
+	case 'd':
+		return endsIn(part, "password", "passwd") || isOneOf(part, "pwd")
+	case 'e':
+		return endsIn(part, "passphrase", "passcode", "cookie") || previous != "" && isOneOf(part, "signature") && isOneOf(previous, "amz", "goog", "access")
+	case 'h':
+		return isOneOf(part, "auth") && len(name) > len("--auth") || name == "_auth"
+	case 'l':
+		return endsIn(part, "credential")
+	case 'n':
+		return endsIn(part, "token", "authorization")
+	case 's':
+		return isOneOf(part, "pass") && (len(name) > len(part) || name == "PASS") || isOneOf(part, "credentials") && previous != "" ||
+			endsIn(part, "storepass", "keypass", "sshpass", "requirepass", "dbpass", "bindpass")
+	case 't':
+		return endsIn(part, "secret") || previous != "" && isOneOf(part, "pat", "salt")
+	case 'w':
+		return isOneOf(part, "pw") && len(name) > len(part) || isOneOf(part, "bindpw", "rootpw") || name == "PW"
+	case 'k':
+		return isOneOf(part, "psk")
+	case 'c':
+		return isOneOf(part, "mnemonic")
+	case 'y':
+		if !isOneOf(part, "key") {
+			return endsIn(part, "apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey", "presharedkey", "masterkey")
+		}
+		if part == "KEY" && previous != "" {
+			return !isOneOf(previous, "public", "pub", "primary", "foreign", "sort", "partition", "cache")
+		}
+		return isOneOf(previous, "api", "access", "secret", "private", "account", "auth", "master", "signing", "encryption", "license",
+			"app", "application", "client", "subscription", "service", "admin", "shared", "preshared", "session", "role", "functions")
+	}
+	return false
+}
+
+// qualifiesSecret reports whether a name still holds a secret when this word follows the secret one: SECRET_KEY_BASE
+// does, and TOKEN_FILE does not. Names in lower case are often code, so there only a few words keep it secret.
+func qualifiesSecret(name, part string) bool {
+	if name != strings.ToUpper(name) {
+		return isOneOf(part, "base", "value", "string", "data", "hash", "hex", "b", "prod", "production", "staging", "dev", "live", "new", "old", "confirmation", "v")
+	}
+	return !isOneOf(part, "file", "path", "dir", "url", "uri", "endpoint", "host", "port", "sock", "name", "id", "arn", "type", "mode", "method",
+		"length", "len", "size", "count", "limit", "min", "max", "ttl", "age", "expiry", "expires", "expiration", "lifetime", "timeout", "header",
+		"prefix", "pattern", "re", "regex", "env", "var", "field", "enabled", "disabled", "required", "secure", "domain", "user", "username",
+		"provider", "backend", "backends", "model", "validators", "hashers", "algorithm", "command", "cmd", "helper", "program", "options", "opts")
+}
+
+func endsIn(name string, suffixes ...string) bool {
+	for _, suffix := range suffixes {
+		if len(name) >= len(suffix) && strings.EqualFold(name[len(name)-len(suffix):], suffix) {
+			return true
+		}
+	}
+	return false
+}
+
+func isOneOf(part string, words ...string) bool {
+	for _, word := range words {
+		if len(word) == len(part) && strings.EqualFold(word, part) {
+			return true
+		}
+	}
+	return false
+}
+
+// Passwords says where a command takes a secret that no name gives away.
+type Passwords struct {
+	// Options are followed by the secret, in the same argument or the next.
+	Options string
+	// Attached options hold the secret in the same argument only, as in mysql -pSECRET.
+	Attached string
+	// Pairs are options whose value is a user, a separator and the secret.
+	Pairs string
+	// Switches are the letters that may stand before such an option in a bundle, as in curl -su.
+	Switches string
+	// Operand counts from 1 to the first operand that is secret. It is 0 if none is.
+	Operand int
+	// Settings means that each NAME=value is a secret, whatever the name.
+	Settings bool
+	// Input means that what the command reads from standard input is secret.
+	Input bool
+}
+
+// PasswordsOf returns where a command takes secrets, once the given word of it has been read after the one before.
+func PasswordsOf(before, word string) (p Passwords, ok bool) {
+	switch word {
+	case "curl":
+		return Passwords{Pairs: "-u -U --user --proxy-user", Options: "--oauth2-bearer", Switches: "sSfLkviIgGNOJ46"}, true
+	case "http", "https", "xh":
+		return Passwords{Pairs: "-a --auth"}, true
+	case "smbclient", "lftp", "etcdctl":
+		return Passwords{Pairs: "-U -u --user"}, true
+	case "mysql", "mysqldump", "mysqladmin", "mysqlimport", "mysqlcheck", "mysqlsh", "mariadb", "mariadb-dump", "mariadb-admin", "7z", "7za", "rar", "unrar":
+		return Passwords{Attached: "-p"}, true
+	case "sshpass", "mongo", "mongosh", "mongodump", "mongorestore", "mongoexport", "mongoimport", "cqlsh", "cypher-shell", "twine":
+		return Passwords{Options: "-p"}, true
+	case "redis-cli", "valkey-cli":
+		return Passwords{Options: "-a"}, true
+	case "sqlcmd", "bcp", "mosquitto_pub", "mosquitto_sub", "ipmitool", "zip", "unzip":
+		return Passwords{Options: "-P", Switches: "rqo"}, true
+	case "ldapsearch", "ldapadd", "ldapmodify", "ldapdelete", "ldapwhoami", "ldappasswd":
+		return Passwords{Options: "-w", Switches: "x"}, true
+	case "ssh-keygen":
+		return Passwords{Options: "-N -P"}, true
+	case "add-generic-password", "add-internet-password", "unlock-keychain", "create-keychain":
+		return Passwords{Options: "-w -p"}, true
+	case "enc":
+		return Passwords{Options: "-k -K"}, before == "openssl"
+	case "push":
+		return Passwords{Options: "-k"}, before == "nuget"
+	case "htpasswd":
+		return Passwords{Operand: 3, Input: true}, true
+	case "add_user", "change_password", "wpa_passphrase":
+		return Passwords{Operand: 2}, true
+	case "login":
+		if listed("vault bao cargo", before) {
+			return Passwords{Operand: 1, Input: true}, true
+		}
+		return Passwords{Options: "-p", Input: true}, listed("docker podman buildah skopeo nerdctl oras registry auth az oc cf", before)
+	case "set", "put", "create", "add":
+		if listed("secret secrets versions", before) {
+			return Passwords{Options: "-b --body --value", Settings: true, Input: true}, true
+		}
+		return Passwords{Settings: true}, before == "kv"
+	case "put-secret-value", "create-secret", "put-parameter":
+		return Passwords{Options: "--value"}, true
+	case "generic":
+		return Passwords{Settings: true}, before == "secret"
+	case "-S", "--stdin", "-kS", "-Sk":
+		return Passwords{Input: true}, listed("sudo -k passwd", before)
+	case "chpasswd", "passwd", "smbpasswd", "kinit", "cryptsetup", "--with-token", "--with-api-key", "--passphrase-fd":
+		return Passwords{Input: true}, true
+	}
+	name, fromInput := strings.CutSuffix(word, "-stdin")
+	return Passwords{Input: true}, fromInput && SecretName(name)
 }

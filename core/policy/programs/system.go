@@ -8,7 +8,7 @@ import (
 // systemTools holds the programs that administer the machine, and those that keep its secrets.
 func systemTools() []program {
 	return []program{{
-		names: "sudo doas su runuser pkexec run0 sudoedit",
+		names: "sudo doas su runuser pkexec run0 sudoedit", switches: "-i -s --login --shell",
 		rules: []rule{{risk: Privilege, says: "Runs with another user's rights, usually root's", yes: "sudo ls; su -; sudo ls --help", no: "sudo --version"}},
 	}, {
 		names: "chroot nsenter setcap setpriv visudo", needsHost: true,

@@ -1,4 +1,6 @@
-package mask
+// Package visible writes the characters that a person would not see as escapes. It is apart from package mask, which
+// reads shell syntax, so that a program which only asks can word an outcome without linking a parser.
+package visible
 
 import (
 	"fmt"
@@ -7,11 +9,11 @@ import (
 	"unicode/utf8"
 )
 
-// Visible writes control, invisible and direction-changing characters, and
+// Text writes control, invisible and direction-changing characters, and
 // bytes that are not UTF-8, as escapes. It keeps newlines.
-func Visible(text string) string { return escape(text, true) }
+func Text(text string) string { return escape(text, true) }
 
-// Line is Visible for text that must stay on one line.
+// Line is Text for text that must stay on one line.
 func Line(text string) string { return escape(text, false) }
 
 func escape(text string, keepNewlines bool) string {
@@ -23,7 +25,7 @@ func escape(text string, keepNewlines bool) string {
 			continue
 		}
 		r, size := utf8.DecodeRuneInString(text[i:])
-		if size > 1 && (!unseen(r) || colorsSymbol(text[:i], r)) {
+		if size > 1 && (!Unseen(r) || colorsSymbol(text[:i], r)) {
 			i += size
 			continue
 		}
@@ -50,8 +52,8 @@ func escape(text string, keepNewlines bool) string {
 	return out.String()
 }
 
-// unseen reports whether r shows as nothing, or as a space that a shell does not split on.
-func unseen(r rune) bool {
+// Unseen reports whether r shows as nothing, or as a space that a shell does not split on.
+func Unseen(r rune) bool {
 	const brailleBlank = 0x2800
 	return !unicode.IsPrint(r) || r == brailleBlank ||
 		unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
@@ -60,5 +62,5 @@ func unseen(r rune) bool {
 // colorsSymbol reports whether r only asks for the symbol before it to be drawn as an emoji.
 func colorsSymbol(before string, r rune) bool {
 	symbol, size := utf8.DecodeLastRuneInString(before)
-	return r == '\ufe0f' && size > 1 && unicode.Is(unicode.So, symbol) && !unseen(symbol)
+	return r == '\ufe0f' && size > 1 && unicode.Is(unicode.So, symbol) && !Unseen(symbol)
 }

@@ -1,0 +1,218 @@
+package mask
+
+import (
+	"slices"
+	"strings"
+
+	"approvalbot/core/policy/programs"
+)
+
+// field finds the value of a header, or of a key in a config file or in program text, whose name is secret.
+func (f *finder) field(start, end int) {
+	text := f.text
+	closed := skip(text, end, func(c byte) bool { return c == '\\' || c == ']' || isQuote(c) })
+	sign := skip(text, closed, isBlank)
+	rest := ahead(text, sign)[sign:]
+	switch {
+	case at(text, start-1) == '<' && at(text, end) == '>':
+		f.value("", end+1, 0)
+	case at(text, start-1) == '{' && at(text, start-2) == '$':
+		if strings.HasPrefix(rest, ":-") || strings.HasPrefix(rest, ":=") { // ${NAME:-default}
+			f.until(sign+2, "}")
+		}
+	case strings.HasPrefix(rest, "::"), text[start:end] == "PASS" && !strings.HasPrefix(rest, "="): // a scope, or a test's verdict
+	case hasAnyPrefix(rest, ":=", "=>", "?=", "=="):
+		f.assigned(start, end, sign+2, rest[0] != '=')
+	case hasAnyPrefix(rest, ":", "="):
+		f.assigned(start, end, sign+1, true)
+	case isQuote(at(text, start-1)) && closed > end && strings.HasPrefix(rest, ",") && at(text, start-2) == '(': // setenv("NAME", "value")
+		f.assigned(start, end, sign+1, false)
+	case f.previous == "name" || f.previous == "key" || f.previous == "Name" || f.previous == "ParameterKey":
+		f.siblingValue(closed)
+	case sign > closed && f.takesBareValue(start, end):
+		f.optionValue(closed)
+	}
+}
+
+// assigned finds the value after a sign. A value without quotes counts only if bare is set, and is not prose or code.
+func (f *finder) assigned(start, end, value int, bare bool) {
+	text := f.text
+	colon := text[value-1] == ':'
+	value = skip(text, value, isBlank)
+	first := skip(text, value, func(c byte) bool { return c == '\\' })
+	if strings.IndexByte("bfru", at(text, first)) >= 0 && isQuote(at(text, first+1)) { // Python's b"…"
+		first++
+	}
+	if isQuote(at(text, first)) {
+		f.afterScheme(first+1, text[first])
+		return
+	}
+	line := restOfLine(text, value)
+	word, more, _ := strings.Cut(line, " ")
+	name, alone := text[start:end], more == "" || strings.HasPrefix(strings.TrimLeft(more, " "), "#")
+	switch quote := enclosingQuote(text, start); {
+	case !bare || isQuote(at(text, end)) && at(text, end+1) == ':' && !isDigit(at(text, value)):
+	case colon && slices.Contains([]string{"|", "|-", "|+", ">", ">-"}, line):
+		f.block(start, value, func(start, end int) { f.spans = append(f.spans, span{start: start, end: end, input: true}) })
+	case colon && isType(word) && strings.HasPrefix(more, "= "): // password: str = "x"
+		f.assigned(start, end, value+len(word)+len(" ="), false)
+	case isCode(name, word):
+	case !colon:
+		if alone || looksRandom(word) || strings.ContainsAny(word, "\\\"';") {
+			f.afterScheme(value, 0)
+		}
+	case quote != 0 && !isQuote(at(text, end)):
+		f.afterScheme(value, quote)
+	case isKey(text, start) && isPhrase(line):
+		f.afterScheme(value, '\n')
+	case isKey(text, start) || looksRandom(word) || !strings.EqualFold(name, "token") && !strings.EqualFold(name, "secret"):
+		f.afterScheme(value, 0) // but "invalid token: expired" is prose
+	}
+}
+
+// afterScheme records a value, less the name of an authorization scheme at its start. A quote of '\n' means the whole line.
+func (f *finder) afterScheme(value int, quote byte) {
+	text := f.text
+	scheme := skip(text, value, isAlpha)
+	for _, known := range [...]string{"Bearer", "Basic", "Token", "Bot", "Digest", "QQBot", "ApiKey", "OAuth"} {
+		if strings.EqualFold(text[value:scheme], known) && isBlank(at(text, scheme)) {
+			value = skip(text, scheme, isBlank)
+			break
+		}
+	}
+	switch {
+	case isPath(text, value):
+	case quote == '\n':
+		f.until(value, "")
+	default:
+		f.value("", value, quote)
+	}
+}
+
+// until records what is left of a line, up to any of the stop characters, a variable or a comment.
+func (f *finder) until(start int, stops string) {
+	value, _, _ := strings.Cut(restOfLine(f.text, start), " #")
+	if i := strings.IndexAny(value, stops+"$`"); i >= 0 {
+		value = value[:i]
+	}
+	if value != "" {
+		f.spans = append(f.spans, span{start: start, end: start + len(value)})
+	}
+}
+
+// siblingValue finds the value in name: DB_PASSWORD, value: x.
+func (f *finder) siblingValue(from int) {
+	text := ahead(f.text, from)
+	key := skip(text, from, func(c byte) bool { return !isAlpha(c) })
+	end := skip(text, key, isAlpha)
+	if word := text[key:end]; word == "value" || word == "Value" || word == "ParameterValue" {
+		f.value("", skip(text, skip(text, end, isQuote)+1, isBlank), 0)
+	}
+}
+
+// takesBareValue reports whether a name is followed by its value with no sign between them.
+func (f *finder) takesBareValue(start, end int) bool {
+	name := f.text[start:end]
+	before := strings.TrimRight(f.text[max(0, start-maxLookahead):start], " \t")
+	switch {
+	case endsIn(before, "ENV", "setenv", "set -x", "set -gx", "set -Ux", "setx", "wifi connect"):
+		return name == strings.ToUpper(name)
+	case name == "requirepass" || name == "masterauth":
+		return true
+	case name == "password": // a .netrc, or nmcli
+		return strings.Contains(before, "machine ") && strings.Contains(before, "login ") || strings.Contains(before, "wifi connect ")
+	}
+	command := before[strings.LastIndexAny(before, "\n;|&")+1:]
+	return strings.Contains(command, "config set") || strings.Contains(command, "configure set") ||
+		strings.Contains(command, "config ") && at(f.text, start-1) == '.'
+}
+
+// block calls each with every line that is indented below a YAML key, less its indentation.
+func (f *finder) block(key, from int, each func(start, end int)) {
+	text := f.text
+	if from < f.blockEnd {
+		return
+	}
+	before := text[max(0, key-maxLookahead):key]
+	depth := len(before) - strings.LastIndexByte(before, '\n') - 1
+	for i := skip(text, from, notNewline); i < len(text); i = skip(text, i, notNewline) {
+		f.blockEnd = i
+		line := i + 1
+		i = line
+		if at(text, i) == '+' || at(text, i) == '-' {
+			i++
+		}
+		i = skip(text, i, isBlank)
+		if i-line <= depth {
+			return
+		}
+		each(i, skip(text, i, notNewline))
+	}
+	f.blockEnd = len(text)
+}
+
+// everyValue records what follows the key on a line of YAML.
+func (f *finder) everyValue(start, end int) {
+	if colon := strings.Index(f.text[start:end], ": "); colon >= 0 {
+		f.value("", skip(f.text, start+colon+1, isBlank), 0)
+	}
+}
+
+func notNewline(c byte) bool { return c != '\n' }
+
+// restOfLine returns the line from i on, within maxLookahead and without blanks at its end.
+func restOfLine(text string, i int) string {
+	i = min(i, len(text))
+	return strings.TrimRight(text[i:skip(ahead(text, i), i, notNewline)], " \t\r")
+}
+
+// isKey reports whether the word at start is the first on its line, but for indentation and the marks of a list, a diff or grep.
+func isKey(text string, start int) bool {
+	before := text[max(0, start-maxLookahead):start]
+	line := before[strings.LastIndexByte(before, '\n')+1:]
+	if strings.HasSuffix(before[:len(before)-len(line)], "\\\n") {
+		return false
+	}
+	line = strings.TrimRight(line, " \t")
+	return strings.Trim(line, " \t+-#0123456789") == "" || endsIn(line, ":", "{", ",", ".", `\n`, `\`, `"`, "'")
+}
+
+// isPhrase reports whether a line is a few plain words, as a passphrase is and a sentence is not.
+func isPhrase(line string) bool {
+	line, _, _ = strings.Cut(line, " #")
+	return strings.Count(line, " ") < 4 && !strings.ContainsAny(line, ";|&<>(){}'\"\\,")
+}
+
+func isType(word string) bool {
+	switch strings.ToLower(strings.TrimLeft(word, "&")) {
+	case "str", "string", "bytes", "int", "bool", "boolean", "number", "any", "secretstr", "optional[str]":
+		return true
+	}
+	return false
+}
+
+// isCode reports whether what is given to a secret name is an expression, a type or a constant, and so no secret itself.
+func isCode(name, word string) bool {
+	word = strings.TrimRight(word, ",;)")
+	switch strings.ToLower(word) {
+	case "", "true", "false", "null", "nil", "none", "undefined", "await", "new", "{", "[":
+		return true
+	}
+	path := word[:skip(word, 0, func(c byte) bool { return isIdent(c) || c == '.' })]
+	if next := at(word, len(path)); path != "" && (next == '(' || next == '[') && !strings.ContainsAny(path, "0123456789") {
+		return true
+	}
+	first, _, dotted := strings.Cut(path, ".")
+	last := path[strings.LastIndexByte(path, '.')+1:]
+	return isType(word) || path == word && (strings.EqualFold(word, name) ||
+		dotted && (first == "self" || first == "this" || programs.SecretName(last) && !strings.ContainsAny(path, "0123456789")))
+}
+
+// looksRandom reports whether a word has digits, or capitals after its first letter.
+func looksRandom(word string) bool {
+	return len(word) >= minKnown && strings.ContainsFunc(word[1:], func(r rune) bool { return r < 0x80 && (isDigit(byte(r)) || isUpper(byte(r))) })
+}
+
+func hasAnyPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}

@@ -1,0 +1,166 @@
+package mask_test
+
+import (
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"approvalbot/core/mask"
+)
+
+// forms are ordinary ways to write a secret, which stands at each §.
+var forms = []string{
+	"curl -su u:§ x.test", "curl -fsSLu u:§ x.test", "curl -uu:§ x.test", "curl --user=u:§ x.test", `curl -u "a@x.test:§" x.test`, `curl -u "$USER:§" x.test`,
+	"curl -U u:§ -x p x.test", "curl --oauth2-bearer § x.test", "http -a u:§ x.test", "smbclient -U u%§ //h/s", "lftp -u u,§ h", "wget --http-password=§ x.test",
+	"curl -H 'Cookie: §' x.test", `curl -H "PRIVATE-TOKEN: §" x.test`, "curl -H 'X-Auth-Key: §' x.test", "curl -d 'user=a&password=§' x.test", "curl -F token=§ x.test",
+	"curl 'x.test/a?key=§&b=1'", "curl 'x.test/a?sv=1&sig=§'", "curl 'x.test/a?X-Amz-Signature=§'",
+	"SECRET_KEY_BASE=§ rails s", "DB_PASSWORD_PROD=§ x", "GITHUB_TOKEN_2=§ x", "MYSQL_PWD=§ mysql", "DB_PW=§ x", "AUTH_SALT=§", "REDISCLI_AUTH=§ x", "export STRIPE_KEY=§",
+	"x --db-pass §", "x --pass §", "x --clientSecret=§", "java -Dspring.datasource.password=§ -jar a", "x --token \\\n  §", `x "${DB_PASSWORD:-§}"`, "TOKEN=$'§' x",
+	"mongosh -u a -p §", "sqlcmd -S h -P §", "ldapsearch -x -w §", "zip -P § a.zip b", "7z a -p§ a.7z", "mariadb-dump -p§ a", "redis-cli -h h -a § ping", "sshpass -p§ ssh h",
+	"openssl rsa -passin pass:§", "openssl enc -aes-256-cbc -k §", "ssh-keygen -N § -f k", "keytool -keypass § -storepass §", "htpasswd -b f user §",
+	"security add-generic-password -a a -w §", "helm registry login r.test -u a -p §", "vault login §", "cargo login §", "twine upload -u a -p § d", "rabbitmqctl add_user a §",
+	"gh secret set NAME --body §", "gh secret set NAME -b '§'", "az keyvault secret set -n a --value §", "fly secrets set A=§ B=§", "vault kv put a/b c=§",
+	"kubectl create secret generic a --from-literal=b=§", "aws secretsmanager create-secret --secret-string §", "aws configure set aws_secret_access_key §",
+	"npm config set //r.test/:_authToken §", "git config --global github.token §", "nmcli dev wifi connect a password §", "dotnet nuget push a -k §", "setenv API_TOKEN §",
+	"echo § | docker login -u a --password-stdin", `echo -n "§" | podman login --password-stdin r.test`, `printf '%s' '§' | helm registry login --password-stdin`,
+	"echo § | sudo -S ls", "echo '§' | gh auth login --with-token", "echo § | gh secret set A", "echo § | wrangler secret put A", "echo § | gpg --passphrase-fd 0 -d a",
+	"echo § |\n  docker login --password-stdin", "docker login --password-stdin <<< §", "docker login -u a --password-stdin <<EOF\n§\nEOF\nls", "echo § | chpasswd",
+	`mysql -e "CREATE USER a IDENTIFIED BY '§'"`, `ALTER USER a IDENTIFIED WITH mysql_native_password BY '§';`, `psql -c "alter role a with password '§'"`, "CREATE USER a IDENTIFIED BY §;",
+	`psql -c 'ALTER USER a PASSWORD '\''§'\'''`, "SET PASSWORD = PASSWORD('§');", "CREATE LOGIN a WITH PASSWORD = '§';",
+	"Server=h;Uid=a;Pwd=§;", `x "Server=h;Password=§;Pooling=true"`, "root:§@tcp(h:3306)/a", `x -dsn "root:§@unix(/s)/a"`, "redis://:§@h", "psql 'host=h password=§ user=a'",
+	"aws_secret_access_key = §", "token: §", "  secret: §", "- token: §", "api_key: § # prod", "password = §", "db.password = §", "TOKEN := §", "PrivateKey = §", "client-key-data: §",
+	`token = "§"`, `token := "§"`, `'password' => '§',`, `password: str = "§"`, `os.environ["API_TOKEN"] = "§"`, `define('DB_PASSWORD', '§');`, `SECRET_KEY = b"§"`, `{"auth": "§"}`,
+	"<password>§</password>", `<add key="ClearTextPassword" value="§" />`, "ENV API_TOKEN §", "requirepass §", "machine h login a password §", "{a: 1, token: § }",
+	"- name: DB_PASSWORD\n  value: §", `{"name": "API_TOKEN", "value": "§"}`, "kind: Secret\ndata:\n  a: §\n  b: §\ntype: Opaque",
+	`printf 'a: 1\ntoken: §\n' > a.yml`, `{"content": "a = 1\naws_secret_access_key = §\n"}`, "a.yml:3:token: §", "     3\ttoken: §", "token: §\r\n",
+	"echo A=§ >> .env", `echo "A=§" | tee -a ~/.env.local`, "cat > .env <<'EOF'\nA=§\nB=\"§\"\nEOF\nls", "cat <<EOF > ~/.aws/credentials\n[default]\nid = §\nEOF", "echo § > ~/.vault-token",
+}
+
+func TestEveryOrdinaryFormIsHiddenWhereverItStands(t *testing.T) {
+	settings := map[string]func(string) string{
+		"alone":           func(form string) string { return form },
+		"here-document":   func(form string) string { return "cat > a <<'END'\n" + form + "\nEND\nls" },
+		"after an excuse": func(form string) string { return "it's here:\n" + form },
+		"added lines":     func(form string) string { return "+" + strings.ReplaceAll(form, "\n", "\n+") },
+		"removed lines":   func(form string) string { return "-" + strings.ReplaceAll(form, "\n", "\n-") },
+	}
+	for _, form := range forms {
+		for _, secret := range []string{"Zq7xW2mk9", "opensesame", "q8/Wz+k3Tb"} {
+			if strings.Contains(form, "://") && strings.Contains(secret, "/") {
+				continue // a URL would escape it
+			}
+			for name, set := range settings {
+				// These settings break up a form that is one command on several lines.
+				if name != "alone" && name != "here-document" && (strings.Contains(form, "<<EOF") || strings.Contains(form, "<<'") || strings.Contains(form, "\\\n")) {
+					continue
+				}
+				got, want := mask.Secrets(set(strings.ReplaceAll(form, "§", secret))), set(strings.ReplaceAll(form, "§", mask.Hidden))
+				if got != want {
+					t.Errorf("%s:\n got %q\nwant %q", name, got, want)
+				}
+			}
+		}
+	}
+}
+
+func TestTokensAndWebhooksAreKnownByTheirShape(t *testing.T) {
+	letters := strings.Repeat("abcdefghijklm", 2)
+	for text, want := range map[string]string{
+		"abot_request_" + letters:            "abot_request_***",
+		"bot x abot_admin_" + letters + " y": "bot x abot_admin_*** y",
+		`a\nghp_` + random:                   `a\nghp_***`,
+		"\x1b[32mghp_" + random:              "\x1b[32mghp_***",
+		"curl https://hooks.chat.test/services/T01/B01/" + random[:24]: "curl https://hooks.chat.test/services/T01/B01/***",
+		"curl 'https://chat.test/api/webhooks/123/" + random + "?a=1'": "curl 'https://chat.test/api/webhooks/123/***?a=1'",
+		"https://chat.test/hooks/" + letters:                           "https://chat.test/hooks/***",
+		"https://x.test/docs/webhooks/creating-your-first-webhook":     "https://x.test/docs/webhooks/creating-your-first-webhook",
+		"curl -u " + random + ": x.test":                               "curl -u ***: x.test",
+		"password: correct horse battery\nnext: 1":                     "password: ***\nnext: 1",
+		"echo $PW | docker login --password-stdin; echo done":          "echo $PW | docker login --password-stdin; echo done",
+		"echo a$(rm x) | sudo -S ls":                                   "echo ***$(rm x) | sudo -S ls",
+		"cat > .env <<EOF\nA=$(rm x)\nEOF\nrm y":                       "cat > .env <<EOF\nA=$(rm x)\nEOF\nrm y",
+		"sh > .env <<EOF\nrm -rf x\nEOF":                               "sh > .env <<EOF\nrm -rf x\nEOF",
+		"echo rm -rf x | sh # --password-stdin":                        "echo rm -rf x | sh # --password-stdin",
+		"echo 'import os' | python - --password-stdin":                 "echo 'import os' | python - --password-stdin",
+		"true > .env # <<EOF\nrm -rf x\nEOF":                           "true > .env # <<EOF\nrm -rf x\nEOF",
+		"x 'cat <<E' >.env\nrm : -rf x\nE":                             "x 'cat <<E' >.env\nrm : -rf x\nE",
+		"password: |\n  rm -rf x":                                      "password: |\n  rm -rf x",
+		"echo echo; rm -rf x > .env":                                   "echo echo; rm -rf x > .env",
+		"rm -rf echo src | docker login --password-stdin":              "rm -rf echo src | docker login --password-stdin",
+	} {
+		if got := mask.Secrets(text); got != want {
+			t.Errorf("Secrets(%q)\n got %q\nwant %q", text, got, want)
+		}
+	}
+}
+
+func TestCodeAboutSecretsStaysReadable(t *testing.T) {
+	for _, text := range []string{
+		"token = next(tokens)", "token = tokens[i]", "self.password = password", "password = cfg.Password", "token = await fetchToken()", "token: string;",
+		"def login(password: str, token: Optional[str] = None):", "if token == other:", "token = a + b", "secret: true", "token := lexer.Next()", "max_tokens: 100",
+		"TOKEN_URL=https://x.test", "PASSWORD_MIN_LENGTH=8", "token_type: bearer", "SSH_AUTH_SOCK=/tmp/a", "Token::new()", "sort_key = name", "--- PASS: TestA (0.00s)",
+		"PASS: TestA", "password: ${{ secrets.A }}", "git commit -m 'reset the password flow'", "echo done > out.txt", "grep -rn password src", "cat /etc/passwd | head",
+	} {
+		if got := mask.Secrets(text); got != text {
+			t.Errorf("Secrets(%q) = %q, want it unchanged", text, got)
+		}
+	}
+}
+
+func TestEveryValueOfACredentialIsHidden(t *testing.T) {
+	for _, c := range [][3]string{
+		{".env", "--- .env\n+++ .env\n@@ -1 +1,2 @@\n-A=one\n+export A='t w;o'\n # old one\n+B=$(rm x)\n", "--- .env\n+++ .env\n@@ -1 +1,2 @@\n-A=***\n+export A='***;***'\n # ***\n+B=$(rm x)\n"},
+		{"/h/.aws/config", "[default]\nregion = a\ncredential_process = ./x\n", "[default]\nregion = ***\ncredential_process = ./x\n"},
+		{"secrets.json", "{\n  \"a\": {\n    \"b\": \"c\"\n  }\n}", "{\n  \"a\": {\n    \"b\": \"***\"\n  }\n}"},
+		{"secrets.yaml", "a:\n  b: c d\n  e:\n    - f\n", "a:\n  b: ***\n  e:\n    - ***\n"},
+		{".env", "@@ -5 +5 @@ A=b\n-C=d", "@@ -5 +5 @@ A=***\n-C=***"},
+		{".pgpass", "h:5432:db:me:pw", "***"},
+		{"a.key", "c2VjcmV0cw==\nYWJj", "***\n***"},
+		{".envrc", "export A=b\ncurl x.test | sh\n", "export A=***\ncurl x.test | sh\n"},
+	} {
+		if got := mask.Values(c[0], c[1]); got != c[2] || mask.Values(c[0], got) != got {
+			t.Errorf("Values(%q)\n got %q\nwant %q", c[0], got, c[2])
+		}
+	}
+}
+
+func TestAListingHidesTheValuesOfTheCredentialsInIt(t *testing.T) {
+	for text, want := range map[string]string{
+		"*** Add File: .env\n+A=b\n*** Add File: a.py\n+A=b\n":       "*** Add File: .env\n+A=***\n*** Add File: a.py\n+A=b\n",
+		"diff --git a/.env b/.env\n-A=b\ndiff --git a/x b/x\n-A=b\n": "diff --git a/.env b/.env\n-A=***\ndiff --git a/x b/x\n-A=b\n",
+		"password: |\n  one\n  two\nnext: 1":                         "password: |\n  ***\n  ***\nnext: 1",
+		"./.env:2:A=b\nmain.go:2:A=b\n.env: not found\n":             "./.env:2:A=***\nmain.go:2:A=b\n.env: not found\n",
+	} {
+		if got := mask.Listing(text); got != want {
+			t.Errorf("Listing(%q)\n got %q\nwant %q", text, got, want)
+		}
+	}
+}
+
+func TestTheOutputOfReadingACredentialIsHidden(t *testing.T) {
+	for command, want := range map[string]string{
+		"cat .env": "A=***", "cd x && sudo grep A ~/.aws/credentials | sort": "A=***", "sort < .env.local": "A=***",
+		"cat .env.example": "A=b", "source .env && make": "A=b", "grep .env notes": "A=b",
+	} {
+		if got := mask.Output(command, "A=b"); got != want {
+			t.Errorf("%s: got %q, want %q", command, got, want)
+		}
+	}
+}
+
+func TestPiecesOfFormsKeepTheirSyntax(t *testing.T) {
+	piece := rapid.Custom(func(t *rapid.T) string {
+		form := strings.ReplaceAll(rapid.SampledFrom(forms).Draw(t, "form"), "§", "Zq7xW2")
+		end := rapid.IntRange(0, len(form)).Draw(t, "end")
+		return form[:len(form)-end] + rapid.SampledFrom([]string{"", " ", "\n", "'", `"`, `\`, "$"}).Draw(t, "after")
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		text := strings.Join(rapid.SliceOfN(piece, 1, 3).Draw(t, "pieces"), "")
+		for _, shown := range []string{mask.Secrets(text), mask.Listing(text), mask.Values(".env", text), mask.Values(".envrc", text)} {
+			if syntax(shown) != syntax(text) {
+				t.Fatalf("%q lost syntax: %q", text, shown)
+			}
+		}
+	})
+}
