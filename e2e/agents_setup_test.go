@@ -20,6 +20,7 @@ import (
 )
 
 // onLoopbackOnly runs a test again in a network namespace that has only loopback, and there calls body.
+// Its own process namespace ends whatever an agent leaves running, such as Codex's app server.
 func onLoopbackOnly(t *testing.T, body func(*testing.T)) {
 	const inside = "APPROVALBOT_TEST_NAMESPACE"
 	if os.Getenv(inside) != "" {
@@ -31,7 +32,8 @@ func onLoopbackOnly(t *testing.T, body func(*testing.T)) {
 		realtest.Missing(t, "support for network namespaces")
 	}
 	only := "^" + strings.ReplaceAll(t.Name(), "/", "$/^") + "$"
-	cmd := exec.CommandContext(t.Context(), unshare, "-rn", "sh", "-c", `ip link set lo up && exec "$@"`, "sh", os.Args[0], "-test.v", "-test.run", only)
+	cmd := exec.CommandContext(t.Context(), unshare, "-rnp", "--kill-child", "--mount-proc",
+		"sh", "-c", `ip link set lo up && "$@"; exit`, "sh", os.Args[0], "-test.v", "-test.run", only)
 	cmd.Env = append(os.Environ(), inside+"=1", "APPROVALBOT_TEST_BINARY="+bottest.Binary(t))
 	switch out, err := cmd.CombinedOutput(); {
 	case err == nil && strings.Contains(string(out), "--- SKIP"):
@@ -119,7 +121,7 @@ var realClaude = realAgent{
 var realCodex = realAgent{
 	name: "codex", install: []string{"--trust"}, shell: shellCall("exec_command", "cmd"),
 	interactive: func(argv []string) []string {
-		return replacing("exec", "--no-daemon")(replacing("--skip-git-repo-check")(argv))
+		return replacing("exec")(replacing("--skip-git-repo-check")(argv))
 	},
 	networked: func(command string) modelCall {
 		return modelCall{"exec_command", `{"cmd":` + jsonText(command) + `,"sandbox_permissions":"require_escalated","justification":"it needs the network or .git"}`}

@@ -38,6 +38,16 @@ func callHook(tb testing.TB, g *bottest.Gateway, event string, args ...string) *
 	return bottest.Spawn(tb, cmd)
 }
 
+// withMembers adds members to an event.
+func withMembers(event, members string) string { return "{" + members + "," + event[1:] }
+
+func expectSilence(tb testing.TB, hook *bottest.Process) {
+	tb.Helper()
+	if got := hook.Expect(0); got.Stdout+got.Stderr != "" {
+		tb.Errorf("%v said %+v", hook.Cmd.Args[1:], got)
+	}
+}
+
 func answerHook(tb testing.TB, g *bottest.Gateway, request *approval.Record, decision approval.Decision, reason string) {
 	tb.Helper()
 	if outcome, err := g.Admin.Decide(tb.Context(), request.ID, wire.Answer{Decision: decision, Reason: reason}); err != nil || !outcome.Applied {

@@ -27,14 +27,19 @@ func (h *handler) decide(ctx context.Context, stage stage) (answer, error) {
 	}
 	h.Host = h.withWorkingFiles(c.cwd)
 	h.Caller.Context = h.callContext(c)
-	if stage == atDialog {
-		return h.answerDialog(ctx, c)
+	switch {
+	case stage == beforeCall:
+		return h.gateCall(ctx, c)
+	case h.Agent == Codex && h.Follow:
+		return h.answerCodexDialog(ctx, c)
 	}
-	return h.gateCall(ctx, c)
+	return h.answerDialog(ctx, c)
 }
 
 // gateCall answers the event that comes before every call, whether or not the agent would ask about it.
 func (h *handler) gateCall(ctx context.Context, c toolCall) (answer, error) {
+	// In approvalbot's sandbox, whatever is typed into a shell later is confined too.
+	h.typesLater = h.typesLater && !inside.Active()
 	act, err := h.translate(c, h.Project, h.Host.Describe())
 	if err != nil {
 		return answer{}, err
@@ -42,6 +47,9 @@ func (h *handler) gateCall(ctx context.Context, c toolCall) (answer, error) {
 	// What was noted about an earlier, identical call says nothing about this one.
 	note := h.callNote(c)
 	note.remove()
+	if h.Agent == Codex && h.Follow && (act.command != nil || act.tool.Call.Class == policy.ToolWrite) {
+		h.callIDNote(c).write(h.event.CallID)
+	}
 
 	var asking asking
 	if h.Follow {

@@ -26,7 +26,7 @@ func (h *handler) canOpenDialog() bool {
 // answerDialog answers a dialog of the agent's, with policy or with a card that races the desk.
 func (h *handler) answerDialog(ctx context.Context, c toolCall) (answer, error) {
 	if h.tools[c.name].asks != "" {
-		return h.askBesideDialog(ctx, c), nil
+		return h.askBesideDialog(ctx, c)
 	}
 	if h.Agent == Codex && !h.Follow {
 		return answer{verdict: allow}, h.askToLeaveSandbox(ctx, c, request{})
@@ -99,14 +99,14 @@ func (h *handler) userLimit(c toolCall, act action, ours bool) string {
 }
 
 // leaveToDesk reports whether a following hook steps back because its card got no answer. The dialog stays if
-// nobody could be asked. Codex shows its own only after the hook, so there the desk has yet to get its turn.
+// nobody could be asked. Codex shows its own only after a hook that it waits for, so there the desk has yet to get its turn.
 func (h *handler) leaveToDesk(r request, err error) bool {
 	refusal, ok := errors.AsType[*client.Refusal](err)
 	if !ok || refusal.Approval == nil || !h.Follow || r.TeamRule {
 		return false
 	}
 	cause := refusal.Approval.Cause
-	return cause == approval.NoRoute || cause == approval.Undeliverable || cause == approval.Timeout && h.Agent == Codex
+	return cause == approval.NoRoute || cause == approval.Undeliverable || cause == approval.Timeout && h.Agent == Codex && !h.Background
 }
 
 // raceDesk asks while the agent's dialog is open. If the desk answers first, it ends the context

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -24,27 +25,57 @@ const (
 	dialogIsOpen = "open"
 )
 
-// noteLifetime is when a note that nobody removed counts as litter.
-const noteLifetime = 2 * LongestTimeout
-
-// note returns the session's note with the given key.
-func (h *handler) note(key ...string) note {
+// notesFolder returns the folder of the session's notes, or "" if the user has no cache folder.
+func (h *handler) notesFolder() string {
 	cache := cmp.Or(h.getenv("XDG_CACHE_HOME"), filepath.Join(h.home(), ".cache"))
 	if !filepath.IsAbs(cache) {
 		return ""
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", h.Agent, h.Caller.Session, key))
-	return note(filepath.Join(cache, "approvalbot", "hook", fmt.Sprintf("%x", sum[:16])))
+	return filepath.Join(cache, "approvalbot", "hook", digest(string(h.Agent), string(h.Caller.Session)))
+}
+
+// note returns the session's note with the given key.
+func (h *handler) note(key ...string) note {
+	folder := h.notesFolder()
+	if folder == "" {
+		return ""
+	}
+	return note(filepath.Join(folder, digest(key...)))
+}
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return fmt.Sprintf("%x", sum[:16])
+}
+
+// dropNotes removes the session's notes, and those of sessions that have been silent for a week.
+func (h *handler) dropNotes() {
+	folder := h.notesFolder()
+	if folder == "" {
+		return
+	}
+	_ = os.RemoveAll(folder)
+	others, _ := os.ReadDir(filepath.Dir(folder))
+	for _, other := range others {
+		if info, err := other.Info(); err == nil && time.Since(info.ModTime()) > 7*24*time.Hour {
+			_ = os.RemoveAll(filepath.Join(filepath.Dir(folder), other.Name()))
+		}
+	}
 }
 
 // callNote is shared by the events of one call, and by no call that does anything else. A dialog's event
-// has no call id to use, and Codex adds a description to it.
+// has no call id to use, and in it Codex adds a description and trims a patch.
 func (h *handler) callNote(c toolCall) note {
-	if _, builtIn := h.tools[c.name]; builtIn {
-		return h.note("call", c.name, c.cwd, c.args.list("description"))
+	t, builtIn := h.tools[c.name]
+	if !builtIn {
+		return h.note("call", c.name, c.cwd, c.args.list())
 	}
-	return h.note("call", c.name, c.cwd, c.args.list())
+	patch, _ := c.args.text(t.patch) // a call whose patch is not text is refused
+	return h.note("call", c.name, c.cwd, strings.TrimSpace(patch), c.args.list("description", t.patch))
 }
+
+// callIDNote has the id by which Codex's app server knows a call.
+func (h *handler) callIDNote(c toolCall) note { return h.note("id", string(h.callNote(c))) }
 
 // dialogNote exists while a hook waits on a call's dialog. It leaves out the arguments that the desk can amend there.
 func (h *handler) dialogNote(c toolCall) note {
@@ -62,17 +93,7 @@ func (n note) read() string {
 
 // write reports whether the note was stored.
 func (n note) write(text string) bool {
-	dir := filepath.Dir(string(n))
-	if n == "" || os.MkdirAll(dir, 0o700) != nil {
-		return false
-	}
-	others, _ := os.ReadDir(dir)
-	for _, other := range others {
-		if info, err := other.Info(); err == nil && time.Since(info.ModTime()) > noteLifetime {
-			note(filepath.Join(dir, other.Name())).remove()
-		}
-	}
-	return os.WriteFile(string(n), []byte(text), 0o600) == nil
+	return n != "" && os.MkdirAll(filepath.Dir(string(n)), 0o700) == nil && os.WriteFile(string(n), []byte(text), 0o600) == nil
 }
 
 func (n note) remove() { _ = os.Remove(string(n)) }

@@ -6,12 +6,15 @@ import (
 	"errors"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"approvalbot/agents/toolpath"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/shell"
 )
 
 // paths lists every file or folder that the call may touch. One too many can only make policy ask.
@@ -98,26 +101,16 @@ func within(dir, path string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
-const maxGlobs = 256
-
 // globNames turns a glob into the names that it spells out, so that policy sees
 // the .env in "*.{go,env}" or ".env*", and the way out in "{src,../..}/**".
 func globNames(pattern string) ([]string, error) {
+	// The agents' globs have no ranges, and take braces around one choice. The added choice makes a shell read them alike.
+	globs, ok := shell.Braces(loneChoice().ReplaceAllString(pattern, "{$1,$1}"))
+	if !ok {
+		return nil, errors.New("the search has too many or too long file patterns; split it up")
+	}
 	var names []string
-	globs := []string{pattern}
-	for expanded := 0; len(globs) > 0; expanded++ {
-		glob := globs[0]
-		globs = globs[1:]
-		if expanded+len(globs) > maxGlobs || len(glob) > toolpath.MaxBytes {
-			return nil, errors.New("the search has too many or too long file patterns; split it up")
-		}
-		end := strings.IndexByte(glob, '}')
-		if start := strings.LastIndexByte(glob[:max(end, 0)], '{'); start >= 0 {
-			for choice := range strings.SplitSeq(glob[start+1:end], ",") {
-				globs = append(globs, glob[:start]+choice+glob[end+1:])
-			}
-			continue
-		}
+	for _, glob := range globs {
 		// Claude Code takes several patterns in one argument.
 		for _, part := range strings.FieldsFunc(glob, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 			if !strings.HasPrefix(part, "!") {
@@ -128,11 +121,13 @@ func globNames(pattern string) ([]string, error) {
 	return toolpath.Distinct(names), nil
 }
 
+var loneChoice = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{([^{},]*)\}`) })
+
 func withoutWildcards(glob string) string {
 	var kept []string
 	for i, segment := range strings.Split(glob, "/") {
 		literal := strings.Map(func(r rune) rune {
-			if strings.ContainsRune(`*?[]\`, r) {
+			if strings.ContainsRune(`*?[]{}\`, r) {
 				return -1
 			}
 			return r

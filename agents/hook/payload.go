@@ -28,6 +28,7 @@ type payload struct {
 	Event   Event               `json:"hook_event_name"`
 	Session approval.SessionKey `json:"session_id"`
 	Cwd     string              `json:"cwd"`
+	CallID  string              `json:"tool_use_id"`
 	Tool    string              `json:"tool_name"`
 	Input   json.RawMessage     `json:"tool_input"`
 
@@ -162,6 +163,12 @@ func (a arguments) set(key string) bool { return a.has(key) && string(a[key]) !=
 // with returns a copy in which one argument has a new value.
 func (a arguments) with(key string, value any) arguments {
 	changed := maps.Clone(a)
-	changed[key], _ = json.Marshal(value) // callers pass only strings, numbers and maps of them
+	changed[key] = encode(value)
 	return changed
+}
+
+// encode is for values made of strings and numbers, which always encode.
+func encode(value any) json.RawMessage {
+	data, _ := json.Marshal(value)
+	return data
 }

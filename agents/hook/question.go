@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/client"
 	"approvalbot/core/wire"
 )
 
@@ -111,17 +112,21 @@ func (h *handler) sentBack(q *approval.Question) (answer, bool) {
 }
 
 // askBesideDialog races the open dialog of a question or a plan. Without a reply, for any reason, the dialog stays.
-func (h *handler) askBesideDialog(ctx context.Context, c toolCall) answer {
+func (h *handler) askBesideDialog(ctx context.Context, c toolCall) (answer, error) {
 	var answered []*approval.Question
 	err := h.raceDesk(ctx, c, func(ctx context.Context) (err error) {
 		answered, err = h.ask(ctx, c, false)
 		return err
 	})
 	if err != nil {
-		return answer{verdict: abstain}
+		// The error is dropped, unless it explains the signal that has ended the hook.
+		if !errors.Is(err, client.ErrAnsweredAtTerminal) {
+			err = nil
+		}
+		return answer{verdict: abstain}, err
 	}
 	if refusal, ok := h.sentBack(answered[0]); ok {
-		return refusal
+		return refusal, nil
 	}
 
 	// Claude Code leaves these dialogs open after a plain allow, so the input is always given back.
@@ -147,7 +152,7 @@ func (h *handler) askBesideDialog(ctx context.Context, c toolCall) answer {
 		}
 		a.input = c.args.with("answers", answers)
 	}
-	return a
+	return a, nil
 }
 
 // askInsteadOfDialog is for Codex and Gemini CLI, whose dialogs a hook can prevent but not answer.

@@ -51,7 +51,7 @@ type Gate struct {
 	Follow bool
 	// Race makes a strict hook ask in Claude Code's dialog, where the desk and the gateway can both answer.
 	Race bool
-	// Background says that the agent does not wait for this hook, so it can wait for a reply without blocking the desk.
+	// Background says that the agent does not wait for this hook, so it can wait for a person without blocking the desk.
 	Background bool
 }
 
@@ -120,9 +120,11 @@ func (g Gate) getenv(name string) string {
 	return ""
 }
 
+const refusalLead = "approvalbot stopped this call, and it did not run. "
+
 // Refusal words an error for the model, which is told nothing else.
 func Refusal(err error) error {
-	return errors.New("approvalbot stopped this call, and it did not run. " + mask.Visible(err.Error()))
+	return errors.New(refusalLead + mask.Visible(err.Error()))
 }
 
 // bounded returns what work does, or an error if it panics or is still going a grace period after ctx ends.

@@ -43,7 +43,7 @@ func (h *handler) report(ctx context.Context, stage stage, stdout io.Writer) err
 		case atNotification:
 			return "", h.notified(ctx)
 		}
-		h.note("turn").remove()
+		h.dropNotes()
 		_, err := h.tell(ctx, wire.Closed)
 		return "", err
 	})
@@ -86,8 +86,7 @@ func (h *handler) currentTurn() turn {
 }
 
 func (h *handler) noteTurn(t turn) {
-	text, _ := json.Marshal(t)
-	h.note("turn").write(string(text))
+	h.note("turn").write(string(encode(t)))
 }
 
 func (h *handler) turnStarted(ctx context.Context) error {
@@ -101,10 +100,11 @@ func (h *handler) turnStarted(ctx context.Context) error {
 	}
 	h.noteTurn(started)
 
-	// Claude Code raises this event for the results of sub-agents and for wake-ups too.
+	// Nobody typed the results of Claude Code's sub-agents, its wake-ups, or a refusal that this hook gave Codex.
 	event := wire.Continued
-	if h.event.Prompt != "" && !strings.HasPrefix(h.event.Prompt, "<task-notification>") {
-		event, h.Caller.Context.Task = wire.Prompted, clip(h.event.Prompt)
+	text := h.event.Prompt
+	if text != "" && !strings.HasPrefix(text, "<task-notification>") && !strings.HasPrefix(text, refusalLead) {
+		event, h.Caller.Context.Task = wire.Prompted, clip(text)
 	}
 	_, err := h.tell(ctx, event)
 	return err

@@ -31,7 +31,7 @@ you run "bot hook install". Anything but an allow, any failure included, stops t
 	flags.Var((*approval.Duration)(&gate.AgentTimeout), "agent-timeout", "the hook's timeout in the agent's settings; it refuses shortly before (default: that agent's own default)")
 	flags.StringVar(&gate.Project, "project", "", "`folder` in which the agent was started (default: the event's)")
 	flags.BoolVar(&gate.Follow, "follow", false, "leave the agent's own rules in charge: ask only where it would, and about what is risky")
-	flags.BoolVar(&gate.Background, "background", false, "Claude Code does not wait for this hook, and a reply is to wake it")
+	flags.BoolVar(&gate.Background, "background", false, "the agent does not wait for this hook, so it can wait for a person without blocking the desk")
 	flags.BoolVar(&gate.Race, "race", false, "leave questions to Claude Code's dialog, where the desk and a chat can both answer")
 
 	prepare := func() (err error) {

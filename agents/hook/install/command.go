@@ -31,6 +31,8 @@ const (
 	refusing ending = ` || { echo 'approvalbot: the hook failed, so the call is refused' >&2; exit 2; }`
 	// ignoring is for the events that gate nothing, where status 2 would drop a prompt or keep a turn from ending.
 	ignoring ending = ` || true 'approvalbot only listens here'`
+	// detached is for a hook that Codex does not wait for, beside one that it does.
+	detached = ` --background` + ignoring
 	// waking wakes Claude Code for a reply, which has hook.ExitWake, and for no failure.
 	waking ending = ` --background || { test $? != 3 || exit 2; true 'approvalbot only listens here'; }`
 )
@@ -86,7 +88,7 @@ func shellText(agent hook.Name, command []string, end ending) string {
 
 // parseShellText undoes shellText. It returns nil for a command that is not our hook for this agent.
 func parseShellText(agent hook.Name, text string) []string {
-	endings := []ending{refusing, ignoring, waking}
+	endings := []ending{refusing, detached, ignoring, waking}
 	i := slices.IndexFunc(endings, func(end ending) bool { return strings.HasSuffix(text, string(end)) })
 	if i < 0 {
 		return nil

@@ -106,7 +106,12 @@ func listeningEntries(agent hook.Name, command []string) []entry {
 	switch agent {
 	case hook.Codex:
 		waiting.Async = true
-		return []entry{grouped(hook.UserPromptSubmit, "", brief), grouped(hook.Stop, "", waiting), grouped(hook.SessionEnd, "", last)}
+		list := []entry{grouped(hook.UserPromptSubmit, "", brief), grouped(hook.Stop, "", waiting), grouped(hook.SessionEnd, "", last)}
+		if answersDialogs(command) {
+			waiting.Command = shellText(agent, command, detached)
+			list = append(list, grouped(hook.PermissionRequest, "*", waiting))
+		}
+		return list
 	case hook.Gemini:
 		return []entry{
 			grouped(hook.BeforeAgent, "", brief), grouped(hook.AfterAgent, "", waiting),
