@@ -28,14 +28,11 @@ func fileProfiles() []profile {
 		accept: []string{"-ba a", "-b a -w 4 a"},
 		refuse: []string{"-x a", "-b"},
 	}, {
-		names: "head,tail", access: Content, numbers: true,
-		bools:  "-q -v -z -r --quiet --silent --verbose --zero-terminated --version --help",
-		values: "-n -c --lines --bytes",
+		names: "head,tail", access: Content, bools: "-r",
 		accept: []string{"-20", "-n +5 a", "-c100 a b"},
 		refuse: []string{"-f a", "-5f a", "--follow=name a"},
 	}, {
 		names: "wc", access: Content,
-		bools:  "-c -m -l -L -w --bytes --chars --lines --max-line-length --words --version --help",
 		accept: []string{"-l a *.go"},
 		refuse: []string{"--files0-from=list"},
 	}, {
@@ -44,30 +41,19 @@ func fileProfiles() []profile {
 		accept: []string{"a"},
 		refuse: []string{"-o a"},
 	}, {
-		names: "sort", access: Content,
-		bools: `-b -d -f -g -i -M -h -n -R -r -V -c -C -m -s -u -z --ignore-leading-blanks --dictionary-order --ignore-case
-			--general-numeric-sort --ignore-nonprinting --month-sort --human-numeric-sort --numeric-sort --random-sort
-			--reverse --version-sort --merge --stable --unique --zero-terminated --version --help`,
-		values: "-k -t --key --field-separator --sort", optional: "--check",
-		grammar: sortFiles,
-		accept:  []string{"-nr", "-t: -k2,2n a"},
-		refuse:  []string{"-o a a", "-ro a", "--compress-program=sh", "-T tmp", "--files0-from=a", "a -t -ob"},
+		names: "sort", access: Content, bools: "-m --merge", grammar: sortFiles,
+		accept: []string{"-nr", "-t: -k2,2n a"},
+		refuse: []string{"-o a a", "-ro a", "--compress-program=sh", "-T tmp", "--files0-from=a", "a -t -ob"},
 	}, {
 		names: "uniq", grammar: oneInput,
-		bools:    "-c -d -D -i -u -z --count --repeated --ignore-case --unique --zero-terminated",
-		values:   "-f -s -w --skip-fields --skip-chars --check-chars",
-		optional: "--all-repeated --group",
-		accept:   []string{"-c", "-f 1 a"},
-		refuse:   []string{"a b", "- b", "a -c", "a --", "*.txt"},
+		accept: []string{"-c", "-f 1 a"},
+		refuse: []string{"a b", "- b", "a -c", "a --", "*.txt"},
 	}, {
 		names: "cut", access: Content,
-		bools:  "-n -s -z --complement --only-delimited --zero-terminated",
-		values: "-b -c -d -f --bytes --characters --delimiter --fields --output-delimiter",
 		accept: []string{"-d: -f1 a", "-c 1-80"},
 		refuse: []string{"-f"},
 	}, {
 		names:  "tr",
-		bools:  "-c -C -d -s -t --complement --delete --squeeze-repeats --truncate-set1",
 		accept: []string{"-d /", "a-z A-Z"},
 		refuse: []string{"-x"},
 	}, {

@@ -9,6 +9,7 @@ import (
 
 	"approvalbot/core/policy/argv"
 	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/programs"
 )
 
 // Arg is one argument: literal text, or a pattern that the shell will expand.
@@ -59,7 +60,7 @@ type Refusal struct {
 	Reason string `json:"reason"`
 }
 
-// A profile describes the read-only forms of one program. Flags are separated by spaces. Those that
+// A profile describes the read-only forms of one program. Flags are separated by spaces, and add to programs.FilterFlags. Those that
 // are missing are refused, and so are abbreviations, so a profile never depends on the program's version.
 type profile struct {
 	names    string // the programs that share the profile, separated by commas
@@ -87,9 +88,11 @@ func index(list []profile) map[string]*profile {
 	byName := make(map[string]*profile, len(list))
 	for i := range list {
 		p := &list[i]
+		first, _, _ := strings.Cut(p.names, ",")
+		shared := programs.FilterFlags(first)
 		p.spec = argv.Spec{
-			Bool: strings.Fields(p.bools), Value: strings.Fields(p.values), Optional: strings.Fields(p.optional),
-			Numbers: p.numbers, Exact: true,
+			Bool: append(shared.Bool, strings.Fields(p.bools)...), Value: append(shared.Value, strings.Fields(p.values)...),
+			Optional: append(shared.Optional, strings.Fields(p.optional)...), Numbers: shared.Numbers || p.numbers, Exact: true,
 		}
 		for name := range strings.SplitSeq(p.names, ",") {
 			byName[name] = p

@@ -7,17 +7,9 @@ import (
 // searchProfiles are the programs that can read whole folders.
 func searchProfiles() []profile {
 	return []profile{{
-		names: "grep,egrep,fgrep", grammar: grepFiles, numbers: true,
-		bools: `-n -r -R -E -F -G -P -i -v -w -x -c -l -L -o -q -s -b -H -h -a -I -T -U -z -Z -V --line-number --recursive
-			--dereference-recursive --extended-regexp --fixed-strings --basic-regexp --perl-regexp --ignore-case
-			--no-ignore-case --invert-match --word-regexp --line-regexp --count --files-with-matches --files-without-match
-			--only-matching --quiet --silent --no-messages --byte-offset --with-filename --no-filename --text --binary
-			--initial-tab --null --null-data --line-buffered --no-group-separator --version --help`,
-		values: `-A -B -C -e -m --after-context --before-context --regexp --max-count --include --exclude --exclude-dir
-			--binary-files --label --group-separator`,
-		optional: "--color --colour --context",
-		accept:   []string{"-n -A 5 x a", "-rn --include=*.go x .", "-e -x -e y a", "-5 -- -x"},
-		refuse:   []string{"-f patterns a", "-d recurse x", "--directories=recurse x", "--exclude-from=a -r x", "-D read x"},
+		names: "grep,egrep,fgrep", grammar: grepFiles, bools: "-r -R -V --recursive --dereference-recursive", optional: "--context",
+		accept: []string{"-n -A 5 x a", "-rn --include=*.go x .", "-e -x -e y a", "-5 -- -x"},
+		refuse: []string{"-f patterns a", "-d recurse x", "--directories=recurse x", "--exclude-from=a -r x", "-D read x"},
 	}, {
 		names: "rg", grammar: rgFiles, here: true,
 		bools: `-n -N -l -i -s -S -F -w -x -v -c -o -q -a -b -H -I -p -P -U -u -L -0 -. -V -h --line-number --no-line-number

@@ -25,85 +25,56 @@ type Filter struct {
 	accepts, refuses []string
 }
 
+// flags are a filter's flags from the table, with further switches and options that take a value, and those that are denied.
+func flags(name, switches, values, denied string) argv.Spec {
+	spec := programs.FilterFlags(name)
+	spec.Bool = append(spec.Bool, strings.Fields(switches)...)
+	spec.Value = append(spec.Value, strings.Fields(values)...)
+	spec.Denied = strings.Fields(denied)
+	return spec
+}
+
 var builtInFilters = sync.OnceValue(func() map[string]Filter {
-	f := strings.Fields
 	return map[string]Filter{
 		"cut": {
-			flags: argv.Spec{
-				Bool:  f("-n -s -z --complement --only-delimited --zero-terminated --help --version"),
-				Value: f("-b -c -d -f --bytes --characters --delimiter --fields --output-delimiter"),
-			},
+			flags:   flags("cut", "--help --version", "", ""),
 			accepts: []string{"-d: -f1", "-d / -f2", "--complement -c1-3"},
 			refuses: []string{"-f1 notes.txt", "--c 1"},
 		},
 		"uniq": {
-			flags: argv.Spec{
-				Bool:     f("-c -d -D -i -u -z --count --repeated --ignore-case --unique --zero-terminated --help --version"),
-				Value:    f("-f -s -w --skip-fields --skip-chars --check-chars"),
-				Optional: f("--all-repeated --group"),
-			},
+			flags:   flags("uniq", "--help --version", "", ""),
 			accepts: []string{"-c", "-f 1 -i", "--group=both"},
 			refuses: []string{"- out.txt", "--group notes.txt"},
 		},
 		"head": {
-			flags: argv.Spec{
-				Bool:    f("-q -v -z --quiet --silent --verbose --zero-terminated --help --version"),
-				Value:   f("-c -n --bytes --lines"),
-				Numbers: true,
-			},
+			flags:   flags("head", "", "", ""),
 			accepts: []string{"-20", "-n -3", "--lin=5"},
 			refuses: []string{"-5 notes.txt", "-n"},
 		},
 		"tail": {
-			flags: argv.Spec{
-				Bool:    f("-q -v -z --quiet --silent --verbose --zero-terminated --help --version"),
-				Value:   f("-c -n --bytes --lines"),
-				Denied:  f("--follow --retry -F -f"),
-				Numbers: true,
-			},
+			flags:   flags("tail", "", "", "--follow --retry -F -f"),
 			accepts: []string{"-n +2", "-5"},
 			refuses: []string{"-f", "-5f", "--fol", "--pid=1"},
 		},
 		"tr": {
-			flags:   argv.Spec{Bool: f("-c -C -d -s -t --complement --delete --squeeze-repeats --truncate-set1")},
+			flags:   flags("tr", "", "", ""),
 			min:     1,
 			max:     2,
 			accepts: []string{"a-z A-Z", "-d x", "/ _", ". _"},
 			refuses: []string{"a b notes.txt", "-d /etc/passwd", "-d"},
 		},
 		"wc": {
-			flags: argv.Spec{
-				Bool:   f("-c -l -L -m -w --bytes --chars --lines --max-line-length --words --help --version"),
-				Denied: f("--files0-from"),
-			},
+			flags:   flags("wc", "", "", "--files0-from"),
 			accepts: []string{"-lw", "-l -"},
 			refuses: []string{"notes.txt", "--files0=list", "-- -l"},
 		},
 		"grep": {
-			flags: argv.Spec{
-				Bool: f(`-a -b -c -E -F -G -h -H -i -I -l -L -n -o -P -q -s -T -U -v -w -x -z -Z --basic-regexp --binary
-					--byte-offset --count --extended-regexp --files-with-matches --files-without-match --fixed-strings
-					--ignore-case --initial-tab --invert-match --line-buffered --line-number --line-regexp --no-filename
-					--no-group-separator --no-ignore-case --no-messages --null --null-data --only-matching --perl-regexp
-					--quiet --silent --text --with-filename --word-regexp --help --version`),
-				Value: f(`-A -B -C -e -m --after-context --before-context --binary-files --context --exclude --exclude-dir
-					--group-separator --include --label --max-count --regexp`),
-				Optional: f("--color --colour"),
-				Denied:   f("--dereference-recursive --directories --exclude-from --file --recursive -R -d -f -r"),
-				Numbers:  true,
-			},
+			flags:   flags("grep", "", "--context", "--dereference-recursive --directories --exclude-from --file --recursive -R -d -f -r"),
 			accepts: []string{"-e todo", "-ive a/b", "-m 3 --regexp=todo"},
 			refuses: []string{"todo", "-e todo notes.txt", "-ir -e todo", "--re todo", "-e todo --color notes.txt"},
 		},
 		"sort": {
-			flags: argv.Spec{
-				Bool: f(`-b -c -C -d -f -g -h -i -M -n -r -R -s -u -V -z --dictionary-order --general-numeric-sort
-					--human-numeric-sort --ignore-case --ignore-leading-blanks --ignore-nonprinting --month-sort --numeric-sort
-					--random-sort --reverse --stable --unique --version-sort --zero-terminated --help --version`),
-				Value:    f("-k -S -t --buffer-size --field-separator --key --parallel --sort"),
-				Optional: f("--check"),
-				Denied:   f("--compress-program --files0-from --output --random-source --temporary-directory -T -o"),
-			},
+			flags:   flags("sort", "", "-S --buffer-size --parallel", "--compress-program --files0-from --output --random-source --temporary-directory -T -o"),
 			accepts: []string{"-rn", "-t, -k2,2"},
 			refuses: []string{"notes.txt", "-ro out", "--out=x", "--compress-program=sh"},
 		},
