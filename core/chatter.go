@@ -133,5 +133,5 @@ func (r *Router) RememberChat(ctx context.Context, place chat.Place) error {
 
 // Say owes a chat the reply to somebody's message.
 func (r *Router) Say(ctx context.Context, place chat.Place, blocks []chat.Block) error {
-	return r.store.Write(ctx, func(tx *store.Tx) error { return outbox.Notify(ctx, tx, blocks, place) })
+	return r.store.Write(ctx, func(tx *store.Tx) error { return outbox.Reply(ctx, tx, blocks, place) })
 }

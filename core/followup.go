@@ -36,7 +36,7 @@ func followUp(ctx context.Context, tx *store.Tx, a *store.Approval, kind approva
 		if a.Result != nil && strings.TrimSpace(a.Result.Output) != "" {
 			blocks = append(blocks, chat.Block{Text: tail(mask.Visible(strings.TrimSpace(a.Result.Output)), maxChatOutput), Code: true})
 		}
-		if err := outbox.Notify(ctx, tx, blocks, *a.Place); err != nil {
+		if err := outbox.Tell(ctx, tx, a.SessionSeq, blocks, *a.Place); err != nil {
 			return err
 		}
 	}

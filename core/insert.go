@@ -119,8 +119,8 @@ func insertWithID(ctx context.Context, tx *store.Tx, a *store.Approval, key stri
 
 // delivery is what a chat is owed for a prompt.
 func (s *settings) delivery(tx *store.Tx, a *store.Approval, prompt route.Prompt) *store.Delivery {
-	delivery := outbox.New(tx, prompt.Place)
-	delivery.Approval, delivery.Session, delivery.Style = a.Seq, a.SessionSeq, prompt.Style
+	delivery := outbox.ForRequest(tx, a, prompt.Place)
+	delivery.Style = prompt.Style
 	delivery.Target = outbox.Target(s.Account(prompt.Place.Account.Channel, prompt.Place.Account.ID).Platform, prompt.Place)
 	if prompt.Style == approval.Fallback || !prompt.NotBefore.IsZero() {
 		delivery.State, delivery.Due = approval.Held, prompt.NotBefore

@@ -251,8 +251,8 @@ func (r *Router) placesFor(q *store.Question, away []absentee) []chat.Place {
 
 func (r *Router) deliverQuestion(ctx context.Context, tx *store.Tx, q *store.Question, places []chat.Place) error {
 	for _, place := range places {
-		d := outbox.New(tx, place)
-		d.Question, d.Session, d.Style = q.Seq, q.SessionSeq, approval.Card
+		d := outbox.ForQuestion(tx, q, place)
+		d.Style = approval.Card
 		if err := tx.PutDelivery(ctx, d); err != nil {
 			return err
 		}
@@ -332,7 +332,7 @@ func closeQuestion(ctx context.Context, tx *store.Tx, q *store.Question, cause a
 	if err := tx.LogQuestion(ctx, audit.Event{Type: audit.QuestionClosed, Reason: string(cause)}, q); err != nil || q.RepliedIn == nil {
 		return err
 	}
-	return outbox.Notify(ctx, tx, []chat.Block{{Text: card.QuestionOutcome(&q.Question) + "."}}, *q.RepliedIn)
+	return outbox.Reply(ctx, tx, []chat.Block{{Text: card.QuestionOutcome(&q.Question) + "."}}, *q.RepliedIn)
 }
 
 // expireQuestion closes a question that has reached its Due.

@@ -71,6 +71,7 @@ func TestDendriteCarriesAnApprovalAcrossARestart(t *testing.T) {
 			if meta, _ := card.Content.Raw["com.openclaw.approval"].(object); meta["commandText"] != "make <deploy>" || card.Mautrix.WasEncrypted != encrypted {
 				t.Errorf("the card is %s, encrypted: %t", card.Content.VeryRaw, card.Mautrix.WasEncrypted)
 			}
+			react(t, h.Rig, ref, adaptertest.Card("").Actions)
 			seed := h.ada.Await(func(evt *event.Event) bool {
 				return evt.Type == event.EventReaction && evt.Content.AsReaction().RelatesTo.Key == "❌"
 			})
@@ -90,6 +91,7 @@ func TestDendriteCarriesAnApprovalAcrossARestart(t *testing.T) {
 			if m := edit.Content.AsMessage(); m.RelatesTo.GetReplaceID() != card.ID || m.NewContent.Body != "Denied by Ada" || edit.Mautrix.WasEncrypted != encrypted {
 				t.Errorf("the edit is %s", edit.Content.VeryRaw)
 			}
+			react(t, h.Rig, ref, nil)
 			h.ada.Await(func(evt *event.Event) bool { return evt.Redacts == seed.ID })
 
 			h.converse(ref, card, encrypted)

@@ -156,6 +156,13 @@ func TestLargestPromptFitsAnEncryptedEvent(t *testing.T) {
 	}
 }
 
+func react(t *testing.T, r *adaptertest.Rig, card chat.Ref, actions []chat.Action) {
+	t.Helper()
+	if err := r.Adapter.(chat.Reactor).React(t.Context(), card, actions); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestReactionsAreSeededOnceAndTakenOff(t *testing.T) {
 	f, r, dm := start(t)
 	card := adaptertest.Card("make")
@@ -164,12 +171,15 @@ func TestReactionsAreSeededOnceAndTakenOff(t *testing.T) {
 	if again, err := r.Adapter.Send(t.Context(), dm, card); again != ref || err != nil || len(f.Messages()) != 1 {
 		t.Errorf("a repeat gave %q, %v and %d messages", again, err, len(f.Messages()))
 	}
+	react(t, r, ref, card.Actions)
+	react(t, r, ref, card.Actions)
 	if shown, _ = f.Message(shown.ID); !slices.Equal(shown.Reactions, []string{"✅", "♾️", "❌"}) || r.Log() != "" {
 		t.Errorf("seeded %q, and logged %q", shown.Reactions, r.Log())
 	}
 	if err := r.Adapter.(chat.Editor).Edit(t.Context(), ref, adaptertest.Plain("Denied")); err != nil {
 		t.Fatal(err)
 	}
+	react(t, r, ref, nil)
 	if shown, _ = f.Message(shown.ID); len(shown.Reactions) > 0 || matrixtest.Read(shown).Approval != nil {
 		t.Errorf("the closed card has %q and %s", shown.Reactions, shown.Raw)
 	}
@@ -178,7 +188,9 @@ func TestReactionsAreSeededOnceAndTakenOff(t *testing.T) {
 func TestFailedSeedingLeavesTheCardAnswerable(t *testing.T) {
 	f, r, dm := start(t)
 	f.RefuseSeeds()
-	ref, shown := r.Send(dm, adaptertest.Card("make"))
+	card := adaptertest.Card("make")
+	ref, shown := r.Send(dm, card)
+	adaptertest.CheckPermanent(t, r.Adapter.(chat.Reactor).React(t.Context(), ref, card.Actions))
 	f.React(dm.User, shown, "✅")
 	expect(t, r, dm, chat.Reaction{On: ref, Emoji: "✅"})
 }

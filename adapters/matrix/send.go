@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"maunium.net/go/mautrix"
 	"maunium.net/go/mautrix/crypto/attachment"
@@ -13,9 +12,6 @@ import (
 
 	"approvalbot/core/chat"
 )
-
-// seedTimeout bounds how long the bot's own reactions hold up a message that is already posted.
-const seedTimeout = 5 * time.Second
 
 func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ref chat.Ref, err error) {
 	err = a.do(ctx, func(s *session) (err error) {
@@ -40,9 +36,6 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (re
 			return err
 		}
 		ref = makeRef(r.id, sent)
-		if err := s.seed(ctx, r.id, sent, m); err != nil {
-			s.warn("could not offer the reactions; people can still add them", r.id, err)
-		}
 		return nil
 	})
 	return ref, err
@@ -104,15 +97,8 @@ func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error 
 		if err != nil {
 			return err
 		}
-		if _, err := s.post(ctx, r, m.Key, renderEdit(original, m)); err != nil {
-			return err
-		}
-		if len(m.Actions) == 0 {
-			if err := s.unseed(ctx, roomID, original); err != nil {
-				s.warn("could not take the reactions off a closed card", roomID, err)
-			}
-		}
-		return nil
+		_, err = s.post(ctx, r, m.Key, renderEdit(original, m))
+		return err
 	})
 }
 
@@ -139,12 +125,20 @@ func (s *session) post(ctx context.Context, r room, key string, c *content) (id.
 	return sent.EventID, nil
 }
 
-// seed puts each offered decision's emoji on a card, so that answering is one tap.
-func (s *session) seed(ctx context.Context, roomID id.RoomID, card id.EventID, m chat.Message) error {
-	ctx, cancel := context.WithTimeout(ctx, seedTimeout)
-	defer cancel()
+func (a *adapter) React(ctx context.Context, ref chat.Ref, actions []chat.Action) error {
+	roomID, card, _ := parseRef(ref)
+	return a.do(ctx, func(s *session) error {
+		if len(actions) == 0 {
+			return s.removeReactions(ctx, roomID, card)
+		}
+		return s.addReactions(ctx, roomID, card, actions)
+	})
+}
+
+// addReactions can be repeated: the homeserver knows those that it has by their transaction, or as duplicates.
+func (s *session) addReactions(ctx context.Context, roomID id.RoomID, card id.EventID, actions []chat.Action) error {
 	unused := reactions()
-	for _, action := range m.Actions {
+	for _, action := range actions {
 		emoji, ok := unused[action.Decision]
 		if !ok {
 			continue
@@ -153,16 +147,15 @@ func (s *session) seed(ctx context.Context, roomID id.RoomID, card id.EventID, m
 		var reaction event.ReactionEventContent
 		reaction.RelatesTo.SetAnnotation(card, emoji)
 		txn := mautrix.ReqSendEvent{TransactionID: string(action.Decision) + string(card)}
-		if _, err := s.client.SendMessageEvent(ctx, roomID, event.EventReaction, &reaction, txn); err != nil {
+		_, err := s.client.SendMessageEvent(ctx, roomID, event.EventReaction, &reaction, txn)
+		if err != nil && !errors.Is(err, mautrix.RespError{ErrCode: "M_DUPLICATE_ANNOTATION"}) {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *session) unseed(ctx context.Context, roomID id.RoomID, card id.EventID) error {
-	ctx, cancel := context.WithTimeout(ctx, seedTimeout)
-	defer cancel()
+func (s *session) removeReactions(ctx context.Context, roomID id.RoomID, card id.EventID) error {
 	related, err := s.client.GetRelations(ctx, roomID, card, &mautrix.ReqGetRelations{
 		RelationType: event.RelAnnotation, Dir: mautrix.DirectionBackward, Limit: pageSize,
 	})
@@ -170,7 +163,7 @@ func (s *session) unseed(ctx context.Context, roomID id.RoomID, card id.EventID)
 		return err
 	}
 	for _, reaction := range related.Chunk {
-		if reaction != nil && reaction.Sender == s.client.UserID {
+		if reaction != nil && reaction.Sender == s.client.UserID && reaction.Unsigned.RedactedBecause == nil {
 			if _, err := s.client.RedactEvent(ctx, roomID, reaction.ID); err != nil {
 				return err
 			}

@@ -36,6 +36,13 @@ type Editor interface {
 	Edit(ctx context.Context, ref Ref, m Message) error
 }
 
+// Reactor is an Adapter that puts the emoji of a card's decisions on it, so that
+// answering is one tap. Core retries it as it does a Send.
+type Reactor interface {
+	// React adds those that are missing. With no actions it takes them all off.
+	React(ctx context.Context, card Ref, actions []Action) error
+}
+
 // Threader is an Adapter whose platform has threads. Without it, or after a
 // permanent error from it, core keeps a session together with Message.ReplyTo.
 type Threader interface {

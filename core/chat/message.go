@@ -55,7 +55,7 @@ type Message struct {
 	Key string
 	// Blocks are shown in order, each on its own lines. The first is the notification.
 	Blocks []Block
-	// Actions become buttons, or seeded reactions. An edit without any removes the buttons.
+	// Actions become buttons. An edit without any removes the buttons.
 	Actions []Action
 	// Approval is set on the first message of a prompt, for platforms that carry
 	// structured data. Its text is not bounded by Traits.MaxText.

@@ -81,7 +81,11 @@ func (g *Gateway) start(ctx context.Context, listen func(*config.Config) ([]func
 	g.accounts, g.reloaded = &accounts.Set{}, make(chan struct{}, 1)
 	g.Router = core.New(core.Options{Store: g.store, Log: g.Log, StateDir: g.StateDir, Version: g.Version, Accounts: g.accounts.Health})
 	g.metrics = newMetrics(g.Router)
-	out := &outbox.Outbox{Store: g.store, Log: g.Log, Failed: g.Router.DeliveryFailed, Observe: g.metrics.called}
+	out := &outbox.Outbox{
+		Store: g.store, Log: g.Log, Observe: g.metrics.called,
+		Failed: g.Router.DeliveryFailed, QuestionFailed: g.Router.QuestionDeliveryFailed,
+		Frozen: func() bool { return g.Router.Freeze() != nil },
+	}
 	in, err := inbox.New(g.Router, out, g.Log)
 	if err != nil {
 		return err

@@ -1,15 +1,17 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 )
 
-// Delivery is what one chat is owed: a prompt for a request, or a notice.
+// Delivery is what one chat is owed: the card of a request or a question, or a notice.
 type Delivery struct {
 	Seq int64 `json:"-"`
 	// Approval is the Seq of the request that a prompt is for. A notice has none.
@@ -20,6 +22,9 @@ type Delivery struct {
 	Session  int64 `json:"session,omitempty"`
 	// Due is when it next needs a worker. It is zero when nothing is owed.
 	Due time.Time `json:"-"`
+	// Class and Requester decide when its turn comes in a busy chat.
+	Class     Class     `json:"class,omitempty"`
+	Requester Requester `json:"requester,omitzero"`
 
 	Place chat.Place `json:"place"`
 	// Target is Place as a config would write it.
@@ -27,32 +32,90 @@ type Delivery struct {
 	// Alternates are tried in order when Place fails for good.
 	Alternates []chat.Place   `json:"alternates,omitempty"`
 	Style      approval.Style `json:"style,omitempty"`
-	Notice     []chat.Block   `json:"notice,omitempty"`
+	// Notice is dropped once it has been sent.
+	Notice []chat.Block `json:"notice,omitempty"`
 	// Secret is the random part of its buttons' tokens.
 	Secret string `json:"secret"`
 
-	// Parts counts the messages already sent ahead of the last.
-	Parts int      `json:"parts,omitempty"`
-	Ref   chat.Ref `json:"ref,omitempty"`
-	// Reactive means that reactions to Ref are looked up.
-	Reactive bool `json:"reactive,omitempty"`
-	// Shown is the version of the request that the chat shows.
-	Shown    int64  `json:"shown,omitempty"`
-	Attempts int    `json:"attempts,omitempty"`
-	Error    string `json:"error,omitempty"`
+	Progress
+	Ref chat.Ref `json:"ref,omitempty"`
+	// Shown is the version of the request or question that the chat shows. For a fold it is the count.
+	Shown int64 `json:"shown,omitempty"`
+	// Closed means that a reply has said how it ended.
+	Closed bool `json:"closed,omitempty"`
+	// Reactions is what is still to be done about the bot's own reactions on the card.
+	Reactions Reactions `json:"reactions,omitempty"`
+	Attempts  int       `json:"attempts,omitempty"`
+	Error     string    `json:"error,omitempty"`
 }
+
+// Progress is how far the sending of a delivery to its Place has got.
+type Progress struct {
+	// In is where its messages go instead: its session's thread, or the chat around a thread that is gone.
+	In chat.Address `json:"in,omitzero"`
+	// Root is its session's first card in that chat, unless it is that card.
+	Root chat.Ref `json:"root,omitempty"`
+	// NoFiles means that the chat has refused its attachment.
+	NoFiles bool `json:"noFiles,omitempty"`
+	// Parts counts the messages already sent ahead of the last, and Layout is a digest of all of those.
+	Parts  int    `json:"parts,omitempty"`
+	Layout string `json:"layout,omitempty"`
+}
+
+// Address is where d's messages go.
+func (d *Delivery) Address() chat.Address { return cmp.Or(d.In, d.Place.Address) }
+
+// Requester is one owner's agent.
+type Requester struct {
+	Owner approval.Person  `json:"owner,omitempty"`
+	Agent approval.AgentID `json:"agent,omitempty"`
+}
+
+// Class is a kind of message, as far as the order of sending goes.
+type Class string
+
+// The classes.
+const (
+	// Notice only informs.
+	Notice Class = ""
+	// Reply answers something that a person has just done.
+	Reply Class = "reply"
+	// Card holds an agent up until it is answered.
+	Card Class = "card"
+	// Fold stands for the cards of its requester that wait for room in the chat.
+	Fold Class = "fold"
+	// Update and Cleanup are work on a card that the chat already has. Only an Owed has them.
+	Update  Class = "update"
+	Cleanup Class = "cleanup"
+)
+
+// Reactions is work that is owed to a chat.Reactor.
+type Reactions string
+
+// The work. The zero value is none.
+const (
+	OfferReactions  Reactions = "offer"
+	RemoveReactions Reactions = "remove"
+)
 
 // Owed points a worker at a delivery.
 type Owed struct {
-	Seq   int64
-	Place chat.Place
-	Due   time.Time
-	// Posted means that the chat has the message and only its update is owed.
-	Posted bool
+	Seq       int64
+	Place     chat.Place
+	Due       time.Time
+	Class     Class
+	Requester Requester
 }
 
 func (d *Delivery) owed() Owed {
-	return Owed{Seq: d.Seq, Place: d.Place, Due: d.Due, Posted: d.State == approval.Sent}
+	owed := Owed{Seq: d.Seq, Place: d.Place, Due: d.Due, Class: d.Class, Requester: d.Requester}
+	switch {
+	case d.Reactions == RemoveReactions:
+		owed.Class = Cleanup
+	case d.State == approval.Sent && d.Class != Fold:
+		owed.Class = Update
+	}
+	return owed
 }
 
 const selectDelivery = "SELECT seq, approval, state, due, data FROM deliveries "
@@ -83,13 +146,45 @@ func (r Reader) Delivery(ctx context.Context, seq int64) (*Delivery, error) {
 	return one(ctx, r, scanDelivery, selectDelivery+"WHERE seq = $1", seq)
 }
 
-// DeliveryByRef returns the prompt that takes reactions at ref, or nil.
+// DeliveryByRef returns the delivery for which a message was sent, or nil.
 func (r Reader) DeliveryByRef(ctx context.Context, account chat.Account, ref chat.Ref) (*Delivery, error) {
-	return one(ctx, r, scanDelivery, selectDelivery+"WHERE reaction_ref = $1", reactionKey(account, ref))
+	return one(ctx, r, scanDelivery, selectDelivery+"WHERE seq = (SELECT delivery FROM messages WHERE ref = $1)", messageKey(account, ref))
 }
 
-func reactionKey(account chat.Account, ref chat.Ref) string {
+// AddMessage notes that the message at ref was sent for d, which is stored. An empty ref is left out.
+func (tx *Tx) AddMessage(ctx context.Context, d *Delivery, ref chat.Ref) error {
+	if ref == "" {
+		return nil
+	}
+	return tx.exec(ctx, "INSERT INTO messages (ref, delivery) VALUES ($1, $2) ON CONFLICT DO NOTHING", messageKey(d.Place.Account, ref), d.Seq)
+}
+
+func messageKey(account chat.Account, ref chat.Ref) string {
 	return account.String() + "\n" + string(ref)
+}
+
+// LastInSession returns the newest delivery of a session that was sent to a place, or nil.
+func (r Reader) LastInSession(ctx context.Context, session int64, to chat.Place) (*Delivery, error) {
+	// The column does not tell a chat's threads apart, and a session seldom writes to more than one.
+	latest, err := all(ctx, r, scanDelivery, selectDelivery+"WHERE session = $1 AND place = $2 AND state = 'sent' ORDER BY seq DESC LIMIT 4",
+		session, conversationKey(to))
+	i := slices.IndexFunc(latest, func(d *Delivery) bool { return d.Place == to })
+	if i < 0 {
+		return nil, err
+	}
+	return latest[i], nil
+}
+
+// OpenCards returns the sent deliveries of the requests and questions that have not ended.
+func (r Reader) OpenCards(ctx context.Context) ([]*Delivery, error) {
+	return all(ctx, r, scanDelivery,
+		selectDelivery+"WHERE state = 'sent' AND approval IN (SELECT seq FROM approvals WHERE resolved_at IS NULL) UNION ALL "+
+			selectDelivery+"WHERE state = 'sent' AND question IN (SELECT seq FROM questions WHERE due IS NOT NULL)")
+}
+
+// QueuedIn returns the Seq of each delivery that a chat, with its threads, has yet to be sent.
+func (r Reader) QueuedIn(ctx context.Context, in chat.Place) ([]int64, error) {
+	return all(ctx, r, scanValue[int64], "SELECT seq FROM deliveries WHERE due IS NOT NULL AND state <> 'sent' AND place = $1", conversationKey(in))
 }
 
 // Deliveries returns the prompts of one request.
@@ -138,19 +233,15 @@ func (tx *Tx) PutDelivery(ctx context.Context, d *Delivery) error {
 	if err != nil {
 		return err
 	}
-	var reaction string
-	if d.Reactive {
-		reaction = reactionKey(d.Place.Account, d.Ref)
-	}
 	if d.Seq == 0 {
 		d.Seq = tx.nextSeq()
-		err = tx.exec(ctx, `INSERT INTO deliveries (seq, approval, state, due, reaction_ref, place, created_at, data, question, session)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-			d.Seq, orNull(d.Approval), string(d.State), millis(d.Due), orNull(reaction), conversationKey(d.Place), tx.Now.UnixMilli(), data,
+		err = tx.exec(ctx, `INSERT INTO deliveries (seq, approval, state, due, place, created_at, data, question, session)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+			d.Seq, orNull(d.Approval), string(d.State), millis(d.Due), conversationKey(d.Place), tx.Now.UnixMilli(), data,
 			orNull(d.Question), orNull(d.Session))
 	} else {
-		err = tx.exec(ctx, "UPDATE deliveries SET state = $2, due = $3, reaction_ref = $4, place = $5, data = $6 WHERE seq = $1",
-			d.Seq, string(d.State), millis(d.Due), orNull(reaction), conversationKey(d.Place), data)
+		err = tx.exec(ctx, "UPDATE deliveries SET state = $2, due = $3, place = $4, data = $5 WHERE seq = $1",
+			d.Seq, string(d.State), millis(d.Due), conversationKey(d.Place), data)
 	}
 	tx.owe(d)
 	return err
@@ -161,11 +252,6 @@ func (tx *Tx) owe(d *Delivery) {
 	if !d.Due.IsZero() {
 		tx.commit.Owed = append(tx.commit.Owed, d.owed())
 	}
-}
-
-// DropDelivery forgets a notice that is done with.
-func (tx *Tx) DropDelivery(ctx context.Context, d *Delivery) error {
-	return tx.exec(ctx, "DELETE FROM deliveries WHERE seq = $1", d.Seq)
 }
 
 // refreshCards makes due the sent prompts of a request or a question, which are those

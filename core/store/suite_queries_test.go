@@ -62,11 +62,11 @@ func deliveryLifecycle(t *testing.T, o opener) {
 	ctx, s, a := t.Context(), o.open(t), newRequest("id")
 	a.Prompted = true
 	noError(t, insert(ctx, s, a))
-	sent := &store.Delivery{Approval: a.Seq, Place: somewhere, State: approval.Sent, Ref: "ref\x00", Reactive: true}
+	sent := &store.Delivery{Approval: a.Seq, Place: somewhere, State: approval.Sent, Ref: "ref\x00", Session: 7}
 	queued := &store.Delivery{Approval: a.Seq, Place: somewhere, State: approval.Queued, Due: a.CreatedAt}
 	held := &store.Delivery{Approval: a.Seq, Place: somewhere, State: approval.Held}
 	noError(t, s.Write(ctx, func(tx *store.Tx) error {
-		return errors.Join(tx.PutDelivery(ctx, sent), tx.PutDelivery(ctx, queued), tx.PutDelivery(ctx, held))
+		return errors.Join(tx.PutDelivery(ctx, sent), tx.PutDelivery(ctx, queued), tx.PutDelivery(ctx, held), tx.AddMessage(ctx, sent, sent.Ref))
 	}))
 	owed := func() (seqs string) {
 		for _, job := range got(s.DueBetween(ctx, time.Time{}, time.Now())) {
@@ -76,6 +76,9 @@ func deliveryLifecycle(t *testing.T, o opener) {
 	}
 	equal(t, "owed", owed(), fmt.Sprint(queued.Seq))
 	equal(t, "by ref", got(s.DeliveryByRef(ctx, somewhere.Account, sent.Ref)).Seq, sent.Seq)
+	equal(t, "last in its session", got(s.LastInSession(ctx, sent.Session, somewhere)).Seq, sent.Seq)
+	equal(t, "open cards", len(got(s.OpenCards(ctx))), 1)
+	equal(t, "queued in its chat", fmt.Sprint(got(s.QueuedIn(ctx, somewhere))), fmt.Sprint([]int64{queued.Seq}))
 	equal(t, "the fallback", got(s.HeldFallback(ctx, a)).Seq, held.Seq)
 	equal(t, "all failed", got(s.AllFailed(ctx, a)), false)
 	equal(t, "shown in its chat", len(got(s.ApprovalsIn(ctx, somewhere, 5))), 1)
@@ -83,8 +86,8 @@ func deliveryLifecycle(t *testing.T, o opener) {
 	noError(t, deny(ctx, s, *a))
 	equal(t, "owed at the end", owed(), fmt.Sprint(sent.Seq))
 	equal(t, "the count", got(s.CountOwed(ctx, time.Now())), 1)
-	noError(t, s.Write(ctx, func(tx *store.Tx) error { return tx.DropDelivery(ctx, sent) }))
-	left := got(s.Deliveries(ctx, a))
+	equal(t, "open cards at the end", len(got(s.OpenCards(ctx))), 0)
+	left := got(s.Deliveries(ctx, a))[1:]
 	if len(left) != 2 || left[0].State != approval.Skipped || left[1].State != approval.Skipped {
 		t.Errorf("left %+v", left)
 	}

@@ -39,12 +39,8 @@ func (v visit) reaction(ctx context.Context, reaction chat.Reaction) (reply, err
 	if decision == "" {
 		return reply{}, nil
 	}
-	d, err := v.outbox.Store.DeliveryByRef(ctx, v.account.Account, reaction.On)
-	if d == nil && err == nil {
-		v.outbox.Settle(ctx, v.account.Account)
-		d, err = v.outbox.Store.DeliveryByRef(ctx, v.account.Account, reaction.On)
-	}
-	if d == nil {
+	d, err := v.outbox.Find(ctx, v.account.Account, reaction.On)
+	if d == nil || d.Approval == 0 || d.Ref != reaction.On || d.Style != approval.Card {
 		return reply{}, err
 	}
 	return v.acknowledge(v.router.AnswerCard(ctx, v.chatter(), d.Approval, wire.Answer{Decision: decision}))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,145 +14,187 @@ import (
 	"approvalbot/core/store"
 )
 
-const (
-	callTimeout = 30 * time.Second
-	// stopGrace lets a call in progress finish when the gateway stops, so that it is not repeated.
-	stopGrace = time.Second
-	// giveUpAfter bounds the retries of notices and closings. A prompt's end with its request.
-	giveUpAfter = 24 * time.Hour
-)
+// giveUpAfter bounds the retries of notices and updates. Those of a card end with its subject.
+const giveUpAfter = 24 * time.Hour
 
-// attempt tries once to bring a delivery up to date. An error means to try again.
-func (c *courier) attempt(l *lane, j job) error {
-	d, a, err := load(c.ctx, c.Store.Reader, j.Seq)
-	if err != nil || d == nil || d.Due.IsZero() || d.Place != j.Place {
-		return err
+// attempt takes a delivery one step further, which is usually one call. An error means to try again.
+func (s *sender) attempt(j *job) (sequel, error) {
+	if j.Class == store.Fold {
+		return s.fold(j)
 	}
-	if d.State == approval.Sent {
-		err = c.update(l, d, a)
-	} else if a == nil || a.Status == approval.Pending { // it can end between the two reads
-		err = c.post(l, d, a)
+	d, err := s.Store.Delivery(s.ctx, j.Seq)
+	if err != nil {
+		return sequel{}, err
 	}
-	if err == nil || c.ctx.Err() != nil {
-		return err
+	if d == nil || d.Place != j.Place {
+		s.setOpen(j.Owed, false)
+		return sequel{}, nil
+	}
+	// Reading and rendering a long request again for each of its parts would take quadratic time.
+	if !d.Due.IsZero() && d.Ref == "" && d.Layout == j.layout && d.Parts < len(j.parts) {
+		return s.settle(j, d, s.postPart(j, d))
+	}
+	sub, err := loadSubject(s.ctx, s.Store.Reader, d)
+	if err != nil {
+		return sequel{}, err
+	}
+	isSent, isDue := d.State == approval.Sent, !d.Due.IsZero()
+	s.setOpen(j.Owed, d.Class == store.Card && sub.open() && (isSent || isDue))
+	switch {
+	case !isDue:
+		return sequel{}, nil
+	case isSent:
+		return s.settle(j, d, s.update(j, d, sub))
+	case sub.open() || !isCard(d): // a subject can end between the two reads
+		return s.settle(j, d, s.post(j, d, sub))
+	}
+	return sequel{}, nil
+}
+
+func isCard(d *store.Delivery) bool { return d.Approval != 0 || d.Question != 0 }
+
+// settle records a step's failure, if it failed, and says what follows.
+func (s *sender) settle(j *job, d *store.Delivery, err error) (sequel, error) {
+	if err == nil || s.ctx.Err() != nil || errors.Is(err, errSuperseded) {
+		return sequel{again: len(j.parts) > 0}, err
 	}
 	permanent, _ := chat.Classify(err)
-	if permanent || ((a == nil || d.State == approval.Sent) && time.Since(d.Due) > giveUpAfter) {
-		c.log.Warn("delivery failed for good", "to", c.account.Platform.To(d.Place.Address), "err", err)
-		return c.record(d.Seq, c.fail(err), nil)
+	hasDeadline := isCard(d) && d.State != approval.Sent
+	if permanent || !hasDeadline && time.Since(d.Due) > giveUpAfter {
+		s.log.Warn("delivery failed for good", "to", s.account.Platform.To(d.Address()), "err", err)
+		plainer, canRetry := plainerWay(j, d)
+		j.parts = nil
+		if canRetry && permanent {
+			return sequel{again: true, first: true}, s.record(d.Seq, startOver(plainer), nil)
+		}
+		// The next attempt only finds out whether the card still counts as open.
+		return sequel{again: true}, s.record(d.Seq, s.fail(err), nil)
 	}
 	if d.Attempts < fallbackAfter || d.Error != err.Error() {
-		if err := c.record(d.Seq, stumble(err), nil); err != nil {
-			return err
+		if err := s.record(d.Seq, recordFailure(err), nil); err != nil {
+			return sequel{}, err
 		}
 	}
-	return err
+	return sequel{}, err
 }
 
-func load(ctx context.Context, r store.Reader, seq int64) (d *store.Delivery, a *store.Approval, err error) {
-	if d, err = r.Delivery(ctx, seq); d == nil || d.Approval == 0 {
-		return d, nil, err
+// plainerWay returns another way to send what a chat has refused for good: without
+// its attachment, or outside its thread, which may have been closed or deleted.
+func plainerWay(j *job, d *store.Delivery) (plainer store.Progress, ok bool) {
+	plainer = store.Progress{In: d.In, Root: d.Root, NoFiles: d.NoFiles}
+	switch {
+	case d.State == approval.Sent:
+		return plainer, false
+	case d.Parts < len(j.parts) && j.parts[d.Parts].File != nil:
+		plainer.NoFiles = true
+	case d.Address() != d.Place.Address.Conversation():
+		plainer.In, plainer.NoFiles = d.Place.Address.Conversation(), false
+	default:
+		return plainer, false
 	}
-	if a, err = r.ApprovalAt(ctx, d.Approval); a == nil {
-		return nil, nil, err
-	}
-	return d, a, err
+	return plainer, true
 }
 
-func (c *courier) render(d *store.Delivery, a *store.Approval) []chat.Message {
-	if a == nil {
-		return card.Fit(d.Notice, c.traits)
-	}
-	return card.Prompt(&a.Record, d.Style, c.traits, func(choice card.Choice) chat.Token { return token(d, choice) })
-}
-
-// post sends the parts that the chat still lacks. The card comes last, so that
+// post sends the next message that the chat lacks. The card comes last, so that
 // nobody can answer before the whole command has arrived.
-func (c *courier) post(l *lane, d *store.Delivery, a *store.Approval) error {
-	messages := c.render(d, a)
+func (s *sender) post(j *job, d *store.Delivery, sub subject) error {
+	if err := s.joinSession(j, d); err != nil {
+		return err
+	}
+	messages := sub.render(d, s.account.Adapter.Traits())
 	last := len(messages) - 1
-	for part := min(d.Parts, last); part <= last; part++ {
-		m := messages[part]
-		m.Key = key(d, "part", int64(part))
-		var stored func()
-		var ref chat.Ref
-		err := c.call(l, func(ctx context.Context) (err error) {
-			stored = c.track(d.Seq)
-			ref, err = c.account.Adapter.Send(ctx, d.Place.Address, m)
-			return err
-		})
-		wanted := false
-		if err == nil && part < last {
-			err = c.recordWith(loadDelivery, d.Seq, partSent(part, &wanted), nil)
-		} else if err == nil {
-			err = c.record(d.Seq, c.posted(ref), postedLate(d.Place, ref))
-		}
-		if stored != nil {
-			stored()
-		}
-		if err != nil || !wanted {
-			return err
-		}
+	j.parts, j.layout = messages[:last], digest(messages[:last])
+	// Parts that were cut in another way, as before an upgrade, would leave a gap in the text.
+	if d.Layout != j.layout {
+		d.Parts, d.Layout = 0, j.layout
 	}
-	return nil
+	if d.Parts < last {
+		return s.postPart(j, d)
+	}
+	j.parts = nil
+	m := addressed(messages[last], d)
+	m.Broadcast = sub.open() && d.Root != "" && d.Place.Address.Thread == "" && !d.Place.Address.Direct()
+	_, reacts := s.account.Adapter.(chat.Reactor)
+	offers := reacts && sub.request != nil && len(m.Actions) > 0
+	return s.send(j, d, m, func(ref chat.Ref) error {
+		return s.record(d.Seq, s.posted(d.Progress, ref, offers), postedLate(d.Place, d.Progress, ref))
+	})
 }
 
-// update edits a sent prompt or, where that cannot be done, says in a reply that it has ended.
-func (c *courier) update(l *lane, d *store.Delivery, a *store.Approval) error {
-	if a.Version > d.Shown {
-		var err error
-		editor, edited := c.account.Adapter.(chat.Editor)
-		if edited {
-			messages := c.render(d, a)
-			m := messages[len(messages)-1]
-			m.Key = key(d, "edit", a.Version)
-			err = c.call(l, func(ctx context.Context) error { return editor.Edit(ctx, d.Ref, m) })
-			if permanent, _ := chat.Classify(err); permanent {
-				edited, err = false, nil
-			}
+func (s *sender) postPart(j *job, d *store.Delivery) error {
+	return s.send(j, d, addressed(j.parts[d.Parts], d), func(ref chat.Ref) error {
+		return s.record(d.Seq, partSent(d.Progress, ref), nil)
+	})
+}
+
+// addressed makes m the next message of d. Where the session has no thread, it quotes the session's first card.
+func addressed(m chat.Message, d *store.Delivery) chat.Message {
+	m.Key = key(d, "part"+d.Layout, int64(d.Parts))
+	if d.In == (chat.Address{}) || d.In == d.Place.Address.Conversation() {
+		m.ReplyTo = d.Root
+	}
+	return m
+}
+
+// update edits a sent card or, where that cannot be done, says in a reply that it has ended.
+// The bot's own reactions follow in a step of their own.
+func (s *sender) update(j *job, d *store.Delivery, sub subject) error {
+	if sub.version() <= d.Shown {
+		return s.react(j, d, sub)
+	}
+	if editor, ok := s.account.Adapter.(chat.Editor); ok && !d.Closed {
+		m := s.card(d, sub)
+		m.Key = key(d, "edit", sub.version())
+		err := s.call(j, func(ctx context.Context) error { return editor.Edit(ctx, d.Ref, m) })
+		if err == nil {
+			return s.record(d.Seq, s.updated(sub, ""), shownLate(sub.version()))
 		}
-		if !edited && a.Status != approval.Pending {
-			m := card.Fit(card.Closing(&a.Record).Blocks, c.traits)[0]
-			m.Key, m.ReplyTo = key(d, "closing", 0), d.Ref
-			err = c.call(l, func(ctx context.Context) error {
-				_, err := c.account.Adapter.Send(ctx, d.Place.Address, m)
-				return err
-			})
-		}
-		if err != nil {
+		if permanent, _ := chat.Classify(err); !permanent {
 			return err
 		}
 	}
-	return c.record(d.Seq, shown(a.Version), shownLate(a.Version))
+	if sub.open() || d.Closed || len(sub.closing().Blocks) == 0 {
+		return s.record(d.Seq, s.updated(sub, ""), nil)
+	}
+	m := card.Fit(sub.closing().Blocks, s.account.Adapter.Traits())[0]
+	m.Key, m.ReplyTo = key(d, "closing", 0), d.Ref
+	return s.send(j, d, m, func(ref chat.Ref) error { return s.record(d.Seq, s.updated(sub, ref), nil) })
 }
 
-// call makes one call to the platform, when the chat's and the account's pace allow.
-func (c *courier) call(l *lane, f func(context.Context) error) (err error) {
-	if err := l.pace.Wait(c.ctx); err != nil {
-		return err
-	}
-	if err := c.pace.Wait(c.ctx); err != nil {
-		return err
-	}
-	select {
-	case c.slots <- struct{}{}:
-		defer func() { <-c.slots }()
-	case <-c.ctx.Done():
-		return c.ctx.Err()
-	}
-	if err := c.lease.Check(); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), callTimeout)
-	defer cancel()
-	defer context.AfterFunc(c.ctx, func() { time.AfterFunc(stopGrace, cancel) })()
-	defer func() { c.Observe(c.account.Account, err) }()
-	defer chat.Recover(&err)
-	return f(ctx)
+func (s *sender) card(d *store.Delivery, sub subject) chat.Message {
+	messages := sub.render(d, s.account.Adapter.Traits())
+	return messages[len(messages)-1]
 }
 
-// key is the same for every attempt at one step of a delivery, and for no other.
+// react does what is owed about the bot's own reactions. People can answer without them, so a refusal is only logged.
+func (s *sender) react(j *job, d *store.Delivery, sub subject) error {
+	if reactor, ok := s.account.Adapter.(chat.Reactor); ok && d.Reactions != "" && sub.exists() {
+		actions := s.card(d, sub).Actions
+		err := s.call(j, func(ctx context.Context) error { return reactor.React(ctx, d.Ref, actions) })
+		if permanent, _ := chat.Classify(err); permanent {
+			s.log.Warn("the bot's own reactions were refused; people can still add theirs", "err", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return s.record(d.Seq, reacted(), nil)
+}
+
+// key is the same for every attempt at one step of a delivery in one place, and for no other.
 func key(d *store.Delivery, step string, n int64) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %v %s %d", d.Secret, d.Seq, d.Place, step, n))
+	place := chat.Place{Account: d.Place.Account, Address: d.Address()}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %v %s %d", d.Secret, d.Seq, place, step, n))
 	return hex.EncodeToString(sum[:12])
+}
+
+// digest is empty for no parts.
+func digest(parts []chat.Message) string {
+	if len(parts) == 0 {
+		return ""
+	}
+	sum := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(sum, "%q %v\n", part.Text(), part.File)
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:8])
 }

@@ -1,6 +1,12 @@
 // Package outbox closes the difference between what each chat shows and what the
 // store says that it should. That one job covers first sends, retries, restarts
 // and a decision that lands in mid-send.
+//
+// The store holds all that is owed, and the queues in memory only point at it: a
+// delivery is read again just before each call, so waking the outbox twice or too
+// late is harmless. A message is sent first and recorded second, so a crash can
+// repeat one but never lose one. Each chat has one call in progress at a time, in
+// the order that queue describes, and no chat waits for another.
 package outbox
 
 import (
@@ -21,15 +27,18 @@ import (
 type Outbox struct {
 	Store *store.Store
 	Log   *slog.Logger
-	// Failed runs in the transaction that fails a prompt for good.
-	Failed func(context.Context, *store.Tx, *store.Approval) error
+	// Failed and QuestionFailed run in the transaction that fails a card for good.
+	Failed         func(context.Context, *store.Tx, *store.Approval) error
+	QuestionFailed func(context.Context, *store.Tx, *store.Question) error
+	// Frozen reports whether cards are to be held back. It must not block.
+	Frozen func() bool
 	// Observe hears of every call to a platform.
 	Observe func(account chat.Account, err error)
 
-	couriers sync.Map // chat.Account to *courier
-	alarm    alarm.Alarm
-	// blind means that the last sweep failed, so that an outage is logged once.
-	blind atomic.Bool
+	senders sync.Map // chat.Account to *sender
+	alarm   alarm.Alarm
+	// sweepFailed is kept so that an outage is logged once.
+	sweepFailed atomic.Bool
 }
 
 const (
@@ -50,15 +59,16 @@ func (o *Outbox) Run(ctx context.Context) {
 		now, from := time.Now(), last.Add(-sweepOverlap)
 		if now.Sub(lastFull) >= fullSweepEvery {
 			from, lastFull = time.Time{}, now
-			for _, c := range o.couriers.Range {
-				c.(*courier).prune()
+			for _, s := range o.senders.Range {
+				s.(*sender).prune()
 			}
 		}
 		soon := now.Add(sweepEvery)
 		if !o.sweep(ctx, from, now) {
 			return soon
 		}
-		if last = now; o.Store.Shared() {
+		last = now
+		if o.Store.Shared() {
 			return soon
 		}
 		next, err := o.Store.NextDue(ctx, now)
@@ -74,8 +84,9 @@ func (o *Outbox) Run(ctx context.Context) {
 
 func (o *Outbox) sweep(ctx context.Context, from, until time.Time) bool {
 	owed, err := o.Store.DueBetween(ctx, from, until)
-	if wasBlind := o.blind.Swap(err != nil); err != nil {
-		if !wasBlind {
+	failedBefore := o.sweepFailed.Swap(err != nil)
+	if err != nil {
+		if !failedBefore {
 			o.Log.Warn("cannot read the outbox", "err", err)
 		}
 		return false
@@ -90,28 +101,51 @@ func (o *Outbox) Wake(owed []store.Owed) {
 	for _, job := range owed {
 		if job.Due.After(now) {
 			o.alarm.SetBy(job.Due)
-		} else if c, ok := o.couriers.Load(job.Place.Account); ok {
-			c.(*courier).enqueue(job)
+		} else if s, ok := o.senders.Load(job.Place.Account); ok {
+			s.(*sender).enqueue(job)
 		}
 	}
 }
 
 // Deliver serves one account until ctx ends.
 func (o *Outbox) Deliver(ctx context.Context, account config.Account, held *lease.Lease) {
-	c := newCourier(ctx, o, account, held)
-	o.couriers.Store(account.Account, c)
-	defer o.couriers.Delete(account.Account)
-	for !o.sweep(ctx, time.Time{}, time.Now()) && chat.Pause(ctx, sweepEvery) == nil {
-		continue
+	s := newSender(ctx, o, account, held)
+	o.senders.Store(account.Account, s)
+	defer o.senders.Delete(account.Account)
+	defer s.stop()
+	// Nothing is sent until the queues know all that is owed and open, or a restart would let ten more cards out.
+	for !s.countOpenCards() || !o.sweep(ctx, time.Time{}, time.Now()) {
+		if chat.Pause(ctx, sweepEvery) != nil {
+			return
+		}
 	}
+	s.start()
 	<-ctx.Done()
-	c.close()
 }
 
-// Settle waits for the account's sends in progress to be stored. A reaction can
-// arrive before the platform's answer that names the message it is on.
-func (o *Outbox) Settle(ctx context.Context, account chat.Account) {
-	if c, ok := o.couriers.Load(account); ok {
-		c.(*courier).settle(ctx)
+// Find returns the delivery for which a message was sent, or nil if it is not one of ours. The
+// message is that delivery's card only if ref is its Ref: it may be a part or a closing reply.
+func (o *Outbox) Find(ctx context.Context, account chat.Account, ref chat.Ref) (*store.Delivery, error) {
+	if ref == "" {
+		return nil, nil
 	}
+	// A reaction can arrive before the platform's answer that names the message it is on.
+	var inProgress []chan struct{}
+	if s, ok := o.senders.Load(account); ok {
+		inProgress = s.(*sender).sendsInProgress()
+	}
+	const patience = 3 * time.Second
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	d, err := o.Store.DeliveryByRef(ctx, account, ref)
+	if d != nil || err != nil || len(inProgress) == 0 {
+		return d, err
+	}
+	for _, recorded := range inProgress {
+		select {
+		case <-recorded:
+		case <-waiting.Done():
+		}
+	}
+	return o.Store.DeliveryByRef(ctx, account, ref)
 }

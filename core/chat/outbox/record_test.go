@@ -52,7 +52,7 @@ func newOwing(t *testing.T) *owing {
 		t: t, request: &store.Approval{Prompted: true, Record: approval.Record{ID: "id", Status: approval.Pending}},
 		account: config.Account{Account: chat.Account{Channel: "chat", ID: "default"}, Platform: new(chat.Platform)},
 		Outbox: &outbox.Outbox{
-			Store: s, Log: log, Observe: func(chat.Account, error) {},
+			Store: s, Log: log, Observe: func(chat.Account, error) {}, Frozen: func() bool { return false },
 			Failed: func(context.Context, *store.Tx, *store.Approval) error { return nil },
 		},
 	}
@@ -60,8 +60,7 @@ func newOwing(t *testing.T) *owing {
 	s.Subscribe(func(commit store.Commit) { o.Wake(commit.Owed) })
 	o.check(s.Write(ctx, func(tx *store.Tx) error {
 		_, err := tx.Insert(ctx, o.request, "")
-		d := outbox.New(tx, chat.Place{Account: o.account.Account})
-		d.Approval = o.request.Seq
+		d := outbox.ForRequest(tx, o.request, chat.Place{Account: o.account.Account})
 		return errors.Join(err, tx.PutDelivery(ctx, d))
 	}))
 	return o

@@ -73,6 +73,8 @@ INSERT INTO messages (ref, delivery)
     SELECT coalesce(reaction_ref, ({{json}} -> 'place' -> 'account' ->> 'channel') || ':' ||
         ({{json}} -> 'place' -> 'account' ->> 'accountId') || {{line feed}} || ({{json}} ->> 'ref')), seq
     FROM deliveries WHERE {{json}} ->> 'ref' <> '' ON CONFLICT DO NOTHING;
+DROP INDEX deliveries_reaction;
+ALTER TABLE deliveries DROP COLUMN reaction_ref;
 
 -- search_approvals and search_events hold the searchable text of each row, under its seq as rowid.
 -- They are filled in the background. Either can be emptied at any time, and searches stay right while it refills.
