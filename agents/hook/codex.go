@@ -53,12 +53,12 @@ func (m codexMessage) isDialog() bool {
 	return m.Method == "item/commandExecution/requestApproval" || m.Method == "item/fileChange/requestApproval"
 }
 
-// codexPatience is how long the app server gets to answer a call, or to raise a dialog.
-const codexPatience = 10 * time.Second
+// codexTimeout is how long the app server gets to answer a call, or to raise a dialog.
+const codexTimeout = 10 * time.Second
 
 // dialCodex connects to the app server if that runs this session. It does not under `codex exec` or --no-daemon.
 func (h *handler) dialCodex(ctx context.Context) (*codexDaemon, error) {
-	ctx, cancel := context.WithTimeout(ctx, codexPatience)
+	ctx, cancel := context.WithTimeout(ctx, codexTimeout)
 	defer cancel()
 	// The link's target has a path that is short enough for a socket.
 	socket := resolve(filepath.Join(h.codexFolder(), "app-server-control", "app-server-control.sock"))
@@ -129,7 +129,7 @@ func (d *codexDaemon) await(ctx context.Context, matches func(codexMessage) bool
 
 // dialogFor joins the session and returns the dialog of the call with the given id.
 func (d *codexDaemon) dialogFor(ctx context.Context, callID string) (codexMessage, error) {
-	ctx, cancel := context.WithTimeout(ctx, codexPatience)
+	ctx, cancel := context.WithTimeout(ctx, codexTimeout)
 	defer cancel()
 	if _, err := d.call(ctx, "thread/resume", fmt.Sprintf(`{"threadId":%s,"excludeTurns":true}`, encode(d.thread))); err != nil {
 		return codexMessage{}, err
@@ -199,6 +199,6 @@ func (h *handler) raceCodexDialog(ctx context.Context, c toolCall, daemon *codex
 	// Closing the connection at once could drop the answer.
 	select {
 	case <-race.Done():
-	case <-time.After(codexPatience):
+	case <-time.After(codexTimeout):
 	}
 }

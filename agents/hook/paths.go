@@ -152,7 +152,8 @@ func patchPaths(patch string) ([]string, error) {
 			}
 		}
 	}
-	if paths = toolpath.Distinct(paths); len(paths) == 0 {
+	paths = toolpath.Distinct(paths)
+	if len(paths) == 0 {
 		return nil, errors.New("the patch names no file")
 	}
 	return paths, nil

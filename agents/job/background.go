@@ -18,10 +18,10 @@ import (
 const DefaultNotifyAfter = 10 * time.Second
 
 const (
-	// outagePatience is how long a result is held, or waited for, while the gateway is away.
-	outagePatience = time.Hour
-	// partingPatience replaces it once the process has been told to stop.
-	partingPatience = 3 * time.Second
+	// outageTimeout is how long a result is held, or waited for, while the gateway is away.
+	outageTimeout = time.Hour
+	// shutdownTimeout replaces it once the process has been told to stop.
+	shutdownTimeout = 3 * time.Second
 )
 
 // Background is a job that nobody watches: its output goes into its record.
@@ -64,8 +64,8 @@ func (b *Background) Finish(ctx context.Context, notifyAfter time.Duration) {
 
 	reporting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(partingPatience, cancel) })()
-	_, err := client.Persist(reporting, time.Now().Add(outagePatience), func() (struct{}, error) {
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(shutdownTimeout, cancel) })()
+	_, err := client.Persist(reporting, time.Now().Add(outageTimeout), func() (struct{}, error) {
 		return struct{}{}, b.job.Report(reporting, result)
 	})
 	if err == nil {

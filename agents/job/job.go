@@ -1,5 +1,8 @@
 // Package job takes a command or a tool call through the gate: it asks and waits, and
 // for a command it runs what was approved and tells the gateway how that went.
+//
+// Only what the gateway bound is run, and only after its allowance was redeemed. A background run always
+// gets a result: its own, or one that a waiter on the same machine reports once the run's process has died.
 package job
 
 import (

@@ -10,30 +10,31 @@ import (
 )
 
 const (
-	// contactPatience covers a restart that is under way when a wait begins.
-	contactPatience = 3 * time.Second
-	// claimPatience is how long an allowed run may go unclaimed while the gateway is up.
-	claimPatience = 15 * time.Second
-	// lookEvery is how often a waiter checks that the job is still alive.
-	lookEvery = time.Second
+	// connectTimeout covers a restart that is under way when a wait begins.
+	connectTimeout = 3 * time.Second
+	// redeemTimeout is how long an allowed run may go unredeemed while the gateway is up.
+	redeemTimeout = 15 * time.Second
+	// pollInterval is how often a waiter checks that the job is still alive.
+	pollInterval = time.Second
 )
 
 // Wait returns a request once it has ended and, for an allowed background run,
 // once it has a Result. A run that nobody is left to finish gets a Result that
 // says so. With an error, the record is the last one seen, or nil.
 func Wait(ctx context.Context, gateway *client.Client, id approval.ID) (*approval.Record, error) {
-	record, err := client.Persist(ctx, time.Now().Add(contactPatience), func() (*approval.Record, error) {
+	record, err := client.Persist(ctx, time.Now().Add(connectTimeout), func() (*approval.Record, error) {
 		return gateway.Get(ctx, id, 0)
 	})
 	if err != nil {
 		return nil, err
 	}
-	for unclaimed := time.Duration(0); !settled(record); {
+	for unredeemed := time.Duration(0); !settled(record); {
 		if dead := abandoned(record.ID); dead != nil {
-			return bury(ctx, gateway, record, dead)
+			return finishAbandoned(ctx, gateway, record, dead)
 		}
 		if record.Status == approval.Allowed && record.RedeemedAt.IsZero() {
-			if unclaimed += lookEvery; unclaimed > claimPatience {
+			unredeemed += pollInterval
+			if unredeemed > redeemTimeout {
 				record.Result = &approval.Result{ExitCode: statusLost, Error: "it was allowed, but its requester has not come back to run it; ask again"}
 				break
 			}
@@ -42,8 +43,8 @@ func Wait(ctx context.Context, gateway *client.Client, id approval.ID) (*approva
 		if record.Async {
 			get = gateway.GetRun
 		}
-		next, err := client.Persist(ctx, time.Now().Add(outagePatience), func() (*approval.Record, error) {
-			return get(ctx, record.ID, lookEvery)
+		next, err := client.Persist(ctx, time.Now().Add(outageTimeout), func() (*approval.Record, error) {
+			return get(ctx, record.ID, pollInterval)
 		})
 		if err != nil {
 			return record, err
@@ -59,11 +60,11 @@ func settled(r *approval.Record) bool {
 	return r.Status != approval.Pending && !owesResult
 }
 
-// bury does what a dead job left undone: it withdraws the request, or reports the result.
-func bury(ctx context.Context, gateway *client.Client, last *approval.Record, dead *marker) (*approval.Record, error) {
+// finishAbandoned does what a dead job left undone: it withdraws the request, or reports the result.
+func finishAbandoned(ctx context.Context, gateway *client.Client, last *approval.Record, dead *marker) (*approval.Record, error) {
 	defer dead.release()
 	// The job may have ended in good order since the last look.
-	record, err := client.Persist(ctx, time.Now().Add(outagePatience), func() (*approval.Record, error) {
+	record, err := client.Persist(ctx, time.Now().Add(outageTimeout), func() (*approval.Record, error) {
 		record, err := gateway.Get(ctx, last.ID, 0)
 		if err != nil || record.Status != approval.Pending {
 			return record, err

@@ -40,7 +40,8 @@ func parse(line []byte) (messages []message, batch bool, err error) {
 		return nil, false, errNotJSON
 	}
 	parts := []json.RawMessage{line}
-	if batch = bytes.TrimSpace(line)[0] == '['; batch {
+	batch = bytes.TrimSpace(line)[0] == '['
+	if batch {
 		parts = nil
 		err = json.Unmarshal(line, &parts)
 	}

@@ -21,8 +21,8 @@ import (
 	"approvalbot/core/wire"
 )
 
-// stopPatience is how long a server has to exit once it is told to.
-const stopPatience = 3 * time.Second
+// stopTimeout is how long a server has to exit once it is told to.
+const stopTimeout = 3 * time.Second
 
 // Proxy stands between a client and another MCP server, and puts each tools/call to the gateway.
 type Proxy struct {
@@ -43,7 +43,7 @@ func (p Proxy) Run(ctx context.Context, in io.Reader, out, log io.Writer) (int, 
 	server := exec.CommandContext(ctx, p.Argv[0], p.Argv[1:]...)
 	server.Env, server.Stderr = runner.WithoutSecrets(os.Environ(), secrets), log
 	server.Cancel = func() error { return server.Process.Signal(syscall.SIGTERM) }
-	server.WaitDelay = stopPatience
+	server.WaitDelay = stopTimeout
 	output, outputEnd := io.Pipe()
 	server.Stdout = outputEnd
 	input, err := server.StdinPipe()
@@ -95,7 +95,7 @@ func (p Proxy) relay(environ []string, toClient, toServer, log io.Writer) *relay
 		}
 		return ticket, nil
 	}
-	return &relay{ask: ask, log: log, toClient: outlet{w: toClient}, toServer: outlet{w: toServer}, held: map[string]context.CancelFunc{}}
+	return &relay{ask: ask, log: log, toClient: lineWriter{w: toClient}, toServer: lineWriter{w: toServer}, held: map[string]context.CancelFunc{}}
 }
 
 func (p Proxy) describe(call message, server, commandLine string) (wire.Tool, error) {

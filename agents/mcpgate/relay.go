@@ -28,7 +28,7 @@ type relay struct {
 	ask func(context.Context, message) (*job.Tool, error)
 	log io.Writer
 
-	toClient, toServer outlet
+	toClient, toServer lineWriter
 
 	mu sync.Mutex
 	// held cancels each call that waits for a person, by its id.
@@ -36,20 +36,20 @@ type relay struct {
 	waiting sync.WaitGroup
 }
 
-// outlet keeps the lines of several writers apart.
-type outlet struct {
+// lineWriter keeps the lines of several writers apart.
+type lineWriter struct {
 	sync.Mutex
 	w io.Writer
 }
 
-func (o *outlet) send(line []byte) {
+func (o *lineWriter) send(line []byte) {
 	o.Lock()
 	defer o.Unlock()
 	o.write(line)
 }
 
 // write ignores errors: a side that has left is noticed where it is read.
-func (o *outlet) write(line []byte) { _, _ = o.w.Write(append(line, '\n')) }
+func (o *lineWriter) write(line []byte) { _, _ = o.w.Write(append(line, '\n')) }
 
 // fromServer copies the server's output, of any size, without splitting a line.
 func (r *relay) fromServer(output io.Reader) {

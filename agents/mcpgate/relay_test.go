@@ -17,7 +17,7 @@ import (
 // pass sends input through a relay whose policy allows the tool "ls", and returns what each side got.
 func pass(t *testing.T, input string) (server, answers string) {
 	var toServer, toClient bytes.Buffer
-	r := &relay{log: io.Discard, toClient: outlet{w: &toClient}, toServer: outlet{w: &toServer}}
+	r := &relay{log: io.Discard, toClient: lineWriter{w: &toClient}, toServer: lineWriter{w: &toServer}}
 	r.ask = func(_ context.Context, call message) (*job.Tool, error) {
 		if call.tool != "ls" {
 			return nil, errors.New("not today")
@@ -65,7 +65,7 @@ func TestACarriageReturnCannotStartASecondMessage(t *testing.T) {
 func TestServerOutputOfAnySizePassesUnchanged(t *testing.T) {
 	output := "not JSON\r\n" + strings.Repeat("x", 1<<20) + "\nunended"
 	var toClient bytes.Buffer
-	(&relay{toClient: outlet{w: &toClient}}).fromServer(strings.NewReader(output))
+	(&relay{toClient: lineWriter{w: &toClient}}).fromServer(strings.NewReader(output))
 	if toClient.String() != output {
 		t.Errorf("%d bytes became %d", len(output), toClient.Len())
 	}

@@ -1,5 +1,8 @@
 // Package mcpgate puts MCP clients behind the gateway: as a server of gated
 // tools, and as a proxy that gates another server's.
+//
+// Nothing runs or is forwarded before the gateway has allowed it, and the model chooses neither who asks nor from where.
+// When a client cancels a call or leaves, its requests are withdrawn, so a late answer does nothing.
 package mcpgate
 
 import (
@@ -160,11 +163,11 @@ func (s *server) wait(ctx context.Context, in waitInput) (outcome, error) {
 	if in.ID == "" {
 		return outcome{}, errors.New("give the id that run_command, ask_approval or ask_question returned")
 	}
-	patience := defaultWait
+	timeout := defaultWait
 	if in.Seconds > 0 {
-		patience = time.Duration(min(in.Seconds, int(maxWait.Seconds()))) * time.Second
+		timeout = time.Duration(min(in.Seconds, int(maxWait.Seconds()))) * time.Second
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if id, ok := strings.CutPrefix(string(in.ID), questionPrefix); ok {
 		return s.waitForReply(ctx, approval.QuestionID(id))

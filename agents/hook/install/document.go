@@ -28,7 +28,8 @@ func parseDocument(text string, comments bool) (*document, error) {
 	if comments {
 		blankComments(bare)
 	}
-	if d.bare = string(bare); strings.TrimSpace(d.bare) == "" {
+	d.bare = string(bare)
+	if strings.TrimSpace(d.bare) == "" {
 		if strings.Trim(text, "\ufeff") != "" && !strings.HasSuffix(text, "\n") {
 			text += d.newline()
 		}
@@ -39,7 +40,8 @@ func parseDocument(text string, comments bool) (*document, error) {
 		line := 1 + bytes.Count(bare[:max(syntax.Offset-1, 0)], []byte("\n"))
 		return nil, fmt.Errorf("line %d is not JSON that the agent can read (%w); correct it and try again", line, err)
 	}
-	if d.root, err = json5.Parse(d.bare); err != nil {
+	d.root, err = json5.Parse(d.bare)
+	if err != nil {
 		return nil, err
 	}
 	if d.root.Kind != json5.Object {
@@ -175,7 +177,7 @@ func (d *document) removed(parent, v *json5.Value) string {
 	return trimmed + tail
 }
 
-// hollow reports whether an object or list holds nothing, not even a comment.
-func (d *document) hollow(v *json5.Value) bool {
+// isEmpty reports whether an object or list holds nothing, not even a comment.
+func (d *document) isEmpty(v *json5.Value) bool {
 	return v != nil && v.Kind >= json5.Array && strings.Trim(d.text[v.Start+1:v.End-1], blanks) == ""
 }

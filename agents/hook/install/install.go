@@ -1,4 +1,7 @@
 // Package install puts the hook into an agent's settings, takes it out again, and says whether it is in force.
+//
+// It changes only its own entries, keeps every other byte of the file, and leaves a file that it cannot read untouched.
+// An installed hook keeps its way of asking unless it is given another.
 package install
 
 import (

@@ -159,7 +159,7 @@ func (s settings) without(d *document, p place) (string, error) {
 		}
 		// Cursor's file is not valid without "hooks".
 		v := d.root.Get(keys...)
-		if d.hollow(v) && (s.agent != hook.Cursor || len(keys) > 1) {
+		if d.isEmpty(v) && (s.agent != hook.Cursor || len(keys) > 1) {
 			text = d.removed(d.root.Get(keys[:len(keys)-1]...), v)
 		}
 	}
