@@ -8,6 +8,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
+	"approvalbot/core/config"
 	"approvalbot/core/fault"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
@@ -21,21 +22,24 @@ const (
 	restoredReason = "the store was restored from a backup"
 )
 
-// Revocations are the tokens and grants that a log shows were taken back.
+// Revocations are the tokens, grants and people that a log shows were taken back.
 type Revocations struct {
 	tokens map[auth.TokenID]bool
 	grants map[approval.GrantID]bool
+	people map[approval.Person]*config.Member
 }
 
 // ReadRevocations returns what it could read, even with an error.
 func ReadRevocations(ctx context.Context, log *store.View) (Revocations, error) {
-	found := Revocations{map[auth.TokenID]bool{}, map[approval.GrantID]bool{}}
+	found := Revocations{map[auth.TokenID]bool{}, map[approval.GrantID]bool{}, map[approval.Person]*config.Member{}}
 	_, err := log.Events(ctx, time.Time{}, time.Time{}, func(row audit.Row) error {
 		var event audit.Event
 		_ = json.Unmarshal(row.Body, &event) // one damaged entry must not hide the later ones
 		switch event.Type {
 		case audit.TokenRevoked:
 			found.tokens[revokedID(&event)] = true
+		case audit.PersonInvited, audit.PersonRemoved:
+			found.people[event.Owner] = fromSnapshot[config.Member](event.After)
 		case audit.GrantAdded, audit.GrantRevoked:
 			for _, id := range event.Grants {
 				found.grants[id] = event.Type == audit.GrantRevoked
@@ -53,13 +57,24 @@ type Restoration struct {
 }
 
 // CloseRestored makes safe a store that has gone back in time, before a gateway opens it.
-// Since the backup, its pending requests may have been decided, its allowances used and its
+// Since the backup, its pending requests may have been decided, its allowances and invitations used and its
 // policy tightened. So none of them counts any more, and it is frozen until an owner has looked.
 func CloseRestored(ctx context.Context, s *store.Store, log *slog.Logger, by approval.Actor, since Revocations) (done Restoration, err error) {
 	r := New(Options{Store: s, Log: log})
 	err = s.Write(ctx, func(tx *store.Tx) error {
 		if err := tx.Log(ctx, audit.Event{Type: audit.Restored, By: &by}, nil); err != nil {
 			return err
+		}
+		if err := deleteWhere(ctx, tx, invitations, func(invitation) bool { return true }); err != nil {
+			return err
+		}
+		for _, member := range since.people {
+			if !member.Removed {
+				continue
+			}
+			if err := putMember(ctx, tx, audit.PersonRemoved, *member, by); err != nil {
+				return err
+			}
 		}
 		newest, err := tx.Approvals(ctx, store.Filter{Limit: 1})
 		if len(newest) == 0 {

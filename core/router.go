@@ -56,6 +56,8 @@ type Router struct {
 	presence       presence
 	expiry         alarm.Alarm
 	questionExpiry alarm.Alarm
+	// installing keeps a reload and a change of people from undoing each other.
+	installing sync.Mutex
 	// changed wakes followLoop.
 	changed chan struct{}
 	started time.Time
@@ -67,8 +69,8 @@ type settings struct {
 	rules     *gate.Rulebook
 	mask      *mask.Masker
 	adminHash string
-	// basis stands for all of it that says what passes and who may answer.
-	basis string
+	// fileBasis stands for all in the file that says what passes and who may answer, and basis for that and the stored people.
+	fileBasis, basis string
 }
 
 // New returns a router with no config yet. Its owner passes every commit to
@@ -93,8 +95,9 @@ func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
 	for i, secret := range cfg.Secrets {
 		secrets[i] = string(secret)
 	}
+	cfg = cfg.WithMembers(nil) // the file's alone, even if it has been in force before
 	view := viewOf(cfg)
-	next := &settings{Config: cfg, rules: rules, mask: mask.New(secrets...), basis: digest(r.Version, string(view), fmt.Sprint(cfg.Persons))}
+	next := &settings{Config: cfg, rules: rules, mask: mask.New(secrets...), fileBasis: digest(r.Version, string(view), fmt.Sprint(cfg.Persons))}
 	if token := cfg.Gateway.Auth.Token; token != "" {
 		next.adminHash = auth.Hash(string(token))
 	}
@@ -106,7 +109,7 @@ func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
 	if err := r.logConfig(ctx, view); err != nil {
 		return err
 	}
-	if old := r.settings.Swap(next); old != nil && old.adminHash != next.adminHash {
+	if old := r.install(next); old != nil && old.adminHash != next.adminHash {
 		r.hub.evict(auth.ConfigID)
 	}
 	if err := r.review(ctx); err != nil {
@@ -115,7 +118,21 @@ func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
 	return nil
 }
 
-// Config returns the config in force.
+// install puts settings in force together with the stored people, and returns those that they replace.
+// With nil it renews the people in the settings that are in force, if any are.
+func (r *Router) install(next *settings) (old *settings) {
+	r.installing.Lock()
+	defer r.installing.Unlock()
+	next = cmp.Or(next, r.settings.Load())
+	if next == nil {
+		return nil
+	}
+	merged, people := *next, r.stored.people()
+	merged.Config, merged.basis = next.WithMembers(people), digest(next.fileBasis, string(audit.Snapshot(people)))
+	return r.settings.Swap(&merged)
+}
+
+// Config returns the config in force, with invited people added and removed ones taken out.
 func (r *Router) Config() *config.Config { return r.settings.Load().Config }
 
 // Modes returns what the approvals document sets for an agent.
@@ -157,6 +174,9 @@ func (r *Router) Committed(commit store.Commit) {
 		r.stored.apply(change.Event)
 		switch {
 		case change.Type == audit.TokenCreated, change.Type == audit.PolicyChanged:
+			alarm.Poke(r.changed)
+		case change.Type == audit.PersonInvited, change.Type == audit.PersonLinked, change.Type == audit.PersonRemoved:
+			r.install(nil)
 			alarm.Poke(r.changed)
 		case change.Type == audit.TokenRevoked:
 			r.hub.evict(revokedID(change.Event))

@@ -5,12 +5,15 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
+	"approvalbot/core/config"
 	"approvalbot/core/fault"
 	"approvalbot/core/policy"
 	"approvalbot/core/store"
@@ -40,6 +43,7 @@ type mirror struct {
 	all map[approval.GrantID]*approval.Grant
 	// revoked lets a call that is already under way find out that its token has gone.
 	revoked map[auth.TokenID]bool
+	members map[approval.Person]config.Member
 
 	index  policy.Grants
 	modes  atomic.Pointer[storedModes]
@@ -50,7 +54,7 @@ type mirror struct {
 
 // newMirror returns an empty mirror. Pass it every event from before load is called.
 func newMirror(log *slog.Logger) *mirror {
-	return &mirror{log: log, all: map[approval.GrantID]*approval.Grant{}, revoked: map[auth.TokenID]bool{}}
+	return &mirror{log: log, all: map[approval.GrantID]*approval.Grant{}, revoked: map[auth.TokenID]bool{}, members: map[approval.Person]config.Member{}}
 }
 
 // load fills the mirror. It reads within a write, so that no event overtakes it.
@@ -72,6 +76,13 @@ func (s *mirror) load(ctx context.Context, from *store.Store) error {
 		}
 		for _, entry := range revoked {
 			s.revoke(auth.TokenID(entry.Name))
+		}
+		people, err := valuesOf(ctx, tx.Reader, members)
+		if err != nil {
+			return err
+		}
+		for _, member := range people {
+			s.setMember(member)
 		}
 		entries, err := store.Grants.All(ctx, tx.Reader)
 		for _, entry := range entries {
@@ -119,6 +130,19 @@ func (s *mirror) grants(ids []approval.GrantID) []*approval.Grant {
 	return found
 }
 
+func (s *mirror) setMember(member config.Member) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.members[member.Name] = member
+}
+
+// people returns the invited and the removed, by name.
+func (s *mirror) people() []config.Member {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(s.members), func(a, b config.Member) int { return cmp.Compare(a.Name, b.Name) })
+}
+
 func (s *mirror) revoke(id auth.TokenID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -141,6 +165,8 @@ func (s *mirror) apply(event *audit.Event) {
 		s.forget(fromSnapshot[approval.Grant](event.Before).ID)
 	case audit.TokenRevoked:
 		s.revoke(revokedID(event))
+	case audit.PersonInvited, audit.PersonLinked, audit.PersonRemoved:
+		s.setMember(*fromSnapshot[config.Member](event.After))
 	case audit.PolicyChanged:
 		s.modes.Store(fromSnapshot[storedModes](event.After))
 	case audit.Frozen:

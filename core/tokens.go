@@ -52,17 +52,24 @@ func CreateToken(ctx context.Context, s *store.Store, token *auth.Token, by appr
 		if secret, err = token.Issue(tx.Now); err != nil {
 			return err
 		}
-		if err := store.Tokens.Put(ctx, tx, auth.Hash(secret), *token); err != nil {
-			return err
-		}
-		if token.Scope != auth.Request {
-			if err := unannounced.Put(ctx, tx, string(token.ID), *token); err != nil {
-				return err
-			}
-		}
-		return tx.Log(ctx, audit.Event{Type: audit.TokenCreated, By: &by, After: audit.Snapshot(token)}, nil)
+		return putToken(ctx, tx, secret, *token, by)
 	})
 	return secret, err
+}
+
+func putToken(ctx context.Context, tx *store.Tx, secret string, token auth.Token, by approval.Actor) error {
+	if err := checkNotRemoved(ctx, tx, token.Person); err != nil {
+		return err
+	}
+	if err := store.Tokens.Put(ctx, tx, auth.Hash(secret), token); err != nil {
+		return err
+	}
+	if token.Scope != auth.Request {
+		if err := unannounced.Put(ctx, tx, string(token.ID), token); err != nil {
+			return err
+		}
+	}
+	return tx.Log(ctx, audit.Event{Type: audit.TokenCreated, By: &by, Owner: token.Person, After: audit.Snapshot(token)}, nil)
 }
 
 // RevokeToken removes the token with the given id, or the only one with that name, and cancels its waiting requests.
@@ -130,13 +137,20 @@ func (r *Router) announceTokens(ctx context.Context, tx *store.Tx) error {
 	for _, entry := range tokens {
 		token := entry.Value
 		r.Log.Info("token created", "id", token.ID, "name", token.Name, "scope", token.Scope)
-		text := mask.Line(fmt.Sprintf("A new %s token, %s, was created on the gateway. If that was not you, run: bot token revoke %s", token.Scope, token.Name, token.ID))
-		for _, place := range route.OwnerPlaces(r.Config(), chat.Account{}) {
-			if err := outbox.Notify(ctx, tx, []chat.Block{{Text: text}}, place); err != nil {
-				return err
-			}
+		text := fmt.Sprintf("A new %s token, %s, was created on the gateway. If that was not you, run: bot token revoke %s", token.Scope, token.Name, token.ID)
+		if err := r.tellOwners(ctx, tx, text); err != nil {
+			return err
 		}
 		if err := unannounced.Delete(ctx, tx, entry.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Router) tellOwners(ctx context.Context, tx *store.Tx, text string) error {
+	for _, place := range route.OwnerPlaces(r.Config(), chat.Account{}) {
+		if err := outbox.Notify(ctx, tx, []chat.Block{{Text: mask.Line(text)}}, place); err != nil {
 			return err
 		}
 	}

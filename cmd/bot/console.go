@@ -51,7 +51,7 @@ func (a *app) consoleLink(ctx context.Context) (link wire.ConsoleLink, err error
 		return gateway.ConsoleLink(ctx)
 	}
 	// An agent's commands have no terminal, and one that has is still stopped by policy.
-	if !terminal.Foreground(os.Stdin) || os.Getenv(client.URLEnv) != "" {
+	if !terminal.Foreground(os.Stdin) || a.remoteURL() != "" {
 		return link, &exitError{exitDenied, fmt.Errorf("the console needs an operator token in %s, or a person at a terminal on the gateway's machine", client.OperatorTokenEnv)}
 	}
 	dir, err := a.stateDir()

@@ -83,7 +83,7 @@ func (a *app) hookInstallCommand() *cobra.Command {
 // hookFlags repeats the config file and state folder that were chosen here, since the agent starts elsewhere.
 func (a *app) hookFlags() ([]string, error) {
 	var flags []string
-	if a.stateFlag != "" || os.Getenv(paths.StateDirEnv) != "" {
+	if a.stateFlag != "" || os.Getenv(paths.StateDirEnv) != "" || os.Getenv("XDG_STATE_HOME") != "" && a.remoteURL() != "" {
 		dir, err := paths.StateDir(a.stateFlag)
 		if err != nil {
 			return nil, err

@@ -59,6 +59,11 @@ func (a *app) ownStateDir() (string, error) {
 
 // withStore opens the gateway's store for use, whether or not a gateway is running.
 func (a *app) withStore(ctx context.Context, use func(*store.Store) error) error {
+	return a.withStoreAndConfig(ctx, func(s *store.Store, _ *config.Config) error { return use(s) })
+}
+
+// withStoreAndConfig also passes on the config, which has its policy and people and no accounts.
+func (a *app) withStoreAndConfig(ctx context.Context, use func(*store.Store, *config.Config) error) error {
 	cfg, err := a.loadConfig(config.Env{PolicyOnly: true, WithStore: true})
 	if err != nil {
 		return err
@@ -75,7 +80,7 @@ func (a *app) withStore(ctx context.Context, use func(*store.Store) error) error
 		return err
 	}
 	defer s.Close()
-	return use(s)
+	return use(s, cfg)
 }
 
 // osUser names whoever runs this process, for the log.

@@ -71,12 +71,17 @@ func rootCommand() *cobra.Command {
 		a.doctorCommand(),
 		a.routeCommand(),
 		a.importCommand(),
-		a.tokenCommand(),
 		a.auditCommand(),
 		a.backupCommand(),
 		a.restoreCommand(),
 		a.storeCommand(),
 		a.versionCommand(),
+	)
+	add("People",
+		a.inviteCommand(),
+		a.joinCommand(),
+		a.peopleCommand(),
+		a.tokenCommand(),
 	)
 	add("Answering",
 		a.pendingCommand(),

@@ -8,13 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"approvalbot/core"
 	"approvalbot/core/auth"
-	"approvalbot/core/store"
 )
 
 func (a *app) tokenCommand() *cobra.Command {
-	return group("token", "Create, list and revoke tokens, where the gateway's store is", a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand())
+	return group("token", "Create, list and revoke tokens", a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand())
 }
 
 func (a *app) tokenCreateCommand() *cobra.Command {
@@ -30,7 +28,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 	flags.StringVar((*string)(&token.Scope), "scope", "", "request, approve or admin (default request with --agent, approve with --device, else admin)")
 	flags.StringVar((*string)(&token.Agent), "agent", "", "the only agent that a request token can ask as (default main)")
 	flags.StringVar(&token.Name, "name", "", "what records and the log call its holder")
-	flags.StringVar((*string)(&token.Person), "person", "", "the entry of people that holds it, for quorums and barRequester")
+	flags.StringVar((*string)(&token.Person), "person", "", "the person who holds it: they own what it asks, and its answers are theirs")
 	flags.StringVar((*string)(&token.Device), "device", "", "the device whose requests alone an approve token sees")
 	completeWith(cmd, "scope", auth.Request, auth.Approve, auth.Admin)
 	out := withOutput(cmd)
@@ -44,15 +42,12 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		default:
 			token.Scope = auth.Admin
 		}
-		return a.withStore(cmd.Context(), func(s *store.Store) error {
-			secret, err := core.CreateToken(cmd.Context(), s, &token, localActor())
+		return a.withAdmin(cmd.Context(), func(admin administrator) error {
+			issued, err := admin.CreateToken(cmd.Context(), token)
 			if err != nil {
 				return err
 			}
-			return out.line(struct {
-				auth.Token
-				Secret string `json:"token"`
-			}{token, secret}, "%s", secret)
+			return out.line(issued, "%s", issued.Secret)
 		})
 	}
 	return cmd
@@ -62,14 +57,10 @@ func (a *app) tokenListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the tokens, without their secrets", Args: takes(0, 0)}
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withStore(cmd.Context(), func(s *store.Store) error {
-			entries, err := store.Tokens.All(cmd.Context(), s.Reader)
+		return a.withAdmin(cmd.Context(), func(admin administrator) error {
+			tokens, err := admin.Tokens(cmd.Context())
 			if err != nil {
 				return err
-			}
-			tokens := make([]auth.Token, len(entries))
-			for i, entry := range entries {
-				tokens[i] = entry.Value
 			}
 			return out.print(tokens, func(w io.Writer) {
 				table(w, "No tokens.", "ID\tNAME\tSCOPE\tFOR\tCREATED", tokens, func(t auth.Token) []string {
@@ -83,11 +74,11 @@ func (a *app) tokenListCommand() *cobra.Command {
 }
 
 func (a *app) tokenRevokeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke ID|NAME", Short: "Revoke a token, and close the connections that use it", Args: takes(1, 1)}
+	cmd := &cobra.Command{Use: "revoke ID|NAME", Short: "Revoke a token, and end its connections and waiting requests", Args: takes(1, 1)}
 	out := withOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.withStore(cmd.Context(), func(s *store.Store) error {
-			token, err := core.RevokeToken(cmd.Context(), s, args[0], localActor())
+		return a.withAdmin(cmd.Context(), func(admin administrator) error {
+			token, err := admin.RevokeToken(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}

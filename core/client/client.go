@@ -4,6 +4,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -28,6 +30,8 @@ const (
 	URLEnv           = "APPROVALBOT_URL"
 	TokenEnv         = "APPROVALBOT_TOKEN"
 	OperatorTokenEnv = "APPROVALBOT_OPERATOR_TOKEN"
+	// AllowHTTPEnv, set to 1, lets a token go to another machine over plain HTTP.
+	AllowHTTPEnv = "APPROVALBOT_ALLOW_HTTP"
 )
 
 // Client is safe for concurrent use. A refusal by the gateway is a *fault.Error.
@@ -37,17 +41,59 @@ type Client struct {
 	token string
 	// where names the gateway in errors.
 	where string
+	// exposed means that calls cross a network unencrypted.
+	exposed bool
 }
 
-// New returns a client of the gateway at an http or https URL.
+// ErrBadAddress is wrapped by the error for an address that cannot be used.
+var ErrBadAddress = errors.New("the gateway's address cannot be used")
+
+// New returns a client of the gateway at an http or https URL. It sends a token
+// over plain HTTP only to this machine, unless APPROVALBOT_ALLOW_HTTP is 1.
 func New(address, token string) (*Client, error) {
+	c, err := remote(address, token)
+	if err != nil {
+		return nil, err
+	}
+	return c.checked(httpAllowed())
+}
+
+func remote(address, token string) (*Client, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return nil, fmt.Errorf("the gateway's address must look like http://127.0.0.1:18790; check %s", URLEnv)
+		return nil, fmt.Errorf("%w: it must look like http://127.0.0.1:18790; check %s", ErrBadAddress, URLEnv)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
-	return newClient(transport, strings.TrimRight(u.String(), "/"), token, u.String()), nil
+	local := IsLocal(u.Hostname())
+	if local {
+		transport.Proxy = nil
+	}
+	c := newClient(transport, strings.TrimRight(u.String(), "/"), token, u.String())
+	c.exposed = u.Scheme == "http" && !local
+	return c, nil
+}
+
+// IsLocal reports whether a URL's host is this machine whatever the network says.
+func IsLocal(host string) bool {
+	ip := net.ParseIP(host)
+	return strings.EqualFold(host, "localhost") || ip.IsLoopback() || ip.IsUnspecified()
+}
+
+func httpAllowed() bool {
+	allowed, _ := strconv.ParseBool(strings.TrimSpace(os.Getenv(AllowHTTPEnv))) // anything else is no choice
+	return allowed
+}
+
+func (c *Client) checked(allowHTTP bool) (*Client, error) {
+	if c.exposed && c.token != "" && !allowHTTP {
+		return nil, plainHTTP(c.base, "set "+AllowHTTPEnv+"=1")
+	}
+	return c, nil
+}
+
+func plainHTTP(address, choice string) error {
+	return fmt.Errorf("%w: %s is plain HTTP, so a token would cross the network unencrypted; use https, or %s if you trust that network", ErrBadAddress, address, choice)
 }
 
 // Local returns a client of the socket in a state folder. With no token it can ask, wait and list.
@@ -65,20 +111,32 @@ func newClient(transport http.RoundTripper, base, token, where string) *Client {
 	return &Client{http: &http.Client{Transport: transport, CheckRedirect: stay}, base: base, token: strings.TrimSpace(token), where: where}
 }
 
-// FromEnv returns a client of APPROVALBOT_URL if that is set, and otherwise of
-// the socket in stateDir, which may be empty for the default folder.
+// FromEnv returns a client of APPROVALBOT_URL if that is set, else of the gateway that stateDir has
+// joined, else of the socket there. stateDir may be empty for the default folder. With no token,
+// a client of the joined gateway uses the one that was saved.
 func FromEnv(stateDir, token string) (*Client, error) {
 	if strings.ContainsFunc(strings.TrimSpace(token), unicode.IsControl) {
 		return nil, fmt.Errorf("the token holds a line break or another control character; check %s and %s", TokenEnv, OperatorTokenEnv)
 	}
-	if address := os.Getenv(URLEnv); address != "" {
-		return New(address, token)
-	}
+	address := os.Getenv(URLEnv)
 	dir, err := paths.StateDir(stateDir)
+	var joined *Joined
+	if err == nil {
+		joined, err = ReadJoined(dir)
+	}
+	switch {
+	case address != "" && (joined == nil || strings.TrimRight(strings.TrimSpace(address), "/") != joined.URL):
+		return New(address, token)
+	case err != nil:
+		return nil, err
+	case joined == nil:
+		return Local(dir, token), nil
+	}
+	c, err := remote(joined.URL, cmp.Or(token, joined.Token))
 	if err != nil {
 		return nil, err
 	}
-	return Local(dir, token), nil
+	return c.checked(joined.AllowHTTP || httpAllowed())
 }
 
 // Close releases the idle connections.

@@ -182,6 +182,11 @@ func OpenStore(ctx context.Context, cfg *config.Config, stateDir string, log *sl
 	if cfg.Store.URL == "" {
 		return store.OpenSQLite(ctx, stateDir, log)
 	}
+	file := filepath.Join(stateDir, store.SQLiteFile)
+	if _, err := os.Stat(file); err == nil {
+		return nil, &config.Error{File: cfg.Path, Key: "store.url", Err: fmt.Errorf("the SQLite store %s has not been moved, so its freeze, rules and tokens "+
+			"would be dropped; run `bot store move`, or move that file away if the database already has all that you need", file)}
+	}
 	s, err := store.OpenPostgres(ctx, string(cfg.Store.URL), log)
 	if errors.Is(err, store.ErrBadURL) {
 		err = &config.Error{File: cfg.Path, Err: err}

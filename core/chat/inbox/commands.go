@@ -25,6 +25,9 @@ const help = `/approve ID allow-once
 Owners: /unfreeze, /diagnostics, /export-trajectory`
 
 func (v visit) text(ctx context.Context, text chat.Text) (reply, error) {
+	if answer, handled, err := v.router.LinkInChat(ctx, v.chatter(), text.Body); handled {
+		return say(chat.Done, answer), err
+	}
 	name, words := splitCommand(text.Body)
 	if name == "" {
 		return reply{}, nil

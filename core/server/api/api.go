@@ -72,11 +72,30 @@ func endpoints() []endpoint {
 		{"GET /v1/grants", http.StatusOK, listGrants},
 		{"POST /v1/grants", http.StatusCreated, addGrant},
 		{"DELETE /v1/grants/{id}", http.StatusOK, revokeGrant},
+		{"GET /v1/tokens", http.StatusOK, asAdmin(listTokens)},
+		{"POST /v1/tokens", http.StatusCreated, asAdmin(createToken)},
+		{"DELETE /v1/tokens/{id}", http.StatusOK, asAdmin(revokeToken)},
+		{"GET /v1/people", http.StatusOK, asAdmin(listPeople)},
+		{"DELETE /v1/people/{name}", http.StatusOK, asAdmin(removePerson)},
+		{"POST /v1/invitations", http.StatusCreated, asAdmin(invite)},
+		{"POST " + wire.JoinPath, http.StatusCreated, join},
 		{"GET /v1/policy", http.StatusOK, getPolicy},
 		{"PUT /v1/policy", http.StatusOK, setPolicy},
 		{"PUT /v1/freeze", http.StatusOK, freeze},
 		{"DELETE /v1/freeze", http.StatusOK, freeze},
 	}
+}
+
+func (e endpoint) handle(c call, authenticate Authenticator) (_ any, err error) {
+	if c.body, err = readBody(c.w, c.Request); err != nil {
+		return nil, err
+	}
+	if e.pattern != "POST "+wire.JoinPath {
+		if c.caller, err = authenticate(c.w, c.Request, c.body); err != nil {
+			return nil, err
+		}
+	}
+	return e.run(c)
 }
 
 // run serves a call. One that waits ends as soon as its token is revoked, and then gets no answer.
@@ -98,14 +117,7 @@ func Handler(router *core.Router, authenticate Authenticator) http.Handler {
 	mux := http.NewServeMux()
 	for _, e := range endpoints() {
 		mux.HandleFunc(e.pattern, func(w http.ResponseWriter, r *http.Request) {
-			c := call{Request: r, w: w, router: router}
-			var answer any
-			var err error
-			if c.body, err = readBody(w, r); err == nil {
-				if c.caller, err = authenticate(w, r, c.body); err == nil {
-					answer, err = e.run(c)
-				}
-			}
+			answer, err := e.handle(call{Request: r, w: w, router: router}, authenticate)
 			if err != nil {
 				Fail(w, router.Log, err)
 			} else if answer != nil {

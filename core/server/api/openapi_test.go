@@ -24,6 +24,7 @@ import (
 
 	"approvalbot/core"
 	"approvalbot/core/approval"
+	"approvalbot/core/auth"
 	"approvalbot/core/policy"
 	"approvalbot/core/server"
 	"approvalbot/core/server/api"
@@ -104,9 +105,9 @@ func (c *contract) send(call string, body any, accept string) (*http.Response, *
 }
 
 type answer struct {
-	ID, Hash string
-	Approval struct{ ID string }
-	Session  struct{ ID string }
+	ID, Hash, Code string
+	Approval       struct{ ID string }
+	Session        struct{ ID string }
 }
 
 func (c *contract) call(status int, call string, body any) (got answer) {
@@ -222,6 +223,11 @@ func TestRealCallsFitTheDocument(t *testing.T) {
 		c.call(200, call, "")
 	}
 	c.call(200, "POST /v1/approvals/deny", `{"agentId": "main", "reason": "enough"}`)
+	c.call(200, "DELETE /v1/tokens/"+c.call(201, "POST /v1/tokens", `{"scope": "request", "agentId": "ci"}`).ID, "")
+	c.call(201, "POST /v1/join", wire.Join{Code: c.call(201, "POST /v1/invitations", `{"name": "al", "for": "10m"}`).Code, Host: "laptop"})
+	c.call(200, "GET /v1/tokens", "")
+	c.call(200, "GET /v1/people", "")
+	c.call(200, "DELETE /v1/people/al", "")
 	c.call(200, "PUT /v1/freeze", `{"reason": "an incident"}`)
 	c.call(200, "DELETE /v1/freeze", "")
 
@@ -242,6 +248,8 @@ func TestSchemasHaveTheFieldsOfTheGoTypes(t *testing.T) {
 		"DenyAll": wire.DenyAll{}, "Denied": wire.Denied{}, "Cancel": wire.Cancel{}, "Redeem": wire.Redeem{}, "Progress": wire.Progress{}, "Policy": wire.Policy{}, "GatewayStatus": wire.Status{},
 		"SessionEvent": wire.SessionEvent{}, "SessionStatus": wire.SessionStatus{}, "SessionDetail": wire.SessionDetail{}, "SessionPage": wire.Page[approval.Session]{},
 		"Inquiry": wire.Question{}, "Reply": wire.Reply{}, "QuestionOutcome": wire.QuestionOutcome{}, "QuestionPage": wire.Page[approval.Question]{},
+		"NewToken": wire.NewToken{}, "TokenPage": wire.Page[auth.Token]{}, "PersonPage": wire.Page[wire.Person]{},
+		"Invite": wire.Invite{}, "Invitation": wire.Invitation{}, "Join": wire.Join{}, "Removal": wire.Removal{},
 		"Health": wire.Health{}, "Failure": wire.Failure{}, "Update": core.Update{}, "UnaskedPage": wire.Page[wire.UnaskedCall]{},
 		"ApprovalPage": wire.Page[approval.Record]{}, "FollowUpPage": wire.Page[approval.FollowUp]{}, "GrantPage": wire.Page[approval.Grant]{},
 	} {

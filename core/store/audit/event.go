@@ -54,6 +54,11 @@ const (
 	GrantAdded    Type = "grant.added"
 	GrantRevoked  Type = "grant.revoked"
 
+	// These three hold in After all that the store says of the person.
+	PersonInvited Type = "person.invited"
+	PersonLinked  Type = "person.linked"
+	PersonRemoved Type = "person.removed"
+
 	TokenCreated Type = "token.created"
 	TokenRevoked Type = "token.revoked"
 	Frozen       Type = "gateway.frozen"
