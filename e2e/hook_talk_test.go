@@ -63,6 +63,31 @@ func TestAnAnswerAtTheDeskClosesAQuestion(t *testing.T) {
 	}
 }
 
+func TestAnAgentThatCannotRaceSendsANoticeAndLeavesTheDeskFree(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, "")
+	g.Attach()
+	g.Write("../plans/plan.md", "Do it in steps")
+	g.Write("../rollout", `{"payload":{"turn_id":"t-1","item":{"type":"Plan","text":"An old plan"}}}`+"\n"+`{"payload":{"turn_id":"t-2","item":{"type":"Plan","text":"A new plan"}}}`)
+	g.Env = append(g.Env, "GEMINI_PLANS_DIR="+g.Path("../plans"))
+	for _, c := range []struct{ agent, event, text string }{
+		{"codex", hookEvent(g, "PreToolUse", "request_user_input", aQuestion), "Which database?"},
+		{"codex", hookEvent(g, "PreToolUse", "request_user_input_async", `{"questions":[{"title":"Which port?","options":["80","443"]}]}`), "Which port?"},
+		{"codex", sessionEvent(g, "Stop", `"headless":true,"turn_id":"t-2","last_assistant_message":null,"transcript_path":`+jsonText(g.Path("../rollout"))), "A new plan"},
+		{"gemini", hookEvent(g, "BeforeTool", "exit_plan_mode", `{"plan_filename":"plan.md"}`), "Do it in steps"},
+		{"gemini", sessionEvent(g, "Notification", `"notification_type":"ToolPermission","details":{"type":"exec","command":"make all"}`), "make all"},
+		{"gemini", sessionEvent(g, "AfterAgent", `"prompt_response":"[no response text]"`), "without an answer"},
+		{"opencode", hookEvent(g, "permission.asked", "bash", `{"command":"make test"}`), "make test"},
+	} {
+		if got := callHook(t, g, c.event, c.agent).Expect(0).Stdout; strings.Contains(got, "deny") {
+			t.Errorf("%s: got %s", c.event, got)
+		}
+		if q := openQuestion(t, g, c.text); !q.DeskOnly {
+			t.Errorf("%s: got %+v", c.event, q)
+		}
+	}
+}
+
 func TestWordsNeverApproveAPlan(t *testing.T) {
 	t.Parallel()
 	g := bottest.Start(t, "")

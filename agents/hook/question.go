@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,34 +22,54 @@ const (
 
 var errDeskOnly = errors.New("only the desk can answer")
 
-// inquiries reads the questions or the plan of a call. The agents' tools for them have nearly the same arguments.
+// question is one question as any agent's tool takes it. They differ only in a few names.
+type question struct {
+	Question, Title, Header, Type string
+	Options                       []option
+	MultiSelect, Multiple         bool
+}
+
+// option is an object, or in one of Codex's tools a label alone.
+type option approval.Option
+
+func (o *option) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, &o.Label) == nil {
+		return nil
+	}
+	return json.Unmarshal(data, (*approval.Option)(o))
+}
+
+func (q question) inquiry() approval.Inquiry {
+	inquiry := approval.Inquiry{Kind: approval.KindQuestion, Header: q.Header, Text: cmp.Or(q.Question, q.Title)}
+	if q.Type == "yesno" {
+		q.Options = []option{{Label: "Yes"}, {Label: "No"}}
+	}
+	for _, o := range q.Options {
+		// Options that do not fit on buttons are listed, and answered in words.
+		if len(q.Options) > approval.MaxOptions {
+			inquiry.Detail += o.Label + "\n"
+		} else {
+			inquiry.Options = append(inquiry.Options, approval.Option(o))
+		}
+	}
+	inquiry.Multiple = (q.MultiSelect || q.Multiple) && len(inquiry.Options) > 0
+	return inquiry
+}
+
+// inquiries reads the questions or the plan of a call.
 func (h *handler) inquiries(c toolCall) ([]approval.Inquiry, error) {
 	if h.tools[c.name].asks == approval.KindPlan {
 		return h.plan(c)
 	}
-	var questions []struct {
-		Question, Header, Type string
-		Options                []approval.Option
-		MultiSelect, Multiple  bool
-	}
+	var questions []question
 	if err := json.Unmarshal(c.args["questions"], &questions); err != nil || len(questions) == 0 {
 		return nil, errDeskOnly
 	}
 	list := make([]approval.Inquiry, len(questions))
 	for i, q := range questions {
-		list[i] = approval.Inquiry{Kind: approval.KindQuestion, Header: q.Header, Text: q.Question, Options: q.Options, Multiple: q.MultiSelect || q.Multiple}
-		if q.Type == "yesno" {
-			list[i].Options = []approval.Option{{Label: "Yes"}, {Label: "No"}}
-		}
+		list[i] = q.inquiry()
 		if len(questions) > 1 {
 			list[i].Header = strings.TrimSpace(fmt.Sprintf("%s (%d of %d)", q.Header, i+1, len(questions)))
-		}
-		// Options that do not fit on buttons are listed, and answered in words.
-		if len(q.Options) > approval.MaxOptions {
-			list[i].Options, list[i].Multiple = nil, false
-			for _, option := range q.Options {
-				list[i].Detail += option.Label + "\n"
-			}
 		}
 	}
 	return list, nil

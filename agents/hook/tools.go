@@ -90,15 +90,16 @@ func claudeTools() map[string]tool {
 // Codex puts some tools' namespace before their name, with nothing between.
 func codexTools() map[string]tool {
 	return withBookkeeping(map[string]tool{
-		"Bash":               {command: "command"},
-		"apply_patch":        {class: policy.ToolWrite, patch: "command"},
-		"view_image":         reads("path"),
-		"request_user_input": asks(approval.KindQuestion),
+		"Bash":                     {command: "command"},
+		"apply_patch":              {class: policy.ToolWrite, patch: "command"},
+		"view_image":               reads("path"),
+		"request_user_input_async": asks(approval.KindQuestion),
+		"request_user_input":       asks(approval.KindQuestion),
 	}, "create_goal", "get_goal", "update_goal", "update_plan", "list_agent_models", "spawn_agent",
 		"multi_agent_v1close_agent", "multi_agent_v1resume_agent", "multi_agent_v1send_input", "multi_agent_v1wait_agent",
 		"collaborationfollowup_task", "collaborationinterrupt_agent", "collaborationlist_agents", "collaborationsend_message",
 		"collaborationspawn_agent", "collaborationwait_agent", "clockcurr_time", "clocksleep",
-		"request_user_input_async", "send_message_to_user_async")
+		"send_message_to_user_async")
 }
 
 func geminiTools() map[string]tool {
