@@ -236,3 +236,11 @@ func consoleRecord(t *testing.T, g *bottest.Gateway, id approval.ID) *approval.R
 	}
 	return record
 }
+
+// openRules returns once the view has loaded, and so holds still.
+func (tab *consoleTab) openRules() {
+	tab.t.Helper()
+	tab.press("nav a", "Rules")
+	tab.see("summary", "security")
+	tab.see(".empty", "No stored entries")
+}

@@ -96,7 +96,7 @@ func TestConsoleTakesNoPressOnANewControlAndSubmitsOnce(t *testing.T) {
 	tab.press("button", "Lift the freeze")
 	tab.until("document.querySelector('#frozen').hidden")
 
-	tab.press("nav a", "Rules")
+	tab.openRules()
 	tab.typeInto("[name=pattern]", "touch")
 	tab.until(`document.querySelector('[name=life]').value = '1h'`)
 	tab.until(`(form => (form.requestSubmit(), form.requestSubmit(), true))(document.querySelector('[name=pattern]').form)`)

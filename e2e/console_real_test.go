@@ -292,7 +292,7 @@ func TestConsoleGrantsRulesHistoryAndFreeze(t *testing.T) {
 			t.Errorf("granted %+v", got)
 		}
 
-		tab.press("nav a", "Rules")
+		tab.openRules()
 		tab.see(".row", "session release")
 		tab.see("summary", "security allowlist")
 		tab.see("details pre", "git  with arguments ^diff")

@@ -142,7 +142,7 @@ func TestConsoleRefusesRulesAndFoldersThatCannotWork(t *testing.T) {
 		g.Operator("approve", string(desk.Next().ID), "allow-always").Expect(0)
 		run.Expect(0)
 	}
-	tab.press("nav a", "Rules")
+	tab.openRules()
 	tab.until("new Set([...document.querySelectorAll('.row .hint')].map((e) => /content \\w+/.exec(e.textContent)[0])).size === 2")
 	tab.typeInto("[name=pattern]", "/usr/bin/git log\r")
 	tab.onScreen(".problem", "argPattern")
