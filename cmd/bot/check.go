@@ -25,6 +25,10 @@ import (
 type checked struct {
 	Verdict policy.Outcome `json:"verdict"`
 	Reason  string         `json:"reason"`
+	// NoObjection marks an allow that leaves the decision to the followed agent's own rules.
+	NoObjection bool `json:"noObjection,omitempty"`
+	// Stakes say what the command would do, as its card would.
+	Stakes []string `json:"stakes,omitempty"`
 	// Span is the byte range of the command that is at fault.
 	Span     *approval.Span     `json:"span,omitempty"`
 	Warnings []string           `json:"warnings,omitempty"`
@@ -40,9 +44,14 @@ func (a *app) checkCommand() *cobra.Command {
 		Long: `Print the verdict on a shell command (allow, ask or deny) and why. It asks the gateway
 if there is one, and otherwise uses the config alone. It exits 0 whatever the verdict.
 
+--way picks the way of asking: strict (the default), follow (a hook that follows its
+agent), dialog (that hook, when the agent would ask), inside (the sandbox) or leave
+(bot run in the sandbox). In a sandbox, it always gives the verdict that holds there.
+
 --batch reads {"command":…} lines, each with an optional "cwd", and writes one
 {"verdict":…,"reason":…} line for each. A line that cannot be read is denied.`,
 		Example: `  bot check 'git diff | tee out'
+  bot check --way follow 'git push'
   echo '{"command":"ls -l"}' | bot check --batch`,
 	}
 	out, place := withOutput(cmd), withPlace(cmd)
@@ -51,6 +60,8 @@ if there is one, and otherwise uses the config alone. It exits 0 whatever the ve
 	withSession(cmd, &c.caller.Session)
 	batch := cmd.Flags().Bool("batch", false, "check the JSON lines on stdin")
 	hook := cmd.Flags().Bool("hook", false, "judge as for an agent's hook, and not for bot run")
+	way := cmd.Flags().String("way", "strict", "the `way` of asking: strict, follow, dialog, inside or leave")
+	completeWith(cmd, "way", "strict", policy.Follow, policy.Dialog, policy.Inside, policy.Leave)
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		return fmt.Errorf("%w; put the command in quotes, as in: bot check 'ls -l'", err)
 	})
@@ -63,7 +74,11 @@ if there is one, and otherwise uses the config alone. It exits 0 whatever the ve
 		if err != nil {
 			return err
 		}
-		if command.Launcher = policy.ByBot; *hook {
+		if err := c.asking.Way.UnmarshalText([]byte(*way)); err != nil {
+			return usage("--way: %v", err)
+		}
+		command.Launcher = policy.ByBot
+		if *hook || c.asking.Way != policy.Strict && c.asking.Way != policy.Leave {
 			command.Launcher = policy.ByAgent
 		}
 		if err := c.open(cmd.Context(), command.Cwd); err != nil {
@@ -86,6 +101,7 @@ if there is one, and otherwise uses the config alone. It exits 0 whatever the ve
 type checker struct {
 	app     *app
 	caller  wire.Caller
+	asking  policy.Asking
 	notices io.Writer
 	judge   func(context.Context, policy.Command) (policy.Verdict, error)
 }
@@ -98,7 +114,7 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 	}
 	host := c.app.host()
 	c.judge = func(ctx context.Context, command policy.Command) (policy.Verdict, error) {
-		return gateway.Check(ctx, wire.Exec{Caller: c.caller, Command: command, Facts: policy.Survey(command, host)})
+		return gateway.Check(ctx, wire.Exec{Caller: c.caller, Asking: c.asking, Command: command, Facts: policy.Survey(command, host)})
 	}
 	_, err = gateway.SecretEnv(ctx, c.caller, cwd)
 	if !client.Unreachable(err) {
@@ -122,7 +138,7 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 	}
 	fmt.Fprintf(c.notices, "bot: no gateway answered, so this uses the config alone (%s), without stored entries or grants\n", mask.Line(cmp.Or(cfg.Path, "the defaults")))
 	c.judge = func(_ context.Context, command policy.Command) (policy.Verdict, error) {
-		return rules.Judge(policy.Query{Command: &command, Facts: host}), nil
+		return rules.Judge(policy.Query{Command: &command, Facts: host, Asking: c.asking}), nil
 	}
 	return nil
 }
@@ -142,7 +158,11 @@ func (c *checker) check(ctx context.Context, command policy.Command) (checked, e
 	if err != nil {
 		return checked{Reason: err.Error()}, err
 	}
-	result := checked{Verdict: v.Outcome, Reason: v.Reason, Span: v.Span, Warnings: v.Warnings, Grants: v.Grants}
+	result := checked{Verdict: v.Outcome, Reason: v.Reason, NoObjection: v.NoObjection, Stakes: v.Stakes, Span: v.Span, Warnings: v.Warnings, Grants: v.Grants}
+	if v.Outcome == policy.Allow && len(v.Leaves) > 0 {
+		result.Verdict, result.Span = policy.Ask, &v.Leaves[0]
+		result.Reason = "this part needs your credentials or the host, so it asks to run outside the sandbox"
+	}
 	if v.Outcome == policy.Ask && len(v.Offers) > 0 {
 		result.Always = v.Offers[0].Summary
 	}
@@ -153,6 +173,9 @@ func explain(w io.Writer, text string, c checked) {
 	fmt.Fprintf(w, "%s: %s\n", c.Verdict, mask.Line(c.Reason))
 	if s := c.Span; s != nil && 0 <= s.Start && s.Start < s.End && s.End <= len(text) {
 		fmt.Fprint(w, pointAt(text, *s))
+	}
+	for _, stake := range c.Stakes {
+		fmt.Fprintln(w, "At stake:", mask.Line(stake))
 	}
 	for _, warning := range c.Warnings {
 		fmt.Fprintln(w, "Warning:", mask.Line(warning))

@@ -33,9 +33,13 @@ func (j *judgement) checkAll() {
 }
 
 func (j *judgement) check(c *shell.Call) {
+	if j.leaves(c) {
+		j.passed("the request to leave that will follow")
+		return
+	}
 	if c.Role == shell.Runs && j.inlineAsks(c) {
 		j.refuse(func() *advice.Objection {
-			return advice.Against(c, c.Span, "inline code always asks (tools.exec.strictInlineEval)")
+			return advice.Against(c, c.Span, "inline code always asks (tools.exec.strictInlineEval)").Plainly("It runs code that is given inline")
 		})
 	}
 	if c.Guessed {
@@ -44,17 +48,18 @@ func (j *judgement) check(c *shell.Call) {
 	for _, r := range c.Redirects {
 		if why := j.refuseRedirect(c, r); why != "" {
 			j.refuse(func() *advice.Objection {
-				return advice.Against(c, r.Span, "the redirection "+advice.ShowPart(c.Source, r.Span)+why)
+				shown := "the redirection " + advice.ShowPart(c.Source, r.Span)
+				return advice.Against(c, r.Span, shown+why).Plainly("Nothing has allowed " + shown + " yet")
 			})
 		}
 	}
 	switch {
-	case c.Role == shell.Wraps && !j.trusts(c.Program) && !j.listed(c):
+	case c.Inlined && !j.trusts(c.Program), c.Role == shell.Wraps && !j.trusts(c.Program) && !j.listed(c, anyEntry):
 		j.refuse(func() *advice.Objection { return advice.Untrusted(c, c.Program) })
-	case c.Role == shell.Runs && !j.allows(c):
+	case c.Role == shell.Runs && !c.Inlined && !j.allows(c):
 		j.missed = append(j.missed, c)
 		if j.first == nil {
-			j.first = j.miss(c).Explain()
+			j.first = j.explain(c)
 		}
 	}
 }
@@ -91,12 +96,13 @@ func (j *judgement) inlineAsks(c *shell.Call) bool {
 func (j *judgement) checkRawShell() {
 	check := func(source *shell.Source, reader *shell.Call) {
 		i := strings.IndexAny(source.Text, "&|;`$<>()\n")
-		if i < 0 || j.listed(reader) {
+		if i < 0 || j.listed(reader, anyEntry) {
 			return
 		}
 		j.refuse(func() *advice.Objection {
 			return &advice.Objection{
 				Reason: "the text has shell syntax, and " + reader.Program.Name + " itself is not on the allowlist (tools.exec.rawShell)",
+				Plain:  "It uses shell syntax, which is always asked about here",
 				Span:   source.Locate(approval.Span{Start: i, End: i + 1}),
 			}
 		})
@@ -117,6 +123,8 @@ func (j *judgement) refuseRedirect(c *shell.Call, r shell.Redirect) string {
 	target, known := r.Target.Value()
 	discards := r.Flow == shell.ToStream || r.Flow == shell.ToFile && known && target == "/dev/null"
 	switch {
+	case r.Constant, r.Flow == shell.FromFile && exec.Preset == PresetCoding && j.OnlyReadsInput(c, r) == nil:
+		return ""
 	case discards && (exec.Preset == PresetCoding || len(exec.WritableDirs) > 0):
 		return ""
 	case r.Flow != shell.ToFile || len(exec.WritableDirs) == 0:
@@ -135,7 +143,7 @@ func (j *judgement) refuseRedirect(c *shell.Call, r shell.Redirect) string {
 
 func (j *judgement) writable(file string) bool {
 	return slices.ContainsFunc(j.rules.exec.WritableDirs, func(dir string) bool {
-		dir = pathname.Anchor(dir, j.Files.Machine.Home, j.Project())
+		dir = pathname.Anchor(dir, j.Files.Machine.Home, j.Project.Top)
 		return pathname.Within(file, dir) && !effect.Sensitive(file[len(dir):])
 	})
 }
@@ -158,14 +166,16 @@ func (j *judgement) allows(c *shell.Call) bool {
 		return false
 	case j.oddVariable(c) != nil:
 		return j.granted(approval.Exact, c)
+	case j.query.Way == Leave:
+		// Only grants can be made for leaving, so the config has no say.
 	case j.safeBinAllows(c):
 		return j.passed("tools.exec.safeBins")
 	case *j.modes.AutoAllowSkills && c.Program.OnPath && slices.Contains(j.rules.skillBins, c.Program.Name):
 		return j.passed("tools.exec.autoAllowSkills")
-	case !c.LeavesFiles && j.presetAllows(c):
+	case !c.LeavesFiles && (j.presetAllows(c) || j.rules.exec.Preset == PresetCoding && j.Harmless(c)):
 		return j.passed("tools.exec.preset")
 	}
-	return j.listed(c) || j.granted(approval.Program, c) || j.granted(approval.Prefix, c) || j.granted(approval.Exact, c)
+	return j.listed(c, anyEntry) || j.granted(approval.Program, c) || j.granted(approval.Prefix, c) || j.granted(approval.Exact, c)
 }
 
 func (j *judgement) safeBinAllows(c *shell.Call) bool {
@@ -196,31 +206,52 @@ func (j *judgement) untrusted(c *shell.Call) *lookup.Program {
 	return nil
 }
 
-// miss gathers how near each kind of rule came to a call that none covers.
-func (j *judgement) miss(c *shell.Call) advice.Miss {
+// explain says why no rule covers a call.
+func (j *judgement) explain(c *shell.Call) *advice.Objection {
+	if j.query.Way == Leave {
+		return advice.Against(c, c.Span, "only a person, or a grant that was made for leaving, lets it run outside the sandbox").
+			Plainly("It runs outside the sandbox, with your credentials")
+	}
 	m := advice.Miss{Call: c, OddVariable: j.oddVariable(c), Untrusted: j.untrusted(c), InPreset: j.inPreset(c), Allowlist: j.rules.exec.Allowlist}
 	m.Filter, m.SafeBin = j.rules.filters[c.Program.Name]
 	if m.InPreset {
 		m.Refusal = j.OnlyReads(c)
 	}
-	return m
+	return m.Explain()
 }
 
 func (j *judgement) search(c *shell.Call) search {
-	return search{agent: j.rules.agent, asker: &j.query.Asker, at: c.At, trusted: j.trusts(c.Program)}
+	return search{agent: j.rules.agent, asker: &j.query.Asker, at: c.At, trusted: j.trusts(c.Program), leave: j.query.Way == Leave}
 }
 
+// entryKind says which allowlist entries count.
+type entryKind bool
+
+const (
+	anyEntry      entryKind = false
+	withArguments entryKind = true // only those with an argPattern
+)
+
 // listed reports whether an allowlist entry, in the config or the store, covers a call.
-func (j *judgement) listed(c *shell.Call) bool {
-	s, home := j.search(c), j.Files.Machine.Home
-	if j.rules.allowlist.pattern(s, c, home) != nil {
+func (j *judgement) listed(c *shell.Call, kind entryKind) bool {
+	home := j.Files.Machine.Home
+	if j.rules.allowlist.pattern(j.search(c), c, home, kind) != nil {
 		return j.passed("tools.exec.allowlist")
 	}
-	return j.use(j.query.Grants.pattern(s, c, home))
+	return j.stored(c, func(c *shell.Call) *grant { return j.query.Grants.pattern(j.search(c), c, home, kind) })
 }
 
 func (j *judgement) granted(scope approval.Scope, c *shell.Call) bool {
-	return j.use(j.query.Grants.remembered(j.search(c), scope, c))
+	return j.stored(c, func(c *shell.Call) *grant { return j.query.Grants.remembered(j.search(c), scope, c) })
+}
+
+// stored looks for a grant where the call is made, and then in the main worktree of its repository.
+func (j *judgement) stored(c *shell.Call, find func(*shell.Call) *grant) bool {
+	if j.use(find(c)) {
+		return true
+	}
+	canonical := j.Canonical(c)
+	return canonical != c && j.use(find(canonical))
 }
 
 // use records that the command relies on a grant, if there is one.

@@ -29,6 +29,8 @@ type judgement struct {
 	used       []approval.GrantID
 	// grounds are the kinds of rule that let calls pass.
 	grounds []string
+	// leaving has the simple commands that will ask to leave the sandbox. It is nil outside one.
+	leaving map[approval.Span]bool
 }
 
 func (r *Rules) judgeCommand(q Query) Verdict {
@@ -45,7 +47,11 @@ func (r *Rules) judgeCommand(q Query) Verdict {
 		return Verdict{Reason: ErrTooDeep.Error(), Unreadable: ErrTooDeep}
 	}
 	j := judgement{Command: e, rules: r, query: q, modes: r.modes(q)}
-	project := cmp.Or(q.Project, e.Project())
+	var leaves []approval.Span
+	if q.Way == Inside {
+		leaves = j.findLeaving()
+	}
+	project := cmp.Or(q.Project, e.Project.Name)
 	team := r.teamTerms(teamSubject{
 		kind: approval.Exec, projects: append(e.Folders(), project), home: e.Files.Machine.Home, matches: j.matches,
 	})
@@ -56,14 +62,14 @@ func (r *Rules) judgeCommand(q Query) Verdict {
 		v = j.underTeam(team)
 	}
 	if v.Outcome != Deny && !q.Direct {
-		v.Binding = &Binding{Command: e.Command, Pins: e.Pins}
+		v.Binding, v.Leaves = &Binding{Command: e.Command, Pins: e.Pins}, leaves
 	}
 	return q.finish(v, project, team)
 }
 
 // matches reports whether a team rule's expression fits the command or any program that it may start.
 func (j *judgement) matches(re *regexp.Regexp) bool {
-	return re.MatchString(j.Source.Text) || slices.ContainsFunc(j.Calls, func(c *shell.Call) bool { return callMatches(re, c) })
+	return re.MatchString(j.staying()) || slices.ContainsFunc(j.Calls, func(c *shell.Call) bool { return !j.leaves(c) && callMatches(re, c) })
 }
 
 // direct keeps only what no person can overrule, and says how the request may be answered.
@@ -79,7 +85,7 @@ func (j *judgement) direct(team teamTerms) Verdict {
 	return v
 }
 
-// underTeam decides, and again without grants if a team rule says who must allow the command.
+// underTeam decides, and again by the config alone if a team rule says who must allow the command.
 func (j *judgement) underTeam(team teamTerms) Verdict {
 	again := *j
 	v := j.decide()
@@ -87,14 +93,14 @@ func (j *judgement) underTeam(team teamTerms) Verdict {
 		return v
 	}
 	was := v.Outcome
-	again.query.Grants, again.unstorable = nil, true
+	again.query.Grants, again.unstorable, again.query.Way = nil, true, underTeamRule(j.query.Way)
 	if team.byCommand {
 		again.modes.Ask = AskAlways
 	}
 	v = again.decide()
 	v.Fallback = Deny
 	if v.Outcome == Ask && (team.byCommand || was == Allow) {
-		v.Reason = team.reason()
+		v.Reason, v.Why = team.reason(), ""
 	}
 	return v
 }
@@ -107,49 +113,90 @@ func (j *judgement) decide() Verdict {
 	if sure {
 		return objecting(Deny, doubt)
 	}
-	needsPerson := cmp.Or(j.query.needsPerson(true), j.Protected(j.rules.protected), doubt)
-	full, always := j.modes.Security == SecurityFull, j.modes.Ask == AskAlways
+	if j.query.Way == Inside {
+		return j.confined(doubt)
+	}
+	full, always := j.modes.Security == SecurityFull && j.query.Way != Leave, j.modes.Ask == AskAlways
 	if !full || always {
 		j.checkAll()
 	}
-	why := needsPerson
-	if why == nil && !full {
-		why = j.first
+	miss := j.first
+	if full {
+		miss = nil
 	}
-	switch {
+	if j.query.Way == Follow {
+		// What policy does not allow is the agent's to decide, so only what is risky needs a grant.
+		miss, j.missed, j.unstorable = nil, nil, false
+	}
+	if j.query.follows() {
+		risk := j.uncoveredRisk()
+		miss, j.first = cmp.Or(risk, miss), cmp.Or(j.first, risk)
+	}
+	// This comes last, since it also reports any fact that the checks above found missing.
+	needsPerson := cmp.Or(j.query.needsPerson(true), j.Protected(j.rules.protected), doubt)
+	switch why := cmp.Or(needsPerson, miss); {
 	case why != nil && j.modes.Ask == AskOff:
-		return Verdict{Reason: why.Reason + "; nobody is asked, because tools.exec.ask is off", Span: why.Span}
-	case why == nil && always:
-		why = &advice.Objection{Reason: "every command asks, because tools.exec.ask is always"}
-	case why == nil && full:
-		return Verdict{Outcome: Allow, Reason: "security is full (tools.exec.security)"}
-	case why == nil:
-		return Verdict{Outcome: Allow, Reason: "allowed by " + strings.Join(j.grounds, " and "), Grants: j.used}
+		return nobodyAsked(why)
+	case why != nil:
+		return j.ask(why, needsPerson != nil)
+	case always:
+		return j.ask(askAlways(), false)
+	case full:
+		return Verdict{Outcome: Allow, Reason: "security is full (tools.exec.security)", Grants: j.used}
+	case j.first != nil:
+		v := noObjection(j.first.Reason)
+		v.Grants = j.used
+		return v
 	}
+	return Verdict{Outcome: Allow, Reason: "allowed by " + strings.Join(j.grounds, " and "), Grants: j.used}
+}
+
+func askAlways() *advice.Objection {
+	return &advice.Objection{Reason: "every command asks, because tools.exec.ask is always", Plain: "Every command of this agent is asked about"}
+}
+
+func nobodyAsked(why *advice.Objection) Verdict {
+	return Verdict{Reason: why.Reason + "; nobody is asked, because tools.exec.ask is off", Span: why.Span}
+}
+
+// ask puts the command to a person, with what is at stake and with what their answer may store.
+func (j *judgement) ask(why *advice.Objection, onlyPerson bool) Verdict {
+	always := j.modes.Ask == AskAlways
 	if refusal := j.unbound(always); refusal != nil {
 		return objecting(Deny, refusal)
 	}
 	v := objecting(Ask, why)
-	v.Grants, v.Warnings = j.used, advice.Warnings(j.Plan)
-	if needsPerson != nil {
+	v.Grants, v.Warnings, v.Stakes = j.used, advice.Warnings(j.Plan), effect.Stakes(j.Risks())
+	v.Irreversible = slices.ContainsFunc(j.Risks(), func(risk effect.Risk) bool { return risk.Irreversible })
+	if onlyPerson {
 		return v
 	}
-	if fallback := j.modes.AskFallback; fallback == SecurityFull || fallback == SecurityAllowlist && j.first == nil {
+	fallback := j.modes.AskFallback
+	if j.query.Way != Leave && (fallback == SecurityFull || fallback == SecurityAllowlist && j.first == nil) {
 		v.Fallback = Allow
 	}
-	if !always && !j.unstorable {
-		v.Offers, v.Suggested = advice.Missed{
-			Calls: j.missed, Start: j.Start.Real, Project: j.Project(),
-			OnlyExact: func(c *shell.Call) bool { return j.oddVariable(c) != nil },
-			Default:   j.rules.exec.AllowAlwaysScope, Lifetime: j.rules.exec.OfferGrant,
-		}.Offers()
+	if !always && !j.unstorable && !v.Irreversible {
+		v.Offers, v.Suggested = j.offers()
 	}
 	return v
 }
 
+func (j *judgement) offers() ([]approval.Offer, *approval.GrantTerms) {
+	missed := advice.Missed{
+		Start: j.Files.Canonical(j.Start.Real), Project: j.Project.Name, Leave: j.query.Way == Leave,
+		OnlyExact: map[*shell.Call]bool{}, Default: j.rules.exec.AllowAlwaysScope, Lifetime: j.rules.exec.OfferGrant,
+	}
+	for _, c := range j.missed[:min(len(j.missed), advice.MaxStored+1)] {
+		canonical := j.Canonical(c)
+		missed.Calls = append(missed.Calls, canonical)
+		missed.OnlyExact[canonical] = missed.Leave || j.oddVariable(c) != nil || j.isRisky(c)
+	}
+	return missed.Offers()
+}
+
 // unbound refuses to have a person approve, for the bot to launch, code that could change before it runs.
 func (j *judgement) unbound(always bool) *advice.Objection {
-	if j.Plan.Command.Launcher == ByAgent || j.rules.exec.UnboundRuntime == UnboundAsk {
+	if j.Plan.Command.Launcher == ByAgent || j.leaving != nil || j.query.Way == Leave || j.rules.exec.UnboundRuntime == UnboundAsk {
 		return nil
 	}
 	asked := j.missed

@@ -19,6 +19,8 @@ type denial struct {
 	argsStart string
 }
 
+const mayBeDenied = "It could turn out to be a command that is forbidden"
+
 // denied returns the first call that the denylist refuses. If it is not sure, the call only might be one.
 func (r *Rules) denied(e *effect.Command) (objection *advice.Objection, sure bool) {
 	for _, c := range e.Calls {
@@ -34,10 +36,10 @@ func (r *Rules) denied(e *effect.Command) (objection *advice.Objection, sure boo
 				return advice.Against(c, c.Span, "it matches "+inList), true
 			case objection != nil:
 			case !complete:
-				objection = advice.Against(c, c.Span, "it has too many options to tell whether it matches "+inList)
+				objection = advice.Against(c, c.Span, "it has too many options to tell whether it matches "+inList).Plainly(mayBeDenied)
 			case i >= 0 && couldStart(c, entry.argsStart):
 				w := c.Args()[i]
-				objection = advice.Against(c, w.Span, "once expanded, "+advice.ShowWord(c, w)+" could match "+inList)
+				objection = advice.Against(c, w.Span, "once expanded, "+advice.ShowWord(c, w)+" could match "+inList).Plainly(mayBeDenied)
 			}
 		}
 	}
@@ -46,10 +48,10 @@ func (r *Rules) denied(e *effect.Command) (objection *advice.Objection, sure boo
 	}
 	objection = advice.OfGap(e.Gap(shell.NotUnderstood))
 	if objection == nil {
-		return &advice.Objection{Reason: "not every program in the command can be named, so it cannot be checked against tools.exec.denylist"}, false
+		return &advice.Objection{Reason: "not every program in the command can be named, so it cannot be checked against tools.exec.denylist", Plain: mayBeDenied}, false
 	}
 	objection.Reason += "; so it cannot be checked against tools.exec.denylist"
-	return objection, false
+	return objection.Plainly(mayBeDenied), false
 }
 
 // names reports whether an entry is about a program, however that was reached.

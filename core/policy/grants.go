@@ -142,6 +142,8 @@ type search struct {
 	at    shell.Place
 	// trusted means that the program is in a trusted folder, whose links only the system changes.
 	trusted bool
+	// leave asks for the grants that were made for leaving the sandbox, and no others.
+	leave bool
 }
 
 // find returns a live grant of one scope that is filed under name and the arguments' key, and that fits.
@@ -171,7 +173,7 @@ func (h holders) find(s search, fits func(*grant) bool) *grant {
 		} {
 			for _, g := range h[who] {
 				live := g.ExpiresAt.IsZero() || !s.asker.Now.IsZero() && s.asker.Now.Before(g.ExpiresAt)
-				if live && g.Reaches(s.asker.Owner) && (dir == "" || s.at.Inside(dir)) && fits(g) {
+				if live && g.Leave == s.leave && g.Reaches(s.asker.Owner) && (dir == "" || s.at.Inside(dir)) && fits(g) {
 					return g
 				}
 			}
@@ -188,7 +190,7 @@ func (h holders) find(s search, fits func(*grant) bool) *grant {
 }
 
 // pattern returns an operator's entry that allows the call.
-func (g *Grants) pattern(s search, c *shell.Call, home string) *grant {
+func (g *Grants) pattern(s search, c *shell.Call, home string, kind entryKind) *grant {
 	prog := c.Program
 	args := func() string { return shell.Joined(c.Args()) }
 	var names [5]string
@@ -211,7 +213,7 @@ func (g *Grants) pattern(s search, c *shell.Call, home string) *grant {
 				return false
 			}
 			if !entry.args.IsSet() {
-				return true
+				return kind == anyEntry
 			}
 			// Under another name, a program such as git or busybox reads its arguments differently.
 			renamed := i == 3 && !strings.HasPrefix(pathname.Base(name), prog.Name)

@@ -7,6 +7,7 @@
 package policy
 
 import (
+	"cmp"
 	"time"
 
 	"approvalbot/core/approval"
@@ -83,13 +84,24 @@ func (q *Query) needsPerson(restsOnFacts bool) *advice.Objection {
 }
 
 func objecting(outcome Outcome, why *advice.Objection) Verdict {
-	return Verdict{Outcome: outcome, Reason: why.Reason, Span: why.Span}
+	return Verdict{Outcome: outcome, Reason: why.Reason, Why: why.Plain, Span: why.Span}
+}
+
+func byGrant(g *grant) Verdict {
+	return Verdict{Outcome: Allow, Reason: "allowed by a stored grant", Grants: []approval.GrantID{g.ID}}
+}
+
+// noObjection leaves a call that no rule allows to the rules of the agent that is being followed.
+func noObjection(missed string) Verdict {
+	return Verdict{Outcome: Allow, NoObjection: true, Reason: "nothing in it is risky, so the agent's own rules decide; if they ask: " + missed}
 }
 
 // finish adds to a verdict what every kind of query has.
 func (q *Query) finish(v Verdict, project string, team teamTerms) Verdict {
-	if v.Outcome == Ask && !q.Direct {
-		v.Why, v.Always = v.Reason, len(v.Offers) > 0
+	if v.Outcome != Ask {
+		v.Why = ""
+	} else if !q.Direct {
+		v.Why, v.Always = cmp.Or(v.Why, v.Reason), len(v.Offers) > 0
 	}
 	v.Project, v.Rules, v.TeamRule = project, team.names, team.binding()
 	return v

@@ -82,11 +82,11 @@ func Compile(s Setup) (*Rules, error) {
 	return r, nil
 }
 
-// trusts reports whether a program was found in a trusted folder.
+// trusts reports whether a program was found in a trusted folder, or comes with the agent.
 func (r *Rules) trusts(program *lookup.Program, machine *Machine) bool {
 	holds := func(dir string) bool {
 		dir = pathname.Anchor(dir, machine.Home, "/")
 		return pathname.Parent(program.Path) == dir || pathname.Parent(program.Spelled) == dir
 	}
-	return program.Path != "" && slices.ContainsFunc(r.trusted, holds)
+	return program.Path != "" && (slices.ContainsFunc(r.trusted, holds) || slices.ContainsFunc(machine.Programs, holds))
 }

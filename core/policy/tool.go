@@ -24,9 +24,12 @@ func (r *Rules) judgeTool(q Query) Verdict {
 		return Verdict{Reason: "a tool call needs the tool's name and an absolute working folder"}
 	}
 	t := effect.OfTool(call, q.Facts)
-	project := cmp.Or(q.Project, t.Project)
+	project := cmp.Or(q.Project, t.Project.Name)
 	named := func(re *regexp.Regexp) bool { return re.MatchString(call.Name) || re.MatchString(q.Title) }
-	team := r.teamTerms(teamSubject{kind: approval.Plugin, projects: []string{project}, home: t.Files.Machine.Home, matches: named})
+	team := r.teamTerms(teamSubject{kind: approval.Plugin, projects: []string{project, t.Project.Top}, home: t.Files.Machine.Home, matches: named})
+	if team.binding() {
+		q.Way = underTeamRule(q.Way)
+	}
 	var v Verdict
 	if q.Direct {
 		v = r.directTool(q, project, team)
@@ -34,7 +37,7 @@ func (r *Rules) judgeTool(q Query) Verdict {
 		v = r.decideTool(q, t, team)
 	}
 	if team.byCommand && v.Outcome != Deny {
-		v = Verdict{Outcome: Ask, Reason: team.reason()}
+		v = Verdict{Outcome: Ask, Reason: team.reason(), Stakes: v.Stakes}
 	}
 	return q.finish(v, project, team)
 }
@@ -53,52 +56,91 @@ func (r *Rules) directTool(q Query, project string, team teamTerms) Verdict {
 	}
 	name := advice.Brief(q.Call.Name)
 	grant := approval.Grant{Scope: approval.Tool, Pattern: name, Digest: q.Digest, Dir: project, Summary: advice.Brief(cmp.Or(q.Title, name))}
-	if found := r.toolGrant(q.Asker, grant); found != nil {
-		return Verdict{Outcome: Allow, Reason: "allowed by a stored grant", Grants: []approval.GrantID{found.ID}}
+	if found := r.toolGrant(q.Asker, grant, project); found != nil {
+		return byGrant(found)
 	}
 	v.Offers = []approval.Offer{{Scope: approval.Tool, Summary: "exactly this request", Grants: []approval.Grant{grant}}}
 	return v
 }
 
-// toolGrant returns a stored grant that covers what the wanted one would.
-func (r *Rules) toolGrant(asker Asker, wanted approval.Grant) *grant {
-	s := search{agent: r.agent, asker: &asker, at: shell.Place{Dirs: []shell.Dir{{Real: path.Join("/", wanted.Dir)}}}}
-	return asker.Grants.find(s, wanted.Scope, wanted.Pattern, nil, func(g *grant) bool {
-		return g.Pattern == wanted.Pattern && g.Digest == wanted.Digest && (g.Dir == "" || g.Dir == wanted.Dir)
-	})
+// toolGrant returns a stored grant that covers what the wanted one would, or one that was made for this checkout alone.
+func (r *Rules) toolGrant(asker Asker, wanted approval.Grant, checkout string) *grant {
+	for _, dir := range []string{wanted.Dir, checkout} {
+		s := search{agent: r.agent, asker: &asker, at: shell.Place{Dirs: []shell.Dir{{Real: path.Join("/", dir)}}}}
+		found := asker.Grants.find(s, wanted.Scope, wanted.Pattern, nil, func(g *grant) bool {
+			return g.Pattern == wanted.Pattern && g.Digest == wanted.Digest && (g.Dir == "" || g.Dir == dir)
+		})
+		if found != nil {
+			return found
+		}
+	}
+	return nil
 }
 
 func (r *Rules) decideTool(q Query, t *effect.Tool, team teamTerms) Verdict {
 	call := *q.Call
-	tool := advice.Show(call.Name)
 	ruled, matched := r.ruling(t, call)
-	if matched && ruled == Deny {
-		return Verdict{Reason: tool + " is denied by tools.plugin.rules"}
+	needsPerson := q.needsPerson(len(t.Targets) > 0)
+	switch {
+	case matched && ruled == Deny:
+		return Verdict{Reason: advice.Show(call.Name) + " is denied by tools.plugin.rules"}
+	case call.Class == ToolConnect:
+		return r.decideConnection(q, t.Project, team)
+	case q.Way == Leave:
+		return Verdict{Reason: "only a command can leave the sandbox"}
+	case q.Way == Inside && needsPerson == nil:
+		return Verdict{Outcome: Allow, Reason: "it runs inside the sandbox"}
 	}
-	if why := cmp.Or(q.needsPerson(len(t.Targets) > 0), t.Protected(r.protected)); why != nil {
-		return objecting(Ask, why)
-	}
-	switch outside := t.Outside(); {
+	risk := t.Risk()
+	var v Verdict
+	switch why := cmp.Or(needsPerson, t.Protected(r.protected)); {
+	case why != nil:
+		v = objecting(Ask, why)
 	case matched && ruled == Ask:
-		return Verdict{Outcome: Ask, Reason: "tools.plugin.rules says to ask about " + tool}
+		v = Verdict{Outcome: Ask, Reason: "tools.plugin.rules says to ask about " + advice.Show(call.Name), Why: "A rule says to ask about it"}
 	case matched:
 		return Verdict{Outcome: Allow, Reason: "allowed by tools.plugin.rules"}
+	default:
+		v = r.unruledTool(q, t, team)
+		if v.Outcome == Ask && q.Way == Follow && risk == nil {
+			return noObjection(v.Reason)
+		}
+	}
+	if v.Outcome == Ask && risk != nil {
+		v.Stakes = []string{risk.Says()}
+	}
+	return v
+}
+
+// unruledTool decides a call that no rule is about.
+func (r *Rules) unruledTool(q Query, t *effect.Tool, team teamTerms) Verdict {
+	call, tool := *q.Call, advice.Show(q.Call.Name)
+	switch outside := t.Outside(); {
 	case outside != nil:
 		return Verdict{Outcome: Ask, Reason: advice.Show(outside.Given) + " is outside the project"}
 	case call.Class == ToolBookkeeping:
 		return Verdict{Outcome: Allow, Reason: tool + " is the agent's own bookkeeping"}
+	case (call.Class == ToolRead || call.Class == ToolWrite) && t.OnlyAgentFiles():
+		return Verdict{Outcome: Allow, Reason: tool + " touches only the agent's own working files"}
 	case call.Class == ToolRead:
 		return Verdict{Outcome: Allow, Reason: tool + " only reads inside the project"}
 	}
-	v := Verdict{Outcome: Ask, Reason: "no rule in tools.plugin.rules allows " + tool}
+	v := Verdict{Outcome: Ask, Reason: "no rule in tools.plugin.rules allows " + tool, Why: "Nothing has allowed " + tool + " in this project yet"}
 	if team.binding() {
 		return v
 	}
-	grant := approval.Grant{Scope: approval.Tool, Pattern: call.Name, Dir: t.Project, Summary: advice.Brief(call.Name)}
-	if found := r.toolGrant(q.Asker, grant); found != nil {
-		return Verdict{Outcome: Allow, Reason: "allowed by a stored grant", Grants: []approval.GrantID{found.ID}}
+	grant := approval.Grant{Scope: approval.Tool, Pattern: call.Name, Dir: t.Project.Name, Summary: advice.Brief(call.Name)}
+	if found := r.toolGrant(q.Asker, grant, t.Project.Top); found != nil {
+		return byGrant(found)
 	}
-	v.Offers = []approval.Offer{{Scope: approval.Tool, Summary: tool + " in this project", Grants: []approval.Grant{grant}}}
+	offer := approval.Offer{Scope: approval.Tool, Summary: tool + " in this project"}
+	// Leave to edit is given for the task at hand.
+	if call.Class == ToolWrite && q.Session != "" {
+		offer.Session, grant.Session = true, q.Session
+		v.Suggested = &approval.GrantTerms{Scope: approval.Tool, Session: true}
+	}
+	offer.Grants = []approval.Grant{grant}
+	v.Offers = []approval.Offer{offer}
 	return v
 }
 
@@ -111,15 +153,17 @@ func (r *Rules) ruling(t *effect.Tool, call ToolCall) (action Outcome, matched b
 			continue
 		}
 		hit := rule.Path == ""
-		pattern := Glob(pathname.Anchor(string(rule.Path), pathname.Escape(t.Files.Machine.Home), pathname.Escape(t.Project)))
+		pattern := Glob(pathname.Anchor(string(rule.Path), pathname.Escape(t.Files.Machine.Home), pathname.Escape(t.Project.Top)))
 		for i, target := range t.Targets {
 			switch {
 			case rule.Path == "":
 			case rule.Action == Allow:
-				allowed[i] = allowed[i] || call.Class != ToolExposing && pattern.Match(target.Real)
+				allowed[i] = allowed[i] || call.Class != ToolExposing && (pattern.Match(target.Real) || pattern.Match(target.InProject))
 			default:
 				folded := Glob(strings.ToLower(string(pattern)))
-				hit = hit || folded.Match(strings.ToLower(target.Real)) || folded.Match(strings.ToLower(target.Written))
+				hit = hit || slices.ContainsFunc([]string{target.Real, target.Written, target.InProject}, func(name string) bool {
+					return folded.Match(strings.ToLower(name))
+				})
 			}
 		}
 		if hit {

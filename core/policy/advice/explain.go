@@ -36,20 +36,25 @@ func (m Miss) Explain() *Objection {
 		return Untrusted(c, c.Program)
 	case m.OddVariable != nil:
 		return AgainstVariable(m.OddVariable,
-			ShowPart(c.Source, c.Span)+": the variable "+Show(m.OddVariable.Name)+" is not in tools.exec.harmlessEnv")
+			ShowPart(c.Source, c.Span)+": the variable "+Show(m.OddVariable.Name)+" is not in tools.exec.harmlessEnv").
+			Plainly("It sets " + Show(m.OddVariable.Name) + ", which can change what " + ShowWord(c, c.Words[0]) + " does")
 	case m.InPreset:
 		return m.byPreset()
 	case m.SafeBin:
-		return m.bySafeBins()
+		return m.bySafeBins().Plainly(unallowed(c))
 	}
-	return m.byAllowlist()
+	return m.byAllowlist().Plainly(unallowed(c))
+}
+
+func unallowed(c *shell.Call) string {
+	return "Nothing has allowed " + ShowPart(c.Source, c.Span) + " yet"
 }
 
 func (m Miss) byPreset() *Objection {
 	c := m.Call
 	switch {
 	case c.LeavesFiles:
-		return Against(c, c.Span, "its wrapper can create a file, so it does more than read (tools.exec.preset)")
+		return Against(c, c.Span, "its wrapper can create a file, so it does more than read (tools.exec.preset)").Plainly(unallowed(c))
 	case m.Untrusted != nil:
 		return Untrusted(c, m.Untrusted)
 	}
@@ -57,7 +62,9 @@ func (m Miss) byPreset() *Objection {
 	if i := m.Refusal.Arg; i >= 0 && i < len(c.Args()) {
 		span = c.Args()[i].Span
 	}
-	return Against(c, span, Sentence(m.Refusal.Reason)+" (tools.exec.preset)")
+	o := Against(c, span, Sentence(m.Refusal.Reason))
+	o.Plain, o.Reason = o.Reason, o.Reason+" (tools.exec.preset)"
+	return o
 }
 
 func (m Miss) bySafeBins() *Objection {
@@ -97,7 +104,8 @@ func Untrusted(c *shell.Call, program *lookup.Program) *Objection {
 	first := c.Words[0]
 	switch {
 	case program.Path != "":
-		return Against(c, first.Span, Show(program.Path)+" is not in a trusted folder (tools.exec.safeBinTrustedDirs)")
+		return Against(c, first.Span, Show(program.Path)+" is not in a trusted folder (tools.exec.safeBinTrustedDirs)").
+			Plainly(Show(program.Path) + " is not one of the system's own programs")
 	case strings.Contains(first.Text, "/"):
 		return Against(c, first.Span, ShowWord(c, first)+" is not an executable file")
 	}

@@ -11,16 +11,18 @@ import (
 	"approvalbot/core/policy/shell"
 )
 
-// maxStored is the most grants that one answer may leave behind: more than that cannot be read on a card.
-const maxStored = 8
+// MaxStored is the most grants that one answer may leave behind: more than that cannot be read on a card.
+const MaxStored = 8
 
 // Missed are the calls of one command that a grant would have to cover.
 type Missed struct {
 	Calls []*shell.Call
 	// Start is the command's working folder, and Project the repository that holds it.
 	Start, Project string
-	// OnlyExact reports whether nothing wider than an exact grant could cover a call.
-	OnlyExact func(*shell.Call) bool
+	// OnlyExact has the calls that nothing wider than an exact grant could cover.
+	OnlyExact map[*shell.Call]bool
+	// Leave means that the grants are for leaving the sandbox.
+	Leave bool
 	// Default is the scope that a plain allow-always stores, and Lifetime that of the prefix grant to suggest.
 	Default  setting.AlwaysScope
 	Lifetime *approval.Duration
@@ -29,7 +31,7 @@ type Missed struct {
 // Offers returns what allow-always could store, the default first, and the timed grant to suggest.
 func (m Missed) Offers() (offers []approval.Offer, suggested *approval.GrantTerms) {
 	unnamed := func(c *shell.Call) bool { return c.GrantName() == "" || programs.Carries(c.Program.Name) }
-	if len(m.Calls) > maxStored || slices.ContainsFunc(m.Calls, unnamed) {
+	if len(m.Calls) > MaxStored || slices.ContainsFunc(m.Calls, unnamed) {
 		return nil, nil
 	}
 	order := []approval.Scope{approval.Exact, approval.Prefix, approval.Program}
@@ -71,6 +73,7 @@ func (m Missed) covers(scope approval.Scope) (covers []cover, complete bool) {
 		if !c.Builtin && c.Program.Real != c.Program.Path {
 			part.grant.Target = c.Program.Real
 		}
+		part.grant.Leave = m.Leave
 		covers = append(covers, part)
 	}
 	return covers, true
@@ -97,6 +100,9 @@ func (m Missed) offer(scope approval.Scope, covers []cover) approval.Offer {
 		offer.Grants, phrases = append(offer.Grants, g), append(phrases, phrase)
 	}
 	offer.Summary = strings.Join(phrases, ", and ")
+	if m.Leave {
+		offer.Summary += ", outside the sandbox"
+	}
 	return offer
 }
 
@@ -117,13 +123,16 @@ func (m Missed) exactCover(c *shell.Call) (cover, bool) {
 		summary += a.Name + "=… "
 	}
 	summary += briefPart(c.Source.Text, approval.Span{Start: c.Words[0].Span.Start, End: c.Words[len(c.Words)-1].Span.End})
+	if input := c.Input(); input != nil {
+		summary += " <…"
+	}
 	return cover{approval.Grant{Scope: approval.Exact, Pattern: c.GrantName(), Digest: digest, Dir: dir, Summary: shorten(summary)}, m.where(dir)}, true
 }
 
 // wideCover returns a prefix or program grant for a call, if there is a safe one.
 func (m Missed) wideCover(scope approval.Scope, c *shell.Call) (cover, bool) {
 	name := c.Program.Name
-	if scope == approval.Exact || m.OnlyExact(c) || programs.IsShell(name) {
+	if scope == approval.Exact || m.OnlyExact[c] || programs.IsShell(name) {
 		return cover{}, false
 	}
 	g := approval.Grant{Scope: scope, Pattern: c.GrantName(), Dir: m.Project}

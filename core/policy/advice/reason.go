@@ -10,7 +10,9 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/mask"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/lookup"
+	"approvalbot/core/policy/programs"
 	"approvalbot/core/policy/shell"
 )
 
@@ -25,8 +27,25 @@ const (
 // Objection is why some part of a call does not pass.
 type Objection struct {
 	Reason string
+	// Plain says it without config keys, for the person who is asked. It is empty if Reason already does.
+	Plain string
 	// Span is the part at fault, in the text that people see.
 	Span *approval.Span
+}
+
+// Plainly sets the objection's words for the person who is asked.
+func (o *Objection) Plainly(words string) *Objection {
+	o.Plain = words
+	return o
+}
+
+// OfRisk says, for the person who is asked, why a kind of risk always asks.
+func OfRisk(kind programs.Risk) string {
+	return [...]string{
+		programs.Remote: "It reaches beyond this machine", programs.Destroys: "It throws work away", programs.Installs: "It installs code",
+		programs.Privilege: "It gains privilege", programs.Credential: "It touches a credential",
+		programs.System: "It changes more than the project's files", programs.Hidden: "What it runs cannot be seen",
+	}[kind]
 }
 
 // Against blames a part of a call, and names the call first.
@@ -85,6 +104,23 @@ func Sentence(text string) string {
 		return strings.ToValidUTF8(text[:maxSentence], "") + "…"
 	}
 	return text
+}
+
+// MaskedArgs masks a program's arguments as they would be masked on its command line.
+func MaskedArgs(name string, args []string) []string {
+	line := exchange.Command{Argv: append([]string{name}, args...)}.Display()
+	hidden := mask.Secrets(line)
+	if hidden == line {
+		return args
+	}
+	out := make([]string, len(args))
+	for i, arg := range args[:min(len(args), maxShown)] {
+		out[i] = mask.Secrets(arg)
+		if written := exchange.Quote(arg, false); out[i] == arg && strings.Count(hidden, written) < strings.Count(line, written) {
+			out[i] = mask.Hidden
+		}
+	}
+	return out
 }
 
 func masked(text string) string { return mask.Secrets(text[:min(len(text), maskedAhead)]) }

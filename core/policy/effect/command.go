@@ -14,7 +14,6 @@ import (
 	"approvalbot/core/policy/advice"
 	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/lookup"
-	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/preset"
 	"approvalbot/core/policy/shell"
 )
@@ -22,25 +21,32 @@ import (
 // Command is a command under examination. It is not safe for concurrent use.
 type Command struct {
 	*shell.Plan
-	Files *lookup.Files
+	site
 
-	project  string
 	readings map[*shell.Call]*preset.Refusal
 	searches int // made for the preset
+	risks    []Risk
 }
 
 // OfCommand reads a valid command. With a nil host it goes by the text alone.
 func OfCommand(cmd exchange.Command, host exchange.Host) *Command {
 	files := lookup.New(host)
-	return &Command{Plan: shell.Read(cmd, files), Files: files, readings: map[*shell.Call]*preset.Refusal{}}
+	plan := shell.Read(cmd, files)
+	return &Command{Plan: plan, site: site{files, files.Project(plan.Start.Real)}, readings: map[*shell.Call]*preset.Refusal{}}
 }
 
-// Project is the repository that holds the command's working folder, or else that folder.
-func (e *Command) Project() string {
-	if e.project == "" {
-		e.project = e.Files.Project(e.Start.Real)
+// Canonical returns the call as it would be made in the main worktree of its repository. Grants are kept
+// for that form, so that they hold in every worktree. For most calls it is the call itself.
+func (e *Command) Canonical(c *shell.Call) *shell.Call {
+	if !slices.ContainsFunc(c.At.Dirs, func(d shell.Dir) bool { return e.Files.Canonical(d.Real) != d.Real }) {
+		return c
 	}
-	return e.project
+	moved := *c
+	moved.At.Dirs = nil
+	for _, d := range c.At.Dirs {
+		moved.At.Dirs = append(moved.At.Dirs, shell.Dir{Real: e.Files.Canonical(d.Real)})
+	}
+	return &moved
 }
 
 // Protected returns the first reason why the command needs a person whatever the rules say, or nil.
@@ -61,6 +67,7 @@ func (e *Command) Unchecked() *advice.Objection {
 }
 
 // Folders are those that the command may work in: where it changes to, and what it names after -C.
+// One in a worktree is listed under its canonical path too.
 func (e *Command) Folders() []string {
 	seen := map[string]bool{}
 	for _, c := range e.Calls {
@@ -68,25 +75,37 @@ func (e *Command) Folders() []string {
 			seen[d.Real] = true
 			for i := 2; i < len(c.Words); i++ {
 				if name, known := c.Words[i].Value(); known && c.Words[i-1].Text == "-C" {
-					seen[pathname.Join(d.Real, name)] = true
+					resolved, _ := e.Files.Resolve(d.Real, name)
+					seen[resolved] = true
 				}
 			}
 		}
 	}
-	return slices.Collect(maps.Keys(seen))
+	var folders []string
+	for _, dir := range slices.Sorted(maps.Keys(seen)) {
+		folders = append(folders, dir, e.Files.Canonical(dir))
+	}
+	return folders
 }
 
 // AskAll puts to the host every question that judging the command under any rules could.
 func (e *Command) AskAll() {
-	e.Project()
+	e.Folders()
 	e.ImplicitShell(e.Files)
+	e.Unsaved()
 	e.Protected(nil)
+	e.Risks()
 	for _, c := range e.Calls {
 		if c.Role == shell.Runs && !c.Guessed && InPreset(c) {
 			e.Helper(c)
 			e.OnlyReads(c)
+		} else if c.Role == shell.Runs {
+			e.Harmless(c)
 		}
 		for _, r := range c.Redirects {
+			if r.Flow == shell.FromFile {
+				e.OnlyReadsInput(c, r)
+			}
 			if target, known := r.Target.Value(); known && r.Flow == shell.ToFile {
 				for _, d := range c.At.Dirs {
 					e.Files.Resolve(d.Real, target)

@@ -161,10 +161,7 @@ func reachOf(c *shell.Call) (how reach, implied bool) {
 
 // administers reports whether a call is the bot itself, doing anything but asking or looking.
 func (g *guard) administers(c *shell.Call) bool {
-	isBot := func(name string) bool {
-		return strings.EqualFold(name, "bot") || strings.EqualFold(name, "approvalbot")
-	}
-	if !isBot(c.Program.Name) && !isBot(pathname.Base(c.Program.Real)) && (c.Program.Real == "" || c.Program.Real != g.Machine.Self) {
+	if !isBot(c, g.Machine.Self) {
 		return false
 	}
 	args := c.Args()
@@ -176,4 +173,11 @@ func (g *guard) administers(c *shell.Call) bool {
 		return false
 	}
 	return true
+}
+
+func isBot(c *shell.Call, self string) bool {
+	named := func(name string) bool {
+		return strings.EqualFold(name, "bot") || strings.EqualFold(name, "approvalbot")
+	}
+	return named(c.Program.Name) || named(pathname.Base(c.Program.Real)) || c.Program.Real != "" && c.Program.Real == self
 }

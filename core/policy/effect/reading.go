@@ -35,16 +35,27 @@ func (e *Command) Helper(c *shell.Call) *lookup.Program {
 func (e *Command) OnlyReads(c *shell.Call) *preset.Refusal {
 	refusal, known := e.readings[c]
 	if !known {
-		refusal = e.confine(c)
+		refusal = e.confine(c, c.Program.Name, c.Args())
 		e.readings[c] = refusal
 	}
 	return refusal
 }
 
-func (e *Command) confine(c *shell.Call) *preset.Refusal {
-	name := c.Program.Name
-	args := make([]preset.Arg, len(c.Args()))
-	for i, w := range c.Args() {
+// OnlyReadsInput is OnlyReads for a call's input redirection, which reads what cat would.
+func (e *Command) OnlyReadsInput(c *shell.Call, r shell.Redirect) *preset.Refusal {
+	if _, known := r.Target.Value(); !known {
+		return &preset.Refusal{Reason: "the file is only known once the shell has expanded it"}
+	}
+	target := r.Target
+	if target.Literal() && !path.IsAbs(target.Text) {
+		target.Text = "./" + target.Text // here a dash is neither a flag nor standard input
+	}
+	return e.confine(c, "cat", []shell.Word{target})
+}
+
+func (e *Command) confine(c *shell.Call, name string, words []shell.Word) *preset.Refusal {
+	args := make([]preset.Arg, len(words))
+	for i, w := range words {
 		switch {
 		case w.Literal():
 			args[i].Text = w.Text
@@ -72,18 +83,38 @@ func (e *Command) confine(c *shell.Call) *preset.Refusal {
 	if why := e.unsettled(c, use); why != "" {
 		return &preset.Refusal{Arg: -1, Reason: why}
 	}
-	// Most calls keep below the working folder, which saves looking for its repository.
-	if !use.Searches() && e.confineTo(e.readingRoot(""), c, args) == nil {
-		return nil
-	}
-	return e.confineTo(e.readingRoot(e.Project()), c, args)
-}
-
-func (e *Command) confineTo(root string, c *shell.Call, args []preset.Arg) *preset.Refusal {
-	reading := exchange.Reading{Root: root, Program: c.Program.Name}
+	reading := exchange.Reading{Root: e.readingRoot(e.Project.Top, e.Start.Real), Program: name}
 	for _, arg := range args {
 		reading.Args = append(reading.Args, exchange.Arg(arg))
 	}
+	refusal = e.confineTo(reading, c)
+	if refusal == nil || reading.Root == "" {
+		return refusal
+	}
+	reading.Root = e.otherRoot(c, use)
+	if reading.Root != "" && e.confineTo(reading, c) == nil {
+		return nil
+	}
+	return refusal
+}
+
+// otherRoot returns the other worktree of the project, or the agent's own folder, in which a call first reads. It is "" for any other place.
+func (e *Command) otherRoot(c *shell.Call, use preset.Use) string {
+	first := "."
+	if i := slices.IndexFunc(use.Reads, func(r preset.Read) bool { return r.Access != preset.Nothing }); i >= 0 {
+		first = use.Reads[i].Path
+	}
+	name, _ := e.Files.Resolve(c.At.Dirs[0].Real, first)
+	if top := e.checkoutOf(name); top != "" {
+		if top == e.Project.Top {
+			return ""
+		}
+		return top
+	}
+	return e.Files.AgentFolder(name, false)
+}
+
+func (e *Command) confineTo(reading exchange.Reading, c *shell.Call) *preset.Refusal {
 	for _, d := range c.At.Dirs {
 		reading.Dir = d.Real
 		refusal, err := e.Files.Confine(reading)
@@ -119,19 +150,10 @@ func (e *Command) unsettled(c *shell.Call, use preset.Use) string {
 
 func (e *Command) confineCd(c *shell.Call) *preset.Refusal {
 	switch to := c.Enters; {
-	case to == nil || !to.Inside(e.readingRoot(e.Project())):
+	case to == nil || to.Lost || slices.ContainsFunc(to.Dirs, func(d shell.Dir) bool { return !e.inProject(d.Real) }):
 		return &preset.Refusal{Arg: 0, Reason: "it may lead outside the project"}
 	case slices.ContainsFunc(to.Dirs, func(d shell.Dir) bool { return preset.Credential(path.Join(d.Real, "any.file")) }):
 		return &preset.Refusal{Arg: 0, Reason: "the folder may hold credentials"}
 	}
 	return nil
-}
-
-// readingRoot is the folder that the preset confines reading to; it is empty if there is none.
-func (e *Command) readingRoot(repository string) string {
-	home := e.Files.Machine.Home
-	if path.IsAbs(home) {
-		home, _ = e.Files.Resolve("/", home)
-	}
-	return preset.Root(repository, e.Start.Real, home)
 }

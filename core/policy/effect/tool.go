@@ -2,24 +2,27 @@ package effect
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"approvalbot/core/policy/advice"
 	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/programs"
 )
 
 // Target is one of a tool's paths.
 type Target struct {
 	// Given is the path as the tool got it, Written the same made absolute and clean, and Real where its links lead.
 	Given, Written, Real string
+	// InProject is the path of the same file in the call's own checkout. It is empty outside the project.
+	InProject string
 }
 
 // Tool is what a tool call would touch.
 type Tool struct {
-	Files   *lookup.Files
-	Project string
+	site
 	Targets []Target
 	class   exchange.ToolClass
 }
@@ -28,7 +31,7 @@ type Tool struct {
 func OfTool(call exchange.ToolCall, host exchange.Host) *Tool {
 	files := lookup.New(host)
 	cwd, _ := files.Resolve("/", call.Cwd)
-	t := &Tool{Files: files, Project: files.Project(cwd), class: call.Class}
+	t := &Tool{site: site{files, files.Project(cwd)}, class: call.Class}
 	paths := call.Paths
 	if len(paths) == 0 && call.Class.Reads() {
 		paths = []string{"."}
@@ -40,11 +43,17 @@ func OfTool(call exchange.ToolCall, host exchange.Host) *Tool {
 		}
 		written := pathname.Join(cwd, name)
 		resolved, _ := files.Resolve(cwd, name)
-		t.Targets = append(t.Targets, Target{given, written, resolved})
+		t.Targets = append(t.Targets, Target{Given: given, Written: written, Real: resolved})
 		// Some tools tidy a path before they open it, which changes where .. leads after a link.
 		if strings.Contains(name, "..") {
 			resolved, _ = files.Resolve("/", pathname.Join(call.Cwd, name))
-			t.Targets = append(t.Targets, Target{given, written, resolved})
+			t.Targets = append(t.Targets, Target{Given: given, Written: written, Real: resolved})
+		}
+	}
+	// A rule on the project's files holds in its other worktrees too.
+	for i, target := range t.Targets {
+		if top := files.CheckoutOf(t.Project, target.Real); top != "" {
+			t.Targets[i].InProject = t.Project.Top + target.Real[len(top):]
 		}
 	}
 	return t
@@ -71,20 +80,45 @@ func (t *Tool) Protected(gateway []string) *advice.Objection {
 	return advice.OfFailure(t.Files.Failure())
 }
 
-// relative leaves out the folders above the project, unless they are credentials themselves.
-func (t *Tool) relative(file string) string {
-	if pathname.Within(file, t.Project) && !Sensitive(t.Project+"/file") {
-		return strings.TrimPrefix(file[len(t.Project):], "/")
-	}
-	return file
-}
-
-// Outside returns the first target that is not in the project, or nil.
+// Outside returns the first target that is neither in the project nor one of the agent's own working files, or nil.
 func (t *Tool) Outside() *Target {
 	for i, target := range t.Targets {
-		if !pathname.Within(target.Real, t.Project) {
+		if target.InProject == "" && !t.isAgentFile(target) {
 			return &t.Targets[i]
 		}
 	}
 	return nil
+}
+
+// OnlyAgentFiles reports whether the call touches the agent's own working files, and no others.
+func (t *Tool) OnlyAgentFiles() bool {
+	return len(t.Targets) > 0 && !slices.ContainsFunc(t.Targets, func(target Target) bool { return !t.isAgentFile(target) })
+}
+
+func (t *Tool) isAgentFile(target Target) bool {
+	return t.Files.AgentFolder(target.Real, !t.class.Reads()) != ""
+}
+
+// Risk returns the first thing that the call puts at stake, or nil. What a tool of another class does is not known.
+func (t *Tool) Risk() *Risk {
+	use := programs.Reads
+	if t.class == exchange.ToolWrite {
+		use = programs.Writes
+	}
+	for _, target := range t.Targets {
+		if kind, says := t.fileStake(file{target.Written, target.Real}, use); kind != programs.NoRisk {
+			return &Risk{Kind: kind, says: says}
+		}
+	}
+	if t.class == exchange.ToolExposing {
+		return &Risk{Kind: programs.Credential, says: "Searches files that may hold credentials"}
+	}
+	return nil
+}
+
+// AskAll puts to the host every question that judging the call under any rules could.
+func (t *Tool) AskAll() {
+	t.Outside()
+	t.OnlyAgentFiles()
+	t.Risk()
 }

@@ -19,12 +19,16 @@ type Host interface {
 	Script(path string) (Script, error)
 	// Confine says why one of the preset's programs would read more than the project, or returns nil.
 	Confine(Reading) (*Refusal, error)
+	// Checkout describes a folder whose .git is a file.
+	Checkout(dir string) (Checkout, error)
+	// Unsaved returns a file that would go with a deletion and that no checkpoint holds, or "".
+	Unsaved(Deletion) (string, error)
 }
 
 // FactsVersion names the way in which this build gathers facts. Raise it whenever the same command on the
 // same machine could yield other facts, or a tool call another class or other paths. Facts of any other
 // version allow nothing, since they may lack what today's rules look for.
-const FactsVersion = 2
+const FactsVersion = 3
 
 // Machine is what a requester knows without looking at a command.
 type Machine struct {
@@ -35,6 +39,8 @@ type Machine struct {
 	Home string `json:"home,omitempty"`
 	// CDPath is set when CDPATH can send cd elsewhere.
 	CDPath bool `json:"cdpath,omitempty"`
+	// OldBash is set where the system's bash is 3.2, as on macOS.
+	OldBash bool `json:"oldBash,omitempty"`
 	// Self is the bot's own executable.
 	Self string `json:"self,omitempty"`
 	// Protected are the bot's config, state folder and the like.
@@ -104,16 +110,29 @@ type Refusal struct {
 	Reason string `json:"reason"`
 }
 
+// Checkout says how a folder belongs to a repository that is kept elsewhere. The zero value belongs to none.
+type Checkout struct {
+	// WorktreeOf is the top of the repository's main worktree or, if it has none, its git folder.
+	WorktreeOf string `json:"worktreeOf,omitempty"`
+	Submodule  bool   `json:"submodule,omitempty"`
+}
+
+// Deletion is a path in a project that a command would delete, with all below it.
+type Deletion struct{ Project, Path string }
+
 // ErrNotSurveyed is the answer of Facts to a question that they do not cover.
 var ErrNotSurveyed = errors.New("it is not among the facts that the requester sent")
 
 // Facts are a Host's answers about one command, in a form that can travel. The zero value knows nothing.
 type Facts struct {
-	Machine  Machine               `json:"machine"`
-	Files    map[string]File       `json:"files,omitempty"`
-	Folders  map[string][]DirEntry `json:"folders,omitempty"`
-	Scripts  map[string]Script     `json:"scripts,omitempty"`
-	Readings map[string]*Refusal   `json:"readings,omitempty"`
+	Machine   Machine               `json:"machine"`
+	Files     map[string]File       `json:"files,omitempty"`
+	Folders   map[string][]DirEntry `json:"folders,omitempty"`
+	Scripts   map[string]Script     `json:"scripts,omitempty"`
+	Readings  map[string]*Refusal   `json:"readings,omitempty"`
+	Checkouts map[string]Checkout   `json:"checkouts,omitempty"`
+	// Deletions has, for each path that would be deleted, the answer of Unsaved.
+	Deletions map[string]string `json:"deletions,omitempty"`
 }
 
 // Describe implements Host.
@@ -130,6 +149,12 @@ func (f Facts) Script(path string) (Script, error) { return recall(f.Scripts, pa
 
 // Confine implements Host.
 func (f Facts) Confine(r Reading) (*Refusal, error) { return recall(f.Readings, r.Key()) }
+
+// Checkout implements Host.
+func (f Facts) Checkout(dir string) (Checkout, error) { return recall(f.Checkouts, dir) }
+
+// Unsaved implements Host.
+func (f Facts) Unsaved(d Deletion) (string, error) { return recall(f.Deletions, d.Path) }
 
 func recall[T any](facts map[string]T, path string) (T, error) {
 	fact, ok := facts[path]

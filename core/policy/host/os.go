@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -39,7 +40,7 @@ type OS struct {
 // New describes this machine to a command that would inherit the environment that getenv reads.
 // The protected paths are the bot's config file, state folder and the like.
 func New(getenv func(string) string, protected ...string) OS {
-	m := exchange.Machine{Path: getenv("PATH"), CDPath: getenv("CDPATH") != ""}
+	m := exchange.Machine{Path: getenv("PATH"), CDPath: getenv("CDPATH") != "", OldBash: runtime.GOOS == "darwin"}
 	if home := getenv("HOME"); filepath.IsAbs(home) {
 		m.Home = filepath.Clean(home)
 	}

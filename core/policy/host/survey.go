@@ -22,7 +22,7 @@ type recorder struct {
 func newRecorder(host exchange.Host) *recorder {
 	return &recorder{host: host, facts: exchange.Facts{
 		Machine: host.Describe(), Files: map[string]exchange.File{}, Folders: map[string][]exchange.DirEntry{}, Scripts: map[string]exchange.Script{},
-		Readings: map[string]*exchange.Refusal{},
+		Readings: map[string]*exchange.Refusal{}, Checkouts: map[string]exchange.Checkout{}, Deletions: map[string]string{},
 	}}
 }
 
@@ -63,6 +63,14 @@ func (r *recorder) Confine(reading exchange.Reading) (*exchange.Refusal, error) 
 		})
 }
 
+func (r *recorder) Checkout(dir string) (exchange.Checkout, error) {
+	return record(r, r.facts.Checkouts, dir, r.host.Checkout, func(c exchange.Checkout) int { return len(c.WorktreeOf) + 30 })
+}
+
+func (r *recorder) Unsaved(d exchange.Deletion) (string, error) {
+	return record(r, r.facts.Deletions, d.Path, func(string) (string, error) { return r.host.Unsaved(d) }, func(name string) int { return len(name) + 6 })
+}
+
 func record[T any](r *recorder, facts map[string]T, path string, ask func(string) (T, error), size func(T) int) (T, error) {
 	fact, known := facts[path]
 	if known {
@@ -100,7 +108,7 @@ func Survey(cmd exchange.Command, host exchange.Host) exchange.Facts {
 func SurveyTool(call exchange.ToolCall, host exchange.Host) exchange.Facts {
 	r := newRecorder(host)
 	if path.IsAbs(call.Cwd) {
-		effect.OfTool(call, r).Outside()
+		effect.OfTool(call, r).AskAll()
 	}
 	return r.facts
 }

@@ -44,10 +44,12 @@ type Files struct {
 	failure        *Failure
 	matched, steps int
 
-	files    map[string]exchange.File
-	folders  map[string][]exchange.DirEntry
-	scripts  map[string]exchange.Script
-	programs map[Search]*Program
+	files     map[string]exchange.File
+	folders   map[string][]exchange.DirEntry
+	scripts   map[string]exchange.Script
+	programs  map[Search]*Program
+	checkouts map[string]exchange.Checkout
+	projects  map[string]Project
 }
 
 // New starts on a host. With a nil one, no file exists, and a command can be read by its text alone.
@@ -55,6 +57,7 @@ func New(host exchange.Host) *Files {
 	f := &Files{
 		host: host, files: map[string]exchange.File{}, folders: map[string][]exchange.DirEntry{},
 		scripts: map[string]exchange.Script{}, programs: map[Search]*Program{},
+		checkouts: map[string]exchange.Checkout{}, projects: map[string]Project{},
 	}
 	if host == nil {
 		return f
@@ -121,6 +124,14 @@ func (f *Files) Confine(reading exchange.Reading) (*exchange.Refusal, error) {
 	return f.host.Confine(reading)
 }
 
+// Unsaved returns a file that would go with a deletion and that no checkpoint holds, or "".
+func (f *Files) Unsaved(deletion exchange.Deletion) (string, error) {
+	if f.host == nil {
+		return "", exchange.ErrNotSurveyed
+	}
+	return f.host.Unsaved(deletion)
+}
+
 // Resolve follows name from dir, which has no links in it. Past a part that is missing it goes by the names alone.
 func (f *Files) Resolve(dir, name string) (string, exchange.File) {
 	if !f.Spend(1+strings.Count(name, "/"), name) || len(name) > pathname.MaxPath || len(dir) > pathname.MaxPath {
@@ -146,20 +157,6 @@ func (f *Files) look(name string) (pathname.Kind, string, error) {
 		return pathname.Missing, "", nil
 	}
 	return file.Kind, file.Target, nil
-}
-
-// Project returns the repository that holds dir, or else dir. A repository of dotfiles does not
-// make one project of the whole home folder.
-func (f *Files) Project(dir string) string {
-	for up := dir; up != "/" && !samePath(up, f.Machine.Home); up = pathname.Parent(up) {
-		if f.lstat(up+"/.git").Kind != pathname.Missing {
-			if home, _ := f.Resolve("/", f.Machine.Home); home != up {
-				return up
-			}
-			break
-		}
-	}
-	return dir
 }
 
 // Glob calls visit with each path that pattern could match from dir, hidden files included.

@@ -47,6 +47,7 @@ const (
 
 func parse(given Call) *call {
 	c := &call{Call: given, program: lookUp(given.Name), dashes: -1}
+	c.words = make([]word, 0, len(given.Args))
 	next := takesNone
 	for i, arg := range c.Args {
 		w := word{index: i, text: arg, maybeValue: next == mayTakeValue}

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"strings"
 
 	"approvalbot/core/policy/pathname"
@@ -55,4 +56,44 @@ func innermostBraces(pattern string) (open, end int) {
 		}
 	}
 	return -1, -1
+}
+
+// Choices returns the words that a word may stand for, once its braces are expanded and a leading variable
+// is replaced by each value that the command itself gives it. They are likely, and never a reason to allow.
+func (p *Plan) Choices(w Word) []Word {
+	var choices []Word
+	for _, w := range p.substituted(w) {
+		if w.Expands&Braced == 0 {
+			choices = append(choices, w)
+			continue
+		}
+		patterns, few := Braces(w.Pattern)
+		if !few || len(choices) > maxAlternatives {
+			return append(choices, Word{Pattern: "*", Expands: Variable})
+		}
+		for _, pattern := range patterns {
+			w.Pattern = pattern
+			choices = append(choices, w)
+		}
+	}
+	return choices
+}
+
+func (p *Plan) substituted(w Word) []Word {
+	name, _, _ := strings.Cut(w.Text, "/")
+	values := p.values[strings.Trim(name, "${}")]
+	rest, leading := strings.CutPrefix(w.Pattern, "*")
+	if !leading || !strings.HasPrefix(name, "$") || len(values) == 0 || len(values) > maxAlternatives {
+		return []Word{w}
+	}
+	var out []Word
+	for _, value := range values {
+		choice := Word{Text: w.Text, Span: w.Span, Pattern: cmp.Or(value.Pattern, pathname.Escape(value.Text)) + rest}
+		choice.Expands = value.Expands | w.Expands&^Variable | Homed // Homed, so that it is read by its pattern
+		if strings.ContainsAny(w.Text[len(name):], "$`") {
+			choice.Expands |= Variable
+		}
+		out = append(out, choice)
+	}
+	return out
 }

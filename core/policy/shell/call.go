@@ -1,6 +1,9 @@
 package shell
 
 import (
+	"slices"
+	"strconv"
+
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/lookup"
@@ -34,6 +37,8 @@ type Call struct {
 	Role   Role
 	// Builtin means that the shell runs it itself.
 	Builtin bool
+	// Inlined marks a cat whose output has been taken for the value of the word that holds it.
+	Inlined bool
 	// replaceable means that the first word can be replaced by the program's path.
 	replaceable bool
 }
@@ -49,6 +54,8 @@ type Scope struct {
 	Stdin  Stdin
 	// Guessed marks what another program might start, as sudo or xargs do. It is never a reason to allow.
 	Guessed bool
+	// Unlikely marks a guess that only a rule which restricts should heed, such as the pattern in xargs grep "git push".
+	Unlikely bool
 	// LeavesFiles marks a call under a wrapper that creates a file, as flock does.
 	LeavesFiles bool
 }
@@ -80,6 +87,8 @@ type Redirect struct {
 	Flow   Flow
 	Target Word // for FromText, the text
 	Span   approval.Span
+	// Constant marks a quoted here-document or here-string, whose text is exactly that of Target.
+	Constant bool
 }
 
 // Args are the words after the program's name.
@@ -104,6 +113,26 @@ func (c *Call) inner() Scope {
 	sc := c.Scope
 	sc.Parent = c
 	return sc
+}
+
+// Outermost returns the call, of the command's own shell, that leads to this one.
+func (c *Call) Outermost() *Call {
+	for c.Parent != nil {
+		c = c.Parent
+	}
+	return c
+}
+
+// Input returns the redirection that feeds the call or a wrapper around it, or nil.
+func (c *Call) Input() *Redirect {
+	for ; c != nil && c.Stdin == Redirected; c = c.Parent {
+		for i, r := range slices.Backward(c.Redirects) {
+			if r.Flow == FromFile || r.Flow == FromText {
+				return &c.Redirects[i]
+			}
+		}
+	}
+	return nil
 }
 
 // GrantName is how a grant names the call's program. It is empty if there is no such program.
@@ -135,6 +164,13 @@ func (c *Call) ExactDigest() string {
 			return ""
 		}
 		d.Add(a.Name, value)
+	}
+	if input := c.Input(); input != nil {
+		value, known := input.Target.Value()
+		if !known {
+			return ""
+		}
+		d.Add("<", strconv.Itoa(int(input.Flow)), value)
 	}
 	return d.Sum()
 }

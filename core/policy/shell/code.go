@@ -20,6 +20,8 @@ type Code struct {
 	Loose string
 	// Script is the name of the pinned script.
 	Script string
+	// Installed means that npx or the like starts a program which the project already has.
+	Installed bool
 	// digest covers that script, any script that is the executable, and the calls that could have rewritten them.
 	digest string
 }
@@ -185,8 +187,8 @@ func (r *reader) throughPackageManager(c *Call, name string, args []Word) (strin
 		return loose(programs.Unclear, "its flags choose which code runs")
 	}
 	inner := args[0].Text
-	local := javascript && r.pinPackageBin(c, inner)
-	if programs.InterpreterNamed(pathname.Base(inner)) == nil && !local {
+	c.Code.Installed = javascript && r.pinPackageBin(c, inner)
+	if programs.InterpreterNamed(pathname.Base(inner)) == nil && !c.Code.Installed {
 		return loose(programs.ByName, "it runs a package that is not one local file")
 	}
 	if rest := args[1:]; len(rest) > 0 && rest[0].Text == "--" {

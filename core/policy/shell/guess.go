@@ -27,40 +27,51 @@ func (r *reader) guessCarried(c *Call) {
 				for i < len(args) && args[i].Text != ";" && args[i].Text != "+" {
 					i++
 				}
-				r.guessCall(c, args[start:i])
+				r.guessCall(c, args[start:i], false)
 			}
 		}
 	case programs.IsPOSIXShell(name):
-		for _, rd := range c.Redirects {
-			if rd.Flow == FromText {
-				r.guessText(c, rd.Target.Text, rd.Span)
+		// A redirection stands on the outermost wrapper of its simple command.
+		for holder := c; holder != nil && holder.Source == c.Source; holder = holder.Parent {
+			for _, rd := range holder.Redirects {
+				if rd.Flow == FromText {
+					r.guessText(c, rd.Target.Text, rd.Span, false)
+				}
 			}
 		}
 	case programs.Carries(name):
-		// Their flags are not known, so a word after a flag may be its value or the program.
-		afterFlag, operand := false, programs.CarrierTakesOperand(name)
-		for i, arg := range args {
-			isFlag := strings.HasPrefix(arg.Text, "-")
-			switch {
-			case strings.ContainsAny(arg.Text, " \n") && !isFlag:
-				r.guessText(c, arg.Text, arg.Span)
-			case isFlag || arg.Text == "" || strings.Contains(arg.Text, "=") || argv.Digits(arg.Text[:1]):
-			default:
-				r.guessCall(c, args[i:])
-				if !afterFlag && !operand {
-					return
-				}
-				operand = operand && afterFlag
+		r.guessAmongFlags(c)
+	}
+}
+
+// guessAmongFlags is for a program whose flags are not known, so that a word after one may be its value or the command.
+func (r *reader) guessAmongFlags(c *Call) {
+	args := c.Args()
+	afterFlag, operand := false, programs.CarrierTakesOperand(c.Program.Name)
+	unlikely := c.Program.Name == "command" && len(args) > 0 && strings.EqualFold(args[0].Text, "-v")
+	for i, arg := range args {
+		isFlag := strings.HasPrefix(arg.Text, "-")
+		switch {
+		case strings.ContainsAny(arg.Text, " \n") && !isFlag:
+			r.guessText(c, arg.Text, arg.Span, unlikely)
+		case isFlag || arg.Text == "" || strings.Contains(arg.Text, "=") || argv.Digits(arg.Text[:1]):
+		default:
+			guessed := r.guessCall(c, args[i:], unlikely)
+			if !afterFlag && !operand {
+				return
 			}
-			afterFlag = isFlag && arg.Text != "--"
+			// Once a word has named a real program, the rest are most likely its arguments.
+			unlikely = unlikely || !operand && guessed != nil && guessed.Program.Path != ""
+			operand = operand && afterFlag
 		}
+		afterFlag = isFlag && arg.Text != "--"
 	}
 }
 
 // guess returns the scope for something that c might start, if there is room for one more.
-func (r *reader) guess(c *Call, size int) (Scope, bool) {
+func (r *reader) guess(c *Call, size int, unlikely bool) (Scope, bool) {
 	inner := c.inner()
-	inner.Guessed = true
+	inner.Guessed, inner.Unlikely = true, inner.Unlikely || unlikely
 	r.guessed += size
 	r.guesses--
 	if r.guesses < 0 || r.guessed > maxGuessed {
@@ -70,17 +81,21 @@ func (r *reader) guess(c *Call, size int) (Scope, bool) {
 	return inner, r.deeper(&inner)
 }
 
-func (r *reader) guessCall(c *Call, words []Word) {
+func (r *reader) guessCall(c *Call, words []Word, unlikely bool) *Call {
 	if len(words) == 0 {
-		return
+		return nil
 	}
-	if inner, ok := r.guess(c, words[len(words)-1].Span.End-words[0].Span.Start); ok {
-		r.launch(&Call{Scope: inner, Span: c.Span, Words: words, At: c.At}, true)
+	inner, ok := r.guess(c, words[len(words)-1].Span.End-words[0].Span.Start, unlikely)
+	if !ok {
+		return nil
 	}
+	guessed := &Call{Scope: inner, Span: c.Span, Words: words, At: c.At}
+	r.launch(guessed, true)
+	return guessed
 }
 
-func (r *reader) guessText(c *Call, text string, span approval.Span) {
-	if inner, ok := r.guess(c, len(text)); ok {
+func (r *reader) guessText(c *Call, text string, span approval.Span, unlikely bool) {
+	if inner, ok := r.guess(c, len(text), unlikely); ok {
 		inner.Source = c.Source.inner(text, span)
 		r.text(inner, c.At)
 	}

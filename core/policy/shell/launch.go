@@ -120,9 +120,9 @@ func (r *reader) statefulBuiltin(c *Call) Place {
 		return Place{Dirs: c.At.Dirs, Lost: true}
 	case len(args) == 0:
 	case name == "eval":
-		r.guessText(c, Joined(args), c.Span)
+		r.guessText(c, Joined(args), c.Span, false)
 	case name == "trap":
-		r.guessText(c, args[0].Text, args[0].Span)
+		r.guessText(c, args[0].Text, args[0].Span, false)
 	case name == "source" || name == ".":
 		r.pinScript(c, args[0])
 	default:

@@ -33,6 +33,8 @@ type Plan struct {
 	Gaps []Gap
 
 	argv []Word // the words of Command.Argv
+	// values has what each variable is set to in a loop's list or an assignment of its own.
+	values map[string][]Word
 }
 
 // GapKind says what a Gap leaves open.
@@ -145,7 +147,8 @@ func read(cmd exchange.Command, files *lookup.Files) *Plan {
 	resolved, folder := files.Resolve("/", cmd.Cwd)
 	r := reader{files: files, written: map[string]bool{}, pinned: map[pinKey]bool{}, Plan: &Plan{
 		Command: cmd, Source: &Source{Text: cmd.Display()}, Start: Dir{logical: cmd.Cwd, Real: resolved},
-		Pins: []exchange.Pin{{Kind: exchange.PinFolder, Name: cmd.Cwd, Path: resolved, Stamp: folder.Stamp}},
+		values: map[string][]Word{},
+		Pins:   []exchange.Pin{{Kind: exchange.PinFolder, Name: cmd.Cwd, Path: resolved, Stamp: folder.Stamp}},
 	}}
 	sc, at := Scope{Source: r.Source, search: files.Machine.Path}, Place{Dirs: []Dir{r.Start}}
 	for _, name := range slices.Sorted(maps.Keys(cmd.Env)) {

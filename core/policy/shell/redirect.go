@@ -21,6 +21,7 @@ func (r *reader) redirect(c *Call, rd *syntax.Redirect) {
 		stream = rd.N.Value
 	}
 	output := stream == "" || stream == "1" || stream == "2"
+	written := out.Target
 	switch rd.Op {
 	case syntax.RdrOut, syntax.AppOut, syntax.RdrClob:
 		if output {
@@ -51,6 +52,11 @@ func (r *reader) redirect(c *Call, rd *syntax.Redirect) {
 					out.Target.Text = lit.Value
 				}
 			}
+		}
+	}
+	if out.Flow == FromText {
+		if text, constant := constantInput(c.Source, rd, written); constant {
+			out.Target.Text, out.Constant = text, true
 		}
 	}
 	if out.Flow == ToFile || out.Flow == Exotic {

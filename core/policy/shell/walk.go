@@ -171,6 +171,9 @@ func (r *reader) single(stmt *syntax.Stmt, sc Scope, at Place) (ok, failed Place
 	c.Role = Names
 	r.add(c)
 	if simple || stmt.Cmd == nil {
+		for _, a := range c.Env[min(len(sc.Env), len(c.Env)):] {
+			r.values[a.Name] = append(r.values[a.Name], a.Value)
+		}
 		r.notUnderstood(sc, c.Span, "an assignment or redirection with no command is not checked")
 		return at, at
 	}
@@ -200,6 +203,7 @@ func (r *reader) opaque(root syntax.Node, sc Scope, at Place) Place {
 		return at
 	}
 	now, operators := at, 0
+	loopVariable, listed := loopOver(root)
 	syntax.Walk(root, func(node syntax.Node) bool {
 		if node == root || r.tooDeep() {
 			return !r.tooDeep()
@@ -210,6 +214,10 @@ func (r *reader) opaque(root syntax.Node, sc Scope, at Place) Place {
 			now = ok.or(failed)
 		case *syntax.Word:
 			w := r.word(node, sc, now)
+			if listed > 0 {
+				r.values[loopVariable] = append(r.values[loopVariable], w)
+				listed--
+			}
 			r.add(&Call{Scope: sc, Role: Names, Span: w.Span, Words: []Word{w}, At: now})
 		case *syntax.ParenArithm, *syntax.ParenTest:
 			r.opaque(node, sc, now)
@@ -229,6 +237,16 @@ func (r *reader) opaque(root syntax.Node, sc Scope, at Place) Place {
 		return at
 	}
 	return at.or(now)
+}
+
+// loopOver returns a for loop's variable and the number of words in its list, which are its first words.
+func loopOver(node syntax.Node) (variable string, words int) {
+	if loop, ok := node.(*syntax.ForClause); ok {
+		if list, ok := loop.Loop.(*syntax.WordIter); ok {
+			return list.Name.Value, len(list.Items)
+		}
+	}
+	return "", 0
 }
 
 func construct(node syntax.Node) string {

@@ -128,6 +128,12 @@ func (b *wordBuilder) parts(parts []syntax.WordPart, quoted bool) {
 		case *syntax.ParamExp:
 			b.parameter(part)
 		default:
+			if subst, ok := part.(*syntax.CmdSubst); ok && quoted {
+				if text, constant := b.reader.constantOutput(subst, b.scope, b.at); constant {
+					b.quoted(text)
+					continue
+				}
+			}
 			b.unknown(part, true, "")
 			b.reader.opaque(part, b.scope, b.at)
 		}
