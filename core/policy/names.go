@@ -7,6 +7,8 @@ import (
 )
 
 // What a query and a verdict are made of. They are defined in exchange, which a client can link alone.
+//
+//nolint:revive // each is documented where it is defined
 type (
 	Command   = exchange.Command
 	Launcher  = exchange.Launcher
@@ -83,6 +85,8 @@ var (
 )
 
 // What rules are compiled from. They are defined in setting.
+//
+//nolint:revive // each is documented where it is defined
 type (
 	ExecConfig   = setting.ExecConfig
 	PluginConfig = setting.PluginConfig

@@ -69,7 +69,8 @@ func (e *Command) described() iter.Seq2[*shell.Call, programs.Effect] {
 	return func(yield func(*shell.Call, programs.Effect) bool) {
 		for _, c := range e.Calls {
 			var known programs.Effect
-			if c.Role == shell.Runs && !c.Builtin {
+			// The words of eval are in the plan again, as calls of their own.
+			if c.Role == shell.Runs && !c.Builtin && c.Program.Name != "eval" {
 				known = programs.Describe(tableCall(c))
 			}
 			if !c.Unlikely && !yield(c, known) {
