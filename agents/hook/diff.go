@@ -93,7 +93,7 @@ func hunkSides(lines []string) (old string, count int) {
 		if line == "\n" {
 			line = " \n"
 		}
-		if line == "" || !strings.Contains(" +-", line[:1]) {
+		if line == "" || !strings.ContainsAny(line[:1], " +-") {
 			break
 		}
 		if line[0] != '+' {

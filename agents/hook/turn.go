@@ -33,7 +33,7 @@ func (h *handler) report(ctx context.Context, stage stage, stdout io.Writer) err
 	if h.Caller.Session == "" || !filepath.IsAbs(h.event.Cwd) {
 		return nil
 	}
-	reply, _ := bounded(ctx, windDown, func() (string, error) {
+	reply, err := bounded(ctx, windDown, func() (string, error) {
 		h.Caller.Context = h.sessionContext(h.event.Cwd)
 		switch stage {
 		case atPrompt:
@@ -47,8 +47,11 @@ func (h *handler) report(ctx context.Context, stage stage, stdout io.Writer) err
 		_, err := h.tell(ctx, wire.Closed)
 		return "", err
 	})
+	if err != nil {
+		return nil //nolint:nilerr // no failure may stop the agent here
+	}
 	switch {
-	case reply == "" || ctx.Err() != nil:
+	case reply == "":
 		return nil
 	case h.Agent == Codex:
 		h.queueForCodex(ctx, reply)
