@@ -155,5 +155,5 @@ func (r *Router) release(ctx context.Context, tx *store.Tx, q *store.Question, w
 	if err := tx.LogQuestion(ctx, audit.Event{Type: audit.QuestionSent, Reason: string(why)}, q); err != nil {
 		return err
 	}
-	return r.deliverQuestion(ctx, tx, q, r.placesFor(q, away))
+	return deliverQuestion(ctx, tx, q, r.placesFor(q, away))
 }

@@ -12,7 +12,6 @@ import (
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/outbox"
-	"approvalbot/core/chat/route"
 	"approvalbot/core/fault"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
@@ -97,6 +96,9 @@ func (r *Router) Inquire(ctx context.Context, caller auth.Caller, in wire.Questi
 	if _, err := r.placeOrigin(ctx, set, caller, subject.Origin); err != nil {
 		return nil, err
 	}
+	if !set.Sessions.Steering && len(in.Options) == 0 && subject.Session == "" {
+		return nil, fault.New(fault.Forbidden, "sessions.steering is off on this gateway, so a question needs options")
+	}
 	lifetime := time.Duration(set.Approvals.Timeout)
 	if in.Kind == approval.KindTurn {
 		lifetime = turnLifetime
@@ -169,7 +171,7 @@ func (r *Router) ask(ctx context.Context, tx *store.Tx, q *store.Question, subje
 	if len(places) == 0 {
 		return q, r.closeIfUnseen(ctx, tx, q, approval.NoRoute)
 	}
-	return q, r.deliverQuestion(ctx, tx, q, places)
+	return q, deliverQuestion(ctx, tx, q, places)
 }
 
 // repeatOf finds the question that was asked under the same key, or the same end
@@ -223,64 +225,6 @@ func awaitPerson(ctx context.Context, tx *store.Tx, s *store.Session, q *store.Q
 	}
 	s.AtDesk = q.DeskOnly && !isTurn
 	return tx.PutSession(ctx, s)
-}
-
-// placesFor returns the chats that the session's requests would go to. Where that
-// includes the private chat of its owner, or of somebody who is away, only they are told.
-func (r *Router) placesFor(q *store.Question, away []absentee) []chat.Place {
-	cfg := r.Config()
-	var places []chat.Place
-	for _, request := range r.questionAudience(&q.Question) {
-		for _, prompt := range route.Prompts(cfg, request, r.running).Prompts {
-			if prompt.Style != approval.Fallback && prompt.NotBefore.IsZero() && !slices.Contains(places, prompt.Place) {
-				places = append(places, prompt.Place)
-			}
-		}
-	}
-	theirs := slices.DeleteFunc(slices.Clone(places), func(place chat.Place) bool {
-		reader := route.Actor(cfg, place.Account, chat.Sender{ID: place.Address.User})
-		isOwner := q.Owner != "" && reader.Person == q.Owner
-		isAway := q.Kind == approval.KindTurn && slices.ContainsFunc(away, func(a absentee) bool { return absenteeName(a.Actor) == absenteeName(reader) })
-		return !place.Address.Direct() || !isOwner && !isAway
-	})
-	if len(theirs) > 0 {
-		return theirs
-	}
-	return places
-}
-
-func (r *Router) deliverQuestion(ctx context.Context, tx *store.Tx, q *store.Question, places []chat.Place) error {
-	for _, place := range places {
-		d := outbox.ForQuestion(tx, q, place)
-		d.Style = approval.Card
-		if err := tx.PutDelivery(ctx, d); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// QuestionDeliveryFailed closes a question whose last card has just failed, unless an operator UI can still take it.
-func (r *Router) QuestionDeliveryFailed(ctx context.Context, tx *store.Tx, q *store.Question) error {
-	cards, err := tx.QuestionDeliveries(ctx, q)
-	if err != nil || slices.ContainsFunc(cards, func(d *store.Delivery) bool { return d.State != approval.Failed }) {
-		return err
-	}
-	return r.closeIfUnseen(ctx, tx, q, approval.Undeliverable)
-}
-
-// closeIfUnseen spares a requester the wait for a question that no chat has and no operator UI shows.
-// The end of a turn that blocks nobody stays open, since its reply may yet come from a list of sessions.
-func (r *Router) closeIfUnseen(ctx context.Context, tx *store.Tx, q *store.Question, cause approval.Cause) error {
-	if !q.Open() || q.Kind == approval.KindTurn && !q.Blocking {
-		return nil
-	}
-	for _, request := range r.questionAudience(&q.Question) {
-		if surfaces, err := r.surfaces(ctx, tx.Reader, request); len(surfaces) > 0 || err != nil {
-			return err
-		}
-	}
-	return closeQuestion(ctx, tx, q, cause)
 }
 
 // unresolved returns the wanted questions that are open or await collection, newest first.

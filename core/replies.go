@@ -254,3 +254,13 @@ func (r *Router) ShownBy(ctx context.Context, d *store.Delivery) (Shown, error) 
 	}
 	return Shown{Session: s.ID}, nil
 }
+
+// CardsInThread returns the cards in the conversation that a session's first card began:
+// one for each request or question that still waits for an answer, and the latest.
+func (r *Router) CardsInThread(ctx context.Context, root *store.Delivery) (waiting []*store.Delivery, latest *store.Delivery, err error) {
+	waiting, latest, err = r.store.SessionCards(ctx, root.Session, root.Place)
+	// After a crash in mid-send a chat can hold two copies of one card.
+	slices.SortFunc(waiting, func(a, b *store.Delivery) int { return cmp.Compare(a.Approval+a.Question, b.Approval+b.Question) })
+	sameCard := func(a, b *store.Delivery) bool { return a.Approval == b.Approval && a.Question == b.Question }
+	return slices.CompactFunc(waiting, sameCard), latest, err
+}

@@ -133,7 +133,10 @@ func (r *Router) review(ctx context.Context) error {
 	set := r.settings.Load()
 	_, err := r.editPending(ctx, store.Filter{}, func(a *store.Approval) bool { return r.outdated(set, a) },
 		func(tx *store.Tx, a *store.Approval) (bool, error) { return true, r.revise(ctx, tx, a) })
-	return err
+	if err != nil {
+		return err
+	}
+	return r.rerouteQuestions(ctx)
 }
 
 // editPending edits, a handful in each write, the pending requests that a filter selects and that are wanted.

@@ -116,7 +116,7 @@ func TestACardOutlastsTelegramsErrorsAndNoTokenIsLogged(t *testing.T) {
 // idOn returns the short id that a card shows.
 func idOn(tb testing.TB, card adaptertest.Message) string {
 	tb.Helper()
-	match := regexp.MustCompile(`id (\w{8})`).FindStringSubmatch(card.Text)
+	match := regexp.MustCompile(`/approve\S* (\w{8})`).FindStringSubmatch(card.Text)
 	if match == nil {
 		tb.Fatalf("no id on the card:\n%s", card.Text)
 	}
@@ -179,7 +179,7 @@ func TestTheFirstLineTellsProjectsApart(t *testing.T) {
 		g.Write(project+"/src/file", "")
 		g.Bot("run", "--agent", "claude", "--cwd", project+"/src", "--", "touch", "x")
 		first, _, _ := strings.Cut(promptFor(t, tg, project).Text, "\n")
-		if !strings.Contains(first, "claude") || !strings.Contains(first, host[:min(len(host), 30)]) || !strings.Contains(first, "/"+project+" ") {
+		if !strings.Contains(first, "claude") || !strings.Contains(first, host[:min(len(host), 30)]) || !strings.HasSuffix(first, "/"+project) {
 			t.Errorf("the first line is %q", first)
 		}
 	}

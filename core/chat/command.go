@@ -11,15 +11,17 @@ type Command struct {
 // Commands lists what core understands, for the platforms' command menus.
 func Commands() []Command {
 	return []Command{
-		{"pending", "", "List the requests that are waiting"},
+		{"pending", "", "List what is waiting for me"},
 		{"approve", "<id> <allow-once|allow-always|deny>", "Answer a request"},
 		{"deny", "<id|all> [reason]", "Deny one request, or all of them"},
+		{"answer", "<id> <number|words>", "Answer a question, or continue a finished turn"},
 		{"status", "", "Show the sessions and what each is doing"},
-		{"history", "", "List the latest decisions"},
+		{"history", "[text]", "List the latest decisions"},
 		{"grants", "", "List what is allowed without asking"},
 		{"revoke", "<grant>", "Take a grant back"},
 		{"stop", "[session]", "Refuse a session's next calls"},
-		{"away", "", "Tell me here when an agent finishes its turn"},
+		{"resume", "[session]", "Let a stopped session go on"},
+		{"away", "", "Tell me when an agent finishes its turn"},
 		{"back", "", "Stop telling me when an agent finishes its turn"},
 		{"freeze", "[reason]", "Stop all agents until unfrozen"},
 		{"unfreeze", "", "Let agents work again"},

@@ -133,8 +133,8 @@ func TestTheOriginGetsTheApproveLineWhenNoCardArrives(t *testing.T) {
 		w.say("strict", "ana", "#ops", "/unknown")
 		w.ask("arrives", from("strict", "#ops"))
 		w.pass(time.Minute)
-		if posts := w.chat("#ops"); len(posts) > 0 {
-			t.Fatalf("the origin got %q although the card arrived", posts[0].Text())
+		if posts := w.chat("#ops"); len(posts) > 1 { // the first is the help
+			t.Fatalf("the origin got %q although the card arrived", posts[1].Text())
 		}
 		for _, cause := range []error{errBlocked, errors.New("500")} {
 			w.failWith(only("ana", cause))

@@ -207,7 +207,8 @@ func TestABareDenialIsRepeatedOnlyForAgents(t *testing.T) {
 
 func TestFollowUpsReachTheSessionAndTheChat(t *testing.T) {
 	inWorld(t, oneApprover, func(t *testing.T, w *world) {
-		w.say("strict", "ana", "#ops", "/hello")
+		w.say("strict", "ana", "#ops", "/help")
+		w.pass(time.Minute) // the group's pace would hold back a third message
 		async := func(session approval.SessionKey) func(*core.Direct) {
 			return func(d *core.Direct) { d.Async, d.Session, d.TimeoutMs = true, session, 1000 }
 		}

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/chat"
 )
 
 // Session is a session with what only the gateway needs to know about it.
@@ -58,6 +59,19 @@ func (r Reader) Sessions(ctx context.Context, from SessionCursor) iter.Seq2[*Ses
 		return all(ctx, r, scanSession, selectSession+`WHERE updated_at <= $1 AND (updated_at < $1 OR seq < $2)
 			ORDER BY updated_at DESC, seq DESC LIMIT $3`, c.UpdatedAt, c.Seq, batchRows)
 	})
+}
+
+// SessionCards returns the cards of a session that a chat has been sent: those that still wait for an answer, and the latest.
+func (r Reader) SessionCards(ctx context.Context, session int64, in chat.Place) (waiting []*Delivery, latest *Delivery, err error) {
+	const sent = selectDelivery + "WHERE session = $1 AND place = $2 AND state = 'sent' AND "
+	waiting, err = all(ctx, r, scanDelivery, sent+`(
+		EXISTS (SELECT 1 FROM approvals WHERE seq = deliveries.approval AND resolved_at IS NULL) OR
+		EXISTS (SELECT 1 FROM questions WHERE seq = deliveries.question AND due IS NOT NULL))`, session, conversationKey(in))
+	if err != nil {
+		return nil, nil, err
+	}
+	latest, err = one(ctx, r, scanDelivery, sent+"(approval IS NOT NULL OR question IS NOT NULL) ORDER BY seq DESC LIMIT 1", session, conversationKey(in))
+	return waiting, latest, err
 }
 
 // batchRows is how many rows inBatches reads at a time.

@@ -1,133 +1,126 @@
 package inbox
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"approvalbot/core"
-	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/outbox"
+	"approvalbot/core/chat/route"
 	"approvalbot/core/store"
 )
 
-const help = `/approve ID allow-once
-/approve ID allow-always [--for 30m] [--scope exact|prefix|program] [--session]
-/approve ID deny [reason]
-/pending: what is waiting for you
-/whoami: your id and this chat's, for the config
-/freeze [reason]: stop everything from being allowed
-Owners: /unfreeze, /diagnostics, /export-trajectory`
-
-func (v visit) text(ctx context.Context, text chat.Text) (reply, error) {
-	if answer, handled, err := v.router.LinkInChat(ctx, v.chatter(), text.Body); handled {
+func (h handler) text(ctx context.Context, text chat.Text) (response, error) {
+	// An invitation's code comes from somebody who is not listed yet.
+	if answer, handled, err := h.router.LinkInChat(ctx, h.chatter(), text.Body); handled {
 		return say(chat.Done, answer), err
 	}
-	name, words := splitCommand(text.Body)
+	name, rest := splitCommand(text.Body)
 	if name == "" {
-		return reply{}, nil
+		return h.words(ctx, text)
 	}
-	if err := v.remember(ctx); err != nil {
-		return reply{}, err
+	if name == "start" { // what Telegram sends when somebody opens a bot
+		name = "help"
+	}
+	commands := chat.Commands()
+	at := slices.IndexFunc(commands, func(c chat.Command) bool { return c.Name == name })
+	// On a person's own account a mention is of the person: "@ana help me carry the shopping" asks nothing of the bot.
+	if h.traits.Personal && !h.In.Direct() && (at < 0 || commands[at].Args == "" && rest != "") {
+		return response{}, nil
+	}
+	if at < 0 && !h.authorized() {
+		return response{}, nil // it may be meant for another bot
+	}
+	// From now on, requesters may name this chat as their origin.
+	if !h.In.Direct() && h.authorized() {
+		if err := h.router.RememberChat(ctx, h.place()); err != nil {
+			return response{}, err
+		}
+	}
+	if at < 0 {
+		return h.help(chat.Invalid, "There is no command "+card.Brief(h.typed(name), maxSummary)+". These are the commands:"), nil
+	}
+	return h.command(ctx, text, name, rest)
+}
+
+// command runs one of chat.Commands.
+func (h handler) command(ctx context.Context, text chat.Text, name, rest string) (response, error) {
+	switch name {
+	case "help":
+		return h.help(chat.Done, "These are the commands:"), nil
+	case "whoami":
+		return h.whoami(), nil
+	case "approve":
+		return h.approve(ctx, arguments(rest))
+	case "deny":
+		return h.deny(ctx, arguments(rest))
+	case "freeze", "unfreeze":
+		return h.freeze(ctx, name == "freeze", strings.Join(arguments(rest), " "))
+	case core.Diagnostics, core.Trajectory:
+		return h.report(ctx, name)
+	}
+	if !h.authorized() {
+		return say(chat.Refused, "You are not allowed to see requests or sessions; "+h.typed("whoami")+" shows the id for an owner to add."), nil
 	}
 	switch name {
-	case "approve":
-		return v.approve(ctx, words)
-	case "deny":
-		return v.approve(ctx, slices.Insert(words, min(1, len(words)), string(approval.Deny)))
+	case "answer":
+		return h.answerCommand(ctx, rest)
 	case "pending":
-		return v.pending(ctx)
-	case "whoami":
-		return v.whoami(), nil
-	case "help", "start":
-		prefix := cmp.Or(v.account.Adapter.Traits().CommandPrefix, "/")
-		return say(chat.Done, strings.ReplaceAll(help, "/", prefix)), nil
-	case "freeze", "unfreeze":
-		return v.freeze(ctx, name == "freeze", strings.Join(words, " "))
-	case core.Diagnostics, core.Trajectory:
-		return v.report(ctx, name)
+		return h.pending(ctx)
+	case "status":
+		return h.status(ctx)
+	case "history":
+		return h.history(ctx, strings.TrimSpace(dropFormatting(rest)))
+	case "grants":
+		return h.grants(), nil
+	case "revoke":
+		return h.revoke(ctx, rest)
+	case "stop", "resume":
+		return h.stop(ctx, text, rest, name == "stop")
+	case "away", "back":
+		return h.away(ctx, name == "away")
 	}
-	return reply{}, nil // it may be meant for another bot
+	return response{}, fmt.Errorf("the command %q is listed but not handled", name)
 }
 
-// remember lets requesters name this chat as their origin, once an authorized person has addressed the bot in it.
-func (v visit) remember(ctx context.Context) error {
-	if v.In.Direct() || !v.authorized() {
-		return nil
+func (h handler) help(outcome chat.Outcome, title string) response {
+	r := say(outcome, title)
+	for _, c := range chat.Commands() {
+		r.add(h.typed(strings.TrimSpace(c.Name+" "+c.Args)) + ": " + c.Description)
 	}
-	return v.router.RememberChat(ctx, v.place())
+	r.add("allow-always also takes --for 30m, --session and --scope exact|prefix|program.")
+	r.add("Reply to a question to answer it, to a finished turn to continue it, and to a request to deny it with your words.")
+	return r
 }
 
-func (v visit) whoami() reply {
-	here := outbox.Target(v.account.Platform, v.place())
+func (h handler) whoami() response {
+	here := outbox.Target(h.account.Platform, h.place())
 	target := fmt.Sprintf("{ channel: %q, accountId: %q, to: %q", here.Channel, here.Account, here.To)
 	if here.Thread != "" {
 		target += fmt.Sprintf(", threadId: %q", here.Thread)
 	}
-	return reply{chat.Done, []chat.Block{
-		{Text: "Your id, for a list of approvers:"}, {Text: string(v.From.ID), Code: true},
-		{Text: "For commands.ownerAllowFrom and people:"}, {Text: string(here.Channel) + ":" + string(v.From.ID), Code: true},
+	return response{outcome: chat.Done, blocks: []chat.Block{
+		{Text: "Your id, for a list of approvers:"}, {Text: string(h.From.ID), Code: true},
+		{Text: "For commands.ownerAllowFrom and people:"}, {Text: string(here.Channel) + ":" + string(h.From.ID), Code: true},
 		{Text: "This chat, as a target:"}, {Text: target + " }", Code: true},
 	}}
 }
 
-// listed fits the smallest platform's one message.
-const listed = 12
-
-func (v visit) pending(ctx context.Context) (reply, error) {
-	if !v.authorized() {
-		return say(chat.Refused, "You are not allowed to see requests; /whoami shows the id for an owner to add."), nil
-	}
-	var lines []string
-	var others int
-	for a, err := range v.router.Answerable(ctx, v.chatter(), store.Filter{Status: approval.Pending}) {
-		if err != nil {
-			return reply{}, err
-		}
-		if len(lines) == listed || !v.In.Direct() && !v.Inline && !v.shownHere(a) {
-			others++
-			continue
-		}
-		age := time.Since(a.CreatedAt).Round(time.Second)
-		lines = append(lines, fmt.Sprintf("%s  %s  %s  %s", a.ID.Short(), card.Brief(string(a.Agent), 20), age, card.Brief(a.Summary(), 80)))
-	}
-	if len(lines)+others == 0 {
-		return say(chat.Done, "Nothing is waiting for you."), nil
-	}
-	r := say(chat.Done, fmt.Sprintf("%d waiting for you.", len(lines)+others))
-	if len(lines) > 0 {
-		r.blocks = append(r.blocks, chat.Block{Text: strings.Join(lines, "\n"), Code: true})
-	}
-	if others > 0 {
-		r.blocks = append(r.blocks, chat.Block{Text: fmt.Sprintf("%d not shown here. Ask in a private chat, or run `bot pending`.", others)})
-	}
-	return r, nil
-}
-
-// shownHere reports whether a group has already been shown a request's command.
-func (v visit) shownHere(record *approval.Record) bool {
-	here := outbox.Target(v.account.Platform, v.place())
-	return slices.ContainsFunc(record.Deliveries, func(d approval.Delivery) bool {
-		return d.Style != approval.Fallback && d.Channel == here.Channel && d.Account == here.Account && d.To == here.To
-	})
-}
-
-func (v visit) freeze(ctx context.Context, frozen bool, reason string) (reply, error) {
+func (h handler) freeze(ctx context.Context, frozen bool, reason string) (response, error) {
 	text := "The freeze is lifted."
 	if frozen {
-		text = "Frozen. Nothing is allowed until an owner sends /unfreeze."
+		text = "Frozen. Nothing is allowed until an owner sends " + h.typed("unfreeze") + "."
 	}
-	return say(chat.Done, text), v.router.FreezeInChat(ctx, v.chatter(), frozen, reason)
+	return say(chat.Done, text), h.router.FreezeInChat(ctx, h.chatter(), frozen, reason)
 }
 
-func (v visit) report(ctx context.Context, name string) (reply, error) {
-	if !v.owner() {
-		return say(chat.Refused, "You are not allowed to do that: /"+name+" is for owners."), nil
+func (h handler) report(ctx context.Context, name string) (response, error) {
+	if !route.IsOwner(h.cfg, h.account.Account, h.From) {
+		return say(chat.Refused, "You are not allowed to do that: "+h.typed(name)+" is for owners."), nil
 	}
-	return say(chat.Done, "The owner is being asked in private."), v.router.AskReport(ctx, store.Report{Name: name, From: v.place()}, v.router.Actor(v.chatter()))
+	return say(chat.Done, "The owner is being asked in private."), h.router.AskReport(ctx, store.Report{Name: name, From: h.place()}, h.actor())
 }

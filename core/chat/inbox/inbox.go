@@ -1,5 +1,11 @@
-// Package inbox acts on what people do in chats: presses, reactions and commands.
-// It translates them into the router's calls, which decide whether they may.
+// Package inbox acts on what people do in chats: presses, reactions, replies and commands.
+//
+// It parses and words; whether the sender may see or do something is always asked of the
+// router. An event is confirmed to the platform only once its effect is stored, and a
+// repeat of one changes nothing. Only a button, a reaction or /approve can allow a request:
+// words deny it. A reply reaches only the message that it names, or the one open card of
+// the thread that it was typed in. A group is shown nothing that it has not been sent,
+// and a person's own account says nothing to anyone whom the config does not list.
 package inbox
 
 import (
@@ -12,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"approvalbot/core"
+	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/outbox"
@@ -20,8 +27,8 @@ import (
 	"approvalbot/core/fault"
 )
 
-// remembered is how many events are kept to spot repeats. An older repeat of an answer is only late.
-const remembered = 16384
+// recentEvents is how many events are kept to spot repeats. An older repeat of an answer is only late.
+const recentEvents = 16384
 
 // Inbox takes the events of every account.
 type Inbox struct {
@@ -29,7 +36,7 @@ type Inbox struct {
 	outbox *outbox.Outbox
 	log    *slog.Logger
 	seen   *lru.Cache[eventKey, struct{}]
-	// strangers paces replies to people with no standing, who must not use up a chat's allowance.
+	// strangers paces responses to people whom the config does not list, who must not use up a chat's allowance.
 	strangers *rate.Limiter
 }
 
@@ -40,81 +47,122 @@ type eventKey struct {
 
 // New returns an Inbox.
 func New(router *core.Router, out *outbox.Outbox, log *slog.Logger) (*Inbox, error) {
-	seen, err := lru.New[eventKey, struct{}](remembered)
+	seen, err := lru.New[eventKey, struct{}](recentEvents)
 	return &Inbox{router: router, outbox: out, log: log, seen: seen, strangers: rate.NewLimiter(rate.Every(10*time.Second), 15)}, err
 }
 
-// visit is one event, judged under one config.
-type visit struct {
+// handler handles one event under one config.
+type handler struct {
 	*Inbox
 	chat.Event
 	cfg     *config.Config
 	account *config.Account
+	// traits are the platform's, as they hold in the event's chat.
+	traits chat.Traits
 }
 
-// reply is what to tell the sender. With no blocks it is nothing.
-type reply struct {
+// response is what to tell the sender. With no blocks it is nothing.
+type response struct {
 	outcome chat.Outcome
 	blocks  []chat.Block
+	// private means that a group must not be shown it.
+	private bool
 }
 
-func say(outcome chat.Outcome, text string) reply { return reply{outcome, []chat.Block{{Text: text}}} }
+func say(outcome chat.Outcome, text string) response {
+	return response{outcome: outcome, blocks: []chat.Block{{Text: text}}}
+}
 
 // Sink returns where one account's events go.
 func (in *Inbox) Sink(account chat.Account) chat.Sink {
 	return func(ctx context.Context, event chat.Event) (_ chat.Reply, err error) {
 		defer chat.Recover(&err)
 		cfg, key := in.router.Config(), eventKey{account, event.ID}
-		v := visit{Inbox: in, Event: event, cfg: cfg, account: cfg.Account(account.Channel, account.ID)}
-		if v.account == nil || v.account.Account != account || event.From.ID == "" || (event.ID != "" && in.seen.Contains(key)) {
+		h := handler{Inbox: in, Event: event, cfg: cfg, account: cfg.Account(account.Channel, account.ID)}
+		if h.account == nil || h.account.Account != account || event.From.ID == "" || (event.ID != "" && in.seen.Contains(key)) {
 			in.log.Info("dropped a repeated or malformed event", "account", account.String(), "event", event.ID)
 			return chat.Reply{}, nil
 		}
-		if len(event.From.Aliases) > 0 && v.authorized() {
+		h.traits = h.account.Adapter.Traits().In(event.In)
+		if len(event.From.Aliases) > 0 && h.authorized() {
 			cfg.Aliases.Learn(account.Channel, event.From.ID, event.From.Aliases[0])
 		}
-		answer, err := v.respond(ctx)
+		r, err := h.handle(ctx)
+		if err != nil {
+			return chat.Reply{}, err
+		}
+		reply, err := h.send(ctx, r)
 		if err == nil {
 			in.seen.Add(key, struct{}{})
 		}
-		return answer, err
+		return reply, err
 	}
 }
 
-func (v visit) respond(ctx context.Context) (chat.Reply, error) {
-	var r reply
-	var err error
-	switch input := v.Input.(type) {
+// handle acts on the event. A refusal by the router becomes the response.
+func (h handler) handle(ctx context.Context) (r response, err error) {
+	switch input := h.Input.(type) {
 	case chat.Press:
-		r, err = v.press(ctx, input)
+		r, err = h.press(ctx, input)
 	case chat.Reaction:
-		r, err = v.reaction(ctx, input)
+		r, err = h.reaction(ctx, input)
 	case chat.Text:
-		r, err = v.text(ctx, input)
+		r, err = h.text(ctx, input)
 	}
-	if refusal, ok := errors.AsType[*fault.Error](err); ok {
-		r, err = say(chat.Invalid, "Nothing changed: "+refusal.Message+"."), nil
-		if refusal.Code == fault.Forbidden || refusal.Code == fault.Frozen {
-			r.outcome = chat.Refused
-		}
+	refusal, refused := errors.AsType[*fault.Error](err)
+	if !refused {
+		return r, err
 	}
-	answer := chat.Reply{Outcome: r.outcome}
-	switch {
-	case err != nil || len(r.blocks) == 0:
-	case v.account.Adapter.Traits().Personal && !v.listed():
-	case v.Inline:
-		answer.Message = card.Fit(r.blocks, v.account.Adapter.Traits())[0]
-	case v.authorized() || v.strangers.Allow():
-		err = v.router.Say(ctx, v.place(), r.blocks)
+	r = say(chat.Invalid, "Nothing changed: "+refusal.Message+".")
+	if refusal.Code == fault.Forbidden || refusal.Code == fault.Frozen {
+		r.outcome = chat.Refused
 	}
-	return answer, err
+	return r, nil
 }
 
-func (v visit) place() chat.Place { return chat.Place{Account: v.account.Account, Address: v.In} }
+// send hands a response to the adapter where that can show it, and otherwise to the outbox.
+func (h handler) send(ctx context.Context, r response) (chat.Reply, error) {
+	const sentInPrivate = "The answer is in your private chat with the bot."
+	reply := chat.Reply{Outcome: r.outcome}
+	// The event may have been an invitation's code, which lists its sender.
+	h.cfg = h.router.Config()
+	if len(r.blocks) == 0 || h.traits.Personal && !h.listed() {
+		return reply, nil
+	}
+	if !h.Inline && !h.listed() && !h.strangers.Allow() {
+		return reply, nil
+	}
+	messages := card.Fit(r.blocks, h.traits)
+	// An inline reply is for the sender alone, but it is only one message.
+	elsewhere := r.private && (h.Inline && len(messages) > 1 || !h.Inline && !h.In.Direct())
+	if elsewhere {
+		if err := h.router.Say(ctx, chat.Place{Account: h.account.Account, Address: chat.Address{User: h.From.ID}}, r.blocks); err != nil {
+			return reply, err
+		}
+		r = say(r.outcome, sentInPrivate)
+		messages = card.Fit(r.blocks, h.traits)
+	}
+	if h.Inline {
+		reply.Message = messages[0]
+		return reply, nil
+	}
+	return reply, h.router.Say(ctx, h.place(), r.blocks)
+}
 
-func (v visit) authorized() bool { return route.Authorized(v.cfg, v.account.Account, v.From) }
+func (h handler) place() chat.Place { return chat.Place{Account: h.account.Account, Address: h.In} }
 
-// listed reports whether the config knows the sender. A person's own account answers nobody else, since it would speak as them.
-func (v visit) listed() bool { return v.authorized() || v.router.Actor(v.chatter()).Person != "" }
+func (h handler) chatter() core.Chatter {
+	return core.Chatter{Account: h.account.Account, Event: h.Event}
+}
 
-func (v visit) owner() bool { return route.IsOwner(v.cfg, v.account.Account, v.From) }
+func (h handler) viewer() core.Viewer { return h.router.ViewerIn(h.chatter()) }
+
+func (h handler) actor() approval.Actor { return route.Actor(h.cfg, h.account.Account, h.From) }
+
+func (h handler) authorized() bool { return route.Authorized(h.cfg, h.account.Account, h.From) }
+
+// listed reports whether the config knows the sender at all.
+func (h handler) listed() bool { return h.authorized() || h.actor().Person != "" }
+
+// typed is a command line in the form that works in this chat.
+func (h handler) typed(line string) string { return h.traits.Command(line) }

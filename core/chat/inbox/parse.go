@@ -20,16 +20,35 @@ func dropFormatting(text string) string {
 	}, text)
 }
 
-// splitCommand returns a typed command's name in lower case and its words, or no name for other text.
-func splitCommand(text string) (name string, words []string) {
-	text = dropFormatting(text)
-	text = strings.Trim(strings.TrimSpace(text), "`")
-	rest := strings.TrimLeft(text, "/!")
-	if words = strings.Fields(rest); len(rest) == len(text) || len(words) == 0 {
-		return "", nil
+// splitCommand returns a typed command's name in lower case and the rest as it was typed.
+// Other text has no name, also if it starts as a command does: "/usr/bin is wrong", or "!!!".
+func splitCommand(text string) (name, rest string) {
+	text = strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+	if strings.HasPrefix(text, "`") { // copied from a card, with its markup
+		text = strings.Trim(text, "`")
 	}
-	return strings.ReplaceAll(strings.ToLower(words[0]), "_", "-"), words[1:]
+	unprefixed := strings.TrimLeft(text, "/!")
+	name, rest = cutWord(unprefixed)
+	name = normal(name)
+	if unprefixed == text || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz-") != "" {
+		return "", ""
+	}
+	return name, rest
 }
+
+// cutWord returns a text's first word, and what follows it as it was typed.
+func cutWord(text string) (word, rest string) {
+	word = strings.TrimSpace(text)
+	if end := strings.IndexFunc(word, unicode.IsSpace); end >= 0 {
+		word, rest = word[:end], strings.TrimSpace(word[end:])
+	}
+	return dropFormatting(word), rest
+}
+
+func arguments(rest string) []string { return strings.Fields(dropFormatting(rest)) }
+
+// bareID takes off an id the marks that come with it when it is copied.
+func bareID(word string) string { return strings.Trim(word, "`<>\"',") }
 
 // normal undoes what keyboards do to a keyword: capitals, smart dashes and a final stop.
 func normal(word string) string {
@@ -50,7 +69,7 @@ func parseApprove(words []string) (approval.ID, wire.Answer, error) {
 		return "", wire.Answer{}, errUsage
 	}
 	answer, err := ParseAnswer(words[1:])
-	return approval.ID(strings.Trim(words[0], "`<>\"',")), answer, err
+	return approval.ID(bareID(words[0])), answer, err
 }
 
 // ParseAnswer reads a decision and what follows it: a denial's reason, or a grant's terms.

@@ -34,7 +34,8 @@ func TestApproveIsReadAsPeopleTypeIt(t *testing.T) {
 		"/approve abcd allow-always --for -5m": {},
 		"/approve abcd allow-always --scope":   {},
 	} {
-		name, words := splitCommand(text)
+		name, rest := splitCommand(text)
+		words := arguments(rest)
 		id, got, err := parseApprove(words)
 		if name != "approve" || (err != nil) != (want.Decision == "") || (err == nil && (got != want || id != "abcd")) {
 			t.Errorf("%q: got %s %q %+v, %v; want %+v", text, name, id, got, err, want)
@@ -42,11 +43,23 @@ func TestApproveIsReadAsPeopleTypeIt(t *testing.T) {
 	}
 }
 
+func TestWordsThatStartAsACommandDoesAreNoCommand(t *testing.T) {
+	for _, text := range []string{"/usr/bin is the wrong folder", "!!!", "/", "!= is what you want", "`make test` first", "/v2 please"} {
+		if name, _ := splitCommand(text); name != "" {
+			t.Errorf("%q was read as the command %q", text, name)
+		}
+	}
+	if name, rest := splitCommand("/Answer q7  run `a`\n\tthen `b`"); name != "answer" || rest != "q7  run `a`\n\tthen `b`" {
+		t.Errorf("got %q and %q", name, rest)
+	}
+}
+
 func FuzzApprove(f *testing.F) {
 	f.Add("/approve abcd allow-always --for 30m --scope=prefix")
 	f.Add("!approve x deny why")
 	f.Fuzz(func(t *testing.T, text string) {
-		name, words := splitCommand(text)
+		name, rest := splitCommand(text)
+		words := arguments(rest)
 		if name != "" && !strings.ContainsAny(text, "/!") {
 			t.Fatalf("%q was taken for a command", text)
 		}

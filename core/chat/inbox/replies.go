@@ -1,0 +1,92 @@
+package inbox
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/chat"
+	"approvalbot/core/store"
+	"approvalbot/core/wire"
+)
+
+// repliedTo returns the delivery behind the message that a text quotes or, if it
+// quotes none, behind the start of its thread. It is nil unless that message is the bot's.
+func (h handler) repliedTo(ctx context.Context, text chat.Text) (*store.Delivery, error) {
+	ref := text.ReplyTo
+	if ref == "" {
+		ref = text.Root
+	}
+	if ref == "" {
+		return nil, nil
+	}
+	return h.outbox.Find(ctx, h.account.Account, ref)
+}
+
+// words acts on a text that is no command.
+func (h handler) words(ctx context.Context, text chat.Text) (response, error) {
+	d, err := h.repliedTo(ctx, text)
+	switch {
+	case err != nil || strings.TrimSpace(text.Body) == "":
+		return response{}, err
+	case d == nil:
+		return h.unaddressed(ctx)
+	case text.ReplyTo == "" && !h.listed():
+		return response{}, nil // anybody may talk in a thread
+	case text.ReplyTo == "" && d.Session != 0:
+		return h.wordsInThread(ctx, d, text.Body)
+	}
+	return h.wordsTo(ctx, d, text.Body)
+}
+
+// wordsTo gives words to what one delivery shows. They deny a request, whatever they say.
+func (h handler) wordsTo(ctx context.Context, d *store.Delivery, words string) (response, error) {
+	switch {
+	case d.Approval != 0:
+		return h.answerCard(ctx, d, wire.Answer{Decision: approval.Deny, Reason: words})
+	case d.Question == 0:
+		return h.unaddressed(ctx)
+	}
+	q, err := h.questionBehind(ctx, d)
+	if err != nil {
+		return response{}, err
+	}
+	return h.replyAsTyped(ctx, q, words)
+}
+
+// wordsInThread gives words to the one card in a session's thread that is open. With none
+// open they go to the latest, which refuses them and says why. It never guesses between two.
+func (h handler) wordsInThread(ctx context.Context, root *store.Delivery, words string) (response, error) {
+	open, latest, err := h.router.CardsInThread(ctx, root)
+	switch {
+	case err != nil || latest == nil:
+		return response{}, err
+	case len(open) == 0:
+		return h.wordsTo(ctx, latest, words)
+	case len(open) == 1:
+		return h.wordsTo(ctx, open[0], words)
+	}
+	return say(chat.Invalid, "Nothing was sent, because several cards here are waiting. Say which, with "+
+		h.typed("deny ID your words")+" for a request or "+h.typed("answer ID your words")+" for anything else."), nil
+}
+
+// unaddressed explains, in a private chat, that words reach an agent only as a reply.
+// Taking them for the latest card could put them into the wrong conversation.
+func (h handler) unaddressed(ctx context.Context) (response, error) {
+	if !h.In.Direct() || h.traits.Personal || !h.listed() {
+		return response{}, nil
+	}
+	page, err := h.router.Questions(ctx, h.viewer(), wire.QuestionQuery{Open: true})
+	newest := slices.IndexFunc(page.Items, takesReply)
+	if newest < 0 {
+		return response{}, err
+	}
+	return say(chat.Invalid, "Nothing was sent. Reply to the message that you mean, or name it, as in "+
+		h.typed("answer "+string(page.Items[newest].ID)+" your words")+"."), nil
+}
+
+// takesReply reports whether an open question has been put to people, and can be answered from a chat.
+func takesReply(q *approval.Question) bool {
+	return !q.DeskOnly && (q.Kind != approval.KindTurn || q.Away != "")
+}
