@@ -69,10 +69,8 @@ func (t tool) detail(c toolCall, paths, protected []string) (string, error) {
 func (a arguments) withoutContent() arguments {
 	hidden := maps.Clone(a)
 	for key := range a {
-		for _, ending := range []string{"content", "contents", "text", "string", "edits", "data", "new_source"} {
-			if strings.HasSuffix(strings.ToLower(key), ending) {
-				hidden[key] = []byte(strconv.Quote(mask.Hidden))
-			}
+		if mask.IsContent(key) {
+			hidden[key] = []byte(strconv.Quote(mask.Hidden))
 		}
 	}
 	return hidden

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"approvalbot/agents/toolpath"
+	"approvalbot/core/mask"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/preset"
 )
 
 // indented is how many levels get lines of their own. Indenting them all could make the text sixty times the input.
@@ -26,10 +29,20 @@ type arguments struct {
 	in   *json.Decoder
 	out  *json.Encoder
 	home string
+	// hideContent keeps the text of a credential off the card.
+	hideContent bool
 }
 
 func readArguments(data json.RawMessage, home string) (*arguments, error) {
-	a := &arguments{in: json.NewDecoder(bytes.NewReader(data)), home: home}
+	a, err := copyArguments(data, home, false)
+	if err == nil && slices.ContainsFunc(a.paths, preset.Credential) {
+		return copyArguments(data, home, true)
+	}
+	return a, err
+}
+
+func copyArguments(data json.RawMessage, home string, hideContent bool) (*arguments, error) {
+	a := &arguments{in: json.NewDecoder(bytes.NewReader(data)), home: home, hideContent: hideContent}
 	a.in.UseNumber()
 	a.out = json.NewEncoder(&a.text)
 	a.out.SetEscapeHTML(false)
@@ -49,6 +62,9 @@ func (a *arguments) value(key string, depth int) error {
 	if !nested {
 		if text, ok := token.(string); ok {
 			a.paths = append(a.paths, toolpath.Guess(key, text, a.home)...)
+			if a.hideContent && mask.IsContent(key) {
+				token = mask.Hidden
+			}
 		}
 		return a.scalar(token)
 	}

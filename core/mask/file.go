@@ -42,6 +42,11 @@ func Output(command, text string) string {
 	return text
 }
 
+// IsContent reports whether a tool's argument is named like one that holds a file's text.
+func IsContent(key string) bool {
+	return endsIn(key, "content", "contents", "text", "string", "edits", "data", "new_source")
+}
+
 // wholeFile is a stretch of a credential. One that is a shell script too is not opaque: its commands must be seen.
 func wholeFile(path string, start, end int) span {
 	return span{start: start, end: end, opaque: !strings.HasSuffix(path, ".envrc"), script: strings.HasSuffix(path, ".envrc")}

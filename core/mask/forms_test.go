@@ -67,10 +67,11 @@ func TestEveryOrdinaryFormIsHiddenWhereverItStands(t *testing.T) {
 func TestTokensAndWebhooksAreKnownByTheirShape(t *testing.T) {
 	letters := strings.Repeat("abcdefghijklm", 2)
 	for text, want := range map[string]string{
-		"abot_request_" + letters:            "abot_request_***",
-		"bot x abot_admin_" + letters + " y": "bot x abot_admin_*** y",
-		`a\nghp_` + random:                   `a\nghp_***`,
-		"\x1b[32mghp_" + random:              "\x1b[32mghp_***",
+		"abot_request_" + letters:                                      "abot_request_***",
+		"bot join u abot-" + letters[:24]:                              "bot join u abot-***",
+		"bot x abot_admin_" + letters + " y":                           "bot x abot_admin_*** y",
+		`a\nghp_` + random:                                             `a\nghp_***`,
+		"\x1b[32mghp_" + random:                                        "\x1b[32mghp_***",
 		"curl https://hooks.chat.test/services/T01/B01/" + random[:24]: "curl https://hooks.chat.test/services/T01/B01/***",
 		"curl 'https://chat.test/api/webhooks/123/" + random + "?a=1'": "curl 'https://chat.test/api/webhooks/123/***?a=1'",
 		"https://chat.test/hooks/" + letters:                           "https://chat.test/hooks/***",

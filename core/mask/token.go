@@ -5,13 +5,13 @@ import "strings"
 // minToken is the least that must follow a prefix for a word to count as a token.
 const minToken = 16
 
-// ownTokenLength is the length of the random part of the gateway's tokens.
-const ownTokenLength = 26
+// ownTokenLength is the least length of the random part of the gateway's tokens and invitation codes.
+const ownTokenLength = 24
 
 // tokenPrefixes start the tokens of well-known services. They stay visible, to say whose token it is. Compiling the
 // rules of a secret scanner such as gitleaks takes about as long as a whole hook call, so the list is kept here.
 var tokenPrefixes = [...]string{
-	"abot_request_", "abot_approve_", "abot_admin_", "abot_",
+	"abot_request_", "abot_approve_", "abot_admin_", "abot_", "abot-",
 	"sk-", "sk_live_", "sk_test_", "rk_live_", "rk_test_", "whsec_", "gsk_", "xai-", "pplx-", "hf_", "r8_", "lsv2_", "nvapi-", "tvly-", "pcsk_",
 	"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "gldt-", "glrt-", "glptt-", "glcbt-", "gloas-", "ATBB", "ATATT",
 	"xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xoxe-", "xoxc-", "xoxd-", "xapp-", "syt_", "SG.", "xkeysib-",
@@ -39,7 +39,7 @@ func (f *finder) token(start, end int) {
 			if prefix == "eyJ" || strings.HasSuffix(prefix, ".") {
 				end = skip(text, end, isTokenByte)
 			}
-			if strings.HasPrefix(prefix, "abot_") && end-start-len(prefix) >= ownTokenLength {
+			if strings.HasPrefix(prefix, "abot") && end-start-len(prefix) >= ownTokenLength {
 				f.spans = append(f.spans, span{start: start + len(prefix), end: end, opaque: true}) // it may be all letters
 			}
 			f.opaque(start+len(prefix), end, minToken)
