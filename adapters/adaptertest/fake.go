@@ -76,6 +76,8 @@ type Stage interface {
 
 	Fail(Fault)
 	Heal()
+	LimitChats(chat.Rate)
+	LimitAccount(chat.Rate)
 	Attempts() int
 	AwaitAttempts(tb testing.TB, n int)
 }
@@ -117,6 +119,7 @@ type Core struct {
 	acts      int
 	receipts  map[string]*Receipt
 	faults    []Fault
+	limits    limits
 	attempts  int
 	heals     int
 	gateway   string

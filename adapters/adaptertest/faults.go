@@ -29,7 +29,7 @@ type Fault struct {
 	Kind FaultKind
 	// Times is how many attempts fail. Zero is all, until Heal.
 	Times int
-	// To limits the fault to one conversation. Zero is all.
+	// To limits the fault to one conversation, or to one thread of it. Zero is all.
 	To   chat.Address
 	Wait time.Duration
 }
@@ -68,6 +68,7 @@ func (c *Core) Attempt(ctx context.Context, to chat.Address) Fault {
 		heals = c.heals
 		i := slices.IndexFunc(c.faults, func(f Fault) bool { return f.covers(to) })
 		if i < 0 {
+			fault = c.limits.spend(to)
 			return
 		}
 		fault = c.faults[i]
@@ -103,5 +104,5 @@ func (c *Core) Failing(kind FaultKind, to chat.Address) bool {
 }
 
 func (f Fault) covers(to chat.Address) bool {
-	return f.To == chat.Address{} || f.To.Conversation() == to.Conversation()
+	return f.To == chat.Address{} || f.To == to || f.To == to.Conversation()
 }

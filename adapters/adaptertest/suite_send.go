@@ -339,3 +339,20 @@ func timeIsLocal(t *testing.T, r *Rig) {
 		t.Errorf("the closed card still shows %s", closed.Time)
 	}
 }
+
+// rateIsAWait makes every call of a card's life past the limit. None may be dropped in silence.
+func rateIsAWait(t *testing.T, r *Rig) {
+	card := Card("make deploy")
+	r.fake.LimitAccount(chat.Rate{Every: time.Hour, Burst: 2})
+	ref, _ := r.Send(r.dm(), card)
+	if reactor, ok := r.Adapter.(chat.Reactor); ok {
+		checkClass(t, "React, of which one call is within the limit", reactor.React(t.Context(), ref, card.Actions), false)
+		checkClass(t, "taking the reactions off", reactor.React(t.Context(), ref, nil), false)
+	} else {
+		r.Send(r.dm(), Card("make test"))
+	}
+	checkClass(t, "Send", <-r.sendInBackground(t.Context(), r.dm()), false)
+	if editor, ok := r.Adapter.(chat.Editor); ok {
+		checkClass(t, "Edit", editor.Edit(t.Context(), ref, Plain("Denied")), false)
+	}
+}

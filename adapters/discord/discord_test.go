@@ -180,7 +180,7 @@ func TestAPressDuringAnOutageArrivesOnTheResumedSession(t *testing.T) {
 	_, card := rig.Send(fake.Group(0), adaptertest.Card("ls"))
 	rig.Stop()
 	fake.Press(fake.User(0), card, "Deny")
-	rig.Listen()
+	rig.Restart()
 	rig.Next()
 	fake.Raw(`{"op":7}`)
 	fake.Press(fake.User(0), card, "Allow once")
@@ -189,16 +189,15 @@ func TestAPressDuringAnOutageArrivesOnTheResumedSession(t *testing.T) {
 	}
 }
 
-func TestAnInvalidSessionIsNotResumed(t *testing.T) {
+func TestAnInvalidSessionIsReplacedNoSoonerThanDiscordAllows(t *testing.T) {
 	fake, rig := start(t)
 	fake.Raw(`{"op":9,"d":false}`)
 	if err := rig.Dropped(); !strings.Contains(fmt.Sprint(err), "session") {
 		t.Errorf("Listen = %v", err)
 	}
-	rig.Stop()
-	rig.Listen()
-	if fake.Identifies.Load() < 2 {
-		t.Error("the session was resumed")
+	rig.Restart()
+	if fake.Identifies.Load() != 2 || fake.Hasty.Load() != 0 {
+		t.Errorf("%d sessions began, and %d were refused as too soon", fake.Identifies.Load(), fake.Hasty.Load())
 	}
 }
 

@@ -42,18 +42,26 @@ type incoming struct {
 	} `json:"data"`
 }
 
+// dispatch stores the session after each event that may have an effect, so that a restart does not repeat it.
 func (l *listener) dispatch(f eventsocket.Frame) error {
 	var err error
+	var taken bool
 	switch f.Type {
 	case "READY":
-		return l.begin(f.Data)
+		if err := l.begin(f.Data); err != nil {
+			return err
+		}
+		taken = true
 	case "MESSAGE_CREATE":
-		err = l.receive(f.Data, l.message)
+		taken, err = l.receive(f.Data, l.message)
 	case "INTERACTION_CREATE":
-		err = l.receive(f.Data, l.interaction)
+		taken, err = l.receive(f.Data, l.interaction)
 	}
 	if err != nil {
 		l.Log.Warn("dropped a malformed event", "type", f.Type, "error", err)
+	}
+	if taken {
+		l.saveSession(f.Sequence)
 	}
 	return nil
 }
@@ -68,16 +76,16 @@ func (l *listener) begin(data json.RawMessage) error {
 		return err
 	}
 	s := &l.session
-	s.resumeURL, s.botID = ready.ResumeURL, ready.User.ID
-	s.applicationID = cmp.Or(l.applicationID, ready.Application.ID, ready.User.ID)
+	s.ResumeURL, s.BotID = ready.ResumeURL, ready.User.ID
+	s.ApplicationID = cmp.Or(l.applicationID, ready.Application.ID, ready.User.ID)
 	return nil
 }
 
 // receive hands on what a person did, with all of the event but its Input.
-func (l *listener) receive(data json.RawMessage, handle func(incoming, chat.Event)) error {
+func (l *listener) receive(data json.RawMessage, handle func(incoming, chat.Event)) (taken bool, err error) {
 	var in incoming
 	if err := json.Unmarshal(data, &in); err != nil {
-		return err
+		return false, err
 	}
 	user := cmp.Or(in.Author, in.User)
 	if user == nil && in.Member != nil {
@@ -85,33 +93,34 @@ func (l *listener) receive(data json.RawMessage, handle func(incoming, chat.Even
 	}
 	switch {
 	case user == nil || !isID(user.ID) || in.ID == "":
-		return errors.New("it names no sender or has no id")
+		return false, errors.New("it names no sender or has no id")
 	case user.Bot || user.System || in.WebhookID != "":
-		return nil
+		return false, nil
+	case in.Author != nil && in.Content == "": // in a server, a message has no content unless it mentions the bot
+		return false, nil
 	}
 	event := chat.Event{ID: in.ID, From: chat.Sender{ID: approval.UserID(user.ID), Name: cmp.Or(user.GlobalName, user.Username)}}
 	event.In.User = event.From.ID
 	if in.GuildID != "" || in.Member != nil {
 		if !isID(in.ChannelID) {
-			return errors.New("it names no channel")
+			return false, errors.New("it names no channel")
 		}
 		event.In = chat.Address{Room: chat.RoomID(in.ChannelID)}
 	}
 	handle(in, event)
-	return nil
+	return true, nil
 }
 
 func (l *listener) message(in incoming, event chat.Event) {
-	// In a server, the content is empty unless it mentions the bot.
 	kind := discordgo.MessageType(in.Type)
-	if in.Content == "" || kind != discordgo.MessageTypeDefault && kind != discordgo.MessageTypeReply {
+	if kind != discordgo.MessageTypeDefault && kind != discordgo.MessageTypeReply {
 		return
 	}
 	text := chat.Text{Body: in.Content}
 	if in.Quote != nil && kind == discordgo.MessageTypeReply {
 		text.ReplyTo = makeRef(in.ChannelID, in.Quote.MessageID)
 	}
-	bot := l.session.botID
+	bot := l.session.BotID
 	l.tasks.Go(func() {
 		if !event.In.Direct() {
 			text.Root = l.threadRoot(l.ctx, in.ChannelID)

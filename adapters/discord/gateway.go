@@ -17,11 +17,12 @@ import (
 	"approvalbot/core/chat"
 )
 
-// session is what Discord said when the present session began.
+// session is what Discord said when the present session began. It is stored, so that
+// a restart resumes it, which costs no identify and brings what was missed.
 type session struct {
 	eventsocket.Session
-	resumeURL            string
-	botID, applicationID string
+	ResumeURL            string
+	BotID, ApplicationID string
 }
 
 // listener is one run of Listen. Its tasks run under ctx, and so survive a connection.
@@ -37,10 +38,15 @@ type listener struct {
 func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) error {
 	l := &listener{adapter: a, ctx: ctx, sink: sink}
 	defer l.tasks.Wait()
+	if a.session.ID == "" {
+		if err := a.Load(ctx, a.sessionKey(), &a.session); err != nil {
+			return err
+		}
+	}
 	registering, stop := context.WithCancel(ctx)
 	defer stop()
 	begin := sync.OnceFunc(func() {
-		id := a.session.applicationID
+		id := a.session.ApplicationID
 		l.tasks.Go(func() { a.registerCommands(registering, id) })
 		ready()
 	})
@@ -57,10 +63,22 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 	}
 }
 
+// sessionKey has the API's root, so that the token goes to no address that another server named.
+func (a *adapter) sessionKey() string { return "session " + a.root }
+
+// saveSession stores the session as far as an event. If that fails, a restart only repeats events or begins a new session.
+func (l *listener) saveSession(sequence int64) {
+	saved := l.session
+	saved.Sequence = sequence
+	if err := l.Save(context.WithoutCancel(l.ctx), l.sessionKey(), saved); err != nil {
+		l.Log.Warn("could not store the session", "error", err)
+	}
+}
+
 func (l *listener) connect(ready func()) error {
 	gateway := struct {
 		URL string `json:"url"`
-	}{l.session.resumeURL}
+	}{l.session.ResumeURL}
 	if l.session.ID == "" || gateway.URL == "" {
 		if _, err := l.call(l.ctx, request{method: http.MethodGet, path: "gateway", result: &gateway}); err != nil {
 			return fmt.Errorf("finding Discord's gateway: %w", err)
@@ -69,7 +87,7 @@ func (l *listener) connect(ready func()) error {
 	token := "Bot " + string(l.token)
 	link := eventsocket.Link{
 		Client: l.HTTP, Log: l.Log, URL: strings.TrimSuffix(gateway.URL, "/") + "/?v=" + discordgo.APIVersion + "&encoding=json",
-		Session: &l.session.Session, Token: token, Take: l.dispatch, Ready: ready,
+		Session: &l.session.Session, Token: token, Take: l.dispatch, Ready: ready, BeforeIdentify: l.beforeIdentify,
 		Identify: discordgo.Identify{
 			Token:          token,
 			Properties:     discordgo.IdentifyProperties{OS: runtime.GOOS, Browser: "approvalbot"},
@@ -89,8 +107,9 @@ func (l *listener) ended(err error, live bool) error {
 		return chat.Permanent(fmt.Errorf("refused by Discord: %w", err))
 	case code == 4007, code == 4009, code != -1 && !live, errors.Is(err, eventsocket.ErrInvalidSession):
 		l.session.ID = ""
+		l.saveSession(0)
 	case errors.Is(err, eventsocket.ErrUnreachable):
-		l.session.resumeURL = "" // that server may be gone
+		l.session.ResumeURL = "" // that server may be gone
 	}
 	return err
 }

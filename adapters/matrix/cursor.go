@@ -2,7 +2,6 @@ package matrix
 
 import (
 	"context"
-	"encoding/json"
 
 	"maunium.net/go/mautrix"
 	"maunium.net/go/mautrix/id"
@@ -32,17 +31,9 @@ func (c *cursor) advance(batch *mautrix.RespSync) {
 
 func (s *session) loadCursor(ctx context.Context) (*cursor, error) {
 	c := newCursor()
-	stored, err := s.Storage.Get(ctx, s.key("cursor", ""))
-	if err != nil || stored == nil {
-		return c, err
-	}
-	return c, json.Unmarshal(stored, c)
+	return c, s.Load(ctx, s.key("cursor", ""), c)
 }
 
 func (s *session) saveCursor(ctx context.Context, c *cursor) error {
-	data, err := json.Marshal(c)
-	if err != nil {
-		return err
-	}
-	return s.Storage.Put(ctx, s.key("cursor", ""), data)
+	return s.Save(ctx, s.key("cursor", ""), c)
 }

@@ -169,9 +169,10 @@ func (l *listener) timeline(ctx context.Context, roomID id.RoomID, t mautrix.Syn
 		} else if err != nil {
 			return nil, err
 		}
-		if page == nil || len(page.Chunk) == 0 {
+		if page == nil {
 			break
 		}
+		// A chunk is empty when none of its events is visible. Only a missing end says that there are no more.
 		slices.Reverse(page.Chunk)
 		events, from = append(slices.DeleteFunc(page.Chunk, isNil), events...), page.End
 	}

@@ -61,7 +61,19 @@ func (a *adapter) fetchToken(ctx context.Context) (*oauth2.Token, error) {
 	return &oauth2.Token{AccessToken: out.Token, TokenType: "QQBot", Expiry: time.Now().Add(httpapi.Seconds(seconds))}, nil
 }
 
+// call repeats a request once with a new token. QQ reports an expired one under status 500 as well as 401.
 func (a *adapter) call(ctx context.Context, method, path string, in, out any) error {
+	err := a.callOnce(ctx, method, path, in, out)
+	if refusal, ok := errors.AsType[*apiError](err); ok && refusal.code == codeTokenExpired {
+		a.api.Forget(ctx)
+		return a.callOnce(ctx, method, path, in, out)
+	}
+	return err
+}
+
+const codeTokenExpired = 11244
+
+func (a *adapter) callOnce(ctx context.Context, method, path string, in, out any) error {
 	if out == nil {
 		return decode(a.api.Call(ctx, method, a.root+path, in, nil), nil, nil)
 	}

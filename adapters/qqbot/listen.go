@@ -2,7 +2,6 @@ package qqbot
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -41,12 +40,8 @@ type listener struct {
 func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) error {
 	l := &listener{adapter: a, sink: sink}
 	defer l.answers.Wait()
-	stored, err := a.Storage.Get(ctx, sessionKey)
-	if err != nil {
+	if err := a.Load(ctx, sessionKey, &l.session); err != nil {
 		return err
-	}
-	if json.Unmarshal(stored, &l.session) != nil {
-		l.session = eventsocket.Session{}
 	}
 	var gateway struct{ URL string }
 	if err := a.call(ctx, http.MethodGet, "/gateway", nil, &gateway); err != nil {
@@ -79,7 +74,7 @@ func (l *listener) take(ctx context.Context, f eventsocket.Frame) error {
 	if f.Sequence <= l.session.Sequence {
 		return nil
 	}
-	return l.save(ctx, eventsocket.Session{ID: l.session.ID, Sequence: f.Sequence})
+	return l.Save(ctx, sessionKey, eventsocket.Session{ID: l.session.ID, Sequence: f.Sequence})
 }
 
 // ended classes the end of a connection, and forgets a session that cannot be resumed.
@@ -92,15 +87,7 @@ func (l *listener) ended(ctx context.Context, err error) error {
 	case code == 4914 || code == 4915:
 		return chat.Permanent(fmt.Errorf("%w; the bot is unlisted or banned: see https://q.qq.com", err))
 	case code == 4006 || code == 4007 || (code >= 4900 && code <= 4913) || errors.Is(err, eventsocket.ErrInvalidSession):
-		return errors.Join(err, l.save(ctx, eventsocket.Session{}))
+		return errors.Join(err, l.Save(ctx, sessionKey, eventsocket.Session{}))
 	}
 	return err
-}
-
-func (l *listener) save(ctx context.Context, s eventsocket.Session) error {
-	data, err := json.Marshal(s)
-	if err != nil {
-		return err
-	}
-	return l.Storage.Put(ctx, sessionKey, data)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"reflect"
 	"strings"
 	"testing"
@@ -245,5 +246,15 @@ func TestAStalledAcknowledgementHoldsUpNoOtherAnswer(t *testing.T) {
 	}
 	if log := rig.Log(); log != "" {
 		t.Errorf("a press waited for the last one's acknowledgement to fail: %s", log)
+	}
+}
+
+func TestAnExpiredTokenIsReplacedWhateverStatusSaysSo(t *testing.T) {
+	for _, status := range []int{http.StatusOK, http.StatusBadRequest, http.StatusInternalServerError} {
+		t.Run(http.StatusText(status), func(t *testing.T) {
+			fake, rig, dm := start(t, qqbottest.Rules{ExpiredStatus: status})
+			fake.Expire()
+			rig.Send(dm, adaptertest.Card("ls"))
+		})
 	}
 }

@@ -130,7 +130,9 @@ func parseEvent(data []byte, self person) (*incoming, error) {
 
 func (l *listener) offer(ctx context.Context, in *incoming) error {
 	from := in.from
-	if from.number == "" {
+	// Talk among the members of a group decides nothing, and must not use up the look-ups.
+	mayBeForBot := in.room == "" || in.on != 0 || in.mentioned || strings.IndexAny(in.text, "/!") == 0
+	if from.number == "" && mayBeForBot {
 		from.number = l.numberOf(ctx, from.uuid)
 	}
 	event := chat.Event{
@@ -176,11 +178,12 @@ func (l *listener) refTo(ctx context.Context, timestamp int64, room chat.RoomID,
 	return on.ref(), err
 }
 
-// numberOf finds the config's number for somebody who hides theirs. Signal rations
-// look-ups, so there is one, and only when it is needed.
+// numberOf finds the config's number for somebody who hides theirs. Until a person
+// has shared their profile, getUserStatus gives the UUID of their number (the PNI)
+// and not that of their account, and does not say which. So a miss is never final.
 func (l *listener) numberOf(ctx context.Context, uuid approval.UserID) approval.UserID {
-	if l.numbers != nil {
-		return l.numbers[uuid]
+	if number, known := l.numbers[uuid]; known || !l.lookups.Allow() {
+		return number
 	}
 	uuids, err := l.Aliases(ctx, l.named)
 	if err != nil {

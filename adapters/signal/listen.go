@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
@@ -30,8 +32,10 @@ var errSilent = errors.New("signal-cli's event stream fell silent")
 type listener struct {
 	*adapter
 	sink chat.Sink
-	// numbers are the config's numbers by UUID, once they have been looked up.
+	// numbers are the config's numbers by UUID, as of the last look-up.
 	numbers map[approval.UserID]approval.UserID
+	// lookups paces those, since Signal rations them.
+	lookups *rate.Limiter
 }
 
 func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) error {
@@ -51,7 +55,7 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 	defer stream.Close()
 	ready()
 
-	l := &listener{adapter: a, sink: sink}
+	l := &listener{adapter: a, sink: sink, lookups: rate.NewLimiter(rate.Every(10*time.Minute), 5)}
 	lines := bufio.NewScanner(stream)
 	lines.Buffer(nil, httpapi.MaxAnswer)
 	// signal-cli writes each event's JSON on one line.

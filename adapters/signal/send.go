@@ -46,6 +46,9 @@ func aliasKey(timestamp int64) string { return "alias " + strconv.FormatInt(time
 // revisionKey is where the timestamp of the last edit of a card is stored.
 func revisionKey(ref chat.Ref) string { return "revision " + string(ref) }
 
+// noteToSelf is stored as the revision of a message in that chat. Its Ref may name a UUID that the config does not.
+const noteToSelf = "note to self"
+
 func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (chat.Ref, error) {
 	p := render(to, m)
 	// Without this a note to oneself makes no sound.
@@ -65,6 +68,9 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 			a.remember(ctx, aliasKey(sent.timestamp), string(sent.ref()))
 		}
 	}
+	if p.NotifySelf {
+		a.remember(ctx, revisionKey(sent.ref()), noteToSelf)
+	}
 	return sent.ref(), nil
 }
 
@@ -81,6 +87,9 @@ func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error 
 	revision, err := a.Storage.Get(ctx, revisionKey(ref))
 	if err != nil {
 		return err
+	}
+	if string(revision) == noteToSelf {
+		return chat.Permanent(errors.New("an edit in Note to Self does not reach an iPhone"))
 	}
 	if p.EditTimestamp, err = strconv.ParseInt(string(revision), 10, 64); err != nil {
 		p.EditTimestamp = original.timestamp
@@ -158,7 +167,7 @@ func (r *sendResult) failure() error {
 		case "UNREGISTERED_FAILURE":
 			permanent = errUnregistered
 		case "IDENTITY_FAILURE":
-			permanent = errors.New("the recipient's safety number has changed; check it, then run `signal-cli trust`")
+			permanent = errors.New("the recipient's safety number has changed; check it, stop the daemon, and run `signal-cli trust`, which waits for as long as the daemon runs")
 		case "INVALID_PRE_KEY_FAILURE":
 			permanent = errors.New("the recipient's keys are not valid; they need to open Signal")
 		case "RATE_LIMIT_FAILURE":

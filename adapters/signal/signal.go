@@ -169,7 +169,7 @@ func parseAddress(to, thread string) (chat.Address, error) {
 	if group, ok := strings.CutPrefix(bare(to), groupPrefix); ok {
 		raw, err := base64.StdEncoding.DecodeString(group)
 		if err != nil || len(raw) == 0 {
-			return chat.Address{}, fmt.Errorf("%q is not a Signal group; write group:<id> with the id that `signal-cli listGroups` prints", to)
+			return chat.Address{}, fmt.Errorf("%q is not a Signal group; write group:<id> with the id that the bot answers /whoami with in that group", to)
 		}
 		return chat.Address{Room: chat.RoomID(groupPrefix + base64.StdEncoding.EncodeToString(raw))}, nil
 	}

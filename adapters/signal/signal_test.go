@@ -63,7 +63,7 @@ func TestBadConfigNamesTheWayOut(t *testing.T) {
 		account + `transport: {cliPath: "signal-cli"}}`:   daemon,
 		account + `transport: {url: "signal.invalid:1"}}`: "a scheme and a host",
 		"{" + base + `allowFrom: ["ada.42"]}`:             "uuid:<id>",
-		"{" + base + `defaultTo: "group:Ops team"}`:       "listGroups",
+		"{" + base + `defaultTo: "group:Ops team"}`:       "/whoami",
 		"{" + base + `accountUuid: "me"}`:                 "not a UUID",
 		"{" + base + `execApprovals: {}}`:                 "execApprovals",
 	})
@@ -272,5 +272,28 @@ func TestAReplyToAClosedCardNamesTheOriginal(t *testing.T) {
 	f.Reply(dm.User, shown, "too late")
 	if got := r.Next(); got.Input != (chat.Text{Body: "too late", ReplyTo: ref}) {
 		t.Errorf("got %+v, want a reply to %q", got, ref)
+	}
+}
+
+func TestACardInNoteToSelfIsLeftToAClosingReply(t *testing.T) {
+	f, r, _ := start(t)
+	ref, _ := r.Send(chat.Address{User: signaltest.Account}, adaptertest.Card("make"))
+	r.Restart()
+	adaptertest.CheckPermanent(t, r.Adapter.(chat.Editor).Edit(t.Context(), ref, adaptertest.Plain("Denied")), "Note to Self")
+	if f.Attempts() != 1 {
+		t.Error("the edit was sent")
+	}
+}
+
+func TestTheUUIDOfANumberIsNotKeptAsThatOfItsAccount(t *testing.T) {
+	f, r, dm := start(t)
+	f.Forget(dm.User)
+	for _, user := range []approval.UserID{f.User(1), dm.User} {
+		f.HideNumber(user)
+		f.Type(user, chat.Address{}, "/pending")
+		// The stranger's message causes a look-up while the daemon knows only the approver's number.
+		if got := r.Next().From.ID; (got == user) != (user == dm.User) {
+			t.Errorf("%s goes by %s", user, got)
+		}
 	}
 }

@@ -5,11 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"strings"
 
 	"github.com/slack-go/slack"
 
 	"approvalbot/adapters/internal/chattext"
+	"approvalbot/adapters/internal/httpapi"
 	"approvalbot/adapters/internal/inline"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
@@ -42,6 +44,8 @@ type payload struct {
 	UserID    string `json:"user_id"`
 	UserName  string `json:"user_name"`
 	ChannelID string `json:"channel_id"`
+	// ResponseURL takes a late reply to a slash command.
+	ResponseURL chat.Secret `json:"response_url"`
 }
 
 type posted struct {
@@ -96,29 +100,39 @@ func (a *account) handle(ctx context.Context, sink chat.Sink, p payload, ack fun
 	return nil
 }
 
+// privateReply is the answer to a slash command, in its acknowledgement or sent to its ResponseURL.
+type privateReply struct {
+	ResponseType string        `json:"response_type"`
+	Text         string        `json:"text"`
+	Blocks       []slack.Block `json:"blocks"`
+}
+
 // answer shows the reply to its sender alone. Only a slash command's acknowledgement can carry it.
 func (a *account) answer(ctx context.Context, sink chat.Sink, p payload, event chat.Event, ack func(body any)) {
 	reply, held := inline.Ask(ctx, a.Log, sink, event, func() { ack(nil) })
-	if !held && p.Command != "" && reply.Text() != "" {
-		ack(struct {
-			ResponseType string        `json:"response_type"`
-			Text         string        `json:"text"`
-			Blocks       []slack.Block `json:"blocks"`
-		}{slack.ResponseTypeEphemeral, escape(reply.Text()), blocks(reply)})
+	private := privateReply{slack.ResponseTypeEphemeral, escape(reply.Text()), blocks(reply)}
+	if !held && p.Command != "" && private.Text != "" {
+		ack(private)
 		return
 	}
 	if !held {
 		ack(nil)
 	}
-	if reply.Text() == "" {
+	if private.Text == "" {
 		return
 	}
 	bounded, cancel := context.WithTimeout(ctx, inline.AnswerTimeout)
 	defer cancel()
-	err := a.call(bounded, func(api *slack.Client) error {
-		_, err := api.PostEphemeralContext(bounded, p.channel(), string(event.From.ID), render(reply, event.In.Thread)...)
-		return err
-	})
+	var err error
+	if p.Command != "" {
+		// A slash command works in chats that the bot is not in, where chat.postEphemeral is refused.
+		err = httpapi.Call(bounded, a.HTTP, http.MethodPost, string(p.ResponseURL), nil, private, nil)
+	} else {
+		err = a.call(bounded, func(api *slack.Client) error {
+			_, err := api.PostEphemeralContext(bounded, p.channel(), string(event.From.ID), render(reply, event.In.Thread)...)
+			return err
+		})
+	}
 	if err != nil && ctx.Err() == nil {
 		a.Log.Warn("could not show a private answer", "error", err)
 	}

@@ -142,6 +142,11 @@ func spell(in chat.Address, name string) string {
 // parseID reads an id that starts with one of the given letters. It takes lower
 // case only with a digit, so that a name such as "will" is no id.
 func parseID(text, initials string, labels ...string) (string, bool) {
+	// "team:T…:user:U…" names the workspace too, of which an account has only one.
+	text = chattext.TrimPrefixes(text, "slack:")
+	if rest := chattext.TrimPrefixes(text, "team:"); rest != text {
+		_, text, _ = strings.Cut(rest, ":")
+	}
 	written, _, _ := strings.Cut(strings.TrimSuffix(chattext.TrimPrefixes(text, labels...), ">"), "|")
 	id := strings.ToUpper(written)
 	return id, len(id) > 1 && strings.Contains(initials, id[:1]) &&
@@ -150,7 +155,7 @@ func parseID(text, initials string, labels ...string) (string, bool) {
 }
 
 func parseUser(text string) (approval.UserID, error) {
-	id, ok := parseID(text, "UW", "slack:", "user:", "<@")
+	id, ok := parseID(text, "UW", "user:", "<@")
 	if !ok {
 		return "", fmt.Errorf("%q is not a Slack member id: write the one, such as U012AB3CD, that the bot answers /whoami with", text)
 	}
@@ -169,7 +174,7 @@ func parseAddress(to, thread string) (chat.Address, error) {
 	if user, err := parseUser(to); err == nil {
 		return chat.Address{User: user, Thread: chat.ThreadID(thread)}, nil
 	}
-	room, ok := parseID(to, "CGD", "slack:", "channel:", "<#")
+	room, ok := parseID(to, "CGD", "channel:", "<#")
 	if !ok {
 		return chat.Address{}, fmt.Errorf("%q is not a Slack target: write a member id, such as U012AB3CD, or a channel id, such as C012AB3CD", to)
 	}

@@ -87,13 +87,16 @@ func TestEachModeHasOneWayIn(t *testing.T) {
 
 func TestAddresses(t *testing.T) {
 	adaptertest.CheckAddresses(t, slack.Platform, map[[2]string]chat.Address{
-		{"user:U12"}:               {User: "U12"},
-		{"<@W12|ada>"}:             {User: "W12"},
-		{"slack:channel:c12"}:      {Room: "C12"},
-		{"C12", "1712345678.1234"}: {Room: "C12", Thread: "1712345678.123400"},
-		{"C12", "p171234"}:         {},
-		{"general"}:                {},
-		{"U1,U2"}:                  {},
+		{"user:U12"}:                  {User: "U12"},
+		{"<@W12|ada>"}:                {User: "W12"},
+		{"slack:channel:c12"}:         {Room: "C12"},
+		{"C12", "1712345678.1234"}:    {Room: "C12", Thread: "1712345678.123400"},
+		{"C12", "p171234"}:            {},
+		{"team:T1:user:U12"}:          {User: "U12"},
+		{"slack:team:T1:channel:C12"}: {Room: "C12"},
+		{"team:T1"}:                   {},
+		{"general"}:                   {},
+		{"U1,U2"}:                     {},
 	})
 }
 
@@ -127,10 +130,11 @@ func TestWhatIsNotWrittenToTheBotIsDropped(t *testing.T) {
 	rig.CheckQuiet()
 }
 
-func TestASlowCommandIsAcknowledgedFirst(t *testing.T) {
+func TestASlowCommandIsAcknowledgedFirstAndAnsweredWhereTheBotIsNoMember(t *testing.T) {
 	for name, newFake := range map[string]func(testing.TB) *slacktest.Fake{"socket": slacktest.New, "http": slacktest.NewHTTP} {
 		t.Run(name, func(t *testing.T) {
 			fake, rig := start(t, newFake)
+			fake.Fail(adaptertest.Fault{Kind: adaptertest.Refused, To: fake.Group(0)})
 			stored, store := context.WithCancel(t.Context())
 			rig.SetSink(func(context.Context, chat.Event) (chat.Reply, error) {
 				<-stored.Done()

@@ -65,7 +65,7 @@ func (a httpAdapter) decodeBody(body []byte) payload {
 		return a.decode(body)
 	case form.Has("command"):
 		return payload{
-			Command: form.Get("command"), Text: form.Get("text"), TriggerID: form.Get("trigger_id"),
+			Command: form.Get("command"), Text: form.Get("text"), TriggerID: form.Get("trigger_id"), ResponseURL: chat.Secret(form.Get("response_url")),
 			UserID: form.Get("user_id"), UserName: form.Get("user_name"), ChannelID: form.Get("channel_id"),
 		}
 	default:

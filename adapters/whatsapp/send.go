@@ -20,6 +20,9 @@ import (
 	"approvalbot/core/chat"
 )
 
+// codeNoPrivacyToken refuses a chat in which the other person has never written to the account.
+const codeNoPrivacyToken = 463
+
 var (
 	errOffline      = errors.New("not connected to WhatsApp")
 	errUnregistered = errors.New("that number is not on WhatsApp; check it and its country code")
@@ -157,6 +160,8 @@ func (a *adapter) failure(err error) error {
 		return chat.Permanent(fmt.Errorf("%w; add the bot's number to the group", err))
 	case strings.HasPrefix(err.Error(), "no LID found"):
 		return chat.Permanent(errUnregistered)
+	case code == codeNoPrivacyToken:
+		return chat.Permanent(fmt.Errorf("%w; WhatsApp does not let the bot write first to this person, so they must send its number a message", err))
 	case code >= 400 && code < 500 && code != 408 && code != 419 && code != 429:
 		return chat.Permanent(fmt.Errorf("refused by WhatsApp: %w", err))
 	}

@@ -30,6 +30,7 @@ var Platform = &chat.Platform{
 	Onboarding: chat.Onboarding{
 		Steps: []string{
 			"Open Linked devices on the phone that has the bot's number, and choose Link a device.",
+			"From your own number, send the bot's number a message: WhatsApp may not let it write first.",
 			"A spare number is best: WhatsApp may ban one that uses an unofficial client.",
 		},
 		ApproverKeys: []string{"allowFrom"},

@@ -318,3 +318,12 @@ func TestAQuoteOfSomebodyElsesMessageIsNoReplyToACard(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestSomebodyWhoHasNeverWrittenIsToldToWriteFirst(t *testing.T) {
+	f, r, dm := start(t)
+	f.SetStranger(dm.User, true)
+	_, err := r.Adapter.Send(t.Context(), dm, adaptertest.Card("make"))
+	adaptertest.CheckPermanent(t, err, "463", "send its number a message")
+	f.Type(dm.User, dm, "hello")
+	r.Send(dm, adaptertest.Card("make"))
+}

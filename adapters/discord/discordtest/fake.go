@@ -42,6 +42,8 @@ type Fake struct {
 	Deferred adaptertest.Feed[string]
 	// Identifies counts new sessions, and Opens the calls that open a direct chat.
 	Identifies, Opens atomic.Int64
+	// Hasty counts the identifies that were refused for coming within 5 s of another.
+	Hasty atomic.Int64
 	// HeartbeatMillis is the interval for new connections. With Deaf, no heartbeat is answered.
 	HeartbeatMillis atomic.Int64
 	Deaf            atomic.Bool
@@ -50,12 +52,13 @@ type Fake struct {
 	// Restricted leaves the bot no permission but to see a channel and send text there.
 	Restricted atomic.Bool
 
-	posts    atomic.Int64
-	frames   adaptertest.Feed[frame]
-	commands sync.Map // definitions, by name
-	parents  sync.Map // the channel of each thread that the bot opened
-	nonces   sync.Map // message ids
-	answered sync.Map // by interaction id
+	identifiedAt atomic.Int64 // in Unix milliseconds
+	posts        atomic.Int64
+	frames       adaptertest.Feed[frame]
+	commands     sync.Map // definitions, by name
+	parents      sync.Map // the channel of each thread that the bot opened
+	nonces       sync.Map // message ids
+	answered     sync.Map // by interaction id
 }
 
 // New starts a fake that ends with the test.

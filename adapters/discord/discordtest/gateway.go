@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
@@ -78,6 +79,12 @@ func (f *Fake) serveSession(ctx context.Context, conn *websocket.Conn, introduct
 	}
 	position, greeting := in.Seq, object{"op": 0, "t": "RESUMED", "d": object{}}
 	if in.SessionID == "" {
+		now := time.Now().UnixMilli()
+		if now-f.identifiedAt.Swap(now) < 5000 {
+			f.Hasty.Add(1)
+			_ = wsjson.Write(ctx, conn, object{"op": 9, "d": false}) // the connection ends either way
+			return
+		}
 		f.Identifies.Add(1)
 		position = f.frames.Len()
 		greeting = object{"op": 0, "t": "READY", "s": position, "d": object{

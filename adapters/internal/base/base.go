@@ -3,6 +3,8 @@
 package base
 
 import (
+	"context"
+	"encoding/json"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -34,6 +36,24 @@ func (a *Account) Access() chat.Access { return a.Who }
 func (a *Account) Close() error {
 	a.HTTP.CloseIdleConnections()
 	return nil
+}
+
+// Load reads the JSON that Save stored under key. If there is none it leaves into alone.
+func (a *Account) Load(ctx context.Context, key string, into any) error {
+	stored, err := a.Storage.Get(ctx, key)
+	if err != nil || stored == nil {
+		return err
+	}
+	return json.Unmarshal(stored, into)
+}
+
+// Save stores a value as JSON.
+func (a *Account) Save(ctx context.Context, key string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return a.Storage.Put(ctx, key, data)
 }
 
 // ParseUser and ParseAddress are a platform's functions of those names.

@@ -50,6 +50,15 @@ func (c *Client) Token(ctx context.Context, rejected *oauth2.Token) (token *oaut
 	return token, true, nil
 }
 
+// Forget drops the current token, for a platform that reports its end with another status than 401.
+func (c *Client) Forget(ctx context.Context) {
+	select {
+	case <-c.held:
+		c.held <- nil
+	case <-ctx.Done():
+	}
+}
+
 // Call is httpapi.Call with the token. One that the platform has dropped before
 // its time is replaced, so that a 401 is final only for a new token.
 func (c *Client) Call(ctx context.Context, method, target string, in, out any) error {

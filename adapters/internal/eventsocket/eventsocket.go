@@ -63,6 +63,8 @@ type Link struct {
 	Session  *Session
 	Token    string
 	Identify any
+	// BeforeIdentify, if set, may wait or refuse. Platforms ration new sessions, but not resumed ones.
+	BeforeIdentify func(context.Context) error
 	// Take is given each event, READY included. An error ends the connection with
 	// the sequence unmoved, so that a resume brings the event again.
 	Take func(Frame) error
@@ -131,6 +133,11 @@ func (l *Link) greet(ctx context.Context) (time.Duration, error) {
 	interval := httpapi.Seconds(hello.Milliseconds / 1000)
 	if l.Session.ID == "" {
 		l.Session.Sequence = 0
+		if l.BeforeIdentify != nil {
+			if err := l.BeforeIdentify(ctx); err != nil {
+				return 0, err
+			}
+		}
 		return interval, l.write(ctx, opIdentify, l.Identify)
 	}
 	l.taken.Store(l.Session.Sequence)

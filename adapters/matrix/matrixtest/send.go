@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/core/chat"
@@ -63,7 +64,7 @@ func (f *Fake) sendMessage(r *http.Request) any {
 	case adaptertest.ServerError:
 		return refusal{status: http.StatusInternalServerError, Code: "M_UNKNOWN", Text: "Internal server error"}
 	case adaptertest.RateLimited:
-		return refusal{http.StatusTooManyRequests, "M_LIMIT_EXCEEDED", "Too many requests", fault.Wait.Milliseconds()}
+		return limitExceeded(fault)
 	case adaptertest.Refused:
 		return forbidden
 	}
@@ -96,6 +97,13 @@ func (f *Fake) sendMessage(r *http.Request) any {
 		}
 		return object{"event_id": eventID}
 	})(r)
+}
+
+// SynapseRate is Synapse's default for all that one account sends: messages, edits, reactions and redactions.
+var SynapseRate = chat.Rate{Every: 5 * time.Second, Burst: 10}
+
+func limitExceeded(fault adaptertest.Fault) refusal {
+	return refusal{http.StatusTooManyRequests, "M_LIMIT_EXCEEDED", "Too many requests", fault.Wait.Milliseconds()}
 }
 
 func (f *Fake) address(id chat.RoomID, c *content) chat.Address {
@@ -145,6 +153,9 @@ func (f *Fake) sendReaction(r *http.Request, _ *room) any {
 	if json.NewDecoder(r.Body).Decode(&c) != nil || c.RelatesTo.Type != "m.annotation" || f.noSeeds {
 		return forbidden
 	}
+	if fault := f.Spend(chat.Address{}); fault.Kind == adaptertest.RateLimited {
+		return limitExceeded(fault)
+	}
 	on, emoji := c.RelatesTo.EventID, c.RelatesTo.Key
 	if slices.ContainsFunc(f.seeds[on], func(s seed) bool { return s.emoji == emoji }) {
 		return refusal{status: http.StatusBadRequest, Code: "M_DUPLICATE_ANNOTATION", Text: "Can't send same reaction twice"}
@@ -171,6 +182,9 @@ func (f *Fake) redact(r *http.Request, _ *room) any {
 	i := slices.IndexFunc(f.seeds[on], func(s seed) bool { return s.id == r.PathValue("event") })
 	if i < 0 {
 		return forbidden
+	}
+	if fault := f.Spend(chat.Address{}); fault.Kind == adaptertest.RateLimited {
+		return limitExceeded(fault)
 	}
 	f.Unseed(on, f.seeds[on][i].emoji)
 	f.seeds[on] = slices.Delete(f.seeds[on], i, i+1)

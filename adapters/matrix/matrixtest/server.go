@@ -191,8 +191,14 @@ func eventsOf(entries []entry) []object {
 	return events
 }
 
+// messages answers with an empty chunk before each page, as a homeserver does for events that the bot may not see.
 func messages(r *http.Request, in *room) any {
-	entries, more := in.between(number(r, "to"), number(r, "from"), number(r, "limit"))
+	token, afterGap := strings.CutPrefix(r.FormValue("from"), "gap")
+	if !afterGap {
+		return object{"chunk": []object{}, "end": "gap" + token}
+	}
+	from, _ := strconv.Atoi(token)
+	entries, more := in.between(number(r, "to"), from, number(r, "limit"))
 	chunk := eventsOf(entries)
 	slices.Reverse(chunk)
 	if more {

@@ -67,7 +67,7 @@ func (f *Fake) routes() http.Handler {
 		"PUT /interactions/{id}":           f.acknowledge,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			status, body := http.StatusUnauthorized, object{"code": 11244, "message": "token not exist or expire"}
+			status, body := cmp.Or(f.currentRules().ExpiredStatus, http.StatusUnauthorized), object{"code": 11244, "message": "token not exist or expire"}
 			if f.accepts(r.Header.Get("Authorization")) {
 				status, body = serve(r)
 			}

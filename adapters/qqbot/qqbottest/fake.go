@@ -30,6 +30,8 @@ type Rules struct {
 	AnyLink      bool
 	// TokenSeconds is a token's stated life. Zero is two hours.
 	TokenSeconds int
+	// ExpiredStatus comes with the code for an expired token. Zero is 401.
+	ExpiredStatus int
 	// Mute leaves heartbeats unanswered.
 	Mute bool
 	// StallAnswers makes the acknowledgement of a press hang.

@@ -87,6 +87,9 @@ func (f *Fake) run(r *http.Request, method string, p params) (any, *failure) {
 	case method == "getUserStatus":
 		for _, number := range p.Recipient {
 			status := object{"recipient": number, "number": number, "uuid": uuidOf(approval.UserID(number)), "isRegistered": true}
+			if f.isStranger(approval.UserID(number)) {
+				status["uuid"] = strings.Replace(uuidOf(approval.UserID(number)), "abcdef", "fedcba", 1) // the number's own UUID
+			}
 			if f.Failing(adaptertest.Refused, chat.Address{User: approval.UserID(number)}) {
 				status["uuid"], status["isRegistered"] = nil, false
 			}
@@ -100,6 +103,12 @@ func (f *Fake) run(r *http.Request, method string, p params) (any, *failure) {
 		return nil, &failure{Code: -32601, Message: "Method not implemented"}
 	}
 	return results, nil
+}
+
+func (f *Fake) isStranger(user approval.UserID) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.strangers[user]
 }
 
 func groupAddress(id string) chat.Address { return chat.Address{Room: chat.RoomID("group:" + id)} }
@@ -177,8 +186,8 @@ func (f *Fake) record(to chat.Address, p params) *failure {
 		f.Post(m)
 	} else {
 		id = f.originals[p.EditTimestamp]
-		if original, ok := f.Message(id); !ok || original.To != to {
-			return nil // the daemon cannot know, and the apps ignore it
+		if original, ok := f.Message(id); !ok || original.To != to || to.User == Account {
+			return nil // the daemon cannot know, and the apps ignore it, as an iPhone does in Note to Self
 		}
 		f.Edit(id, show)
 	}

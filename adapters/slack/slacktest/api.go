@@ -125,6 +125,9 @@ func (f *Fake) write(r *http.Request, method string, to chat.Address) (answer ob
 			old.Text, old.Buttons, old.Fired, old.Time = m.Text, m.Buttons, m.Fired, m.Time
 		})
 	default:
+		if f.Failing(adaptertest.Refused, to) {
+			return nil, "channel_not_found"
+		}
 		// A private message names no event, so it goes to the person's latest.
 		if act, found := f.awaiting.Load(approval.UserID(r.FormValue("user"))); found {
 			f.Answer(act.(string), m.Text)

@@ -5,6 +5,7 @@ package slacktest
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -23,7 +24,8 @@ const (
 	SigningSecret = "fake-signing-secret"
 	BotID         = "U0FAKEBOT"
 
-	ticket = "fake-socket-ticket"
+	responseSecret = "fake-response-url"
+	ticket         = "fake-socket-ticket"
 )
 
 // The kinds of envelope.
@@ -44,7 +46,7 @@ type Fake struct {
 
 	overHTTP bool
 	posts    atomic.Int64
-	awaiting sync.Map // the id of each person's latest press or command, by approval.UserID
+	awaiting sync.Map // the id of each person's latest press, by approval.UserID
 	uploads  sync.Map // chat.File, by its id
 	socket
 }
@@ -65,6 +67,10 @@ func New(tb testing.TB) *Fake {
 	mux.HandleFunc("POST /api/{method}", f.serveAPI)
 	mux.HandleFunc("POST /upload/{id}", func(_ http.ResponseWriter, r *http.Request) {
 		f.uploads.Store(r.PathValue("id"), adaptertest.Upload(r, "file"))
+	})
+	mux.HandleFunc("POST /"+responseSecret+"/{act}", func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // a cut body shows nothing
+		f.acknowledged(envelope{kind: slashCommand, act: r.PathValue("act")}, body)
 	})
 	mux.HandleFunc("GET /socket", f.serveSocket)
 	f.URL = f.Serve(mux)
@@ -89,7 +95,9 @@ func (f *Fake) Config(approvers ...approval.UserID) string {
 }
 
 // Secrets implements adaptertest.Wire.
-func (*Fake) Secrets() []string { return []string{BotToken, AppToken, SigningSecret, ticket} }
+func (*Fake) Secrets() []string {
+	return []string{BotToken, AppToken, SigningSecret, ticket, responseSecret}
+}
 
 // User implements adaptertest.Wire.
 func (*Fake) User(n int) approval.UserID { return approval.UserID(fmt.Sprintf("U%08d", n+1)) }
@@ -130,11 +138,10 @@ func (f *Fake) Emit(act adaptertest.Act) {
 			"actions":   []object{{"type": "button", "block_id": "b", "action_id": "a", "value": act.Value}},
 		}})
 	case slashed && act.In.Thread == "" && !act.Bot && !act.Edited:
-		f.awaiting.Store(act.From, act.ID)
 		name, arguments, _ := strings.Cut(text, " ")
 		f.deliver(envelope{kind: slashCommand, act: act.ID, payload: object{
 			"command": name, "text": arguments, "trigger_id": "T" + act.ID, "is_enterprise_install": "false",
-			"user_id": act.From, "user_name": "user", "channel_id": channel,
+			"user_id": act.From, "user_name": "user", "channel_id": channel, "response_url": f.URL + "/" + responseSecret + "/" + act.ID,
 		}})
 	default:
 		event := object{"type": "message", "user": act.From, "channel": channel, "text": text, "ts": "1600000000." + act.ID}

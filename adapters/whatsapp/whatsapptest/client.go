@@ -202,6 +202,9 @@ func (c *client) SendMessage(ctx context.Context, jid types.JID, message *waE2E.
 	}[c.fake.Attempt(ctx, to).Kind]; err != nil {
 		return whatsmeow.SendResponse{}, cmp.Or(ctx.Err(), err)
 	}
+	if c.fake.isStranger(to.User) {
+		return whatsmeow.SendResponse{}, refusal(463)
+	}
 	if len(extra) != 1 || extra[0].ID == "" {
 		return whatsmeow.SendResponse{}, errors.New("a message with no id of its own cannot be repeated safely")
 	}

@@ -45,10 +45,11 @@ type Fake struct {
 	tb     testing.TB
 	device uint16
 
-	mu      sync.Mutex
-	linked  bool
-	queue   []*queued
-	arrived adaptertest.Bell
+	mu        sync.Mutex
+	linked    bool
+	strangers map[approval.UserID]bool
+	queue     []*queued
+	arrived   adaptertest.Bell
 }
 
 type queued struct {
@@ -65,7 +66,7 @@ func New(tb testing.TB) *Fake {
 
 // NewUnlinked returns a fake whose phone takes the first code that Link shows.
 func NewUnlinked(tb testing.TB) *Fake {
-	f := &Fake{tb: tb, device: uint16(devices.Add(1)%60_000) + 1}
+	f := &Fake{tb: tb, strangers: map[approval.UserID]bool{}, device: uint16(devices.Add(1)%60_000) + 1}
 	f.Core = adaptertest.NewCore(tb, f, adaptertest.Quirks{Redelivers: true, NamesNoWait: true, Quotes: true})
 	return f
 }
@@ -146,7 +147,23 @@ func (f *Fake) Event(act adaptertest.Act) *events.Message {
 }
 
 // Emit implements adaptertest.Wire.
-func (f *Fake) Emit(act adaptertest.Act) { f.enqueue(act.ID, f.Event(act)) }
+func (f *Fake) Emit(act adaptertest.Act) {
+	f.SetStranger(act.From, false)
+	f.enqueue(act.ID, f.Event(act))
+}
+
+// SetStranger says whether the account lacks a person's privacy token, which their first message brings.
+func (f *Fake) SetStranger(user approval.UserID, stranger bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.strangers[user] = stranger
+}
+
+func (f *Fake) isStranger(user approval.UserID) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.strangers[user]
+}
 
 // Push queues one of whatsmeow's events as given.
 func (f *Fake) Push(event any) { f.enqueue("", event) }
