@@ -229,7 +229,7 @@ func TestFollowUpsReachTheSessionAndTheChat(t *testing.T) {
 		for _, f := range items {
 			got = append(got, fmt.Sprint(f.Type, " ", f.Deliver))
 		}
-		if want := []string{"running true", "finished true", "denied false"}; !slices.Equal(got, want) || len(w.chat("#ops")) != 2 {
+		if want := []string{"running true", "finished true", "denied false"}; !slices.Equal(got, want) || len(w.chat("#ops")) != 3 {
 			t.Errorf("the session has %q, want %q, and the group has %d messages", got, want, len(w.chat("#ops")))
 		}
 
