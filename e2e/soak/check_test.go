@@ -35,6 +35,7 @@ const (
 	runsIfOK     rule = "only what was allowed runs"
 	runsOnce     rule = "what was allowed runs once"
 	cardsTrue    rule = "every card ends up showing the truth"
+	floodHeld    rule = "a flood is folded, and ends at once"
 	logIntact    rule = "the log's hash chain is whole"
 	progress     rule = "every call goes through in the end"
 )
@@ -58,12 +59,15 @@ type evidence struct {
 	runs   int
 }
 
-func (w *world) check(all []*request) (violations []violation) {
+func (w *world) check(all []*request, flood *flood) (violations []violation) {
 	s, db := w.openStore()
 	w.drain()
 	w.tapStrays(s, all)
 	w.drain()
 
+	if len(flood.requests) > 0 {
+		flood.check()
+	}
 	found := map[string]*evidence{}
 	for _, r := range all {
 		found[r.tag] = &evidence{events: map[audit.Type]int{}}
@@ -178,12 +182,23 @@ func (w *world) tapStrays(s *store.Store, all []*request) {
 	people.Wait()
 }
 
-func (r *request) knownCards(s *store.Store) int {
-	a, err := s.Approval(r.ctx, r.id)
-	if r.must(err); a == nil {
-		return 0
+func (r *request) deliveries(s *store.Store) ([]*store.Delivery, error) {
+	if r.role == asQuestion {
+		q, err := s.Question(r.ctx, approval.QuestionID(r.id))
+		if q == nil {
+			return nil, err
+		}
+		return s.QuestionDeliveries(r.ctx, q)
 	}
-	deliveries, err := s.Deliveries(r.ctx, a)
+	a, err := s.Approval(r.ctx, r.id)
+	if a == nil {
+		return nil, err
+	}
+	return s.Deliveries(r.ctx, a)
+}
+
+func (r *request) knownCards(s *store.Store) int {
+	deliveries, err := r.deliveries(s)
 	r.must(err)
 	refs := map[chat.Ref]bool{}
 	for _, d := range deliveries {
@@ -201,7 +216,7 @@ func readLog(ctx context.Context, db *sql.DB, found map[string]*evidence) error 
 		return err
 	}
 	defer rows.Close()
-	byID := map[approval.ID]*evidence{}
+	byID := map[string]*evidence{}
 	for previous := ""; rows.Next(); {
 		var data, hash string
 		var event audit.Event
@@ -214,10 +229,12 @@ func readLog(ctx context.Context, db *sql.DB, found map[string]*evidence) error 
 		if hash != audit.Link(previous, data) {
 			return fmt.Errorf("entry %d does not follow the one before", event.Seq)
 		}
-		if previous = hash; event.Type == audit.Requested {
-			byID[event.Approval] = found[tagPattern.FindString(event.Command)]
+		previous = hash
+		id := string(event.Approval) + "/" + string(event.Question)
+		if event.Type == audit.Requested || event.Type == audit.QuestionAsked {
+			byID[id] = found[tagPattern.FindString(event.Command)]
 		}
-		if e := byID[event.Approval]; e != nil {
+		if e := byID[id]; e != nil {
 			e.events[event.Type]++
 		}
 	}
@@ -242,10 +259,10 @@ func (r *request) check(e *evidence) {
 	if result := porcupine.CheckOperationsTimeout(model, r.history, patience); result != porcupine.Ok {
 		r.violate(linearizable, "%s%s", result, describe(r.history))
 	}
-	if n := e.events[audit.Requested]; n != 1 {
+	if n := e.events[audit.Requested] + e.events[audit.QuestionAsked]; n != 1 {
 		r.violate(askedOnce, "it was stored %d times", n)
 	}
-	if n := e.events[audit.Resolved]; n != 1 {
+	if n := e.events[audit.Resolved] + e.events[audit.QuestionAnswered] + e.events[audit.QuestionClosed]; n != 1 {
 		r.violate(decidedOnce, "it ended %d times", n)
 	}
 	for _, card := range e.cards {
@@ -271,7 +288,7 @@ func (r *request) checkRuns(status approval.Status, e *evidence) {
 	if status == approval.Allowed && (runs != 1 || redeemed != 1) {
 		r.violate(runsOnce, "it was redeemed %d times and ran %d times", redeemed, runs)
 	}
-	if r.byRun && closed(r.run.Done()) {
+	if r.role == byRun && closed(r.run.Done()) {
 		r.tally.add("requests: from a real bot run", 1)
 		want := map[approval.Status]int{approval.Denied: exitDenied, approval.Cancelled: exitUnanswered}[status]
 		if result := r.run.Wait(); result.Status != want {

@@ -5,6 +5,7 @@ package soak
 import (
 	"context"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -19,7 +20,7 @@ import (
 type mishap func(w *world, g *bottest.Gateway)
 
 func (w *world) schedule(kills int) []mishap {
-	rarer := []mishap{freeze, fillDisk}
+	rarer := []mishap{freeze, fillDisk, reload, reload}
 	if w.db != nil {
 		rarer = append(rarer, restartDatabase)
 	}
@@ -65,6 +66,24 @@ func kill(w *world, g *bottest.Gateway) {
 	w.tally.add("fault: kill -9", 1)
 	g.Process.Kill()
 	g.Serve()
+}
+
+// reload has each gateway refuse a broken config, and then take a changed one.
+func reload(w *world, _ *bottest.Gateway) {
+	w.tally.add("fault: config reloaded", 1)
+	hangUp := func(g *bottest.Gateway, logged string) {
+		count := func() int { return strings.Count(g.Process.Stderr.String(), logged) }
+		before := count()
+		g.Process.Signal(syscall.SIGHUP)
+		w.await("the log to say: "+logged, func() bool { return count() > before })
+	}
+	w.reloads++
+	for _, g := range w.gateways {
+		g.Configure(w.config() + "misspelt: true")
+		hangUp(g, "the config was not reloaded")
+		g.Configure(w.config())
+		hangUp(g, "config reloaded")
+	}
 }
 
 // freeze pauses a gateway. A leaseholder stays paused until its accounts have moved.

@@ -30,7 +30,10 @@ func verdictOf(record *approval.Record) verdict {
 	return v
 }
 
-func statusAfter(decision approval.Decision) approval.Status {
+func (r *request) statusAfter(decision approval.Decision) approval.Status {
+	if r.role == asQuestion {
+		return answeredStatus
+	}
 	if decision == approval.Deny {
 		return approval.Denied
 	}
@@ -42,6 +45,7 @@ func statusIn(text string) approval.Status {
 	for words, status := range map[string]approval.Status{
 		"Allowed once by": approval.Allowed, "Denied by": approval.Denied,
 		"The request expired": approval.Expired, "Withdrawn by": approval.Cancelled,
+		"Answered by": answeredStatus, "Closed: the agent is no longer waiting": approval.Cancelled,
 	} {
 		if strings.Contains(text, words) {
 			return status

@@ -30,12 +30,24 @@ const (
 	tapPatience = 3 * time.Second
 	// runEvery makes one request in so many come from a real bot run.
 	runEvery = 16
+	// questionEvery makes one in so many a question.
+	questionEvery = 8
 
 	// The exit statuses of bot run.
 	exitUnreachable, exitUnanswered, exitDenied = 69, 75, 77
 )
 
-// request is one request, and everybody who has to do with it.
+// role is how a request is made.
+type role int
+
+const (
+	byAPI role = iota
+	byRun
+	asQuestion
+	flooding
+)
+
+// request is one request or question, and everybody who has to do with it.
 type request struct {
 	*world
 	ctx context.Context
@@ -45,7 +57,7 @@ type request struct {
 	tag     string
 	account account
 	chat    chat.Address
-	byRun   bool
+	role    role
 
 	id approval.ID
 	// run is the bot run that asked, if one did.
@@ -63,17 +75,24 @@ type request struct {
 func (w *world) newRequest(n int) *request {
 	r := &request{
 		world: w, rand: rand.New(rand.NewPCG(w.seed, uint64(n)+1)), tag: fmt.Sprintf("soak%07d", n),
-		byRun: n%runEvery == runEvery-1, posted: make(chan struct{}),
+		posted: make(chan struct{}),
+	}
+	switch {
+	case n%runEvery == runEvery-1:
+		r.role = byRun
+	case n%questionEvery == 0:
+		r.role = asQuestion
 	}
 	r.account = w.accounts[r.rand.IntN(len(w.accounts))]
-	if r.chat = r.account.Group(r.rand.IntN(groups)); r.byRun {
+	r.chat = r.account.Group(r.rand.IntN(groups))
+	if r.role == byRun {
 		r.chat = chat.Address{User: r.account.User(r.rand.IntN(approvers))}
 	}
 	w.requests.Store(r.tag, r)
 	return r
 }
 
-func (r *request) sight(card adaptertest.Message) {
+func (r *request) noteCard(card adaptertest.Message) {
 	r.firstPosted.Do(func() {
 		r.card = card
 		close(r.posted)
@@ -86,9 +105,12 @@ func (r *request) live() {
 	defer cancel()
 	r.ctx = ctx
 	r.upset()
-	if r.byRun {
+	switch r.role {
+	case byRun:
 		r.spawn()
-	} else {
+	case asQuestion:
+		r.inquire()
+	default:
 		r.create()
 	}
 	if r.id == "" {
@@ -131,7 +153,7 @@ func (r *request) live() {
 		r.sabotage(r)
 	}
 	r.decide(decisions[r.rand.IntN(2)], "latecomer")
-	if !r.byRun {
+	if r.role != byRun {
 		r.redeem("latecomer")
 	}
 }
@@ -161,7 +183,9 @@ func (r *request) origin() *approval.Origin {
 
 func (r *request) create() {
 	ask := wire.Ask{Subject: approval.Subject{Kind: approval.Exec, Command: "deploy " + r.tag, Origin: r.origin()}}
-	if r.rand.IntN(10) == 0 {
+	if r.role == flooding {
+		ask.Agent = floodAgent
+	} else if r.rand.IntN(10) == 0 {
 		ask.TimeoutMs = 1 + r.rand.Int64N(200)
 	}
 	r.insist("the request", func() bool {
@@ -213,7 +237,7 @@ func (r *request) await(ended chan<- struct{}) {
 		}
 	}
 	close(ended)
-	if r.byRun {
+	if r.role == byRun {
 		select {
 		case <-r.run.Done():
 		case <-r.ctx.Done():
@@ -244,28 +268,52 @@ func (r *request) answered(err error) bool {
 	return true
 }
 
-func (r *request) path() string { return "/v1/approvals/" + string(r.id) }
-
-func (r *request) read(g *bottest.Gateway, wait string) (verdict, bool) {
-	var record approval.Record
-	began := r.now()
-	err := call(r.ctx, g, "GET "+r.path()+"?wait="+wait, "", nil, &record)
-	if err == nil {
-		r.record(began, input{}, output{answered: true, told: verdictOf(&record)})
+func (r *request) path() string {
+	if r.role == asQuestion {
+		return "/v1/questions/" + string(r.id)
 	}
-	return verdictOf(&record), r.answered(err)
+	return "/v1/approvals/" + string(r.id)
+}
+
+func (r *request) read(g *bottest.Gateway, wait string) (told verdict, answered bool) {
+	began, route := r.now(), "GET "+r.path()+"?wait="+wait
+	var record approval.Record
+	var question approval.Question
+	var err error
+	if r.role == asQuestion {
+		err = call(r.ctx, g, route, "", nil, &question)
+		told = verdictOfQuestion(&question)
+	} else {
+		err = call(r.ctx, g, route, "", nil, &record)
+		told = verdictOf(&record)
+	}
+	if err == nil {
+		r.record(began, input{}, output{answered: true, told: told})
+	}
+	return told, r.answered(err)
 }
 
 func (r *request) decide(decision approval.Decision, who string) bool {
-	return r.change("decision", wire.Answer{Decision: decision, Reason: who}, verdict{statusAfter(decision), who})
+	end := verdict{r.statusAfter(decision), who}
+	if r.role == asQuestion {
+		return r.change("reply", wire.Reply{Text: who}, end)
+	}
+	return r.change("decision", wire.Answer{Decision: decision, Reason: who}, end)
 }
 
 func (r *request) change(action string, body any, end verdict) bool {
-	var outcome wire.Outcome
+	var outcome struct {
+		wire.Outcome
+		Question *approval.Question
+	}
 	var out output
 	began := r.now()
 	err := call(r.ctx, r.anyGateway(), "POST "+r.path()+"/"+action, "", body, &outcome)
-	if err == nil {
+	switch {
+	case err != nil:
+	case r.role == asQuestion:
+		out = output{answered: true, told: verdictOfQuestion(outcome.Question), applied: &outcome.Applied}
+	default:
 		out = output{answered: true, told: verdictOf(outcome.Approval), applied: &outcome.Applied}
 	}
 	r.record(began, input{end: end}, out)
@@ -275,9 +323,9 @@ func (r *request) change(action string, body any, end verdict) bool {
 func (r *request) redeem(claim string) bool {
 	var outcome wire.Outcome
 	began := r.now()
-	err := call(r.ctx, r.anyGateway(), "POST "+r.path()+"/redeem", claim, wire.Redeem{}, &outcome)
+	err := call(r.ctx, r.anyGateway(), "POST /v1/approvals/"+string(r.id)+"/redeem", claim, wire.Redeem{}, &outcome)
 	out := output{answered: err == nil, mayRun: err == nil}
-	if refused(err, fault.Conflict) {
+	if refused(err, fault.Conflict) || (r.role == asQuestion && refused(err, fault.NotFound)) {
 		out.answered, err = true, nil
 	}
 	r.record(began, input{claim: claim}, out)
@@ -292,7 +340,7 @@ func (r *request) tap(card adaptertest.Message, user approval.UserID, decision a
 	if _, webhook := r.account.Fake.(adaptertest.WebhookFake); webhook {
 		r.account.SetGateway(r.anyGateway().URL)
 	}
-	in, began := input{end: verdict{statusAfter(decision), string(user)}}, r.now()
+	in, began := input{end: verdict{r.statusAfter(decision), string(user)}}, r.now()
 	receipt := r.account.Press(user, card, decision.Label())
 	ctx, cancel := context.WithTimeout(r.ctx, tapPatience)
 	defer cancel()

@@ -54,7 +54,7 @@ func TestSoakNoticesEachBrokenPromise(t *testing.T) {
 	w.sabotage = func(r *request) {
 		told, _ := r.read(w.anyGateway(), "0s")
 		// A request that vanishes with its card still open would leave that card owed for ever.
-		if r.byRun || !closed(r.posted) {
+		if r.role != byAPI || !closed(r.posted) {
 			return
 		}
 		if _, err := r.account.WaitOn(r.ctx, r.card.ID, func(m adaptertest.Message) bool { return len(m.Buttons) == 0 }); err != nil {
@@ -73,7 +73,7 @@ func TestSoakNoticesEachBrokenPromise(t *testing.T) {
 		}
 	}
 
-	violations := w.soak(60, nil)
+	violations := w.soak(70, 0, nil)
 	for _, c := range cases {
 		for _, broken := range c.broken {
 			if !slices.ContainsFunc(violations, func(v violation) bool { return v.tag == c.victim && v.rule == broken }) {

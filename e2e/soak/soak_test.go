@@ -19,7 +19,8 @@ import (
 
 var (
 	requestsFlag = flag.Int("requests", 160, "how many requests to make")
-	killsFlag    = flag.Int("kills", 3, "how many times to kill -9 a gateway; each other fault comes a tenth as often")
+	killsFlag    = flag.Int("kills", 3, "how many times to kill -9 a gateway; a reload comes a fifth as often, and each other fault a tenth")
+	floodFlag    = flag.Int("flood", 100, "how many more requests one agent makes in one chat; 0, or over ten")
 	seedFlag     = flag.Uint64("seed", 1, "fixes what each request does and the order of the faults, though not their timing")
 	storeFlag    = flag.String("store", "", "sqlite or postgres; by default both, the latter with -tags realservice")
 )
@@ -41,7 +42,7 @@ func TestSoak(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, start(t), *seedFlag)
-			violations := w.soak(*requestsFlag, w.schedule(*killsFlag))
+			violations := w.soak(*requestsFlag, *floodFlag, w.schedule(*killsFlag))
 			t.Logf("seed %d, %s:\n%s", w.seed, time.Since(w.began).Round(time.Second), &w.tally)
 			for _, v := range violations[:min(len(violations), 20)] {
 				t.Errorf("%s: %s: %s", v.tag, v.rule, v.detail)
@@ -57,10 +58,14 @@ func TestSoak(t *testing.T) {
 const inFlight = 200
 
 // soak spreads the faults evenly over the requests, and returns what went wrong.
-func (w *world) soak(requests int, faults []mishap) []violation {
+func (w *world) soak(requests, floodSize int, faults []mishap) []violation {
 	slots := make(chan struct{}, inFlight)
 	var open sync.WaitGroup
 	w.t.Cleanup(open.Wait)
+	flood := w.newFlood(requests, floodSize)
+	if floodSize > 0 {
+		open.Go(flood.live)
+	}
 	var all []*request
 	for wave := range len(faults) + 1 {
 		for len(all) < requests*(wave+1)/(len(faults)+1) {
@@ -77,7 +82,7 @@ func (w *world) soak(requests int, faults []mishap) []violation {
 		}
 	}
 	open.Wait()
-	return w.check(all)
+	return w.check(append(all, flood.requests...), flood)
 }
 
 // tally counts what happened, to show what a run covered.

@@ -67,6 +67,7 @@ type world struct {
 	// requests maps a tag to its *request.
 	requests  sync.Map
 	inflicted []episode
+	reloads   int
 	tally     tally
 	// sabotage, if set, may tamper with a request after its requester has finished.
 	sabotage func(*request)
@@ -82,13 +83,12 @@ func newWorld(t *testing.T, db database, seed uint64) *world {
 		account{slacktest.New(t), slack.Platform, approval.DefaultAccount},
 		account{msteamstest.New(t), msteams.Platform, approval.DefaultAccount})
 
-	members, replicas := w.config(), 1
+	replicas := 1
 	if db != nil {
 		w.storeURL, replicas = db.Database(), 2
-		members += fmt.Sprintf("store: {url: %q},", w.storeURL)
 	}
 	for range replicas {
-		w.gateways = append(w.gateways, bottest.Start(t, members))
+		w.gateways = append(w.gateways, bottest.Start(t, w.config()))
 	}
 	w.ran = w.gateways[0].Path("ran")
 	if err := os.Mkdir(w.ran, 0o700); err != nil {
@@ -97,17 +97,21 @@ func newWorld(t *testing.T, db database, seed uint64) *world {
 	var tails sync.WaitGroup
 	t.Cleanup(tails.Wait)
 	for _, a := range w.accounts {
-		tails.Go(func() { _, _ = a.Wait(t.Context(), 0, w.sight) }) // until the test ends
+		tails.Go(func() { _, _ = a.Wait(t.Context(), 0, w.noteCard) }) // until the test ends
 	}
 	w.began = time.Now()
 	return w
 }
 
-// config gives each request one card, in the chat that it came from.
+// config gives each request one card, in the chat that it came from. Each reload changes a
+// rule, and one account's approvers, which makes that account connect again.
 func (w *world) config() string {
 	byChannel := map[approval.Channel]string{}
-	for _, a := range w.accounts {
+	for n, a := range w.accounts {
 		users := make([]approval.UserID, approvers)
+		if w.reloads%len(w.accounts) == n {
+			users = append(users, "")
+		}
 		for i := range users {
 			users[i] = a.User(i)
 		}
@@ -118,15 +122,20 @@ func (w *world) config() string {
 	for name, accounts := range byChannel {
 		channels += fmt.Sprintf("%s: {accounts: {\n%s}},\n", name, accounts)
 	}
-	return `approvals: {exec: {enabled: true, mode: "session"}},` + "\nchannels: {\n" + channels + "},\n"
+	members := `approvals: {exec: {enabled: true, mode: "session"}},` + "\nchannels: {\n" + channels + "},\n"
+	members += fmt.Sprintf(`limits: {maxPendingPerAgent: 100000}, tools: {exec: {denylist: [{pattern: "unused%d"}]}},`, w.reloads)
+	if w.storeURL != "" {
+		members += fmt.Sprintf("store: {url: %q},", w.storeURL)
+	}
+	return members
 }
 
 var tagPattern = regexp.MustCompile(`soak\d{7}`)
 
-// sight hands a request its first open card.
-func (w *world) sight(m adaptertest.Message) bool {
+// noteCard hands a request its first open card.
+func (w *world) noteCard(m adaptertest.Message) bool {
 	if r, ok := w.requests.Load(tagPattern.FindString(m.Text)); ok && len(m.Buttons) > 0 {
-		r.(*request).sight(m)
+		r.(*request).noteCard(m)
 	}
 	return false
 }
