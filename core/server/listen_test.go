@@ -34,7 +34,10 @@ func (l *pipeListener) Close() error {
 // sendRaw starts a server for handler, writes request to it and returns the client's end.
 func sendRaw(t *testing.T, handler http.HandlerFunc, request string) net.Conn {
 	listener, g := &pipeListener{conns: make(chan net.Conn)}, &Gateway{Options: Options{Log: slog.New(slog.DiscardHandler)}}
-	go g.server(listener, handler)(t.Context())
+	var serving sync.WaitGroup
+	serve := g.server(listener, handler)
+	serving.Go(func() { serve(t.Context()) })
+	t.Cleanup(serving.Wait)
 	client, server := net.Pipe()
 	t.Cleanup(func() { _ = client.Close() })
 	listener.conns <- server
@@ -56,7 +59,6 @@ func TestABodyThatNeverComesIsGivenUpOn(t *testing.T) {
 				if _, err := io.ReadAll(client); err != nil {
 					t.Errorf("%s: the connection is still open: %v", announcement, err)
 				}
-				time.Sleep(time.Second) // the server lingers after it closes
 			})
 		}
 	}
