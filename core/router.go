@@ -186,7 +186,10 @@ func (r *Router) Committed(commit store.Commit) {
 		case change.Question != nil && change.Question.ResolvedAt.IsZero():
 			r.questionExpiry.SetBy(change.Question.Due())
 		}
-		r.hub.publish(change, r.audienceOfChange(change))
+		// Another replica's commits can arrive before the first config. Nobody is waiting yet.
+		if r.settings.Load() != nil {
+			r.hub.publish(change, r.audienceOfChange(change))
+		}
 	}
 }
 
