@@ -175,7 +175,11 @@ func (w *world) tapStrays(s *store.Store, all []*request) {
 				r.violate(cardsTrue, "a card from %s is open, and no kill explains it", card.SentAt.Format(time.StampMilli))
 			}
 			people.Go(func() {
-				w.await("an answer to a tap", func() bool { return r.tap(card, r.account.User(rand.N(approvers)), approval.AllowOnce, false) })
+				w.await("a tap to close a card of "+r.tag, func() bool {
+					r.tap(card, r.account.User(rand.N(approvers)), approval.AllowOnce, false)
+					now, _ := r.account.Message(card.ID)
+					return len(now.Buttons) == 0
+				})
 			})
 		}
 	}

@@ -332,8 +332,8 @@ func (r *request) redeem(claim string) bool {
 	return r.answered(err)
 }
 
-// tap presses a button, and reports whether the bot said how the request stands.
-func (r *request) tap(card adaptertest.Message, user approval.UserID, decision approval.Decision, twice bool) bool {
+// tap presses a button, and records what the bot said of how the request stands.
+func (r *request) tap(card adaptertest.Message, user approval.UserID, decision approval.Decision, twice bool) {
 	if r.chat.Direct() {
 		user = r.chat.User
 	}
@@ -353,6 +353,9 @@ func (r *request) tap(card adaptertest.Message, user approval.UserID, decision a
 		if !strings.Contains(text, "Already decided") && !r.chat.Direct() {
 			out.applied = new(true)
 		}
+	} else if r.role == asQuestion {
+		// The answer to such a tap names no question, so the model takes the tap as one that may have counted.
+		r.tally.add("chat: taps on a question", 1)
 	} else {
 		r.tally.add("chat: taps with no answer", 1)
 	}
@@ -361,5 +364,4 @@ func (r *request) tap(card adaptertest.Message, user approval.UserID, decision a
 		r.tally.add("platform: events repeated", 1)
 		r.account.Repeat(receipt)
 	}
-	return out.answered
 }
