@@ -57,6 +57,8 @@ func (r *Router) draft(ctx context.Context, set *settings, s submission, v polic
 		a.Binding = v.Binding.Digest()
 	} else if s.Kind == approval.Exec {
 		a.CommandDigest = digest(s.Command)
+	} else {
+		a.Binding = s.arguments.Digest()
 	}
 	a.Digest = subjectDigest(a.Owner, s.Subject, a.Binding)
 	var err error

@@ -9,6 +9,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/arguments"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 )
@@ -55,6 +56,10 @@ func (set *settings) evidenceFor(s *submission, masked *approval.Subject) json.R
 		e.Facts, e.Call, e.Masked = &facts, &call, !slices.Equal(call.Paths, s.query.Call.Paths)
 		if e.Masked {
 			facts = policy.SurveyTool(call, facts)
+		}
+		if s.arguments != nil {
+			shown := set.maskedArguments(s.query.Call, s.arguments)
+			call.Arguments, e.Masked = json.RawMessage(arguments.Text(shown)), e.Masked || shown.Digest() != s.arguments.Digest()
 		}
 	}
 	return audit.Snapshot(e)

@@ -11,6 +11,7 @@ import (
 	"approvalbot/core/chat/route"
 	"approvalbot/core/fault"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/arguments"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
@@ -36,6 +37,8 @@ type submission struct {
 	Direct
 	caller auth.Caller
 	query  policy.Query
+	// arguments are those of a tool call, if it has any.
+	arguments arguments.Values
 	// dryRun wants the verdict alone. So does deferAsk, of a call that the person at the desk may answer.
 	dryRun, deferAsk bool
 	// session is the caller's session as it stood before the verdict. It is nil if there is none yet.
@@ -87,15 +90,6 @@ func (r *Router) Exec(ctx context.Context, caller auth.Caller, exec wire.Exec, i
 	s.Subject, s.Options, s.IdempotencyKey = subjectOf(approval.Exec, exec.Caller, exec.Command.Cwd), exec.Options, idempotencyKey
 	s.Command, s.Env = exec.Command.Display(), exec.Command.Env
 	s.query = policy.Query{Command: &exec.Command, Facts: exec.Facts, Asking: exec.Asking}
-	return r.submit(ctx, s)
-}
-
-// Tool is Exec for an agent's tool call.
-func (r *Router) Tool(ctx context.Context, caller auth.Caller, tool wire.Tool, idempotencyKey string) (wire.Ruling, error) {
-	s := submission{caller: caller, deferAsk: tool.DeferAsk}
-	s.Subject, s.Options, s.IdempotencyKey = subjectOf(approval.Plugin, tool.Caller, tool.Call.Cwd), tool.Options, idempotencyKey
-	s.Tool, s.Title, s.Description, s.Detail, s.Severity = tool.Call.Name, tool.Title, tool.Description, tool.Detail, tool.Severity
-	s.query = policy.Query{Call: &tool.Call, Title: tool.Title, Facts: tool.Facts, Asking: tool.Asking}
 	return r.submit(ctx, s)
 }
 

@@ -10,6 +10,7 @@ import (
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
+	"approvalbot/core/policy/arguments"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
@@ -89,7 +90,14 @@ func (r *Router) Redeem(ctx context.Context, caller auth.Caller, id approval.ID,
 }
 
 func checkBound(a *store.Approval, redeem wire.Redeem) error {
-	if redeem.Binding != a.Binding || (redeem.Cwd != "" && redeem.Cwd != a.Cwd) || (redeem.Command != "" && digest(redeem.Command) != a.CommandDigest) {
+	values, err := arguments.Parse(redeem.Arguments)
+	if err != nil {
+		return fault.New(fault.Invalid, "%v", err)
+	}
+	if a.Kind == approval.Plugin && values.Digest() != a.Binding {
+		return fault.New(fault.Conflict, "request %s was allowed for other arguments; send those that it was made with, or ask again", a.ID.Short())
+	}
+	if cmp.Or(redeem.Binding, values.Digest()) != a.Binding || (redeem.Cwd != "" && redeem.Cwd != a.Cwd) || (redeem.Command != "" && digest(redeem.Command) != a.CommandDigest) {
 		return fault.New(fault.Conflict, "request %s was allowed for a different command, folder or binding; ask again", a.ID.Short())
 	}
 	return nil

@@ -41,6 +41,9 @@ func (k contract) translate(c toolCall, project string, machine policy.Machine) 
 		return action{}, err
 	}
 	request := wire.Tool{Call: policy.ToolCall{Name: c.name, Class: t.class, Paths: paths, Cwd: c.cwd}}
+	if t.class == policy.ToolFetch || t.class == policy.ToolOther {
+		request.Call.SetArguments(encode(c.args))
+	}
 	request.Title = t.title(c, paths)
 	if request.Detail, err = t.detail(c, paths, machine.Protected); err != nil {
 		return action{}, err

@@ -107,6 +107,7 @@ func (p Proxy) describe(call message, server, commandLine string) (wire.Tool, er
 		return wire.Tool{}, err
 	}
 	tool := policy.ToolCall{Name: "mcp__" + server + "__" + call.tool, Class: policy.ToolOther, Paths: toolpath.Distinct(args.paths), Cwd: p.Cwd}
+	tool.SetArguments(call.arguments)
 	return wire.Tool{
 		Caller: p.Caller, Options: p.Options, Call: tool,
 		Title: "Call " + call.tool + " on " + server, Description: "MCP server: " + commandLine, Detail: args.text.String(),

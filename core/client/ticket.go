@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/http/httptrace"
@@ -35,6 +36,8 @@ type Ticket struct {
 	client *Client
 	// claim tells this process's redemption from any other.
 	claim string
+	// arguments are those of a tool call, which its approval is bound to.
+	arguments json.RawMessage
 }
 
 // Ask asks a person.
@@ -51,7 +54,12 @@ func (c *Client) Exec(ctx context.Context, exec wire.Exec) (*Ticket, error) {
 
 // Tool puts an agent's tool call to policy, which may ask a person.
 func (c *Client) Tool(ctx context.Context, tool wire.Tool) (*Ticket, error) {
-	return c.ticket(submit[wire.Ruling](ctx, c, "/v1/tools", tool))
+	ticket, err := c.ticket(submit[wire.Ruling](ctx, c, "/v1/tools", tool))
+	if err != nil {
+		return nil, err
+	}
+	ticket.arguments = tool.Call.Arguments
+	return ticket, nil
 }
 
 func (c *Client) ticket(ruling wire.Ruling, err error) (*Ticket, error) {
@@ -153,7 +161,7 @@ func (t *Ticket) withdraw(ended context.Context) error {
 }
 
 func (t *Ticket) redeem(ctx context.Context) error {
-	var redeem wire.Redeem
+	redeem := wire.Redeem{Arguments: t.arguments}
 	if t.Binding != nil {
 		redeem.Binding = t.Binding.Digest()
 	}

@@ -9,6 +9,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/advice"
+	"approvalbot/core/policy/arguments"
 	"approvalbot/core/policy/effect"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/shell"
@@ -17,7 +18,7 @@ import (
 // judgeTool decides a tool call. Nothing settles one that asks but a person, so its Fallback is Deny.
 func (r *Rules) judgeTool(q Query) Verdict {
 	call := *q.Call
-	if q.Direct {
+	if q.Direct || call.Cwd == "" && len(call.Paths) == 0 && !call.Class.Reads() {
 		call.Cwd = path.Join("/", call.Cwd)
 	}
 	if call.Name == "" || !path.IsAbs(call.Cwd) {
@@ -79,7 +80,12 @@ func (r *Rules) toolGrant(asker Asker, wanted approval.Grant, checkout string) *
 
 func (r *Rules) decideTool(q Query, t *effect.Tool, team teamTerms) Verdict {
 	call := *q.Call
-	ruled, matched := r.ruling(t, call)
+	values, err := arguments.Parse(call.Arguments)
+	if err != nil {
+		return Verdict{Reason: err.Error()}
+	}
+	rules, doubt := r.toolRules(call.Name, values)
+	ruled, matched := ruling(rules, t, call)
 	needsPerson := q.needsPerson(len(t.Targets) > 0)
 	switch {
 	case matched && ruled == Deny:
@@ -96,12 +102,14 @@ func (r *Rules) decideTool(q Query, t *effect.Tool, team teamTerms) Verdict {
 	switch why := cmp.Or(needsPerson, t.Protected(r.protected)); {
 	case why != nil:
 		v = objecting(Ask, why)
+	case matched && ruled == Ask && doubt != "":
+		v = Verdict{Outcome: Ask, Reason: "a rule in tools.plugin.rules cannot be evaluated: " + doubt, Why: "A rule cannot be checked: " + doubt}
 	case matched && ruled == Ask:
 		v = Verdict{Outcome: Ask, Reason: "tools.plugin.rules says to ask about " + advice.Show(call.Name), Why: "A rule says to ask about it"}
 	case matched:
 		return Verdict{Outcome: Allow, Reason: "allowed by tools.plugin.rules"}
 	default:
-		v = r.unruledTool(q, t, team)
+		v = r.unruledTool(q, t, team, values.Digest())
 		if v.Outcome == Ask && q.Way == Follow && risk == nil {
 			return noObjection(v.Reason)
 		}
@@ -112,8 +120,8 @@ func (r *Rules) decideTool(q Query, t *effect.Tool, team teamTerms) Verdict {
 	return v
 }
 
-// unruledTool decides a call that no rule is about.
-func (r *Rules) unruledTool(q Query, t *effect.Tool, team teamTerms) Verdict {
+// unruledTool decides a call that no rule is about. digest is that of its arguments, if it has any.
+func (r *Rules) unruledTool(q Query, t *effect.Tool, team teamTerms, digest string) Verdict {
 	call, tool := *q.Call, advice.Show(q.Call.Name)
 	switch outside := t.Outside(); {
 	case outside != nil:
@@ -130,28 +138,61 @@ func (r *Rules) unruledTool(q Query, t *effect.Tool, team teamTerms) Verdict {
 		return v
 	}
 	grant := approval.Grant{Scope: approval.Tool, Pattern: call.Name, Dir: t.Project.Name, Summary: advice.Brief(call.Name)}
-	if found := r.toolGrant(q.Asker, grant, t.Project.Top); found != nil {
+	exact := grant
+	exact.Digest, exact.Summary = digest, advice.Brief(cmp.Or(q.Title, call.Name))
+	if found := cmp.Or(r.toolGrant(q.Asker, grant, t.Project.Top), r.toolGrant(q.Asker, exact, t.Project.Top)); found != nil {
 		return byGrant(found)
 	}
 	offer := approval.Offer{Scope: approval.Tool, Summary: tool + " in this project"}
+	if call.Cwd == "" {
+		v.Why, offer.Summary = "Nothing has allowed this use of "+tool+" yet", tool+" with any arguments"
+	}
+	// Nothing is known of what an in-house agent's tool does, so a plain Always remembers no more than was seen.
+	// Where a rule tests the arguments, allowing the whole tool would lift its limit.
+	limited := slices.ContainsFunc(r.tools, func(rule ToolRule) bool { return len(rule.Arguments) > 0 && namesTool(rule, call.Name) })
+	if digest != "" && (limited || q.Facts == nil || q.Facts.Describe().FactsVersion == 0) {
+		v.Offers = []approval.Offer{{Scope: approval.Exact, Summary: tool + " with exactly these arguments", Grants: []approval.Grant{exact}}}
+	}
+	if limited {
+		return v
+	}
 	// Leave to edit is given for the task at hand.
 	if call.Class == ToolWrite && q.Session != "" {
 		offer.Session, grant.Session = true, q.Session
 		v.Suggested = &approval.GrantTerms{Scope: approval.Tool, Session: true}
 	}
 	offer.Grants = []approval.Grant{grant}
-	v.Offers = []approval.Offer{offer}
+	v.Offers = append(v.Offers, offer)
 	return v
 }
 
-// ruling returns the strictest action of the rules that match. To allow, they must cover every path.
-func (r *Rules) ruling(t *effect.Tool, call ToolCall) (action Outcome, matched bool) {
-	action = Allow
-	allowed := make([]bool, len(t.Targets))
+func namesTool(rule ToolRule, name string) bool {
+	return rule.Tool == "" || rule.Tool == "*" || rule.Tool.Match(name)
+}
+
+// toolRules returns the rules for a tool whose tests its arguments do not fail. One that cannot be evaluated
+// is made to ask, and doubt says why.
+func (r *Rules) toolRules(name string, values arguments.Values) (rules []ToolRule, doubt string) {
 	for _, rule := range r.tools {
-		if rule.Tool != "" && rule.Tool != "*" && !rule.Tool.Match(call.Name) {
+		if !namesTool(rule, name) {
 			continue
 		}
+		result, why := rule.Arguments.Check(values)
+		if result == arguments.Unknown {
+			rule.Action, doubt = Ask, why
+		}
+		if result != arguments.Fail {
+			rules = append(rules, rule)
+		}
+	}
+	return rules, doubt
+}
+
+// ruling returns the strictest action of the rules that match. To allow, they must cover every path.
+func ruling(rules []ToolRule, t *effect.Tool, call ToolCall) (action Outcome, matched bool) {
+	action = Allow
+	allowed := make([]bool, len(t.Targets))
+	for _, rule := range rules {
 		hit := rule.Path == ""
 		pattern := Glob(pathname.Anchor(string(rule.Path), pathname.Escape(t.Files.Machine.Home), pathname.Escape(t.Project.Top)))
 		for i, target := range t.Targets {

@@ -2,6 +2,7 @@
 package wire
 
 import (
+	"encoding/json"
 	"time"
 
 	"approvalbot/core/approval"
@@ -129,6 +130,8 @@ type Cancel struct {
 type Redeem struct {
 	// Binding is the digest of the ruling's binding. A request made by Exec needs it.
 	Binding string `json:"binding,omitempty"`
+	// Arguments are needed for a tool call that had any, and must be the same.
+	Arguments json.RawMessage `json:"arguments,omitempty"`
 	// Command and Cwd, if set, must be those of a direct request.
 	Command string `json:"command,omitempty"`
 	Cwd     string `json:"cwd,omitempty"`

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/arguments"
 	"approvalbot/core/policy/exchange"
 )
 
@@ -104,12 +105,14 @@ type PluginConfig struct {
 	Rules []ToolRule `json:"rules,omitzero"`
 }
 
-// ToolRule decides an agent's tool calls by the tool's name and the paths that it is given.
+// ToolRule decides an agent's tool calls by the tool's name, and the paths and arguments that it is given.
 type ToolRule struct {
 	// Tool matches the tool's name. Unset, it matches every tool.
 	Tool Glob `json:"tool,omitzero"`
 	// Path is absolute, starts with ~/, or is relative to the project. Unset, it matches every call.
 	Path Glob `json:"path,omitzero"`
+	// Arguments must all pass. A call that they cannot be tested on asks.
+	Arguments arguments.Tests `json:"arguments,omitempty"`
 	// Action is deny when it is unset.
 	Action exchange.Outcome `json:"action"`
 }

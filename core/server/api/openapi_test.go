@@ -280,6 +280,7 @@ func compareSchema(t *testing.T, where string, schema *openapi3.Schema, goType r
 		schema = schema.OneOf[0].Value
 	}
 	switch {
+	case goType == reflect.TypeFor[json.RawMessage]() && schema.Type.Is("object"):
 	case !schema.Type.Is(want):
 		t.Errorf("%s is documented as %v, and is %s", where, schema.Type, want)
 	case want == "array":

@@ -1,0 +1,94 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"approvalbot/core/approval"
+	"approvalbot/core/auth"
+	"approvalbot/core/fault"
+	"approvalbot/core/mask"
+	"approvalbot/core/policy"
+	"approvalbot/core/policy/arguments"
+	"approvalbot/core/policy/preset"
+	"approvalbot/core/wire"
+)
+
+// maxCallTitle bounds the title that is made of a tool's name and arguments, in characters.
+const maxCallTitle = 200
+
+// Tool is Exec for an agent's tool call.
+func (r *Router) Tool(ctx context.Context, caller auth.Caller, tool wire.Tool, idempotencyKey string) (wire.Ruling, error) {
+	values, err := arguments.Parse(tool.Call.Arguments)
+	if err != nil {
+		return wire.Ruling{}, fault.New(fault.Invalid, "call.%v", err)
+	}
+	if tool.Call.Name == "" {
+		return wire.Ruling{}, fault.New(fault.Invalid, "a tool call needs call.name")
+	}
+	s := submission{caller: caller, deferAsk: tool.DeferAsk, arguments: values}
+	s.Subject, s.Options, s.IdempotencyKey = subjectOf(approval.Plugin, tool.Caller, tool.Call.Cwd), tool.Options, idempotencyKey
+	s.Tool, s.Title, s.Description, s.Detail, s.Severity = tool.Call.Name, cmp.Or(tool.Title, tool.Call.Name), tool.Description, tool.Detail, tool.Severity
+	// A hook or the MCP proxy lays out the call itself. For any other requester, the card shows what the approval is bound to.
+	if len(values) > 0 && tool.Facts.Machine.FactsVersion == 0 {
+		shown := r.settings.Load().maskedArguments(&tool.Call, values)
+		s.Title = cmp.Or(tool.Title, callTitle(tool.Call.Name, shown))
+		s.Detail = strings.TrimSuffix(listArguments(shown)+tool.Detail, "\n")
+	}
+	s.query = policy.Query{Call: &tool.Call, Title: s.Title, Facts: tool.Facts, Asking: tool.Asking}
+	return r.submit(ctx, s)
+}
+
+func callTitle(name string, shown arguments.Values) string {
+	title := name + " " + arguments.Text(shown)
+	if cut := fmt.Sprintf("%.*s", maxCallTitle-1, title); cut != title {
+		return cut + "…"
+	}
+	return title
+}
+
+// listArguments writes one argument a line, as JSON, so that no value can pose as another argument.
+func listArguments(values arguments.Values) string {
+	var lines strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		fmt.Fprintf(&lines, "%s: %s\n", arguments.Text(name), arguments.Text(values[name]))
+	}
+	return lines.String()
+}
+
+// maskedArguments returns a call's arguments as they may be shown and stored.
+func (set *settings) maskedArguments(call *policy.ToolCall, values arguments.Values) arguments.Values {
+	toCredential := slices.ContainsFunc(call.Paths, preset.Credential)
+	var masked func(key string, value any) any
+	masked = func(key string, value any) any {
+		switch value := value.(type) {
+		case map[string]any:
+			members := make(map[string]any, len(value))
+			for name, member := range value {
+				members[name] = masked(name, member)
+			}
+			return members
+		case []any:
+			items := make([]any, len(value))
+			for i, item := range value {
+				items[i] = masked(key, item)
+			}
+			return items
+		case string:
+			if toCredential && mask.IsContent(key) {
+				return mask.Hidden
+			}
+			return set.mask.Env(key, value)
+		case fmt.Stringer: // a number
+			if shown := set.mask.Env(key, value.String()); shown != value.String() {
+				return shown
+			}
+		}
+		return value
+	}
+	return masked("", map[string]any(values)).(map[string]any)
+}
