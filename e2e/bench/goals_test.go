@@ -18,7 +18,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"approvalbot/adapters/adaptertest"
+	"approvalbot/adapters/telegram/telegramtest"
 	"approvalbot/core/approval"
+	"approvalbot/core/chat"
 	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
 	"approvalbot/internal/pgtest"
@@ -165,4 +168,28 @@ func BenchmarkWaitingConnection(b *testing.B) {
 	}
 	must(b, waiters.Wait())
 	reportAtMost(fmt.Sprintf("Memory for each of %d waiting connections", len(ids)), " KiB", float64(after.resident-before.resident)/1024/float64(len(ids)), 20)
+}
+
+// BenchmarkFlood times what a person waits for while one agent's requests fill a Telegram chat that takes a message a second.
+func BenchmarkFlood(b *testing.B) {
+	const queued, goal = 1000, 3
+	tg := telegramtest.New(b)
+	tg.LimitChats(chat.Rate{Every: time.Second, Burst: 1})
+	person := tg.User(0)
+	g := startOnDisk(b, "channels: {telegram: "+tg.Config(person)+"}")
+	tg.AwaitListener(b)
+	askAll(b, g, "runaway", queued)
+	timeUntil := func(what string, cause func(), shown func(adaptertest.Message) bool) adaptertest.Message {
+		began := time.Now()
+		cause()
+		m := tg.Await(b, shown)
+		reportAtMost(fmt.Sprintf("With %d requests queued for a chat: %s", queued, what), " s", time.Since(began).Seconds(), goal)
+		return m
+	}
+	card := timeUntil("another agent's card", func() { askAll(b, g, "deployer", 1) },
+		func(m adaptertest.Message) bool { return strings.Contains(m.Text, "deployer-job") })
+	timeUntil("a closing edit", func() { tg.Press(person, card, approval.Deny.Label()) },
+		func(m adaptertest.Message) bool { return m.ID == card.ID && len(m.Buttons) == 0 })
+	timeUntil("a reply", func() { tg.Type(person, card.To, "/whoami") },
+		func(m adaptertest.Message) bool { return strings.Contains(m.Text, "Your id") })
 }
