@@ -25,8 +25,10 @@ type modelCall struct {
 
 func says(text string) modelCall { return modelCall{input: text} }
 
-// modelFails makes the model's API refuse the request for good.
+// modelFails makes the model's API refuse every request until one holds retryWords.
 var modelFails = modelCall{tool: "fail"}
+
+const retryWords = "have another go"
 
 // scriptedModel speaks the streaming APIs of all four agents. It takes its
 // turns from the test, and hands back what the agent told it of each call.
@@ -42,7 +44,8 @@ type scriptedModel struct {
 	mu    sync.Mutex
 	turns int
 	// open is set while a call has no result.
-	open bool
+	open    bool
+	failing bool
 }
 
 func newScriptedModel(t *testing.T) *scriptedModel {
@@ -93,12 +96,17 @@ func (m *scriptedModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.open = false
 		m.results <- lastResult(history)
 	}
+	// Agents try a refused request again in other forms.
+	m.failing = m.failing && !strings.Contains(string(body), retryWords)
+	if m.failing {
+		refuseRequest(w)
+		return
+	}
 	select {
 	case call := <-m.calls:
 		if call == modelFails {
-			w.Header().Set("Content-Type", "application/json")
-			w.WriteHeader(http.StatusBadRequest)
-			fmt.Fprint(w, `{"type":"error","error":{"type":"invalid_request_error","message":"the model is out of order"}}`)
+			m.failing = true
+			refuseRequest(w)
 			return
 		}
 		m.turns++
@@ -106,6 +114,12 @@ func (m *scriptedModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		speak(w, fmt.Sprint("call_", m.turns), call)
 	case <-r.Context().Done():
 	}
+}
+
+func refuseRequest(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusBadRequest)
+	fmt.Fprint(w, `{"type":"error","error":{"type":"invalid_request_error","message":"the model is out of order"}}`)
 }
 
 // sessionTitle is what the model calls every conversation.

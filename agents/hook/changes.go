@@ -24,7 +24,7 @@ func (h *handler) git(ctx context.Context, emptied []string, args ...string) []s
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "git", append([]string{"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=", "-c", "core.quotePath=false"}, args...)...)
-	cmd.Dir, cmd.WaitDelay = h.project(), time.Second
+	cmd.Dir, cmd.WaitDelay = h.project().Top, time.Second
 	cmd.Env = append(slices.Clone(h.Environ), "GIT_OPTIONAL_LOCKS=0", "GIT_ALLOW_PROTOCOL=", fmt.Sprint("GIT_CONFIG_COUNT=", len(emptied)))
 	for i, key := range emptied {
 		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=", i))

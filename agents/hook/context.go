@@ -12,8 +12,8 @@ import (
 )
 
 // sessionContext is what the event and the agent's files say about the conversation. The gateway adds its task.
-func (h *handler) sessionContext(cwd string) approval.Context {
-	c := approval.Context{Title: h.title(), Branch: branch(Project(cwd)), Subagent: h.event.Subagent}
+func (h *handler) sessionContext() approval.Context {
+	c := approval.Context{Title: h.title(), Branch: branch(h.project().Top), Subagent: h.event.Subagent}
 	// Codex reports "default" in every mode, and OpenCode's usual agent is not worth a mention.
 	if h.Agent != Codex && h.event.Mode != "build" {
 		c.Mode = h.event.Mode
@@ -23,7 +23,7 @@ func (h *handler) sessionContext(cwd string) approval.Context {
 
 // callContext adds the agent's own description of a call. Another tool's argument of that name means something else.
 func (h *handler) callContext(c toolCall) approval.Context {
-	context := h.sessionContext(c.cwd)
+	context := h.sessionContext()
 	if t, builtIn := h.tools[c.name]; builtIn {
 		description, _ := c.args.text("description")
 		instruction, _ := c.args.text("instruction")

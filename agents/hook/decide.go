@@ -25,7 +25,8 @@ func (h *handler) decide(ctx context.Context, stage stage) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	h.Host = h.withWorkingFiles(c.cwd)
+	h.event.Cwd = c.cwd
+	h.Host = h.withWorkingFiles()
 	h.Caller.Context = h.callContext(c)
 	switch {
 	case stage == beforeCall:

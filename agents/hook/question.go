@@ -11,7 +11,6 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
-	"approvalbot/core/wire"
 )
 
 const (
@@ -104,7 +103,7 @@ func (h *handler) ask(ctx context.Context, c toolCall, blocking bool) ([]*approv
 	var answered []*approval.Question
 	for _, inquiry := range inquiries {
 		inquiry.Blocking = blocking
-		q, err := h.Gateway.Inquire(ctx, wire.Question{Caller: h.Caller, Project: h.project(), TimeoutMs: h.Options.TimeoutMs, Inquiry: inquiry})
+		q, err := h.inquire(ctx, inquiry)
 		if err != nil {
 			return nil, err
 		}

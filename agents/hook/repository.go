@@ -1,21 +1,17 @@
 package hook
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"approvalbot/core/policy/lookup"
 )
 
-// Project returns the top of the work tree that holds dir, or dir itself outside any.
-func Project(dir string) string {
-	home, _ := os.UserHomeDir()
-	// A repository of dotfiles in the home folder does not make one project of everything below it.
-	for up := dir; up != home && up != filepath.Dir(up); up = filepath.Dir(up) {
-		if _, err := os.Lstat(filepath.Join(up, ".git")); err == nil {
-			return up
-		}
-	}
-	return dir
+// project returns the repository that the agent works in, as policy sees it.
+func (h *handler) project() lookup.Project {
+	return lookup.New(h.Host).Project(resolve(cmp.Or(h.Project, h.event.Cwd)))
 }
 
 // branch returns the branch that is checked out in a project, or "". Starting git would double the cost of a hook call.

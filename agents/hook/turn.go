@@ -34,7 +34,7 @@ func (h *handler) report(ctx context.Context, stage stage, stdout io.Writer) err
 		return nil
 	}
 	reply, err := bounded(ctx, windDown, func() (string, error) {
-		h.Caller.Context = h.sessionContext(h.event.Cwd)
+		h.Caller.Context = h.sessionContext()
 		switch stage {
 		case atPrompt:
 			return "", h.turnStarted(ctx)
@@ -66,10 +66,17 @@ func (h *handler) report(ctx context.Context, stage stage, stdout io.Writer) err
 	return h.print(stdout, answer{verdict: resume, reason: reply})
 }
 
-func (h *handler) project() string { return Project(cmp.Or(h.Project, h.event.Cwd)) }
+func (h *handler) inquire(ctx context.Context, inquiry approval.Inquiry) (*approval.Question, error) {
+	question := wire.Question{Caller: h.Caller, Project: h.project().Name, Inquiry: inquiry}
+	// The time that --timeout gives is for answering, and a finished turn waits for as long as the gateway lets it.
+	if inquiry.Kind != approval.KindTurn {
+		question.TimeoutMs = h.Options.TimeoutMs
+	}
+	return h.Gateway.Inquire(ctx, question)
+}
 
 func (h *handler) tell(ctx context.Context, event wire.Happening) (wire.SessionStatus, error) {
-	return h.Gateway.Tell(ctx, wire.SessionEvent{Caller: h.Caller, Project: h.project(), Event: event})
+	return h.Gateway.Tell(ctx, wire.SessionEvent{Caller: h.Caller, Project: h.project().Name, Event: event})
 }
 
 // turn is what the start of a turn notes for its end.
@@ -140,7 +147,7 @@ func (h *handler) turnEnded(ctx context.Context) (reply string, err error) {
 	if h.movedOn() {
 		return "", nil
 	}
-	q, err := h.Gateway.Inquire(ctx, wire.Question{Caller: h.Caller, Project: h.project(), Inquiry: end})
+	q, err := h.inquire(ctx, end)
 	if err != nil || q.DeskOnly {
 		return "", err
 	}
@@ -210,7 +217,7 @@ func clip(text string) string {
 // so the reply cannot be left in the queue for whoever resumes it.
 func (h *handler) queueForCodex(ctx context.Context, reply string) {
 	codex := "codex"
-	if bundled := codexPrograms(h.getenv("PATH"), h.project()); bundled != nil {
+	if bundled := codexPrograms(h.getenv("PATH"), h.project().Top); bundled != nil {
 		codex = filepath.Join(bundled[0], "..", "bin", "codex")
 	}
 	out, err := exec.CommandContext(ctx, codex, "queue", "--thread="+string(h.event.Session), "--message="+reply).CombinedOutput()
@@ -237,6 +244,6 @@ func (h *handler) notified(ctx context.Context) error {
 func (h *handler) sayDeskWaits(ctx context.Context, about string) {
 	if h.Caller.Session != "" {
 		notice := approval.Inquiry{Kind: approval.KindQuestion, Text: clip(about), DeskOnly: true}
-		_, _ = h.Gateway.Inquire(ctx, wire.Question{Caller: h.Caller, Project: h.project(), Inquiry: notice})
+		_, _ = h.inquire(ctx, notice)
 	}
 }

@@ -31,7 +31,7 @@ func (h *handler) codexFolder() string {
 
 // withWorkingFiles returns the host with the folders of the agent's plans, saved tool output, background logs
 // and skills. Its settings, its login and other conversations are in none of them.
-func (h *handler) withWorkingFiles(cwd string) policy.Host {
+func (h *handler) withWorkingFiles() policy.Host {
 	m := h.Host.Describe()
 	temp := cmp.Or(h.getenv("TMPDIR"), "/tmp")
 	sharedSkills := filepath.Join(h.home(), ".agents", "skills")
@@ -48,7 +48,7 @@ func (h *handler) withWorkingFiles(cwd string) policy.Host {
 		}
 	case Codex:
 		m.Readable = append(under(h.codexFolder(), "skills", "plugins/cache"), sharedSkills)
-		m.Programs = codexPrograms(m.Path, Project(cmp.Or(h.Project, cwd)))
+		m.Programs = codexPrograms(m.Path, h.project().Top)
 	case Gemini:
 		own := filepath.Join(cmp.Or(h.getenv("GEMINI_CLI_HOME"), h.home()), ".gemini")
 		m.Readable = append(under(own, "skills", "tmp/background-processes"), sharedSkills)

@@ -10,6 +10,8 @@ import (
 
 	"approvalbot/agents/hook"
 	"approvalbot/core/config/json5"
+	"approvalbot/core/policy"
+	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/pathname"
 )
 
@@ -77,6 +79,8 @@ func variablesSet(names ...string) []Problem {
 	return problems
 }
 
+func projectTop(dir string) string { return lookup.New(policy.NewOS(os.Getenv)).Project(dir).Top }
+
 // systemFolder is where an administrator's settings are, given the folder's name on Linux and on macOS.
 func systemFolder(linux, mac string) string {
 	if runtime.GOOS == "darwin" {
@@ -91,7 +95,7 @@ func (t Target) claudeSwitches(dir string) []Problem {
 	managed := readLayers(append([]string{filepath.Join(system, "managed-settings.json")}, dropIns...)...)
 
 	paths := []string{t.Path}
-	for _, project := range slices.Compact([]string{hook.Project(dir), dir}) {
+	for _, project := range slices.Compact([]string{projectTop(dir), dir}) {
 		paths = append(paths, filepath.Join(project, ".claude", "settings.json"), filepath.Join(project, ".claude", "settings.local.json"))
 	}
 	all := append(readLayers(paths...), managed...)
@@ -101,7 +105,7 @@ func (t Target) claudeSwitches(dir string) []Problem {
 func (t Target) geminiSwitches(dir string) []Problem {
 	system := cmp.Or(os.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), filepath.Join(systemFolder("gemini-cli", "GeminiCli"), "settings.json"))
 	defaults := cmp.Or(os.Getenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json"))
-	all := readLayers(defaults, t.Path, filepath.Join(hook.Project(dir), ".gemini", "settings.json"), filepath.Join(dir, ".gemini", "settings.json"), system)
+	all := readLayers(defaults, t.Path, filepath.Join(projectTop(dir), ".gemini", "settings.json"), filepath.Join(dir, ".gemini", "settings.json"), system)
 
 	problems := all.forbid("false", "hooksConfig", "enabled")
 	// The lists of disabled hooks add up, so any file that names ours counts.
