@@ -106,10 +106,16 @@ func checkNothingIsLost(t *testing.T, original string, s *store.Store) {
 	mustSucceed(t, err)
 	defer db.Close()
 	checkChatKeys(t, s)
-	for query, read := range map[string]func(seq int64, a, b string) (any, error){
-		"SELECT seq, id, '', data FROM approvals":  func(_ int64, id, _ string) (any, error) { return s.Approval(ctx, approval.ID(id)) },
-		"SELECT seq, '', '', data FROM deliveries": func(seq int64, _, _ string) (any, error) { return s.Delivery(ctx, seq) },
-		"SELECT seq, data, '', data FROM events":   func(_ int64, body, _ string) (any, error) { return audit.Row{Body: []byte(body)}.Event() },
+	readers := map[string]func(seq int64, a, b string) (any, error){
+		"SELECT seq, id, '', data FROM approvals": func(_ int64, id, _ string) (any, error) { return s.Approval(ctx, approval.ID(id)) },
+		"SELECT seq, '', '', data FROM deliveries": func(seq int64, _, _ string) (any, error) {
+			d, err := s.Delivery(ctx, seq)
+			if err != nil || d.Ref == "" {
+				return d, err
+			}
+			return s.DeliveryByRef(ctx, d.Place.Account, d.Ref) // as a reply to it would
+		},
+		"SELECT seq, data, '', data FROM events": func(_ int64, body, _ string) (any, error) { return audit.Row{Body: []byte(body)}.Event() },
 		"SELECT seq, agent, session, data FROM followups": func(seq int64, agent, session string) (any, error) {
 			found, err := s.FollowUps(ctx, "", approval.AgentID(agent), approval.SessionKey(session), seq-1, 1)
 			return append(found, nil)[0], err
@@ -123,7 +129,14 @@ func checkNothingIsLost(t *testing.T, original string, s *store.Store) {
 			}
 			return store.Bucket[json.RawMessage](bucket).Get(ctx, s.Reader, name)
 		},
-	} {
+	}
+	var format int
+	mustSucceed(t, db.QueryRow("SELECT max(version_id) FROM goose_db_version").Scan(&format))
+	if format >= 4 {
+		readers["SELECT seq, '', '', data FROM sessions"] = func(seq int64, _, _ string) (any, error) { return s.SessionAt(ctx, seq) }
+		readers["SELECT seq, '', '', data FROM questions"] = func(seq int64, _, _ string) (any, error) { return s.QuestionAt(ctx, seq) }
+	}
+	for query, read := range readers {
 		rows, err := db.Query(query)
 		mustSucceed(t, err)
 		count := 0

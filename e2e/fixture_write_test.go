@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -40,7 +41,7 @@ func TestKeepANewStore(t *testing.T) {
 // writeStoreFixture fills a store with one of everything, and keeps it for both databases.
 func writeStoreFixture(t *testing.T, dir string) {
 	ctx := t.Context()
-	g, tg := bottest.StartTelegram(t, "")
+	g, tg := bottest.StartTelegram(t, `people: {alice: ["telegram:42"]}`)
 	caller := wire.Caller{Session: "release", Host: "builder"}
 	ask := func(s approval.Subject, o wire.Options) *client.Ticket {
 		s.Session, s.Host, s.Cwd = caller.Session, caller.Host, "/srv/app"
@@ -73,6 +74,21 @@ func writeStoreFixture(t *testing.T, dir string) {
 	g.Operator("deny", string(ask(command("printf 'a\x00b\u202e'"), wire.Options{}).Approval.ID)).Expect(0)
 	tg.Type(tg.User(0), tg.Group(0), "/whoami")
 	tg.Await(t, func(m adaptertest.Message) bool { return m.To == tg.Group(0) })
+	owned := g.Client(g.Token("--scope", "request", "--person", "alice"))
+	for _, text := range []string{"Which region?", "Which day?"} {
+		inquiry := approval.Inquiry{Text: text, Options: []approval.Option{{Label: "This one"}, {Label: "That one"}}}
+		question, err := owned.Inquire(ctx, wire.Question{Caller: caller, Inquiry: inquiry})
+		mustSucceed(t, err)
+		card := tg.Await(t, func(m adaptertest.Message) bool { return strings.Contains(m.Text, text) })
+		if text == "Which region?" {
+			tg.Press(tg.User(0), card, "That one")
+			_, err = owned.AwaitReply(ctx, question)
+			mustSucceed(t, err)
+		}
+	}
+	_, err = owned.Ask(ctx, wire.Ask{Subject: command("make owned")})
+	mustSucceed(t, err)
+	g.Operator("invite", "bob").Expect(0)
 	g.Operator("allowlist", "add", "/usr/bin/true").Expect(0)
 	document, err := g.Admin.Policy(ctx)
 	mustSucceed(t, err)

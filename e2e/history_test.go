@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"regexp"
+	"strings"
 	"testing"
 
 	"approvalbot/core/client"
@@ -70,4 +71,19 @@ func TestHistoryFindsWhatAGrantCameFromAndWhatItAllowed(t *testing.T) {
 	g.Operator("grants", "revoke", grant).Expect(0)
 	g.Operator("history", "--search", grant).Expect(0, id)
 	g.Operator("history", "--search", grant, "--unasked").Expect(0, "touch made")
+
+	g.Bot("run", "--session", "other", "--timeout", "1ms", "--", "touch", "elsewhere").Expect(75)
+	sessions, err := g.Admin.Sessions(t.Context(), wire.Paging{})
+	mustSucceed(t, err)
+	for _, session := range sessions.Items {
+		asked := g.Operator("history", "--session", string(session.ID)).Expect(0).Stdout
+		unasked := g.Operator("history", "--session", string(session.ID), "--unasked").Expect(0).Stdout
+		isTask := session.Key == "task"
+		if strings.Contains(asked, "made") != isTask || strings.Contains(asked, "elsewhere") == isTask || strings.Contains(unasked, "made") != isTask {
+			t.Errorf("session %s has\n%s%s", session.Key, asked, unasked)
+		}
+	}
+	if len(sessions.Items) != 2 {
+		t.Errorf("%d sessions", len(sessions.Items))
+	}
 }
