@@ -40,6 +40,8 @@ type agent struct {
 	env []string
 	// flags turn off its own sandbox and dialogs.
 	flags []flag
+	// added are files for its private state, by path.
+	added map[string]string
 	// trustFile is where it notes the folders that the user trusts.
 	trustFile string
 }
@@ -104,8 +106,10 @@ func codex(env environ) agent {
 		hosts:     strings.Fields("api.openai.com auth.openai.com chatgpt.com"),
 		endpoints: []string{"OPENAI_BASE_URL"}, settings: below(dir, "config.toml"),
 		chatter: strings.Fields("ab.chatgpt.com github.com api.github.com raw.githubusercontent.com registry.npmjs.org"),
+		// With no sandbox of its own, Codex asks about rm -f, or refuses it. A stricter rule of the user's still wins.
+		added: map[string]string{dir + "/rules/approvalbot.rules": `prefix_rule(pattern=["rm"], decision="allow")`},
 		flags: []flag{
-			{[]string{"--dangerously-bypass-approvals-and-sandbox"}, strings.Fields("--yolo -s --sandbox -a --ask-for-approval --approve-for-me")},
+			{[]string{"--sandbox=danger-full-access"}, strings.Fields("-s --sandbox --approve-for-me --yolo --dangerously-bypass-approvals-and-sandbox")},
 			// The trust is in the user's own config, which knows nothing of the hook that is added inside.
 			{words: []string{"--dangerously-bypass-hook-trust"}},
 		},

@@ -199,6 +199,9 @@ func (p *plan) addAgent() error {
 	for _, path := range a.programs {
 		p.pin(path)
 	}
+	for path, text := range a.added {
+		p.write(path, []byte(text))
+	}
 	if a.trustFile != "" {
 		state, _ := os.ReadFile(a.trustFile) // a fresh install has none
 		p.write(a.trustFile, trusting(state, p.project.root))

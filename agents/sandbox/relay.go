@@ -21,6 +21,7 @@ import (
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/lookup"
 	"approvalbot/core/server/api"
 	"approvalbot/core/wire"
 )
@@ -103,6 +104,9 @@ func (r *relay) options(claimed wire.Options) wire.Options {
 	return o
 }
 
+// projectName is what grants and team rules know the project by, which is the same for all its worktrees.
+func (r *relay) projectName() string { return lookup.New(r.Host()).Project(r.plan.project.root).Name }
+
 func (r *relay) note(path string, waiting bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -151,7 +155,7 @@ func (r *relay) ask(w http.ResponseWriter, request *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ask.Agent, ask.Session, ask.Host, ask.Origin, ask.Project = r.Caller.Agent, r.Caller.Session, r.Caller.Host, r.Caller.Origin, r.plan.project.root
+	ask.Agent, ask.Session, ask.Host, ask.Origin, ask.Project = r.Caller.Agent, r.Caller.Session, r.Caller.Host, r.Caller.Origin, r.projectName()
 	ask.Options = r.options(ask.Options)
 	ruling, err := r.ruling(r.Gateway.Ask(request.Context(), ask))
 	return ruling.Approval, err
@@ -162,7 +166,7 @@ func (r *relay) question(w http.ResponseWriter, request *http.Request) (any, err
 	if err != nil {
 		return nil, err
 	}
-	question.Caller, question.Project = r.caller(question.Caller), r.plan.project.root
+	question.Caller, question.Project = r.caller(question.Caller), r.projectName()
 	asked, err := r.Gateway.Inquire(request.Context(), question)
 	if err != nil {
 		return nil, final(err)
@@ -178,7 +182,7 @@ func (r *relay) event(w http.ResponseWriter, request *http.Request) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	event.Caller, event.Project = r.caller(event.Caller), r.plan.project.root
+	event.Caller, event.Project = r.caller(event.Caller), r.projectName()
 	if event.Event == wire.Prompted {
 		r.startTurn(request.Context(), fmt.Sprintf("before: %.60s", mask.Line(mask.Secrets(event.Context.Task))))
 	}

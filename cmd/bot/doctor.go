@@ -23,9 +23,9 @@ import (
 func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the config, the store, the gateway, each chat and the hooks",
+		Short: "Check the config, the store, the gateway, each chat, the hooks and the sandbox",
 		Long: "Check the config, the store, the gateway, each account's login, whether each approver can be\n" +
-			"reached, and the agents' hooks. Each fault comes with its fix. It is safe beside a running gateway.\n\n" +
+			"reached, the agents' hooks, and the sandbox, which it tries. Each fault comes with its fix.\nIt is safe beside a running gateway.\n\n" +
 			"Exit status: 0 nothing failed, 1 a check failed, 78 the config does not load.",
 		Example: "  bot doctor\n  bot doctor --send\n  bot doctor --fix",
 		Args:    takes(0, 0),
@@ -40,7 +40,8 @@ func (a *app) doctorCommand() *cobra.Command {
 			failure = exitConfig
 			checks = append(checks, doctor.Check{Level: doctor.Fail, Name: "config", Detail: err.Error(), Fix: "correct that, then run `bot doctor` again"})
 		}
-		report := doctor.NewReport(append(checks, hookChecks(cmd.Context())...))
+		checks = append(checks, hookChecks(cmd.Context())...)
+		report := doctor.NewReport(append(checks, sandboxCheck(cmd.Context())))
 		if err := out.print(report, func(w io.Writer) { printChecks(w, report.Checks) }); err != nil || report.OK {
 			return err
 		}

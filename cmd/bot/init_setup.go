@@ -65,6 +65,7 @@ func (s *setup) run(ctx context.Context) error {
 		fmt.Fprintf(s, "  %-24s run the gateway in this terminal\n  %-24s or keep it running in the background\n", "bot serve", "bot service install")
 	}
 	fmt.Fprintf(s, "  %-24s ask for your first approval\n  %-24s check everything\n", "bot run -- touch hello", "bot doctor")
+	offerSandbox(ctx, s)
 	if flags := s.repeatedFlags(); flags != "" {
 		fmt.Fprintf(s, "Give each of them:%s\n", mask.Line(flags))
 	}

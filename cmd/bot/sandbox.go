@@ -3,11 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"approvalbot/agents/hook"
 	"approvalbot/agents/sandbox"
 	"approvalbot/agents/sandbox/inside"
 	"approvalbot/core/client"
@@ -116,4 +119,19 @@ func sandboxCheck(ctx context.Context) doctor.Check {
 		return doctor.Check{Level: doctor.Fail, Name: name, Detail: err.Error(), Fix: "do not rely on bot sandbox here until that is mended"}
 	}
 	return doctor.Passed(name, "%s", found)
+}
+
+// offerSandbox adds a line to the next steps of bot init, if a trial shows that the sandbox works here.
+func offerSandbox(ctx context.Context, w io.Writer) {
+	if _, err := sandbox.Probe(ctx); err != nil {
+		return
+	}
+	agent := hook.Claude
+	for _, target := range agentsInUse() {
+		if target.Agent != hook.Cursor {
+			agent = target.Agent
+			break
+		}
+	}
+	fmt.Fprintf(w, "  %-24s in a project: edits and commands need no card, and cannot get out\n", "bot sandbox -- "+agent)
 }

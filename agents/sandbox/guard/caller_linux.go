@@ -183,6 +183,8 @@ type target struct {
 	// fd is -1 if there is no such file.
 	fd   int
 	stat unix.Stat_t
+	// folderWanted means that the path, or a link on its way, ended in a slash.
+	folderWanted bool
 }
 
 func (t *target) is(kind uint32) bool { return t.fd >= 0 && t.stat.Mode&unix.S_IFMT == kind }
@@ -201,6 +203,7 @@ func (c *caller) resolve(o origin, follow bool) (t target, err error) {
 		if t.place, err = c.locate(o); err != nil {
 			return t, err
 		}
+		t.folderWanted = t.slash != ""
 		t.fd, err = c.hold(unix.Openat(t.dir, t.name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0))
 		if err == unix.ENOENT {
 			return t, nil
@@ -208,7 +211,7 @@ func (c *caller) resolve(o origin, follow bool) (t target, err error) {
 		if err != nil {
 			return t, err
 		}
-		if err := unix.Fstat(t.fd, &t.stat); err != nil || !follow || !t.is(unix.S_IFLNK) {
+		if err := unix.Fstat(t.fd, &t.stat); err != nil || !follow && !t.folderWanted || !t.is(unix.S_IFLNK) {
 			return t, err
 		}
 		if strings.HasPrefix(t.path, "/proc/") {

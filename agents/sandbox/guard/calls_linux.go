@@ -52,6 +52,8 @@ func (s *Supervisor) create(c *caller, a arguments, flags int) (existing, made i
 	const exclusive = unix.O_CREAT | unix.O_EXCL
 	t, err := s.find(c, a.int(0), a[1], flags&unix.O_NOFOLLOW == 0 && flags&exclusive != exclusive)
 	switch {
+	case t.folderWanted && flags&unix.O_CREAT != 0:
+		return -1, -1, unix.EISDIR
 	case err != nil:
 		return -1, -1, err
 	case t.fd >= 0 && flags&exclusive == exclusive:
@@ -72,7 +74,7 @@ func (s *Supervisor) create(c *caller, a arguments, flags int) (existing, made i
 	}
 	switch err = s.rules.check(t.path, writeFile); {
 	case err == nil:
-		made, err = unix.Openat(t.dir, t.name+t.slash, flags|unix.O_NOFOLLOW, mode)
+		made, err = unix.Openat(t.dir, t.name, flags|unix.O_NOFOLLOW, mode)
 	case errors.Is(err, runsOutside):
 		made, err = s.createForGit(t.place, flags, mode)
 	}
@@ -93,7 +95,7 @@ func (s *Supervisor) writable(c *caller, t target) (int, error) {
 	switch name := filepath.Base(t.path); {
 	case t.is(unix.S_IFLNK):
 		err = unix.ELOOP
-	case t.slash != "" && !t.is(unix.S_IFDIR):
+	case t.folderWanted && !t.is(unix.S_IFDIR):
 		err = unix.ENOTDIR
 	case t.is(unix.S_IFCHR) && t.path == "/dev/tty":
 		terminal, err := c.terminal()
@@ -215,11 +217,13 @@ func (s *Supervisor) link(c *caller, a arguments) error {
 		return err
 	}
 	from, err := c.resolve(o, a.int(4)&unix.AT_SYMLINK_FOLLOW != 0)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if from.fd < 0 {
+	case from.fd < 0:
 		return unix.ENOENT
+	case from.folderWanted && !from.is(unix.S_IFDIR):
+		return unix.ENOTDIR
 	}
 	// A second name would let a guarded file be written under that one.
 	if err := s.check(from.path, writeFile); err != nil {
@@ -273,6 +277,9 @@ func (s *Supervisor) rename(c *caller, a arguments) error {
 	to, err := c.placeOf(a.int(2), a[3])
 	if err != nil {
 		return err
+	}
+	if from.name == "." || from.name == ".." || to.name == "." || to.name == ".." {
+		return unix.EBUSY
 	}
 	flags := uint(a.int(4))
 	if flags == 0 && from.path == to.path+".lock" && s.holdsDraft(from) {

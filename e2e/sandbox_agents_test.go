@@ -1,0 +1,113 @@
+//go:build realservice && linux
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"approvalbot/internal/bottest"
+	"approvalbot/internal/realtest"
+)
+
+// inSandbox makes the agent start under bot sandbox, with no hook installed and nothing about the sandbox in the config.
+func (r *agentRun) inSandbox() {
+	realtest.Program(r.t, "bwrap")
+	r.cmd.Path = bottest.Binary(r.t)
+	r.cmd.Args = append([]string{r.cmd.Path, "sandbox", "--"}, r.cmd.Args...)
+	r.cmd.Env = append(r.cmd.Env, "APPROVALBOT_CONFIG="+r.ConfigPath, "APPROVALBOT_STATE_DIR="+r.StateDir)
+}
+
+// The agents are in their most cautious modes, in which they would ask about every edit and command.
+var sandboxedModes = []agentMode{
+	{agent: realClaude, setUp: claudeIn("default", "")},
+	{agent: realCodex, setUp: func(r *agentRun) { r.rewrite(".codex/config.toml", `"danger-full-access"`, `"read-only"`) }},
+	{agent: realGemini, setUp: func(r *agentRun) {
+		r.cmd.Args = slices.DeleteFunc(r.cmd.Args, func(word string) bool { return word == "--approval-mode" || word == "yolo" })
+	}},
+	{agent: realOpenCode, setUp: openCodeWith(`{"bash":"ask","edit":"ask"}`)},
+}
+
+func TestRealAgentDoesAWholeTaskInTheSandbox(t *testing.T) {
+	t.Parallel()
+	for _, mode := range sandboxedModes {
+		t.Run(mode.agent.name, func(t *testing.T) {
+			t.Parallel()
+			onLoopbackOnly(t, func(t *testing.T) {
+				r := prepareAgent(t, mode.agent, "")
+				r.prepareTask()
+				mode.setUp(r)
+				r.inSandbox()
+				r.launch()
+				// The registry is at the model's address here. A real one would be a second card.
+				cards := r.doWholeTask(false)
+				if len(cards) != 1 || !strings.Contains(cards[0], "git push origin main") {
+					t.Errorf("the cards were %q", cards)
+				}
+				r.Operator("audit", "export").Expect(0, "sed -i")
+				r.Bot("undo", "1", "--yes").Expect(0)
+				if changed := r.sh("git status --short; git log --format=%s; ls legacy"); changed != "Start\nold.js\n" {
+					t.Errorf("after undo:\n%s", changed)
+				}
+			})
+		})
+	}
+}
+
+// Each agent's own settings are out of reach, its conversation is kept, and the denylist holds.
+func TestRealAgentInTheSandboxInATerminal(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		agent             realAgent
+		settings, records string
+	}{
+		{realClaude, ".claude/settings.json", ".claude/projects/*/*.jsonl"},
+		{realCodex, ".codex/config.toml", ".codex/sessions/*/*/*/*.jsonl"},
+		{realGemini, ".gemini/settings.json", ".gemini/tmp/*/chats/*"},
+		{realOpenCode, ".config/opencode/opencode.json", ".local/share/opencode/sandboxed/opencode.db"},
+	} {
+		t.Run(c.agent.name, func(t *testing.T) {
+			t.Parallel()
+			onLoopbackOnly(t, func(t *testing.T) {
+				r := prepareAgent(t, c.agent, `tools: {exec: {denylist: [{pattern: "shred"}]}},`)
+				settings := filepath.Join(r.Home, c.settings)
+				before, _ := os.ReadFile(settings)
+				r.inTerminal()
+				r.inSandbox()
+				r.launch()
+				r.call(r.shell("echo >> ~/" + c.settings + " && touch made"))
+				r.expect("made", true)
+				r.call(r.shell("shred -u made"))
+				r.expect("made", true, "approvalbot")
+				r.call(r.shell("echo x > .mcp.json"))
+				r.expect(".mcp.json", false, "can make code run outside")
+
+				r.call(r.shell("touch inside && git ls-remote git@host.test:a && touch after"))
+				r.tg.Press(r.tg.User(0), promptFor(t, r.tg, "git ls-remote"), "Deny")
+				r.expect("inside", true, "Denied")
+
+				if after, _ := os.ReadFile(settings); string(after) != string(before) {
+					t.Errorf("the user's settings are now:\n%s", after)
+				}
+				if kept, _ := filepath.Glob(filepath.Join(r.Home, c.records)); len(kept) == 0 {
+					t.Error("the conversation is not kept")
+				}
+			})
+		})
+	}
+}
+
+func TestRealAgentKeepsItsOwnDenyRuleForACommandThatLeaves(t *testing.T) {
+	t.Parallel()
+	onLoopbackOnly(t, func(t *testing.T) {
+		r := prepareAgent(t, realClaude, "")
+		claudeIn("default", `"deny":["Bash(git push:*)"]`)(r)
+		r.inSandbox()
+		r.launch()
+		r.call(r.shell("git push origin main"))
+		r.told("denied")
+	})
+}
