@@ -3,6 +3,7 @@ package server
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"approvalbot/core/approval"
@@ -21,15 +22,27 @@ func (w *world) edit(caller auth.Caller, session approval.SessionKey, file strin
 	return ruling.Approval
 }
 
+// cardOf returns the message in a chat that shows a request.
+func (w *world) cardOf(name string, r *approval.Record) post {
+	w.t.Helper()
+	for _, p := range w.chat(name) {
+		if strings.Contains(p.Text(), r.Summary()) {
+			return p
+		}
+	}
+	w.t.Fatalf("%s has no card for %q", name, r.Summary())
+	return post{}
+}
+
 func TestAlwaysOnOneOfThreeEditsSettlesTheOthersAndNoMore(t *testing.T) {
 	inWorld(t, approvers(`"ana"`), func(t *testing.T, w *world) {
 		first, second, third := w.edit(agent, "s", "a.go"), w.edit(agent, "s", "b.go"), w.edit(agent, "s", "c.go")
-		others := []*approval.Record{w.edit(agent, "t", "d.go"), w.edit(agent, "s", "/etc/hosts"), w.edit(holder("bo", auth.Request), "s", "b.go")}
+		others := []*approval.Record{w.edit(agent, "t", "d.go"), w.edit(agent, "s", "/etc/hosts"), w.edit(holder("bo", auth.Request), "s", "e.go")}
 		_, err := w.Router.Decide(t.Context(), admin, first.ID, wire.Answer{Decision: approval.AllowAlways, Grant: approval.GrantTerms{Session: true}})
 		w.must(err)
-		for i, covered := range []*approval.Record{second, third} {
+		for _, covered := range []*approval.Record{second, third} {
 			w.expect(covered, approval.Allowed, approval.ByGrant)
-			w.holds(w.chat("ana")[1+i].Text(), "by a grant", string(w.Router.Grants(admin)[0].ID))
+			w.holds(w.cardOf("ana", covered).Text(), "by a grant", string(w.Router.Grants(admin)[0].ID))
 			_, err := w.Router.Redeem(t.Context(), agent, covered.ID, wire.Redeem{}, "")
 			w.must(err)
 		}

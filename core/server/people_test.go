@@ -1,0 +1,109 @@
+package server
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"approvalbot/core"
+	"approvalbot/core/approval"
+	"approvalbot/core/auth"
+	"approvalbot/core/fault"
+	"approvalbot/core/wire"
+)
+
+const ownAgents = `approvals: {defaultApprovers: ["requester"]}`
+
+func (w *world) administer() core.Admin {
+	w.t.Helper()
+	manager, err := w.Router.Admin(admin)
+	w.must(err)
+	return manager
+}
+
+func (w *world) invite(name approval.Person) string {
+	w.t.Helper()
+	invitation, err := w.administer().Invite(w.t.Context(), wire.Invite{Name: name})
+	w.must(err)
+	return invitation.Code
+}
+
+func TestACodeLinksOneIdentityHoweverItIsTypedAndOutlastsARestart(t *testing.T) {
+	inWorld(t, approvers("")+ownAgents+`, commands: {ownerAllowFrom: ["strict:ana"]}`, func(t *testing.T, w *world) {
+		code := w.invite("dee")
+		w.restart()
+		w.say("strict", "bo", "", "%s", code)
+		w.last("bo", "already belongs to bo")
+		w.say("strict", "d1", "", "/start `%s`.\n", strings.ToUpper(code))
+		w.last("d1", "you are dee")
+		w.last("ana", "strict:d1 used the invitation of dee")
+		w.say("strict", "d2", "", "%s", code)
+		w.last("d2", "wrong, used or expired")
+
+		w.restart()
+		token, err := w.Router.Join(t.Context(), wire.Join{Code: " " + code + "\r\n", Host: "laptop"})
+		w.must(err)
+		r, err := w.try(auth.Caller{Token: token.Token}, "make", func(d *core.Direct) { d.Agent = "codex" })
+		w.must(err)
+		w.press("d1", w.cardOf("d1", r), "Allow once")
+		w.expect(r, approval.Allowed, approval.ByUser)
+	})
+}
+
+func TestACodeEndsWhenItIsReplacedExposedOldOrItsPersonIsRemoved(t *testing.T) {
+	inWorld(t, approvers("")+ownAgents, func(t *testing.T, w *world) {
+		for name, spoil := range map[approval.Person]func(code string){
+			"replaced": func(string) { w.invite("replaced") },
+			"exposed":  func(code string) { w.say("strict", "eve", "#lobby", "%s", code) },
+			"old":      func(string) { w.pass(time.Hour) },
+			"removed": func(string) {
+				_, err := w.administer().RemovePerson(t.Context(), "removed")
+				w.must(err)
+			},
+		} {
+			code := w.invite(name)
+			spoil(code)
+			_, err := w.Router.Join(t.Context(), wire.Join{Code: code})
+			w.refused(fault.Unauthorized, err)
+		}
+		for _, name := range []approval.Person{"", "requester", "Ana", "a\nb"} {
+			_, err := w.administer().Invite(t.Context(), wire.Invite{Name: name})
+			w.refused(fault.Invalid, err)
+		}
+	})
+}
+
+func TestARemovedPersonStaysOutOfTheChannelsListUntilTheyAreInvited(t *testing.T) {
+	inWorld(t, approvers(`"ana", "bo"`), func(t *testing.T, w *world) {
+		_, err := w.administer().RemovePerson(t.Context(), "bo")
+		w.must(err)
+		w.reload(`channels: {strict: {token: "t", execApprovals: {approvers: ["ana", "bo"]}}}`)
+		r := w.ask("make")
+		w.holds(w.press("bo", w.last("ana"), "Allow once"), "removed")
+		if len(w.chat("bo")) > 0 {
+			t.Error("bo was asked")
+		}
+		_, err = w.administer().CreateToken(t.Context(), auth.Token{Scope: auth.Approve, Person: "bo"})
+		w.refused(fault.Conflict, err)
+
+		w.invite("bo")
+		w.press("bo", w.cardOf("bo", r), "Allow once")
+		w.expect(r, approval.Allowed, approval.ByUser)
+	})
+}
+
+func TestOnlyAnAdminTokenManagesPeopleAndNoAdminOverrulesNamedApprovers(t *testing.T) {
+	inWorld(t, approvers("")+ownAgents+`, tools: {exec: {askFallback: "full"}}`, func(_ *testing.T, w *world) {
+		browser := admin
+		browser.Via = "console"
+		for _, caller := range []auth.Caller{auth.Local, agent, holder("ana", auth.Approve), browser} {
+			_, err := w.Router.Admin(caller)
+			w.refused(fault.Forbidden, err)
+		}
+		r, err := w.try(holder("ana", auth.Request), "make")
+		w.must(err)
+		w.refused(fault.Forbidden, w.decide(admin, r, approval.AllowOnce))
+		w.must(w.decide(admin, r, approval.Deny))
+		w.holds(w.expect(w.ask("nobody's"), approval.Denied, approval.NoRoute).Problem, "leaves nobody")
+	})
+}
