@@ -12,9 +12,6 @@ import (
 	"approvalbot/core/approval"
 )
 
-// Handful is how many requests to hold in memory at once, since each can take a megabyte.
-const Handful = 50
-
 // history is a table that is listed a page at a time, and searched through a text index.
 //
 // The index is filled in the background, in the order of seq, so that it costs a write nothing.
@@ -48,75 +45,72 @@ func likePattern(term string) string {
 	return "%" + strings.NewReplacer("%", "_", `\`, "_").Replace(fmt.Sprintf("%.100s", term)) + "%"
 }
 
-// errEnough is how a visitor stops a scan.
-var errEnough = errors.New("enough")
+// listing returns the query for the rows that follow the one with the seq last, in the order to list them.
+type listing func(last int64) (query string, args []any)
 
-// list yields the candidates that the caller may see and that hold the search term.
-func (h history[T]) list(f Filter, candidates func(visit func(T) error) error) iter.Seq2[T, error] {
+// rows yields all that a listing selects after the row with the seq from.
+func (h history[T]) rows(ctx context.Context, r Reader, from int64, rest listing) iter.Seq2[T, error] {
+	return inBatches(ctx, from, h.seq, func(last int64) ([]T, error) {
+		query, args := rest(last)
+		return all(ctx, r, h.scan, fmt.Sprint(query, " LIMIT ", Handful), args...)
+	})
+}
+
+// selected yields, from each list of candidates in turn, those that the caller may see and that hold the search term.
+func (h history[T]) selected(f Filter, candidates ...iter.Seq2[T, error]) iter.Seq2[T, error] {
+	term := f.term()
+	wanted := func(item T) bool {
+		return f.sees(h.record(item)) && (term == "" || strings.Contains(h.text(item), term))
+	}
 	return func(yield func(T, error) bool) {
-		term := f.term()
 		if strings.Contains(term, "\x00") {
 			return
 		}
-		err := candidates(func(item T) error {
-			selected := f.sees(h.record(item)) && (term == "" || strings.Contains(h.text(item), term))
-			if selected && !yield(item, nil) {
-				return errEnough
+		for _, list := range candidates {
+			for item, err := range list {
+				if err != nil {
+					yield(item, err)
+					return
+				}
+				if wanted(item) && !yield(item, nil) {
+					return
+				}
 			}
-			return nil
-		})
-		if err != nil && !errors.Is(err, errEnough) {
-			var none T
-			yield(none, err)
 		}
 	}
 }
 
-// newestFirst visits the candidates for f whose seq is first or more.
-func (h history[T]) newestFirst(ctx context.Context, r Reader, f Filter, first int64, visit func(T) error) (err error) {
+// newestFirst yields the rows that f selects and whose seq is first or more.
+func (h history[T]) newestFirst(ctx context.Context, r Reader, f Filter, first int64) iter.Seq2[T, error] {
 	var indexed int64
 	if f.term() != "" && f.Status != approval.Pending {
+		var err error
 		indexed, err = h.indexedThrough(ctx, r)
 		if err != nil {
-			return err
+			return failed[T](err)
 		}
 	}
 	before := cmp.Or(f.Before, math.MaxInt64)
-	err = h.eachPage(ctx, r, before, visit, func(last int64) (string, []any) {
+	newer := h.rows(ctx, r, before, func(last int64) (string, []any) {
 		c := h.where(f)
 		c.add("seq >= ? AND seq < ?", max(first, indexed+1), last)
 		return fmt.Sprintf("SELECT %s FROM %s WHERE %s ORDER BY seq DESC", h.columns, h.table, c), c.args
 	})
-	if indexed == 0 || err != nil {
-		return err
+	if indexed == 0 {
+		return h.selected(f, newer)
 	}
-	return h.eachPage(ctx, r, min(before, indexed+1), visit, func(last int64) (string, []any) {
+	return h.selected(f, newer, h.rows(ctx, r, min(before, indexed+1), func(last int64) (string, []any) {
 		c := h.where(f)
 		c.add("seq = found.rowid AND found.rowid >= ? AND found.rowid < ? AND found.text LIKE ?", first, last, likePattern(f.term()))
 		return fmt.Sprintf("SELECT %s FROM %s AS found CROSS JOIN %s WHERE %s ORDER BY found.rowid DESC", h.columns, h.index, h.table, c), c.args
-	})
+	}))
 }
 
-// eachPage visits all the rows of a query, a Handful at a time and with no statement open meanwhile.
-// Rest returns the query for the rows that follow the one with the given seq.
-func (h history[T]) eachPage(ctx context.Context, r Reader, last int64, visit func(T) error, rest func(last int64) (string, []any)) error {
-	for ctx.Err() == nil {
-		query, args := rest(last)
-		page, err := all(ctx, r, h.scan, fmt.Sprint(query, " LIMIT ", Handful), args...)
-		if err != nil {
-			return err
-		}
-		for _, item := range page {
-			if err := visit(item); err != nil {
-				return err
-			}
-			last = h.seq(item)
-		}
-		if len(page) < Handful {
-			return nil
-		}
+func failed[T any](err error) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var none T
+		yield(none, err)
 	}
-	return ctx.Err()
 }
 
 // indexedThrough returns the seq of the newest row in the index.
@@ -169,23 +163,19 @@ type indexEntry struct {
 
 // unindexed returns the next batch for the index. It stops at a pending request, whose text will still change.
 func (h history[T]) unindexed(ctx context.Context, r Reader, indexed int64) (batch []indexEntry, _ error) {
-	size := 0
-	collect := func(item T) error {
-		if size >= indexBatch || h.record(item).Status == approval.Pending {
-			return errEnough
-		}
-		text := h.text(item)
-		batch = append(batch, indexEntry{h.seq(item), text})
-		size += len(text)
-		return nil
-	}
-	err := h.eachPage(ctx, r, indexed, collect, func(last int64) (string, []any) {
+	oldestFirst := h.rows(ctx, r, indexed, func(last int64) (string, []any) {
 		c := h.where(Filter{})
 		c.add("seq > ?", last)
 		return fmt.Sprintf("SELECT %s FROM %s WHERE %s ORDER BY seq", h.columns, h.table, c), c.args
 	})
-	if errors.Is(err, errEnough) {
-		err = nil
+	size := 0
+	for item, err := range oldestFirst {
+		if err != nil || size >= indexBatch || h.record(item).Status == approval.Pending {
+			return batch, err
+		}
+		text := h.text(item)
+		batch = append(batch, indexEntry{h.seq(item), text})
+		size += len(text)
 	}
-	return batch, err
+	return batch, nil
 }

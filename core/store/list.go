@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"strings"
 	"time"
 
 	"approvalbot/core/approval"
@@ -33,30 +32,6 @@ type Filter struct {
 	Before int64
 	Limit  int
 }
-
-// conditions builds a WHERE clause with numbered parameters.
-type conditions struct {
-	clauses []string
-	args    []any
-}
-
-// add takes a clause with a ? for each argument.
-func (c *conditions) add(clause string, args ...any) {
-	for _, arg := range args {
-		c.args = append(c.args, arg)
-		clause = strings.Replace(clause, "?", fmt.Sprintf("$%d", len(c.args)), 1)
-	}
-	c.clauses = append(c.clauses, clause)
-}
-
-// equal requires a column to have a value, unless that is empty.
-func (c *conditions) equal(column, value string) {
-	if value != "" {
-		c.add(column+" = ?", value)
-	}
-}
-
-func (c *conditions) String() string { return cmp.Or(strings.Join(c.clauses, " AND "), "TRUE") }
 
 // subject returns the conditions on the columns that requests and unasked calls share.
 func (f Filter) subject() *conditions {
@@ -135,27 +110,24 @@ func (r Reader) Approvals(ctx context.Context, f Filter) (page []*Approval, err 
 // Matching yields every request that f selects, whatever its Limit.
 func (r Reader) Matching(ctx context.Context, f Filter) iter.Seq2[*Approval, error] {
 	h := requestHistory()
-	return h.list(f, func(visit func(*Approval) error) error {
-		if f.ByExpiry {
-			return h.eachPage(ctx, r, f.Before, visit, func(last int64) (string, []any) {
-				c := requestConditions(f)
-				c.add("resolved_at IS NULL")
-				if last != 0 {
-					c.add("(expires_at, seq) > (SELECT expires_at, seq FROM approvals WHERE seq = ?)", last)
-				}
-				return selectApproval + "WHERE " + c.String() + " ORDER BY expires_at, seq", c.args
-			})
-		}
-		first := int64(0)
-		if !f.Since.IsZero() {
-			// Adding zero makes either database go by the index of created_at.
-			var err error
-			first, err = one(ctx, r, scanValue[int64], "SELECT coalesce(min(seq + 0), $2) FROM approvals WHERE created_at >= $1",
-				f.Since.UnixMilli(), int64(math.MaxInt64))
-			if err != nil {
-				return err
+	if f.ByExpiry {
+		return h.selected(f, h.rows(ctx, r, f.Before, func(last int64) (string, []any) {
+			c := requestConditions(f)
+			c.add("resolved_at IS NULL")
+			if last != 0 {
+				c.add("(expires_at, seq) > (SELECT expires_at, seq FROM approvals WHERE seq = ?)", last)
 			}
-		}
-		return h.newestFirst(ctx, r, f, first, visit)
-	})
+			return selectApproval + "WHERE " + c.String() + " ORDER BY expires_at, seq", c.args
+		}))
+	}
+	if f.Since.IsZero() {
+		return h.newestFirst(ctx, r, f, 0)
+	}
+	// Adding zero makes either database go by the index of created_at.
+	first, err := one(ctx, r, scanValue[int64], "SELECT coalesce(min(seq + 0), $2) FROM approvals WHERE created_at >= $1",
+		f.Since.UnixMilli(), int64(math.MaxInt64))
+	if err != nil {
+		return failed[*Approval](err)
+	}
+	return h.newestFirst(ctx, r, f, first)
 }

@@ -79,7 +79,7 @@ type QuestionFilter struct {
 // Questions yields the questions that f selects, newest first.
 func (r Reader) Questions(ctx context.Context, f QuestionFilter) iter.Seq2[*Question, error] {
 	seq := func(q *Question) int64 { return q.Seq }
-	return inBatches(cmp.Or(f.Before, math.MaxInt64), seq, func(before int64) ([]*Question, error) {
+	return inBatches(ctx, cmp.Or(f.Before, math.MaxInt64), seq, func(before int64) ([]*Question, error) {
 		var c conditions
 		c.add("seq < ?", before)
 		if f.Session != 0 {
@@ -88,7 +88,7 @@ func (r Reader) Questions(ctx context.Context, f QuestionFilter) iter.Seq2[*Ques
 		if f.Unresolved {
 			c.add("due IS NOT NULL")
 		}
-		return all(ctx, r, scanQuestion, selectQuestion+"WHERE "+c.String()+" ORDER BY seq DESC LIMIT "+strconv.Itoa(batchRows), c.args...)
+		return all(ctx, r, scanQuestion, selectQuestion+"WHERE "+c.String()+" ORDER BY seq DESC LIMIT "+strconv.Itoa(Handful), c.args...)
 	})
 }
 

@@ -55,9 +55,9 @@ func (r Reader) Sessions(ctx context.Context, from SessionCursor) iter.Seq2[*Ses
 	if from == (SessionCursor{}) {
 		from.UpdatedAt = math.MaxInt64
 	}
-	return inBatches(from, (*Session).Cursor, func(c SessionCursor) ([]*Session, error) {
+	return inBatches(ctx, from, (*Session).Cursor, func(c SessionCursor) ([]*Session, error) {
 		return all(ctx, r, scanSession, selectSession+`WHERE updated_at <= $1 AND (updated_at < $1 OR seq < $2)
-			ORDER BY updated_at DESC, seq DESC LIMIT $3`, c.UpdatedAt, c.Seq, batchRows)
+			ORDER BY updated_at DESC, seq DESC LIMIT $3`, c.UpdatedAt, c.Seq, Handful)
 	})
 }
 
@@ -72,32 +72,6 @@ func (r Reader) SessionCards(ctx context.Context, session int64, in chat.Place) 
 	}
 	latest, err = one(ctx, r, scanDelivery, sent+"(approval IS NOT NULL OR question IS NOT NULL) ORDER BY seq DESC LIMIT 1", session, conversationKey(in))
 	return waiting, latest, err
-}
-
-// batchRows is how many rows inBatches reads at a time.
-const batchRows = 100
-
-// inBatches yields what read returns from each cursor on. It holds no connection while the caller has a row.
-func inBatches[T, Cursor any](from Cursor, after func(T) Cursor, read func(Cursor) ([]T, error)) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		for cursor := from; ; {
-			batch, err := read(cursor)
-			if err != nil {
-				var none T
-				yield(none, err)
-				return
-			}
-			for _, item := range batch {
-				if !yield(item, nil) {
-					return
-				}
-				cursor = after(item)
-			}
-			if len(batch) < batchRows {
-				return
-			}
-		}
-	}
 }
 
 // PutSession stores s as heard from now. One without a Seq is new, and gets its id here.

@@ -11,21 +11,16 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/pressly/goose/v3"
-
-	"approvalbot/core/mask"
 )
 
 // dialect is all that differs between the databases.
@@ -130,80 +125,6 @@ func (s *Store) Database(context.Context) (*sql.DB, string, error) {
 
 // Reader holds the queries. A Store's sees the last commit, and a Tx's its own changes too.
 type Reader struct{ q querier }
-
-// all collects what scan makes of each row.
-func all[T any](ctx context.Context, r Reader, scan func(row) (T, error), query string, args ...any) ([]T, error) {
-	var items []T
-	err := r.q.each(ctx, query, args, func(rows row) error {
-		item, err := scan(rows)
-		items = append(items, item)
-		return err
-	})
-	return items, err
-}
-
-// one returns the first row, or the zero value when there is none.
-func one[T any](ctx context.Context, r Reader, scan func(row) (T, error), query string, args ...any) (item T, err error) {
-	items, err := all(ctx, r, scan, query, args...)
-	if err == nil && len(items) > 0 {
-		item = items[0]
-	}
-	return item, err
-}
-
-// seldom is one, for a query that hardly ever finds a row.
-func seldom[T any](ctx context.Context, r Reader, scan func(row) (T, error), query string, args ...any) (item T, err error) {
-	if tx, ok := r.q.(*Tx); ok && tx.mayGuess {
-		return item, tx.guess(ctx, 0, query, args...)
-	}
-	return one(ctx, r, scan, query, args...)
-}
-
-func scanValue[T any](rows row) (value T, err error) {
-	err = rows.Scan(&value)
-	return value, err
-}
-
-func scanTime(rows row) (time.Time, error) {
-	at, err := scanValue[int64](rows)
-	return time.UnixMilli(at), err
-}
-
-// scanJSON decodes the last column into value, after scanning the others into before.
-func scanJSON[T any](rows row, value *T, before ...any) (*T, error) {
-	var data []byte
-	if err := rows.Scan(append(before, &data)...); err != nil {
-		return nil, err
-	}
-	return value, json.Unmarshal(data, value)
-}
-
-func scanData[T any](rows row) (*T, error) { return scanJSON(rows, new(T)) }
-
-// encode returns the JSON of a data column. It is safe to print as it is, which the log's export relies on.
-func encode(value any) (string, error) {
-	data, err := json.Marshal(value)
-	if !utf8.Valid(data) { // only a json.RawMessage can bring that about
-		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
-	}
-	return string(mask.JSON(data)), err
-}
-
-// orNull stores the zero value as NULL, which keeps the row out of partial indexes.
-func orNull[T comparable](value T) any {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return value
-}
-
-func millis(t time.Time) any {
-	if t.IsZero() {
-		return nil
-	}
-	return t.UnixMilli()
-}
 
 // ErrClosed is the answer to a write after Close.
 var ErrClosed = fmt.Errorf("store: %w", fs.ErrClosed)

@@ -48,6 +48,5 @@ func unaskedHistory() history[*audit.Event] {
 
 // Unasked yields the log entry of every unasked call that f selects, newest first, whatever its Limit.
 func (r Reader) Unasked(ctx context.Context, f Filter) iter.Seq2[*audit.Event, error] {
-	h := unaskedHistory()
-	return h.list(f, func(visit func(*audit.Event) error) error { return h.newestFirst(ctx, r, f, 0, visit) })
+	return unaskedHistory().newestFirst(ctx, r, f, 0)
 }
