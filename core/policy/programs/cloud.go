@@ -47,7 +47,7 @@ func containers() []program {
 			{sub: "** exec|run", when: carriesDestructiveStatement, risk: Destroys, traits: irreversible, says: "Deletes data in a container's database",
 				yes: "docker exec db psql -c 'DROP TABLE a'; docker compose exec cache redis-cli flushall", no: "docker exec db psql -c 'SELECT 1'"},
 			{sub: "** exec", when: carriesRemoval, risk: Destroys, traits: irreversible, says: "Deletes files inside a container", yes: "docker exec a rm -rf /data", no: "docker exec a ls"},
-			{sub: "stop|kill", risk: System, says: "Stops the container {*}", yes: "docker stop db", no: "docker ps"},
+			{sub: "stop|kill|restart", risk: System, says: "Stops the container {*}", yes: "docker stop db", no: "docker ps"},
 			{sub: "plugin install", risk: Installs, says: "Installs the plugin {1}", yes: "docker plugin install a", no: "docker plugin ls"},
 		},
 	}, {
@@ -79,6 +79,7 @@ func clusters() []program {
 			{sub: "config use-context|use|set*|unset|delete-*|rename-*", risk: System, says: "Changes which cluster later commands act on: {sub}[ {1}]", yes: "kubectl config use-context prod", no: "kubectl config current-context"},
 			{sub: "exec|debug|attach|rsh|cp", risk: Remote, says: "Runs a command or copies files inside {1}", yes: "kubectl exec -it a -- sh", no: "kubectl logs exec"},
 			{sub: "apply|replace|create", with: "-f --filename -k --kustomize", unless: "--dry-run", risk: Remote, says: "Applies {-f --filename -k --kustomize} to the cluster", yes: "kubectl apply -f a.yml", no: "kubectl diff -f a.yml"},
+			{sub: "port-forward|proxy", with: "--address", risk: Remote, says: "Opens a way into the cluster from {--address}", yes: "kubectl port-forward --address 0.0.0.0 a 80", no: "kubectl port-forward a 80"},
 			{sub: "rollout status|history", yes: "kubectl rollout status deploy/a", no: "kubectl rollout undo deploy/a"},
 			{sub: "apply|create|replace|patch|edit|scale|autoscale|set|label|annotate|rollout|drain|cordon|uncordon|taint|run|expose|certificate|adm|new-app", unless: "--dry-run",
 				risk: Remote, says: "Changes the cluster: {sub}[ {rest}]", yes: "kubectl scale deploy a --replicas 0; kubectl drain n1", no: "kubectl describe pod a"},
@@ -116,19 +117,20 @@ func clouds() []program {
 		},
 	}, {
 		// Whatever these do not name as a read or as local work counts as a change.
-		names: "gcloud az doctl hcloud linode-cli oci ibmcloud scw vultr-cli eksctl argocd flux nomad consul heroku fly flyctl railway stripe", needsHost: true,
+		names: "gcloud az doctl hcloud linode-cli oci ibmcloud scw vultr-cli eksctl kops istioctl velero argocd flux nomad consul heroku fly flyctl railway stripe", needsHost: true,
 		where:    "[, in {--project --subscription --app -a}]",
 		values:   "--project --account --zone --region --format --filter --configuration --subscription -g --resource-group -n --name -o --output --query --app -a --context",
 		switches: "-q --quiet -y --yes --force --verbose --debug --json",
 		rules: append(platformRules("gcloud --project p compute instances delete a; heroku pg:reset", "gcloud auth print-access-token; az keyvault secret show -n a; heroku config", "az login"),
 			rule{sub: "** " + writeVerbs, unless: "--dry-run", risk: Remote, says: "Changes something with {name}: {sub}[ {1}]", yes: "fly deploy; gcloud run deploy logs", no: "gcloud run services list"},
-			rule{sub: "** " + readVerbs + "|ps|apps|releases|plan", yes: "az vm list; fly status", no: "fly ssh console"},
+			rule{sub: "** " + readVerbs + "|ps|apps|releases|plan|listen|analyze", yes: "az vm list; fly status", no: "fly ssh console"},
 			rule{when: hasOperands, risk: Remote, says: "Changes something with {name}: {rest}", yes: "gcloud compute ssh a; railway up", no: "az --version"}),
 	}, {
 		// These mostly work on the project, so only what they name as a change counts.
 		names:  "wrangler vercel netlify firebase supabase amplify serverless sls sam cdk cdktf sst eb eas kamal cap skaffold tilt copilot azd fastlane surge gh-pages",
 		values: "--project -P --env -e --stage --region --profile --config -c --token --scope --cwd", switches: "-y --yes --prod --force --local --remote",
 		rules: append(platformRules("cdk destroy; wrangler kv key delete a; supabase db reset --linked", "vercel env pull", "wrangler login"),
+			rule{sub: "migration|migrations up", unless: "--linked --remote", yes: "supabase migration up", no: "supabase migration up --linked"},
 			rule{sub: "** deploy|deploy:*|publish|push|put|up|submit|promote|rollback|set|add|execute|apply|release|sync|*:set", unless: "--dry-run --local", risk: Remote, traits: needsHost,
 				says: "Deploys or changes something with {name}: {sub}[ {1}]", yes: "wrangler deploy; supabase db push; cap production deploy", no: "wrangler dev; cdk synth; wrangler d1 execute a --local"},
 			rule{when: deploysByDefault, risk: Remote, traits: needsHost, says: "Deploys the project with {name}", yes: "vercel --prod; gh-pages -d dist", no: "vercel dev; wrangler"}),
@@ -163,6 +165,7 @@ func provisioners() []program {
 			{sub: "** apply", risk: Remote, traits: irreversible | needsHost, says: "Changes real infrastructure to match {1|this configuration}", yes: "terraform apply -auto-approve", no: "terraform plan"},
 			{sub: "state|workspace rm|mv|push|replace-provider|delete", risk: Remote, traits: irreversible | needsHost, says: "Rewrites the infrastructure's state: {sub}[ {1}]", yes: "terraform state rm a.b", no: "terraform state list"},
 			{sub: "import|taint|untaint|force-unlock|refresh", risk: Remote, traits: needsHost, says: "Changes the infrastructure's state: {sub}[ {1}]", yes: "terraform force-unlock 1", no: "terraform fmt"},
+			{sub: "init", with: "-migrate-state -force-copy", risk: Remote, traits: needsHost, says: "Moves the infrastructure's state to another place", yes: "terraform init -migrate-state", no: "terraform init"},
 			{sub: "state pull", risk: Credential, traits: needsHost, says: "Prints the infrastructure's state, with its secrets", yes: "terraform state pull", no: "terraform validate"},
 			{sub: "output|show", with: "-json -raw", risk: Credential, traits: needsHost, says: "Prints the infrastructure's values, secret ones too", yes: "terraform output -json", no: "terraform output"},
 			{sub: "plan|state|output", traits: needsHost, yes: "terraform plan", no: "terraform validate"},

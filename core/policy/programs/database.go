@@ -18,7 +18,7 @@ func databases() []program {
 		values: "-h --host -S -U --username -u --user -d --dbname -D --database -P --port -c --command -e --execute -f --file -Q --query --eval --url --uri -a -n",
 		rules: []rule{
 			{when: carriesDestructiveStatement, risk: Destroys, traits: irreversible, say: statementSentence("Deletes data", destructiveStatement),
-				yes: "psql -h db.test -c 'drop table users'; mysql app -e 'DELETE FROM a'; redis-cli -n 1 FLUSHALL; mongosh --eval db.a.deleteMany({}); bq rm -t a.b",
+				yes: "psql -h db.test -c 'drop table users'; mysql app '-eDELETE FROM a'; mongosh --eval db.a.remove({}); redis-cli -n 1 FLUSHALL; mongosh --eval db.a.deleteMany({}); bq rm -t a.b",
 				no:  "psql -c 'SELECT deleted FROM a'; redis-cli GET a; psql -c 'EXPLAIN SELECT 1'"},
 			{when: carriesChangingStatement, risk: Remote, traits: irreversible, say: statementSentence("Changes data", changingStatement),
 				yes: "psql -c 'UPDATE a SET b=1'; psql postgres://db.test/a -c 'insert into a values (1)'; redis-cli -h r.test SET a b", no: "psql -c 'SELECT * FROM a FOR UPDATE'; psql -c 'CREATE TABLE a (b int)'"},
@@ -51,11 +51,10 @@ func databases() []program {
 			dropsDatabase("** db:drop*|db:reset|db:purge*|db:rollback|db:schema:load|db:truncate_all|db:migrate:reset|db:wipe|migrate:fresh|migrate:reset|migrate:refresh|migrate:rollback",
 				"rails db:drop db:create; artisan migrate:fresh", "rails db:migrate"),
 			dropsDatabase("flush|reset_db", "manage.py flush", "manage.py test flush"),
+			dropsDatabase("migrate * zero", "manage.py migrate app zero", "manage.py migrate app"),
 			{sub: "credentials:show", risk: Credential, says: "Prints the application's secrets", yes: "rails credentials:show", no: "rails routes"},
 			{sub: "release|deploy|deploy:*", risk: Remote, traits: needsHost, says: "Runs the project's job {sub}", yes: "rake release", no: "rake test"},
 		},
-	}, {
-		names: "php", starts: startsAfter(""),
 	}, {
 		names: "setup.py", rules: []rule{
 			publishes("** upload", "setup.py sdist upload", "setup.py sdist"),
@@ -75,11 +74,14 @@ func databases() []program {
 func statementWords(c *call) []string {
 	var words []string
 	for _, text := range append(slices.Clip(c.Args), c.Input) {
-		if isOption(text) {
+		if strings.HasPrefix(text, "--") {
 			_, text, _ = strings.Cut(text, "=")
+		} else if isOption(text) {
+			text = text[len("-e"):]
 		}
+		isCommand := strings.Contains(text, " -c ") || strings.Contains(text, " -e ") // its quotes hold the statement
 		for i, part := range strings.Split(text, "'") {
-			if i%2 == 1 && !strings.Contains(text, " -c ") && !strings.Contains(text, " -e ") {
+			if i%2 == 1 && !isCommand {
 				continue
 			}
 			part = strings.ToUpper(strings.ReplaceAll(part, ";", " ; "))
@@ -101,6 +103,8 @@ func destructiveStatement(c *call, previous, word, next string) bool {
 		return next == "FROM"
 	case "TRUNCATE":
 		return previous == ";" && next != ";"
+	case "REMOVE":
+		return strings.HasPrefix(c.Name, "mongo")
 	case "DEL", "UNLINK", "SHUTDOWN", "RM":
 		return previous == ";" && listed("redis-cli valkey-cli bq", c.Name)
 	}

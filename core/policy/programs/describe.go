@@ -1,6 +1,9 @@
 package programs
 
-import "path"
+import (
+	"path"
+	"strings"
+)
 
 // maxStarted bounds a chain such as uv run python -m pip.
 const maxStarted = 4
@@ -19,22 +22,40 @@ func describe(given Call, depth int) Effect {
 		return describe(Call{Name: given.Name, Args: expanded}, depth+1).unplaced()
 	}
 	effect := c.effect(c.decide())
-	if c.program.starts == nil || depth == maxStarted {
+	start, found := c.started()
+	if !found || depth == maxStarted {
 		return effect
 	}
-	i := c.program.starts(c)
-	if i < 0 {
+	inner := c.describeStarted(start, depth+1)
+	if inner.Risk == NoRisk || effect.Risk != NoRisk && inner.Local && effect.UnlessInstalled == "" {
+		effect.Paths, effect.NeedsHost = append(effect.Paths, inner.Paths...), effect.NeedsHost || inner.NeedsHost
 		return effect
 	}
-	inner := describe(Call{Name: path.Base(withoutVersion(c.Args[i])), Args: c.Args[i+1:], Input: c.Input}, depth+1)
-	for j := range inner.Paths {
-		if inner.Paths[j].Arg >= 0 {
-			inner.Paths[j].Arg += i + 1
+	return inner
+}
+
+// started returns the word that names another program for the call to run. Many programs that the table lacks run
+// what follows "--", as dotenv and aws-vault do.
+func (c *call) started() (word, bool) {
+	if c.program.starts != nil {
+		return c.program.starts(c)
+	}
+	if c.program != &unlisted {
+		return word{}, false
+	}
+	return afterDashes(c)
+}
+
+func (c *call) describeStarted(start word, depth int) Effect {
+	// A command in one argument is read as plain words, which is enough to catch a mistake.
+	if words := strings.Fields(start.text); len(words) > 1 {
+		return describe(Call{Name: path.Base(words[0]), Args: words[1:]}, depth).unplaced()
+	}
+	inner := describe(Call{Name: path.Base(withoutVersion(start.text)), Args: c.Args[start.index+1:], Input: c.Input}, depth)
+	for i := range inner.Paths {
+		if inner.Paths[i].Arg >= 0 {
+			inner.Paths[i].Arg += start.index + 1
 		}
-	}
-	if effect.Risk != NoRisk && (inner.Risk == NoRisk || inner.Local && effect.UnlessInstalled == "") {
-		effect.Paths, effect.NeedsHost = inner.Paths, inner.NeedsHost
-		return effect
 	}
 	return inner
 }

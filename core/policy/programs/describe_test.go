@@ -18,6 +18,17 @@ func TestACallIsDescribedThroughWhatStartsIt(t *testing.T) {
 		"bundle exec rails db:drop":                        "Deletes data in the application's database: rails db:drop",
 		"sshpass -p pw ssh me@h.test ls":                   "Runs commands on h.test",
 		"aws s3 rm s3://a/b":                               "Deletes s3://a/b from S3",
+		"python -mpip install a":                           "Installs a with pip",
+		"aws-vault exec p -- aws s3 rb s3://a":             "Deletes s3://a from S3",
+		"direnv exec . git push":                           "Pushes this branch to the remote",
+		"tmux new -d -s a 'git push -f'":                   "Overwrites this branch on the remote",
+		"screen -dm rm -rf src":                            "Deletes src, with everything inside",
+		"nix develop -c npm publish":                       "Publishes the package to a registry",
+		"git submodule foreach git clean -fd":              "Deletes untracked files",
+		"git rebase --exec 'git push' main":                "Pushes this branch to the remote",
+		"bash scripts/deploy.sh":                           "Runs the project's script deploy.sh",
+		"bash -n deploy.sh":                                "",
+		"git log -- rm -r":                                 "",
 		"python x.py -m pip install a":                     "",
 		"python -m pytest -k install":                      "",
 		"echo git push --force":                            "",
@@ -103,6 +114,25 @@ func FuzzAnyArgumentsAreDescribed(f *testing.F) {
 				t.Errorf("%q: %+v", words[:n], effect)
 			}
 			Readings(words[0], words[1:n])
+		}
+	})
+}
+
+func BenchmarkDescribe(b *testing.B) {
+	calls := map[string]Call{"git push": example("git -C lib push --force origin main"), "unknown": example("pytest -x tests")}
+	for _, shape := range [][2]string{{"git push", "-o a b"}, {"git", "--x a"}, {"gcloud", "--x a"}, {"docker run", "-v a"}, {"psql", "-c a"}, {"curl", "-d a b"}, {"rm", "-f a"}, {"npm", "--x a"}} {
+		calls["256 KiB of "+shape[0]] = example(shape[0] + strings.Repeat(" "+shape[1], 256<<10/(len(shape[1])+1)))
+	}
+	for name, call := range calls {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				Describe(call)
+			}
+		})
+	}
+	b.Run("building the table", func(b *testing.B) {
+		for b.Loop() {
+			indexByName()
 		}
 	})
 }

@@ -12,6 +12,7 @@ func fileTools() []program {
 		rules: []rule{
 			{when: onlyCaches, yes: "rm -rf __pycache__ a/.pytest_cache/; rm -f *.pyc", no: "rm -rf __pycache__ src; rm -rf"},
 			{with: recursive, risk: Destroys, traits: irreversible | local, says: "Deletes {*|the folders that it is given}, with everything inside", yes: "rm -rf build; rm a -R; rm --recursive -- -a", no: "rm a.txt; rm -f -- -r"},
+			{when: not(hasOperands), risk: Destroys, traits: irreversible | local, says: "Deletes every file that it is given", yes: "rm -f", no: "rm -f a"},
 			{when: anyWildcardAlone, risk: Destroys, traits: irreversible | local, says: "Deletes every file that matches {*}", yes: "rm *; rm -f src/*", no: "rm *.tmp"},
 		},
 	}, {

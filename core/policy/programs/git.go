@@ -17,6 +17,7 @@ func versionControl() []program {
 		--force-with-lease --force-if-includes --set-upstream --delete --tags --follow-tags --all --mirror --prune --atomic
 		--no-verify --quiet --verbose --hard --staged --worktree --cached --global --system --local --add --unset --ours --theirs
 		--recursive --recurse-submodules`,
+		starts: startsOption("--exec", "submodule|bisect foreach|run"),
 		rules: []rule{
 			{sub: "push", with: "--mirror --prune", unless: gitDryRun, risk: Remote, traits: irreversible | needsHost,
 				says: "Overwrites and deletes branches on {1|the remote} to match this copy", yes: "git push --mirror backup", no: "git push --all"},
@@ -40,6 +41,7 @@ func versionControl() []program {
 			{sub: "clean", unless: gitDryRun, with: "-x -X", risk: Destroys, traits: irreversible | local, paths: deletesOperandsOrHere,
 				says: "Deletes untracked and ignored files[ in {*}]", yes: "git clean -fdx", no: "git clean -ndx"},
 			{sub: "clean", unless: gitDryRun, risk: Destroys, traits: irreversible | local, says: "Deletes untracked files[ in {*}]", yes: "git clean -fd", no: "git clean -n"},
+			{sub: "read-tree", with: "-u", risk: Destroys, traits: irreversible | local, says: "Overwrites uncommitted changes", yes: "git read-tree -u --reset HEAD", no: "git read-tree HEAD"},
 			{sub: "checkout|switch", with: "-f --force --discard-changes", risk: Destroys, traits: irreversible | local, says: "Discards all uncommitted changes",
 				yes: "git checkout -f main; git switch --discard-changes main", no: "git switch main"},
 			{sub: "checkout", unless: "-b -B -t --track --orphan", when: checksOutPaths, risk: Destroys, traits: irreversible | local, say: discardSentence,
@@ -145,7 +147,7 @@ func pushForces(c *call) bool {
 // pushSentence names the remote's branches that a push changes.
 func pushSentence(verb, preposition string) func(*call) string {
 	return func(c *call) string {
-		operands := slices.DeleteFunc(texts(c.operands), func(text string) bool { return slices.Contains(texts(c.values("-o")), text) })
+		operands := texts(slices.DeleteFunc(slices.Clone(c.operands), func(w word) bool { return c.Args[w.index-1] == "-o" }))
 		remote, branches := "the remote", []string(nil)
 		if len(operands) > 0 {
 			remote = show(operands[0])
@@ -185,7 +187,10 @@ func checkedOutPaths(c *call) []word {
 	}
 	first := c.operand(0)
 	extension := path.Ext(first)
-	if fits(".|./*|../*|*/", first) || strings.Contains(first, "*") || extension != ".x" && extension != "" && !strings.ContainsAny(extension, "0123456789-") {
+	if fits("origin/*|dependabot/*|renovate/*", first) {
+		return c.after(1)
+	}
+	if fits(".|./*|../*|*/|*Makefile|*Dockerfile|*Gemfile|LICENSE|README", first) || strings.Contains(first, "*") || extension != ".x" && extension != "" && !strings.ContainsAny(extension, "0123456789-") {
 		return c.operands
 	}
 	return c.after(1)

@@ -32,6 +32,9 @@ func network() []program {
 		names: "http https xh", plain: true, values: "-a --auth -o --output",
 		rules: httpRules("http DELETE x.test/a", "http POST x.test; xh x.test a=1", "http x.test q==1; http POST :3000/a"),
 	}, {
+		names: "grpcurl", plain: true, singleDash: true, values: "-d -H -proto -import-path",
+		rules: []rule{{with: "-d", when: reachesOut, risk: Remote, says: "Sends data to {1}", yes: "grpcurl -d {} x.test:443 a.B/C", no: "grpcurl x.test:443 list"}},
+	}, {
 		names: "ssh mosh autossh", needsHost: true, plain: true, values: sshOptions,
 		rules: []rule{
 			{with: "-L -R -D -w", risk: Remote, say: sshSentence("Opens a tunnel to "), yes: "ssh -N -L 80:a:80 h", no: "ssh h"},

@@ -52,11 +52,12 @@ func packageManagers() []program {
 			{sub: "uninstall|remove", with: "-g --global", risk: System, says: "Removes {*} from the whole machine", yes: "npm rm -g a", no: "npm rm a"},
 			installs("install|ci|add|update|upgrade|install-test|install-ci-test", "npm install; npm i -D a b; pnpm --filter web add a; npm ci", "npm install --dry-run; npm run install; npm ls"),
 			installs("global|workspace ** add", "yarn global add a; yarn workspace web add a", "yarn global list"),
+			{sub: "link", risk: Installs, says: "Links {*|this package} into the machine's packages", yes: "npm link", no: "npm pack"},
 			{sub: "audit fix", risk: Installs, says: "Installs newer versions of dependencies", yes: "npm audit fix --force", no: "npm audit"},
 			{when: isBareYarn, risk: Installs, says: "Installs the project's dependencies with yarn", yes: "yarn; yarn --frozen-lockfile", no: "yarn test; yarn -v; npm"},
 			{sub: "dlx|create|init", unless: "--scope", when: hasOperands, risk: Installs, says: "Downloads {1} and runs it", yes: "pnpm dlx a; npm create vite@latest", no: "npm init -y"},
 			{sub: "exec", when: npmFetches, risk: Installs, traits: unlessInstalled, says: "Downloads {1} and runs it", yes: "npm exec cowsay; bun x cowsay", no: "pnpm exec cowsay; npm exec tsc"},
-			{sub: "run " + shipJobs, risk: Remote, traits: needsHost, says: "Runs the project's job: {name} {sub}", yes: "npm run deploy; pnpm run publish:npm", no: "npm run test deploy"},
+			{sub: "run release|" + shipJobs, risk: Remote, traits: needsHost, says: "Runs the project's job: {name} {sub}", yes: "npm run deploy; pnpm run publish:npm", no: "npm run test deploy"},
 			{sub: "deploy|deploy:*", risk: Remote, traits: needsHost, says: "Runs the project's job: {name} {sub}", yes: "yarn deploy", no: "yarn build"},
 		},
 	}, {
@@ -72,8 +73,6 @@ func packageManagers() []program {
 			publishes("publish", "deno publish", "deno publish --dry-run"),
 			{sub: "run", when: anyOperand("http*|npm:*|jsr:*"), risk: Installs, says: "Downloads {1} and runs it", yes: "deno run https://x.test/a.ts", no: "deno run a.ts"},
 		},
-	}, {
-		names: "python pypy", plain: true, values: "-c -m -W -X", starts: startsModule,
 	}, {
 		names: "pip", values: pipValues, switches: pipSwitches,
 		rules: []rule{
@@ -119,7 +118,7 @@ func packageManagers() []program {
 		names: "cargo", values: "-C -Z --config --color --manifest-path -p --package -F --features --token --registry --version --vers --path",
 		switches: "-q -v --quiet --verbose --locked --offline --frozen --force --dev",
 		rules: []rule{
-			publishes("publish", "cargo publish; cargo +nightly publish -p a", "cargo publish --dry-run"),
+			publishes("publish|release", "cargo publish; cargo +nightly publish -p a", "cargo publish --dry-run"),
 			{sub: "owner", with: "-l --list", traits: needsHost, yes: "cargo owner --list", no: "cargo owner --add a"},
 			administers("yank|owner", "cargo yank a@1", "cargo search a"),
 			signsIn("login|logout", "cargo login", "cargo build"),
@@ -170,7 +169,7 @@ func packageManagers() []program {
 			{unless: "-n --dry-run", when: anyOperand("install|uninstall"), risk: Installs, says: "Runs the project's job {*}", yes: "make install", no: "make build"},
 		},
 	}, {
-		names: "rustup nvm fnm volta pyenv rbenv asdf mise sdk corepack playwright code",
+		names: "rustup nvm fnm volta pyenv rbenv asdf mise sdk corepack playwright code", starts: afterDashes,
 		rules: []rule{
 			{sub: "install|update|upgrade|enable|install-deps", risk: Installs, says: "Installs tools for your account: {name} {sub}[ {rest}]",
 				yes: "rustup update; nvm install 22; playwright install chromium", no: "nvm use 22; playwright test"},
@@ -188,6 +187,12 @@ func packageManagers() []program {
 			{sub: "update", when: updatesPackages, risk: Installs, says: "Installs {*|updates} on this machine, with {name}", yes: "dnf update", no: "apt-get update"},
 			{sub: "services start|stop|restart", risk: System, traits: needsHost, says: "Changes a service of this machine: {sub} {*}", yes: "brew services stop redis", no: "brew services list"},
 		},
+	}, {
+		names: "nix nix-shell", plain: true, values: "-c --command --run", starts: startsOption("-c --command --run", "develop"),
+		rules: []rule{{when: func(c *call) bool {
+			return c.has("-p --packages") || anyOperand("install|add|upgrade|nixpkgs#*|github:*")(c)
+		}, risk: Installs,
+			says: "Downloads {last} with Nix", yes: "nix profile install nixpkgs#a; nix-shell -p a", no: "nix build; nix-shell"}},
 	}, {
 		names: "dpkg rpm nix-env", plain: true,
 		rules: []rule{{with: "-i -U -r -P -e --install --upgrade --remove --purge --erase --uninstall", unless: "-q --query", risk: Installs,
@@ -220,37 +225,6 @@ func pipSentence(c *call) string {
 		what = []string{"packages"}
 	}
 	return "Installs " + enumerate(what) + " with " + c.Name
-}
-
-// startsAfter finds the program that follows a subcommand.
-func startsAfter(sub string) func(*call) int {
-	return func(c *call) int {
-		if !c.takeSubcommand(sub) || len(c.operands) == 0 {
-			return -1
-		}
-		// After an unknown option, a word that the table knows is more likely the program than its value.
-		if first := c.operands[0]; first.maybeValue && len(c.operands) > 1 && lookUp(first.text) == &unlisted {
-			return c.operands[1].index
-		}
-		return c.operands[0].index
-	}
-}
-
-// startsModule finds the module of python -m, or a script such as manage.py.
-func startsModule(c *call) int {
-	for _, o := range c.options {
-		early := len(c.words) == 0 || o.value.index < c.words[0].index
-		if early && (o.name == "-m" || o.name == "-c") {
-			if o.name == "-c" || o.attached || o.value.text == "" {
-				return -1
-			}
-			return o.value.index
-		}
-	}
-	if len(c.words) > 0 && strings.HasSuffix(c.words[0].text, ".py") {
-		return c.words[0].index
-	}
-	return -1
 }
 
 func not(condition func(*call) bool) func(*call) bool {

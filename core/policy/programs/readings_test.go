@@ -32,6 +32,7 @@ func TestARestrictingRuleSeesTheSubcommand(t *testing.T) {
 		{"docker -H tcp://a compose -f a.yml down", `^compose down`, true},
 		{"cargo +nightly publish", `^publish`, true},
 		{"terraform -chdir=prod destroy", `^destroy`, true},
+		{"npm --silent run publish", `^publish`, false},
 		{"svn ci", `^commit`, true},
 		{"inhouse -v --env prod db --url x drop", `^db drop`, true},
 		{"inhouse --pair a b drop", `^drop`, true},

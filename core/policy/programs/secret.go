@@ -141,7 +141,7 @@ func PasswordsOf(before, word string) (p Passwords, ok bool) {
 		return Passwords{Options: "-p"}, true
 	case "redis-cli", "valkey-cli":
 		return Passwords{Options: "-a"}, true
-	case "sqlcmd", "bcp", "mosquitto_pub", "mosquitto_sub", "ipmitool", "zip", "unzip":
+	case "sqlcmd", "bcp", "mosquitto_pub", "mosquitto_sub", "ipmitool", "zip", "unzip": //nolint:misspell // the broker's name
 		return Passwords{Options: "-P", Switches: "rqo"}, true
 	case "ldapsearch", "ldapadd", "ldapmodify", "ldapdelete", "ldapwhoami", "ldappasswd":
 		return Passwords{Options: "-w", Switches: "x"}, true

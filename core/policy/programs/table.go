@@ -23,8 +23,8 @@ type program struct {
 	where string
 	// paths notes the files that a call touches, whichever rule matches.
 	paths func(*call)
-	// starts returns the index of the argument that names another program to run, or -1.
-	starts func(*call) int
+	// starts returns the word that names another program to run, if there is one.
+	starts func(*call) (word, bool)
 	// rules are tried in order, and the first that matches decides.
 	rules []rule
 }
@@ -65,7 +65,7 @@ const (
 
 // tables lists the parts of the table.
 func tables() [][]program {
-	return [][]program{versionControl(), packageManagers(), infrastructure(), databases(), network(), systemTools(), fileTools()}
+	return [][]program{versionControl(), packageManagers(), infrastructure(), databases(), network(), systemTools(), fileTools(), runners()}
 }
 
 // byName is built on first use. It is no sync.OnceValue, because the rules refer back to it.
@@ -96,6 +96,9 @@ func lookUp(name string) *program {
 		if p := byName.index[spelling]; p != nil {
 			return p
 		}
+	}
+	if fits("deploy.sh|deploy.py|deploy-*.sh|deploy_*.sh|publish.sh", name) {
+		return byName.index["deploy.sh"]
 	}
 	return &unlisted
 }
