@@ -118,7 +118,7 @@ func appendValues(spans []span, text string, within span) []span {
 			value := within
 			value.start, value.end = start+valueStart(line), end
 			if within.input && at(text, start-1) == '\n' {
-				value.key = value.start - start
+				value.line = skip(text, start, isBlank)
 			}
 			if within.script {
 				value.end = skip(text[:end], value.start, func(c byte) bool { return !isOperator(c) })

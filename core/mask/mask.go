@@ -30,8 +30,8 @@ type span struct {
 	input bool
 	// script means that it is a part of a shell script, in which only what is assigned is secret.
 	script bool
-	// key counts the bytes before it on a line of a here-document.
-	key int
+	// line is the offset of the first word on its line, if that is a line of a here-document.
+	line int
 	// name is the key that it is the value of.
 	name string
 }

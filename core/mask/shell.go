@@ -85,10 +85,8 @@ func (c *code) dataEnd(s span, from int) int {
 	if c.variables[s.name] || s.input && c.fed && strings.ContainsAny(text[s.start:s.end], " \t\n\\;|&(") {
 		return s.start
 	}
-	for i := s.start - s.key; i < s.start; i++ {
-		if c.starts[i] { // the line only looks like a file's
-			return s.start
-		}
+	if s.line > 0 && c.starts[s.line] { // it only looks like a here-document
+		return s.start
 	}
 	from = max(from, s.start)
 	for i := from; i < s.end; i++ {
