@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"log/slog"
 	"maps"
 	"path"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/chat/route"
 	"approvalbot/core/config"
+	"approvalbot/core/gate"
 	"approvalbot/core/policy"
 )
 
@@ -67,6 +69,22 @@ func (r *Router) StandIn(owner approval.Person, s approval.Subject) *approval.Re
 	}
 	record.Terms = route.Terms(set.Config, rules.TeamRules(s.Kind, cmp.Or(s.Project, s.Cwd)), record)
 	return record
+}
+
+// Rehearse returns, with its terms, the record that a direct request would get under a config. It needs no gateway.
+func Rehearse(cfg *config.Config, stateDir string, s approval.Subject, requester approval.Person) (*approval.Record, error) {
+	book, err := gate.NewRulebook(cfg, stateDir, slog.Default())
+	if err != nil {
+		return nil, err
+	}
+	rules, err := book.For(s.Agent)
+	if err != nil {
+		return nil, err
+	}
+	record := &approval.Record{Subject: s, RequestedBy: cmp.Or(requester, personAt(cfg, s.Origin)), CreatedAt: time.Now().UTC()}
+	s.PluginID = cmp.Or(s.Title, string(s.Kind)) // policy wants a name for a call that has no tool
+	record.Terms = route.Terms(cfg, rules.Judge(directQuery(&s)).Rules, record)
+	return record, nil
 }
 
 // personAt returns the person whose direct chat an origin is, if it is anybody's.

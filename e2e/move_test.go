@@ -32,11 +32,14 @@ func TestAStoreMovesToPostgresWithItsRequestsLogAndKeys(t *testing.T) {
 	head := verifiedLog(t, g).Head
 
 	g.Bot("store", "move").Expect(78, "set store.url")
-	use(pg.Database())
+	taken := pg.Database()
+	use(taken)
 	g.Bot("audit", "verify").Expect(1, "no approvalbot store")
 	g.Bot("store", "move").Expect(1, "already running")
 	g.Process.Kill()
-	g.Token()
+	g.Bot("serve").Expect(78, "store.url", "has not been moved", "bot store move")
+	g.Bot("token", "create").Expect(78, "bot store move")
+	bottest.New(t, fmt.Sprintf("store: {url: %q}", taken)).Token()
 	g.Bot("store", "move").Expect(1, "nothing was moved", "in use")
 
 	url := pg.Database()

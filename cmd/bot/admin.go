@@ -66,15 +66,20 @@ func (a *app) remoteURL() string {
 // hasStoreOf reports whether the config and state folder here are those of the gateway at an address.
 func (a *app) hasStoreOf(address string) bool {
 	cfg, err := a.loadConfig(config.Env{PolicyOnly: true, WithStore: true})
-	dir, dirErr := a.stateDir()
 	u, urlErr := url.Parse(address)
-	if err != nil || dirErr != nil || urlErr != nil {
-		return false
-	}
-	if _, err := os.Stat(filepath.Join(dir, store.SQLiteFile)); err != nil && cfg.Store.URL == "" {
+	if err != nil || urlErr != nil || !a.hasStore(cfg) {
 		return false
 	}
 	host, port, _ := net.SplitHostPort(cfg.Gateway.Listen) // loading has checked it
 	listensThere := (u.Hostname() == host || client.IsLocal(u.Hostname())) && (u.Port() == port || port == "0")
 	return listensThere || strings.TrimRight(address, "/") == strings.TrimRight(cfg.Gateway.PublicURL, "/")
+}
+
+// hasStore reports whether there is a store to open without making one.
+func (a *app) hasStore(cfg *config.Config) bool {
+	dir, err := a.stateDir()
+	if err == nil {
+		_, err = os.Stat(filepath.Join(dir, store.SQLiteFile))
+	}
+	return err == nil || cfg.Store.URL != ""
 }

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"approvalbot/agents/hook"
 	"approvalbot/agents/hook/install"
+	"approvalbot/core"
 	"approvalbot/core/client"
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
@@ -81,14 +81,19 @@ func (a *app) examine(ctx context.Context, fix, send bool) (checks []doctor.Chec
 		return checks, err
 	}
 	defer running.Close()
-	status, health := gatewayChecks(ctx, running)
+	remote := a.remoteURL() != ""
+	status, health := gatewayChecks(ctx, running, remote)
 	checks = append(append(checks, doctor.Config(cfg)...), health...)
 
 	// A machine that only asks has neither a store nor accounts.
-	if remote := os.Getenv(client.URLEnv) != ""; !remote || len(cfg.Accounts) > 0 {
+	if !remote || len(cfg.Accounts) > 0 {
 		checks = append(checks, storeCheck(ctx, state))
+		if s, err := state.store(); err == nil {
+			cfg, _ = core.WithMembers(ctx, s.Reader, cfg) // the check above reports a store that cannot be read
+		}
 		checks = append(checks, doctor.Accounts(ctx, cfg, status)...)
 		checks = append(checks, doctor.Routes(cfg)...)
+		checks = append(checks, doctor.Team(cfg)...)
 		if send && status == nil && !remote {
 			return append(checks, a.sendAlone(ctx, cfg)...), nil
 		}
@@ -99,14 +104,14 @@ func (a *app) examine(ctx context.Context, fix, send bool) (checks []doctor.Chec
 	return checks, nil
 }
 
-func gatewayChecks(ctx context.Context, running *client.Client) (*wire.Status, []doctor.Check) {
+func gatewayChecks(ctx context.Context, running *client.Client, remote bool) (*wire.Status, []doctor.Check) {
 	const name = "gateway"
 	status, err := running.Status(ctx)
 	switch {
-	case client.Unreachable(err) && os.Getenv(client.URLEnv) == "":
+	case client.Unreachable(err) && !remote:
 		return nil, []doctor.Check{{Level: doctor.Warn, Name: name, Detail: "it is not running, so every request is refused", Fix: "run `bot serve`"}}
 	case err != nil:
-		return nil, []doctor.Check{{Level: doctor.Fail, Name: name, Detail: err.Error(), Fix: "check " + client.URLEnv + " and your token"}}
+		return nil, []doctor.Check{{Level: doctor.Fail, Name: name, Detail: err.Error(), Fix: "check " + client.URLEnv + " and your token, or run `bot join` with a new invitation"}}
 	}
 	checks := []doctor.Check{doctor.Passed(name, "version %s is running, with %d pending", status.Version, status.Pending)}
 	if status.Freeze != nil {

@@ -2,23 +2,26 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
-	"log/slog"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"approvalbot/core"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/outbox"
 	"approvalbot/core/chat/route"
 	"approvalbot/core/config"
-	"approvalbot/core/gate"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
+	"approvalbot/core/store"
 )
 
 // explanation is what would happen to a request that needs a person.
@@ -36,6 +39,7 @@ func (a *app) routeCommand() *cobra.Command {
 			"Nothing is sent. Whether a command needs a person at all is for `bot check` to say.",
 		Example: `  bot route explain
   bot route explain --agent ci -- make deploy
+  bot route explain --requested-by alice --dir /srv/prod
   bot route explain --kind plugin --title Deploy --channel telegram --to -100123 --thread 7`,
 	}
 	asker, out := withAsker(cmd), withOutput(cmd)
@@ -46,9 +50,10 @@ func (a *app) routeCommand() *cobra.Command {
 	flags.StringVar(&subject.Command, "shell", "", "the command as shell `text`, for rules that match one")
 	flags.StringVar(&subject.Title, "title", "", "a plugin request's title")
 	flags.StringVar(&subject.Tool, "tool", "", "a plugin request's tool")
+	flags.StringVar(&subject.Cwd, "dir", ".", "the `folder` that the request comes from, for rules that match one")
 	_ = flags.MarkHidden("timeout") // withAsker made it, and it moves no prompt
 
-	cmd.RunE = func(_ *cobra.Command, argv []string) error {
+	cmd.RunE = func(cmd *cobra.Command, argv []string) error {
 		switch {
 		case !slices.Contains(approval.Kinds, subject.Kind):
 			return usage("--kind must be exec or plugin")
@@ -61,7 +66,7 @@ func (a *app) routeCommand() *cobra.Command {
 		case len(argv) > 0:
 			subject.Command = policy.Command{Argv: argv}.Display()
 		}
-		caller, _, err := asker.resolve()
+		caller, options, err := asker.resolve()
 		if err != nil {
 			return err
 		}
@@ -70,7 +75,11 @@ func (a *app) routeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		e, err := a.explain(cfg, subject)
+		if subject.Cwd, err = filepath.Abs(subject.Cwd); err != nil {
+			return err
+		}
+		cfg = a.withMembers(cmd.Context(), cfg)
+		e, err := a.explain(cfg, subject, options.RequestedBy)
 		if err != nil {
 			return err
 		}
@@ -79,46 +88,40 @@ func (a *app) routeCommand() *cobra.Command {
 	return group("route", "See where requests go", cmd)
 }
 
-func (a *app) explain(cfg *config.Config, subject approval.Subject) (explanation, error) {
+// withMembers adds to a config the people whom the store here has invited or removed, if there is a store.
+func (a *app) withMembers(ctx context.Context, cfg *config.Config) *config.Config {
+	if !a.hasStore(cfg) {
+		return cfg
+	}
+	merged := cfg
+	err := a.withStore(ctx, func(s *store.Store) (err error) {
+		merged, err = core.WithMembers(ctx, s.Reader, cfg)
+		return err
+	})
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bot: this leaves out who was invited or removed, since the store cannot be read:", mask.Line(err.Error()))
+	}
+	return merged
+}
+
+func (a *app) explain(cfg *config.Config, subject approval.Subject, requester approval.Person) (explanation, error) {
 	if origin := subject.Origin; origin != nil && origin.To != "" {
 		if _, err := route.Resolve(cfg, *origin); err != nil {
 			return explanation{}, usage("origin: %v", err)
 		}
 	}
-	rules, err := a.teamRules(cfg, subject)
+	dir, err := a.stateDir()
 	if err != nil {
 		return explanation{}, err
 	}
-	rec := &approval.Record{Subject: subject}
-	rec.CreatedAt = time.Now().UTC()
-	rec.Terms = route.Terms(cfg, rules, rec)
+	rec, err := core.Rehearse(cfg, dir, subject, requester)
+	if err != nil {
+		return explanation{}, err
+	}
 	plan := route.Prompts(cfg, rec, func(chat.Account) bool { return true })
 	// JSON gets empty lists, and never null.
 	plan.Prompts, plan.Notes = append([]route.Prompt{}, plan.Prompts...), append([]route.Note{}, plan.Notes...)
 	return explanation{plan, append([]route.Answerer{}, route.Answerers(cfg, rec)...), rec.Terms}, nil
-}
-
-// teamRules names the team rules that match a request.
-func (a *app) teamRules(cfg *config.Config, subject approval.Subject) ([]string, error) {
-	dir, err := a.stateDir()
-	if err != nil {
-		return nil, err
-	}
-	book, err := gate.NewRulebook(cfg, dir, slog.Default())
-	if err != nil {
-		return nil, err
-	}
-	rules, err := book.For(subject.Agent)
-	if err != nil {
-		return nil, err
-	}
-	query := policy.Query{Direct: true, Title: subject.Title, Project: subject.Project}
-	if subject.Kind == approval.Exec {
-		query.Command = &policy.Command{Text: subject.Command, Cwd: "/", Launcher: policy.ByAgent}
-	} else {
-		query.Call = &policy.ToolCall{Name: cmp.Or(subject.Tool, subject.Title, string(approval.Plugin))}
-	}
-	return rules.Judge(query).Rules, nil
 }
 
 func (e explanation) write(w io.Writer, cfg *config.Config) {
@@ -128,7 +131,11 @@ func (e explanation) write(w io.Writer, cfg *config.Config) {
 		}
 		return "after " + time.Until(at).Round(time.Second).String()
 	}
-	table(w, "No chat would be prompted. A terminal or a console could answer; with neither, askFallback decides.",
+	nobody := "No chat would be prompted. A terminal or a console could answer; with neither, askFallback decides."
+	if e.Terms.Named() {
+		nobody = "No chat would be prompted. Unless one of its approvers has a console open, the request is denied."
+	}
+	table(w, nobody,
 		"PROMPTED\tAS\tWHEN\tWHY", e.Prompts, func(p route.Prompt) []string {
 			platform := cfg.Account(p.Place.Account.Channel, p.Place.Account.ID).Platform
 			if p.Style == approval.Fallback {
@@ -144,7 +151,16 @@ func (e explanation) write(w io.Writer, cfg *config.Config) {
 		}
 		return []string{card.Who(a.Actor), string(a.Account), how, when(a.NotBefore), a.Why}
 	})
-	if t := e.Terms; t != nil {
+	if t := e.Terms; t.Named() {
+		fmt.Fprintln(w)
+		for _, demand := range t.Demands {
+			people := cmp.Or(approval.Names(slices.Concat(demand.People, demand.Backups)), "nobody")
+			fmt.Fprintf(w, "%s: %d of %s must allow.\n", mask.Line(demand.Rule), demand.Quorum, mask.Line(people))
+		}
+		if why := t.Impossible(); why != "" {
+			fmt.Fprintf(w, "It would be denied at once: %s. --requested-by says who asks.\n", mask.Line(why))
+		}
+	} else if t != nil {
 		fmt.Fprintf(w, "\nRule %s applies: %d must allow.\n", mask.Line(t.Rule), max(t.Quorum, 1))
 		if t.BarRequester {
 			fmt.Fprintln(w, "The requester may not be one of them.")

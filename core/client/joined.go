@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/wire"
@@ -31,7 +32,7 @@ type Joined struct {
 func ReadJoined(stateDir string) (*Joined, error) {
 	path := filepath.Join(stateDir, JoinedFile)
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -76,6 +76,9 @@ func Routes(cfg *config.Config) []Check {
 	if len(cfg.Accounts) == 0 {
 		return []Check{{Warn, "routes", "no chat is connected, so only a terminal or the console can answer", "run `bot init`"}}
 	}
+	if len(cfg.Approvals.DefaultApprovers) > 0 {
+		return nil // every request then has named approvers, whom Team checks
+	}
 	var checks []Check
 	for _, kind := range approval.Kinds {
 		plan := route.WithoutOrigin(cfg, kind)
@@ -84,7 +87,7 @@ func Routes(cfg *config.Config) []Check {
 		switch {
 		case len(plan.Prompts) == 0:
 			level := Fail
-			if kind == approval.Plugin || selective(cfg, kind) {
+			if kind == approval.Plugin || selective(cfg, kind) || cfg.NamesApprovers() {
 				level = Warn
 			}
 			checks = append(checks, Check{level, "routes", string(kind) + " requests reach no chat unless they come from one", fix})
