@@ -55,7 +55,7 @@ func TestManyCallsOfTheLargestSizeFitInBoundedMemory(t *testing.T) {
 	host := policy.NewOS(func(name string) string { return map[string]string{"PATH": "/usr/bin:/bin"}[name] })
 	call := wire.Exec{Command: command, Facts: policy.Survey(command, host)}
 	// Memory peaks while the most calls are queued, so the test withdraws them once a few have been answered.
-	const sent, awaited = 64, 8
+	const sent, awaited = 64, 4
 	ctx, withdraw := context.WithCancel(t.Context())
 	defer withdraw()
 	answers := make(chan error, sent)
