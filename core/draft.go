@@ -25,8 +25,6 @@ type draft struct {
 	// reason is policy's explanation, for the log.
 	reason  string
 	prompts []route.Prompt
-	// alternates take the one prompt, in order, if its chat fails for good.
-	alternates []chat.Place
 	// settle, if set, ends the request at once and prompts nobody.
 	settle *ending
 }

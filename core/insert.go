@@ -51,7 +51,6 @@ func (r *Router) insert(ctx context.Context, tx *store.Tx, d *draft) (*approval.
 	prompts := make([]*store.Delivery, len(d.prompts))
 	for i, prompt := range d.prompts {
 		prompts[i] = d.delivery(tx, a, prompt)
-		prompts[i].Alternates = d.alternates
 		if err := tx.PutDelivery(ctx, prompts[i]); err != nil {
 			return nil, err
 		}
@@ -120,7 +119,7 @@ func insertWithID(ctx context.Context, tx *store.Tx, a *store.Approval, key stri
 // delivery is what a chat is owed for a prompt.
 func (s *settings) delivery(tx *store.Tx, a *store.Approval, prompt route.Prompt) *store.Delivery {
 	delivery := outbox.ForRequest(tx, a, prompt.Place)
-	delivery.Style = prompt.Style
+	delivery.Style, delivery.Alternates = prompt.Style, prompt.Alternates
 	delivery.Target = outbox.Target(s.Account(prompt.Place.Account.Channel, prompt.Place.Account.ID).Platform, prompt.Place)
 	if prompt.Style == approval.Fallback || !prompt.NotBefore.IsZero() {
 		delivery.State, delivery.Due = approval.Held, prompt.NotBefore

@@ -202,7 +202,7 @@ func (a *account) typed(ctx context.Context, m posted, in chat.Address) (chat.Te
 		}
 		text = chattext.Unmention(text, mention)
 	}
-	if in.Direct() && text.Body != "" && chattext.IsBareCommand(text.Body) {
+	if in.Direct() && text.Body != "" && chattext.IsBareCommand(text) {
 		text = chattext.Addressed(text)
 	}
 	text.Body = unescaper().Replace(text.Body)

@@ -203,3 +203,24 @@ func TestACardForAThreadThatIsGoneArrivesInItsChat(t *testing.T) {
 		}
 	})
 }
+
+func TestAChatThatIsStricterThanItsPaceIsStillServedAtItsFullRate(t *testing.T) {
+	inWorld(t, `channels: {strict: {token: "t", execApprovals: {approvers: ["ana"], enabled: false}}},
+		approvals: {exec: {enabled: true, mode: "targets", targets: [{channel: "strict", to: "#ops"}]}}`, func(t *testing.T, w *world) {
+		const gap, latency = 3 * time.Second, 20 * time.Millisecond
+		var last time.Time
+		w.failWith(func(chat.Address) error {
+			if time.Since(last) < gap {
+				return chat.RetryAfter(errors.New("429"), gap)
+			}
+			time.Sleep(latency)
+			last = time.Now()
+			return nil
+		})
+		w.askAs("runaway", 10, "spin")
+		w.pass(10 * gap)
+		if sent := len(w.chat("#ops")); sent != 10 {
+			t.Errorf("%d of 10 cards arrived in the time that the platform needs for them", sent)
+		}
+	})
+}

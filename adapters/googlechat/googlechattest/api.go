@@ -124,6 +124,10 @@ func (f *Fake) write(r *http.Request) (m adaptertest.Message, status int, body o
 	raw, err := io.ReadAll(r.Body)
 	m.To = addressOf(r)
 	var wire wireMessage
+	err = cmp.Or(err, json.Unmarshal(raw, &wire))
+	if r.FormValue("messageReplyOption") != "" && !m.To.Direct() { // without it the thread is ignored
+		m.To.Thread = chat.ThreadID(wire.Thread.Name)
+	}
 	switch fault := f.AttemptHTTP(r, m.To); {
 	case fault.Kind == adaptertest.ServerError:
 		status, body = failure(http.StatusInternalServerError, "Internal error encountered.")
@@ -131,7 +135,7 @@ func (f *Fake) write(r *http.Request) (m adaptertest.Message, status int, body o
 		status, body = failure(http.StatusTooManyRequests, "Resource has been exhausted.")
 	case fault.Kind == adaptertest.Refused:
 		status, body = failure(http.StatusForbidden, notMember)
-	case err != nil || json.Unmarshal(raw, &wire) != nil || wire.Text == "" && len(wire.CardsV2) == 0:
+	case err != nil || wire.Text == "" && len(wire.CardsV2) == 0:
 		status, body = failure(http.StatusBadRequest, "Message cannot be empty.")
 	case len(raw) > maxMessage:
 		status, body = failure(http.StatusBadRequest, "The message is too large.")
@@ -139,9 +143,6 @@ func (f *Fake) write(r *http.Request) (m adaptertest.Message, status int, body o
 	m.Text, m.Fired = adaptertest.ReadFenced(wire.Text)
 	m.Fired = append(m.Fired, tags().FindAllString(wire.Text, -1)...)
 	m.Buttons = f.buttons(wire)
-	if r.FormValue("messageReplyOption") != "" && !m.To.Direct() { // without it the thread is ignored
-		m.To.Thread = chat.ThreadID(wire.Thread.Name)
-	}
 	return m, status, body
 }
 

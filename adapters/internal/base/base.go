@@ -56,11 +56,11 @@ func (a *Account) Save(ctx context.Context, key string, value any) error {
 	return a.Storage.Put(ctx, key, data)
 }
 
-// ParseUser and ParseAddress are a platform's functions of those names.
-type (
-	ParseUser    func(id string) (approval.UserID, error)
-	ParseAddress func(to, thread string) (chat.Address, error)
-)
+// ParseUser is a platform's function of that name.
+type ParseUser func(id string) (approval.UserID, error)
+
+// ParseAddress is a platform's function of that name.
+type ParseAddress func(to, thread string) (chat.Address, error)
 
 // Native gives both kinds to execApprovals.approvers, else to fallback, else to the owners.
 func Native(s chat.Setup, block chat.ExecApprovals, allowFrom []string, parse ParseUser, fallback ...approval.UserID) (chat.Access, error) {

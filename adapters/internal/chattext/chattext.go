@@ -53,22 +53,25 @@ func Unmention(text chat.Text, mentions ...string) chat.Text {
 // demands it, so its words stay words unless they are plainly a command.
 func Addressed(text chat.Text) chat.Text {
 	text.Body = strings.TrimSpace(text.Body)
-	isReply := text.ReplyTo != "" || text.Root != ""
-	if !isReply || IsBareCommand(text.Body) {
+	if !isReply(text) || IsBareCommand(text) {
 		text.Body = AsCommand(text.Body)
 	}
 	return text
 }
 
+func isReply(text chat.Text) bool { return text.ReplyTo != "" || text.Root != "" }
+
 // IsBareCommand reports whether text is a command without its slash. "Stop editing
-// that file" and "back it up first" are sentences, so a name counts only alone,
-// apart from the few that mean little else.
-func IsBareCommand(text string) bool {
-	words := strings.Fields(strings.ToLower(text))
-	if len(words) == 0 || slices.Contains([]string{"approve", "deny", "answer", "freeze"}, words[0]) {
+// that file" and "freeze the versions" are sentences, so in a reply a name counts
+// only alone, apart from the two that can do no more than answer a request.
+func IsBareCommand(text chat.Text) bool {
+	name, rest, _ := strings.Cut(strings.ToLower(strings.TrimSpace(text.Body)), " ")
+	if name == "" || name == "approve" || name == "deny" {
 		return true
 	}
-	return len(words) == 1 && slices.ContainsFunc(chat.Commands(), func(c chat.Command) bool { return c.Name == words[0] })
+	return slices.ContainsFunc(chat.Commands(), func(c chat.Command) bool {
+		return c.Name == name && (rest == "" || c.Args != "" && !isReply(text))
+	})
 }
 
 func endsMention(r rune) bool { return unicode.IsSpace(r) || r == ':' || r == ',' }

@@ -33,6 +33,8 @@ func TestTheWordsOfAReplyStayWords(t *testing.T) {
 		"@bot use yarn instead":      "use yarn instead",
 		"@bot Stop editing the file": "Stop editing the file",
 		"@bot back it up first":      "back it up first",
+		"@bot freeze the versions":   "freeze the versions",
+		"@bot answer in French":      "answer in French",
 		"@bot 2":                     "2",
 		"@bot pending":               "/pending",
 		"@bot /stop k7m2":            "/stop k7m2",

@@ -21,7 +21,7 @@ func (f *Fake) serveAPI(w http.ResponseWriter, r *http.Request) {
 	var fault adaptertest.Fault
 	switch method {
 	case "chat.postMessage", "chat.update", "files.completeUploadExternal":
-		fault = f.AttemptHTTP(r, to)
+		fault = f.AttemptHTTP(r, chat.Address{User: to.User, Room: to.Room, Thread: chat.ThreadID(r.FormValue("thread_ts"))})
 	case "apps.connections.open":
 		want = AppToken
 	}

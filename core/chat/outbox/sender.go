@@ -183,7 +183,13 @@ func (s *sender) work(l *lane) {
 		}
 		if err == nil || s.ctx.Err() != nil {
 			j.failures = 0
+			called := j.called
 			s.finish(l, j, then)
+			// Once a burst is spent, the gap counts from the end of a call. Counted from its start,
+			// it can be a little short by the platform's clock, and each refusal costs a whole gap more.
+			if called && untilToken(l.pace) > 0 {
+				s.pause(time.Duration(float64(time.Second) / float64(l.pace.Limit())))
+			}
 			continue
 		}
 		_, asked := chat.Classify(err)

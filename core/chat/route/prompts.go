@@ -27,6 +27,8 @@ type Prompt struct {
 	// NotBefore holds back an escalation.
 	NotBefore time.Time `json:"notBefore,omitzero"`
 	Why       string    `json:"why"`
+	// Alternates take it, in order, if Place fails for good.
+	Alternates []chat.Place `json:"-"`
 }
 
 // Note explains a route that takes no part.
@@ -75,6 +77,7 @@ func Prompts(cfg *config.Config, rec *approval.Record, running func(chat.Account
 	p.forward()
 	p.sameChat(running)
 	p.escalate()
+	p.outliveThreads()
 	return p.Plan
 }
 
@@ -193,6 +196,34 @@ func (p *planner) sameChat(running func(chat.Account) bool) {
 		prompt.Why = "the request's own chat, while its native client is not running"
 	}
 	p.add(prompt)
+}
+
+// outliveThreads gives the approvers' direct chats as alternates to a card in a thread
+// that is a chat of its own, as on Discord. Such a thread may be private, so the
+// outbox cannot fall back on the channel around it as it does elsewhere.
+func (p *planner) outliveThreads() {
+	targets := p.cfg.Approvals.Forwarding(p.rec.Kind).Targets
+	if p.rec.Origin != nil {
+		targets = append(slices.Clip(targets), *p.rec.Origin)
+	}
+	for _, target := range targets {
+		if target.Thread == "" {
+			continue
+		}
+		a, place, err := resolve(p.cfg, target)
+		i, prompted := p.prompted[place]
+		if err != nil || !prompted || place.Address.Thread != "" || place.Address.Direct() || p.Prompts[i].Style != approval.Card {
+			continue
+		}
+		var alternates []chat.Place
+		for _, user := range a.Adapter.Access().For(p.rec.Kind).Approvers {
+			dm := directChat(a, user)
+			if _, has := p.prompted[dm]; !has && !isRemoved(p.cfg, a.Account, chat.Sender{ID: user}) {
+				alternates = append(alternates, dm)
+			}
+		}
+		p.Prompts[i].Alternates = alternates
+	}
 }
 
 func (p *planner) escalate() {
