@@ -105,8 +105,27 @@ func textSize(r *approval.Record) int {
 	return size
 }
 
+var errBadCursor = fault.New(fault.Invalid, "cursor must be the nextCursor of an earlier page")
+
+func pageLimit(asked int) (int, error) {
+	if asked < 0 {
+		return 0, fault.New(fault.Invalid, "limit must be between 1 and %d", wire.MaxPage)
+	}
+	return min(cmp.Or(asked, wire.DefaultPage), wire.MaxPage), nil
+}
+
+// pageBounds reads the size and the start of a page whose cursor is a Seq.
+func pageBounds(asked int, cursor string) (limit int, before int64, err error) {
+	before, err = strconv.ParseInt(cmp.Or(cursor, "0"), 10, 64)
+	if err != nil || before < 0 {
+		return 0, 0, errBadCursor
+	}
+	limit, err = pageLimit(asked)
+	return limit, before, err
+}
+
 func filterFor(caller auth.Caller, q wire.Query) (f store.Filter, err error) {
-	f = store.Filter{Visible: caller.Sees, Kind: q.Kind, Agent: q.Agent, Search: q.Search, Since: q.Since, Limit: min(cmp.Or(q.Limit, wire.DefaultPage), wire.MaxPage)}
+	f = store.Filter{Visible: caller.Sees, Kind: q.Kind, Agent: q.Agent, Search: q.Search, Since: q.Since}
 	if caller.Scope == auth.Request {
 		// This only spares the store from reading what Sees would refuse.
 		f.Owner, f.Agent = &caller.Person, cmp.Or(q.Agent, caller.Agent)
@@ -116,14 +135,10 @@ func filterFor(caller auth.Caller, q wire.Query) (f store.Filter, err error) {
 	if !f.Ended {
 		f.Status = q.Status
 	}
-	if q.Cursor != "" {
-		f.Before, err = strconv.ParseInt(q.Cursor, 10, 64)
-	}
+	f.Limit, f.Before, err = pageBounds(q.Limit, q.Cursor)
 	switch {
-	case err != nil || f.Before < 0:
-		return f, fault.New(fault.Invalid, "cursor must be the nextCursor of an earlier page")
-	case f.Limit < 0:
-		return f, fault.New(fault.Invalid, "limit must be between 1 and %d", wire.MaxPage)
+	case err != nil:
+		return f, err
 	case f.Status != "" && !slices.Contains(approval.Statuses, f.Status):
 		return f, fault.New(fault.Invalid, "status must be %s or %s", joined(approval.Statuses), wire.Ended)
 	case q.Order != "" && (!f.ByExpiry || f.Status != approval.Pending):

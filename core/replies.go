@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -55,14 +54,11 @@ func (r *Router) Question(ctx context.Context, viewer Viewer, id approval.Questi
 
 // Questions returns a page of the questions that a viewer may see, newest first.
 func (r *Router) Questions(ctx context.Context, viewer Viewer, query wire.QuestionQuery) (page wire.Page[*approval.Question], err error) {
-	limit, err := pageLimit(query.Paging)
+	limit, before, err := pageBounds(query.Limit, query.Cursor)
 	if err != nil {
 		return page, err
 	}
-	filter := store.QuestionFilter{Unresolved: query.Open}
-	if filter.Before, err = strconv.ParseInt(cmp.Or(query.Cursor, "0"), 10, 64); err != nil {
-		return page, errBadCursor
-	}
+	filter := store.QuestionFilter{Unresolved: query.Open, Before: before}
 	if query.Session != "" {
 		s, err := r.findSession(ctx, r.store.Reader, viewer, query.Session)
 		if err != nil {
@@ -183,9 +179,9 @@ func checkAsker(caller auth.Caller, q *store.Question) error {
 
 // CancelQuestion withdraws a question for its requester or an admin.
 func (r *Router) CancelQuestion(ctx context.Context, caller auth.Caller, id approval.QuestionID, cancel wire.Cancel) (wire.QuestionOutcome, error) {
-	cause := cmp.Or(cancel.Cause, approval.Withdrawn)
-	if cause != approval.Withdrawn && cause != approval.AtTerminal {
-		return wire.QuestionOutcome{}, fault.New(fault.Invalid, "cause must be %s or %s", approval.Withdrawn, approval.AtTerminal)
+	cause, err := cancelCause(cancel)
+	if err != nil {
+		return wire.QuestionOutcome{}, err
 	}
 	return r.changeQuestion(ctx, ViewerOf(caller), id, func(tx *store.Tx, q *store.Question) (bool, error) {
 		if err := checkAsker(caller, q); err != nil && caller.Scope != auth.Admin {

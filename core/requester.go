@@ -29,11 +29,19 @@ func (r *Router) checkRequester(caller auth.Caller, a *store.Approval) error {
 	return nil
 }
 
-// Cancel withdraws a request for its requester or an admin.
-func (r *Router) Cancel(ctx context.Context, caller auth.Caller, id approval.ID, cancel wire.Cancel) (wire.Outcome, error) {
+func cancelCause(cancel wire.Cancel) (approval.Cause, error) {
 	cause := cmp.Or(cancel.Cause, approval.Withdrawn)
 	if cause != approval.Withdrawn && cause != approval.AtTerminal {
-		return wire.Outcome{}, fault.New(fault.Invalid, "cause must be %s or %s", approval.Withdrawn, approval.AtTerminal)
+		return "", fault.New(fault.Invalid, "cause must be %s or %s", approval.Withdrawn, approval.AtTerminal)
+	}
+	return cause, nil
+}
+
+// Cancel withdraws a request for its requester or an admin.
+func (r *Router) Cancel(ctx context.Context, caller auth.Caller, id approval.ID, cancel wire.Cancel) (wire.Outcome, error) {
+	cause, err := cancelCause(cancel)
+	if err != nil {
+		return wire.Outcome{}, err
 	}
 	return r.change(ctx, visibleTo(ctx, caller, id), func(tx *store.Tx, a *store.Approval) (bool, error) {
 		if err := r.checkRequester(caller, a); err != nil && caller.Scope != auth.Admin {

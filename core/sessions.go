@@ -213,7 +213,7 @@ func (r *Router) prompted(ctx context.Context, tx *store.Tx, s *store.Session, t
 // With a time it ends at those that have not been heard from since.
 func (r *Router) Sessions(ctx context.Context, viewer Viewer, p wire.Paging, since time.Time) (page wire.Page[*approval.Session], err error) {
 	const cursorForm = "%d.%d"
-	limit, err := pageLimit(p)
+	limit, err := pageLimit(p.Limit)
 	if err != nil {
 		return page, err
 	}
@@ -236,15 +236,6 @@ func (r *Router) Sessions(ctx context.Context, viewer Viewer, p wire.Paging, sin
 		page.Items, from = append(page.Items, &s.Session), s.Cursor()
 	}
 	return page, nil
-}
-
-var errBadCursor = fault.New(fault.Invalid, "cursor must be the nextCursor of an earlier page")
-
-func pageLimit(p wire.Paging) (int, error) {
-	if p.Limit < 0 {
-		return 0, fault.New(fault.Invalid, "limit must be between 1 and %d", wire.MaxPage)
-	}
-	return min(cmp.Or(p.Limit, wire.DefaultPage), wire.MaxPage), nil
 }
 
 // findSession does not tell a session that the viewer may not see from one that does not exist.

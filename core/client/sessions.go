@@ -97,7 +97,7 @@ func (c *Client) AwaitReply(ctx context.Context, q *approval.Question) (*approva
 			return c.GetQuestion(ctx, q.ID, pollUntil(q.ExpiresAt))
 		})
 		if ctx.Err() != nil {
-			return q, errors.Join(ctx.Err(), c.withdrawQuestion(ctx, q.ID))
+			return q, errors.Join(ctx.Err(), c.withdraw(ctx, questionPath(q.ID)))
 		}
 		if err != nil {
 			return q, err
@@ -121,17 +121,6 @@ func (c *Client) AwaitReply(ctx context.Context, q *approval.Question) (*approva
 		return q, &NoReply{Question: q}
 	}
 	return q, nil
-}
-
-func (c *Client) withdrawQuestion(ended context.Context, id approval.QuestionID) error {
-	cancel := wire.Cancel{Cause: approval.Withdrawn}
-	if errors.Is(context.Cause(ended), ErrAnsweredAtTerminal) {
-		cancel.Cause = approval.AtTerminal
-	}
-	ctx, stop := context.WithTimeout(context.WithoutCancel(ended), withdrawPatience)
-	defer stop()
-	_, err := do[wire.QuestionOutcome](ctx, c, call{method: http.MethodPost, path: questionPath(id) + "/cancel", body: cancel})
-	return err
 }
 
 // NoReply says that a question was closed without a reply that its requester can use.

@@ -136,7 +136,7 @@ func (t *Ticket) Await(ctx context.Context) error {
 			return t.client.Get(ctx, t.Approval.ID, pollUntil(t.Approval.ExpiresAt))
 		})
 		if ctx.Err() != nil {
-			return errors.Join(ctx.Err(), t.withdraw(ctx))
+			return errors.Join(ctx.Err(), t.client.withdraw(ctx, approvalPath(t.Approval.ID)))
 		}
 		if err != nil {
 			return err
@@ -149,14 +149,15 @@ func (t *Ticket) Await(ctx context.Context) error {
 	return t.redeem(ctx)
 }
 
-func (t *Ticket) withdraw(ended context.Context) error {
+// withdraw cancels the request or the question at path, for a requester whose context has ended.
+func (c *Client) withdraw(ended context.Context, path string) error {
 	cause := approval.Withdrawn
 	if errors.Is(context.Cause(ended), ErrAnsweredAtTerminal) {
 		cause = approval.AtTerminal
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ended), withdrawPatience)
 	defer cancel()
-	_, err := t.client.Cancel(ctx, t.Approval.ID, cause)
+	_, err := do[struct{}](ctx, c, call{method: http.MethodPost, path: path + "/cancel", body: wire.Cancel{Cause: cause}})
 	return err
 }
 

@@ -110,8 +110,8 @@ func inquiry(q *approval.Question, buttons bool) content {
 	c.line("Session", sessionLine(q.Context))
 	c.line("Topic", q.Header)
 	c.quote(q.Text)
-	if q.Kind == approval.KindTurn {
-		c.code("Changed", q.Detail)
+	if q.Kind == approval.KindTurn && q.Detail != "" {
+		c = append(c, chat.Block{Text: "What changed:"}, chat.Block{Text: visibleLines(q.Detail), Code: true})
 	} else {
 		c.code("Detail", q.Detail)
 	}

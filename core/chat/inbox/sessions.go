@@ -72,7 +72,7 @@ func (h handler) doing(ctx context.Context, s *approval.Session) (string, error)
 		if q.Kind != approval.KindTurn {
 			state = "Waiting for an answer to its " + string(q.Kind)
 		}
-		state += ": " + card.Gist(q, maxSummary)
+		state += ". It says: " + card.Gist(q, maxSummary)
 		if q.DeskOnly {
 			return state, nil
 		}

@@ -89,7 +89,7 @@ func get(ctx context.Context, c call) (any, error) {
 }
 
 func list(ctx context.Context, c call) (any, error) {
-	q, err := parseQuery(c.URL.RawQuery)
+	q, err := parseQuery(c.URL.RawQuery, historyFilters()...)
 	if err != nil {
 		return nil, err
 	}
@@ -97,20 +97,25 @@ func list(ctx context.Context, c call) (any, error) {
 }
 
 func listUnasked(ctx context.Context, c call) (any, error) {
-	q, err := parseQuery(c.URL.RawQuery)
+	q, err := parseQuery(c.URL.RawQuery, historyFilters()...)
 	if err != nil {
 		return nil, err
 	}
 	return c.router.Unasked(ctx, c.caller, q)
 }
 
-func parseQuery(text string) (q wire.Query, _ error) {
+// historyFilters are what the lists of requests and of unasked calls take.
+func historyFilters() []string {
+	return []string{"status", "kind", "agentId", "sessionId", "q", "since", "order"}
+}
+
+func parseQuery(text string, filters ...string) (q wire.Query, _ error) {
 	// A filter that was passed over would list more than was asked for.
 	query, err := url.ParseQuery(text)
 	if err != nil {
 		return q, fault.New(fault.Invalid, "the query cannot be read (%.100s); percent-encode its values", err.Error())
 	}
-	known := []string{"status", "kind", "agentId", "sessionId", "q", "since", "order", "limit", "cursor"}
+	known := slices.Concat(filters, []string{"limit", "cursor"})
 	for name, values := range query {
 		if !slices.Contains(known, name) || len(values) > 1 {
 			return q, fault.New(fault.Invalid, "%.40q is unknown or repeated; a list takes one each of %s", name, strings.Join(known, ", "))

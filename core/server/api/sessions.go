@@ -1,10 +1,8 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"net/http"
-	"strconv"
 	"time"
 
 	"approvalbot/core"
@@ -19,25 +17,16 @@ func (c call) sessionID() approval.SessionID { return approval.SessionID(c.PathV
 
 func (c call) questionID() approval.QuestionID { return approval.QuestionID(c.PathValue("id")) }
 
-func (c call) paging() (wire.Paging, error) {
-	query := c.URL.Query()
-	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), "0"))
-	if err != nil {
-		return wire.Paging{}, fault.New(fault.Invalid, "limit must be a number from 1 to %d", wire.MaxPage)
-	}
-	return wire.Paging{Cursor: query.Get("cursor"), Limit: limit}, nil
-}
-
 func tellSession(ctx context.Context, c call) (any, error) {
 	return withBody(c, func(in wire.SessionEvent) (wire.SessionStatus, error) { return c.router.Tell(ctx, c.caller, in) })
 }
 
 func listSessions(ctx context.Context, c call) (any, error) {
-	paging, err := c.paging()
+	q, err := parseQuery(c.URL.RawQuery)
 	if err != nil {
 		return nil, err
 	}
-	return c.router.Sessions(ctx, c.viewer(), paging, time.Time{})
+	return c.router.Sessions(ctx, c.viewer(), wire.Paging{Cursor: q.Cursor, Limit: q.Limit}, time.Time{})
 }
 
 func getSession(ctx context.Context, c call) (any, error) {
@@ -55,16 +44,15 @@ func inquire(ctx context.Context, c call) (any, error) {
 }
 
 func listQuestions(ctx context.Context, c call) (any, error) {
-	paging, err := c.paging()
+	q, err := parseQuery(c.URL.RawQuery, "status", "sessionId")
 	if err != nil {
 		return nil, err
 	}
-	query := c.URL.Query()
-	status := approval.QuestionStatus(query.Get("status"))
+	status := approval.QuestionStatus(q.Status)
 	if status != "" && status != approval.QuestionOpen {
 		return nil, fault.New(fault.Invalid, "status must be %s, or be left out", approval.QuestionOpen)
 	}
-	return c.router.Questions(ctx, c.viewer(), wire.QuestionQuery{Paging: paging, Open: status != "", Session: approval.SessionID(query.Get("sessionId"))})
+	return c.router.Questions(ctx, c.viewer(), wire.QuestionQuery{Paging: wire.Paging{Cursor: q.Cursor, Limit: q.Limit}, Open: status != "", Session: q.Session})
 }
 
 func getQuestion(ctx context.Context, c call) (any, error) {
