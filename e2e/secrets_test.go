@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -33,5 +34,26 @@ func TestASecretReachesTheCommandAndNoChatLogOrExport(t *testing.T) {
 		if strings.Contains(text, password) || strings.Contains(text, bottest.AdminToken) {
 			t.Errorf("%s shows a secret:\n%s", place, text)
 		}
+	}
+}
+
+func TestACredentialsValuesReachNeitherTheStoreNorTheChat(t *testing.T) {
+	t.Parallel()
+	g, tg := bottest.StartTelegram(t, "")
+	id := detach(g, "--shell", "cat > .env <<'EOF'\nCOLOUR=opensesame\nEOF\ncat .env")
+	card := promptFor(t, tg, "COLOUR=")
+	tg.Press(tg.User(0), card, "Allow once")
+	g.Bot("wait", id).Expect(0, "COLOUR=***")
+	if saved, err := os.ReadFile(g.Path(".env")); string(saved) != "COLOUR=opensesame\n" || strings.Contains(card.Text, "opensesame") {
+		t.Errorf("the file holds %q (%v), and the card %q", saved, err, card.Text)
+	}
+	stores, _ := filepath.Glob(filepath.Join(g.StateDir, "*.db*"))
+	for _, store := range stores {
+		if data, err := os.ReadFile(store); err != nil || strings.Contains(string(data), "opensesame") {
+			t.Errorf("%s holds the value (%v)", store, err)
+		}
+	}
+	if len(stores) == 0 {
+		t.Error("there is no store to search")
 	}
 }

@@ -127,6 +127,8 @@ func (f *finder) argument(start, end int) {
 	}
 	switch p := &cmd.passwords; {
 	case *p == programs.Passwords{}:
+	case p.InputOptions != "" && slices.Contains(strings.Fields(p.InputOptions), word):
+		cmd.secretInput = true
 	case isOption(word) && (isBlank(before) || isQuote(before)):
 		f.passwordOption(start, end)
 	case p.Settings && at(text, end) == '=' && !isOption(word):
@@ -171,6 +173,7 @@ func (f *finder) passwordOption(start, end int) {
 		} else if c == ':' || c == '%' || c == ',' {
 			f.value("", separator+1, enclosingQuote(text, user))
 		}
+	case option == "-b" && p.Pairs != "" && !strings.Contains(restOfLine(text, value), "="): // curl's file of cookies
 	case has(p.Options) && isBlank(at(text, value)):
 		f.optionValue(value)
 		p.Options = strings.Replace(p.Options, option, "", 1) // sshpass -p x ssh -p 22

@@ -56,7 +56,9 @@ func (f *finder) assigned(start, end, value int, bare bool) {
 		f.block(start, value, func(start, end int) { f.spans = append(f.spans, span{start: start, end: end, input: true}) })
 	case colon && isType(word) && strings.HasPrefix(more, "= "): // password: str = "x"
 		f.assigned(start, end, value+len(word)+len(" ="), false)
-	case isCode(name, word):
+	case isCode(name, word), strings.HasPrefix(word, "{") && !looksRandom(word):
+	case colon && endsIn(name, "cookie") && strings.Contains(word, "=") && enclosingQuote(text, start) == 0:
+		f.cookies(value, line)
 	case !colon:
 		if alone || looksRandom(word) || strings.ContainsAny(word, "\\\"';") {
 			f.afterScheme(value, 0)
@@ -97,6 +99,16 @@ func (f *finder) until(start int, stops string) {
 	}
 	if value != "" {
 		f.spans = append(f.spans, span{start: start, end: start + len(value)})
+	}
+}
+
+// cookies records the value of each cookie in a header that starts at i. Attributes such as Path=/ stay.
+func (f *finder) cookies(i int, header string) {
+	for pair := range strings.SplitSeq(header, "; ") {
+		if name, _, _ := strings.Cut(pair, "="); name != pair && !endsIn(name, "path", "domain", "expires", "max-age", "samesite") {
+			f.value("", i+len(name)+1, 0)
+		}
+		i += len(pair) + len("; ")
 	}
 }
 

@@ -82,7 +82,7 @@ func (f *finder) keyed(start, end int) {
 	case next == '=' && (programs.SecretName(word) || inQuery(text, start) && secretParameter(word)):
 		if at(text, end+1) == '>' || at(text, end+1) == '=' {
 			f.field(start, end)
-		} else if !endsIn(text[:start], "alias ", "alias.") { // an alias's value is code
+		} else if !hasAnyPrefix(text[end+1:], "None,", "None)", "True,", "True)", "False,", "False)") && !endsIn(text[:start], "alias ", "alias.") { // an alias's value is code
 			f.value(word, end+1, 0)
 		}
 	case isBlank(next) && word[0] == '-' && programs.SecretName(word):
@@ -100,8 +100,27 @@ func (f *finder) keyed(start, end int) {
 	case strings.EqualFold(word, "password") && f.sqlString(end):
 	case f.manifest && next == ':' && (word == "data" || word == "stringData"):
 		f.block(start, end, f.everyValue)
-	case programs.SecretName(word) || word == "auth" && isQuote(next):
+	case word == "auth" && strings.HasPrefix(text[end:], "=("): // auth=("user", "password")
+		if comma := strings.IndexByte(restOfLine(text, end), ','); comma >= 0 {
+			f.assigned(start, end, end+comma+1, false)
+		}
+	case programs.SecretName(word) || word == "auth" && isQuote(next) || word == "pass" && isKey(text, start) && strings.IndexByte(":=", at(text, after)) >= 0:
 		f.field(start, end)
+	case strings.EqualFold(strings.TrimLeft(word, "-"), "key") || endsIn(word, "webhook", "webhook_url", "webhookurl"):
+		f.randomValue(end)
+	}
+}
+
+// randomValue is for a name that only may be a secret's. It records the end of a value that is long and random.
+func (f *finder) randomValue(end int) {
+	text := ahead(f.text, end)
+	start := skip(text, end, func(c byte) bool { return isBlank(c) || isQuote(c) || c == ':' || c == '=' })
+	end = skip(text, start, func(c byte) bool { return isBase64(c) || isTokenByte(c) || c == ':' })
+	if strings.Contains(text[start:end], "://") {
+		start += strings.LastIndexByte(text[start:end], '/') + 1
+	}
+	if value := text[start:end]; len(value) >= minToken && strings.ContainsAny(value, "0123456789") && !strings.ContainsAny(value, "./_") {
+		f.spans = append(f.spans, span{start: start, end: end})
 	}
 }
 
@@ -231,7 +250,7 @@ func (f *finder) dataSource(i int) {
 	}
 	before := text[max(0, i-maxLookahead):i]
 	before = before[strings.LastIndexAny(before, " \t\n\"'`")+1:]
-	if _, password, ok := strings.Cut(before, ":"); ok && !strings.HasPrefix(password, "$") && !strings.HasPrefix(password, "//") {
+	if user, password, ok := strings.Cut(before, ":"); ok && isIdent(at(user, len(user)-1)) && !strings.HasPrefix(password, "$") && !strings.HasPrefix(password, "//") {
 		f.spans = append(f.spans, span{start: i - len(password), end: i})
 	}
 }

@@ -34,6 +34,8 @@ var forms = []string{
 	"<password>§</password>", `<add key="ClearTextPassword" value="§" />`, "ENV API_TOKEN §", "requirepass §", "machine h login a password §", "{a: 1, token: § }",
 	"- name: DB_PASSWORD\n  value: §", `{"name": "API_TOKEN", "value": "§"}`, "kind: Secret\ndata:\n  a: §\n  b: §\ntype: Opaque",
 	`printf 'a: 1\ntoken: §\n' > a.yml`, `{"content": "a = 1\naws_secret_access_key = §\n"}`, "a.yml:3:token: §", "     3\ttoken: §", "token: §\r\n",
+	"pass: §", "pass = §", "redis-cli AUTH §", "echo § | sudo -u a -S ls", "useradd -p § a", "openssl passwd -6 §", "x --auth §", "x --credentials=§",
+	`get(u, auth=("a", "§"))`, "Set-Cookie: a=§; b=§; Path=/",
 	"echo A=§ >> .env", `echo "A=§" | tee -a ~/.env.local`, "cat > .env <<'EOF'\nA=§\nB=\"§\"\nEOF\nls", "cat <<EOF > ~/.aws/credentials\n[default]\nid = §\nEOF", "echo § > ~/.vault-token",
 }
 
@@ -69,6 +71,9 @@ func TestTokensAndWebhooksAreKnownByTheirShape(t *testing.T) {
 	for text, want := range map[string]string{
 		"abot_request_" + letters:                                      "abot_request_***",
 		"bot join u abot-" + letters[:24]:                              "bot join u abot-***",
+		"curl -b a=b x.test; curl -b jar x.test":                       "curl -b *** x.test; curl -b jar x.test",
+		"KEY=" + random + " x --key " + random + " --key name":         "KEY=*** x --key *** --key name",
+		"CHAT_WEBHOOK_URL=https://x.test/a/" + random:                  "CHAT_WEBHOOK_URL=https://x.test/a/***",
 		"bot x abot_admin_" + letters + " y":                           "bot x abot_admin_*** y",
 		`a\nghp_` + random:                                             `a\nghp_***`,
 		"\x1b[32mghp_" + random:                                        "\x1b[32mghp_***",
@@ -101,7 +106,7 @@ func TestCodeAboutSecretsStaysReadable(t *testing.T) {
 		"token = next(tokens)", "token = tokens[i]", "self.password = password", "password = cfg.Password", "token = await fetchToken()", "token: string;",
 		"def login(password: str, token: Optional[str] = None):", "if token == other:", "token = a + b", "secret: true", "token := lexer.Next()", "max_tokens: 100",
 		"TOKEN_URL=https://x.test", "PASSWORD_MIN_LENGTH=8", "token_type: bearer", "SSH_AUTH_SOCK=/tmp/a", "Token::new()", "sort_key = name", "--- PASS: TestA (0.00s)",
-		"PASS: TestA", "password: ${{ secrets.A }}", "git commit -m 'reset the password flow'", "echo done > out.txt", "grep -rn password src", "cat /etc/passwd | head",
+		"PASS: TestA", "def f(password=None):", `print(f"password: {p.password}")`, `r'(?:[^:@/]+)'`, "pass", "sudo ls -S", "password: ${{ secrets.A }}", "git commit -m 'reset the password flow'", "echo done > out.txt", "grep -rn password src", "cat /etc/passwd | head",
 	} {
 		if got := mask.Secrets(text); got != text {
 			t.Errorf("Secrets(%q) = %q, want it unchanged", text, got)

@@ -49,13 +49,13 @@ func secretPart(name, previous, part string) bool {
 	case 'e':
 		return endsIn(part, "passphrase", "passcode", "cookie") || previous != "" && isOneOf(part, "signature") && isOneOf(previous, "amz", "goog", "access")
 	case 'h':
-		return isOneOf(part, "auth") && len(name) > len("--auth") || name == "_auth"
+		return isOneOf(part, "auth") && len(name) > len(part)
 	case 'l':
 		return endsIn(part, "credential")
 	case 'n':
 		return endsIn(part, "token", "authorization")
 	case 's':
-		return isOneOf(part, "pass") && (len(name) > len(part) || name == "PASS") || isOneOf(part, "credentials") && previous != "" ||
+		return isOneOf(part, "pass") && (len(name) > len(part) || name == "PASS") || isOneOf(part, "credentials") && len(name) > len(part) ||
 			endsIn(part, "storepass", "keypass", "sshpass", "requirepass", "dbpass", "bindpass")
 	case 't':
 		return endsIn(part, "secret") || previous != "" && isOneOf(part, "pat", "salt")
@@ -124,13 +124,19 @@ type Passwords struct {
 	Settings bool
 	// Input means that what the command reads from standard input is secret.
 	Input bool
+	// InputOptions are those that make it so.
+	InputOptions string
 }
 
 // PasswordsOf returns where a command takes secrets, once the given word of it has been read after the one before.
 func PasswordsOf(before, word string) (p Passwords, ok bool) {
 	switch word {
 	case "curl":
-		return Passwords{Pairs: "-u -U --user --proxy-user", Options: "--oauth2-bearer", Switches: "sSfLkviIgGNOJ46"}, true
+		return Passwords{Pairs: "-u -U --user --proxy-user", Options: "--oauth2-bearer -b", Switches: "sSfLkviIgGNOJ46"}, true
+	case "useradd", "usermod":
+		return Passwords{Options: "-p"}, true
+	case "AUTH":
+		return Passwords{Operand: 1}, before == "redis-cli"
 	case "http", "https", "xh":
 		return Passwords{Pairs: "-a --auth"}, true
 	case "smbclient", "lftp", "etcdctl":
@@ -171,9 +177,14 @@ func PasswordsOf(before, word string) (p Passwords, ok bool) {
 		return Passwords{Options: "--value"}, true
 	case "generic":
 		return Passwords{Settings: true}, before == "secret"
-	case "-S", "--stdin", "-kS", "-Sk":
-		return Passwords{Input: true}, listed("sudo -k passwd", before)
-	case "chpasswd", "passwd", "smbpasswd", "kinit", "cryptsetup", "--with-token", "--with-api-key", "--passphrase-fd":
+	case "sudo":
+		return Passwords{InputOptions: "-S -kS -Sk --stdin"}, true
+	case "passwd":
+		if before == "openssl" {
+			return Passwords{Operand: 1, Input: true}, true
+		}
+		return Passwords{Input: true}, true
+	case "chpasswd", "smbpasswd", "kinit", "cryptsetup", "--with-token", "--with-api-key", "--passphrase-fd":
 		return Passwords{Input: true}, true
 	}
 	name, fromInput := strings.CutSuffix(word, "-stdin")
