@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/auth"
 	"approvalbot/core/chat"
-	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/outbox"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
@@ -57,7 +57,7 @@ func followUpText(a *store.Approval, kind approval.FollowUpType) string {
 	case approval.Finished:
 		return fmt.Sprintf("%s finished (id %s, %s)", noun, a.ID, a.Result)
 	default:
-		return fmt.Sprintf("%s denied (id %s) and did not run. %s", noun, a.ID, card.Outcome(&a.Record))
+		return fmt.Sprintf("%s denied (id %s) and did not run. %s", noun, a.ID, wording.Outcome(&a.Record))
 	}
 }
 

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/auth"
 	"approvalbot/core/chat"
-	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/outbox"
 	"approvalbot/core/fault"
 	"approvalbot/core/store"
@@ -276,7 +276,7 @@ func closeQuestion(ctx context.Context, tx *store.Tx, q *store.Question, cause a
 	if err := tx.LogQuestion(ctx, audit.Event{Type: audit.QuestionClosed, Reason: string(cause)}, q); err != nil || q.RepliedIn == nil {
 		return err
 	}
-	return outbox.Reply(ctx, tx, []chat.Block{{Text: card.QuestionOutcome(&q.Question) + "."}}, *q.RepliedIn)
+	return outbox.Reply(ctx, tx, []chat.Block{{Text: wording.QuestionOutcome(&q.Question) + "."}}, *q.RepliedIn)
 }
 
 // expireQuestion closes a question that has reached its Due.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
-	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/outbox"
 	"approvalbot/core/chat/route"
 	"approvalbot/core/fault"
@@ -41,7 +41,7 @@ func (r *Router) AskReport(ctx context.Context, report store.Report, owner appro
 	}
 	subject := approval.Subject{
 		Kind: approval.Plugin, Agent: reportAgent, Severity: approval.Info, Title: "/" + report.Name,
-		Description: fmt.Sprintf("%s asked for this report. If you allow it, it is sent to this chat.", card.Who(owner)),
+		Description: fmt.Sprintf("%s asked for this report. If you allow it, it is sent to this chat.", wording.Who(owner)),
 	}
 	d := newDraft(set, subject, 0)
 	d.template.Report, d.template.AllowedDecisions = &report, []approval.Decision{approval.AllowOnce, approval.Deny}
@@ -97,10 +97,10 @@ func (r *Router) trajectory(ctx context.Context, tx *store.Tx, report *store.Rep
 		}
 		step(a.CreatedAt, fmt.Sprintf("%s asked: %.200s", a.Agent, a.Summary()))
 		for _, vote := range a.Votes {
-			step(vote.At, "vote by "+card.Who(vote.By))
+			step(vote.At, "vote by "+wording.Who(vote.By))
 		}
 		if Ended(&a.Record) {
-			step(a.ResolvedAt, card.Outcome(&a.Record))
+			step(a.ResolvedAt, wording.Outcome(&a.Record))
 		}
 		if !a.RedeemedAt.IsZero() {
 			step(a.RedeemedAt, "redeemed for launch")

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/chat/card"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/fault"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
@@ -14,7 +14,7 @@ import (
 const stopAdvice = "Do nothing more: end your turn, say where you have got to, and wait for the next prompt"
 
 func stopReason(stop *approval.Stop) string {
-	return "this session was stopped by " + card.Who(stop.By) + ". " + stopAdvice
+	return "this session was stopped by " + wording.Who(stop.By) + ". " + stopAdvice
 }
 
 func stopEnding(stop *approval.Stop) ending {

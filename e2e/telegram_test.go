@@ -13,8 +13,8 @@ import (
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/adapters/telegram/telegramtest"
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
-	"approvalbot/core/chat/card"
 	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
 )
@@ -163,7 +163,7 @@ func TestFiftyOppositeAnswersHaveOneWinnerOnEveryCard(t *testing.T) {
 		t.Errorf("the request is %s and the run exited %d", record.Status, status)
 	}
 	for _, c := range cards {
-		awaitEdit(t, tg, c, card.Outcome(record))
+		awaitEdit(t, tg, c, wording.Outcome(record))
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 
 	"approvalbot/agents/job"
 	"approvalbot/core/approval"
-	"approvalbot/core/chat/card"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/client"
 )
 
@@ -59,7 +59,7 @@ func outcomeOf(r *approval.Record) outcome {
 	case r.Kind == approval.Exec && r.Async:
 		o.Status, o.Message = running, "The command is allowed and has not finished. "+callWait
 	default:
-		o.Message = card.Outcome(r)
+		o.Message = wording.Outcome(r)
 	}
 	return o
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/chat/card"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/wire"
 )
 
@@ -52,7 +52,7 @@ func (s *server) waitForReply(ctx context.Context, id approval.QuestionID) (outc
 }
 
 func questionOutcome(q *approval.Question) outcome {
-	o := outcome{ID: questionPrefix + approval.ID(q.ID), Status: status(q.Status), Message: card.QuestionOutcome(q)}
+	o := outcome{ID: questionPrefix + approval.ID(q.ID), Status: status(q.Status), Message: wording.QuestionOutcome(q)}
 	switch {
 	case q.Open():
 		o.Status, o.Message = status(approval.Pending), "Not answered yet. "+callWait

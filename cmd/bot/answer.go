@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/inbox"
 	"approvalbot/core/client"
@@ -66,7 +67,7 @@ func answerQuestion(ctx context.Context, c *client.Client, out *output, q *appro
 	if err != nil {
 		return err
 	}
-	if err := out.line(outcome, "%s: %s", q.ID, card.QuestionOutcome(outcome.Question)); err != nil || outcome.Applied {
+	if err := out.line(outcome, "%s: %s", q.ID, wording.QuestionOutcome(outcome.Question)); err != nil || outcome.Applied {
 		return err
 	}
 	return errors.New("your answer changed nothing: the question was no longer open")

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/chat/card"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/wire"
 )
 
@@ -29,7 +29,7 @@ func (a *app) completeRequest(decisions ...approval.Decision) cobra.CompletionFu
 		} else if c, err := a.reader(); err == nil && len(args) == 0 {
 			page, _ := c.List(cmd.Context(), wire.Query{Status: approval.Pending}) // with no gateway there is nothing to offer
 			for _, record := range page.Items {
-				words = append(words, cobra.CompletionWithDesc(record.ID.Short(), card.Brief(record.Summary(), maxCell)))
+				words = append(words, cobra.CompletionWithDesc(record.ID.Short(), wording.Brief(record.Summary(), maxCell)))
 			}
 		}
 		return words, cobra.ShellCompDirectiveNoFileComp

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/chat/card"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/client"
 	"approvalbot/core/wire"
 )
@@ -90,13 +90,13 @@ func (a *app) decide(ctx context.Context, out *output, id approval.ID, answer wi
 	if client.Unreachable(err) {
 		// The answer may have been stored, or another may have won. Only the record knows.
 		if record, again := c.Get(ctx, id, 0); again == nil && record.Status != approval.Pending {
-			return fmt.Errorf("the acknowledgement was lost. The record says: %s", card.Outcome(record))
+			return fmt.Errorf("the acknowledgement was lost. The record says: %s", wording.Outcome(record))
 		}
 	}
 	if err != nil {
 		return err
 	}
-	if err := out.line(outcome, "%s: %s", outcome.Approval.ID, card.Outcome(outcome.Approval)); err != nil || outcome.Applied {
+	if err := out.line(outcome, "%s: %s", outcome.Approval.ID, wording.Outcome(outcome.Approval)); err != nil || outcome.Applied {
 		return err
 	}
 	return errors.New("your answer changed nothing: the request already had one")

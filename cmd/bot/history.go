@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/chat/card"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/wire"
 )
 
@@ -56,7 +56,7 @@ func (a *app) historyCommand() *cobra.Command {
 func historyRow(r *approval.Record) []string {
 	by := string(r.Cause)
 	if r.Cause == approval.ByUser {
-		by = card.Who(*r.ResolvedBy)
+		by = wording.Who(*r.ResolvedBy)
 	}
 	return []string{string(r.ID), r.ResolvedAt.Local().Format(time.DateTime), string(r.Agent), string(r.Status), by, r.Summary()}
 }

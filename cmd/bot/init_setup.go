@@ -13,8 +13,8 @@ import (
 	"approvalbot/agents/hook"
 	"approvalbot/agents/hook/install"
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
-	"approvalbot/core/chat/card"
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
 	"approvalbot/internal/atomicfile"
@@ -156,7 +156,7 @@ func (s *setup) login(ctx context.Context, adapter chat.Adapter) (string, error)
 }
 
 func (s *setup) who(sender chat.Sender) string {
-	return card.Who(approval.Actor{Channel: s.platform.Name, User: sender.ID, Name: sender.Name})
+	return wording.Who(approval.Actor{Channel: s.platform.Name, User: sender.ID, Name: sender.Name})
 }
 
 // save edits the file as it is now, since waiting for the code can take minutes.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/chat/card"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/mask"
 	"approvalbot/core/wire"
 )
@@ -49,7 +49,7 @@ func (a *app) inviteCommand() *cobra.Command {
 
 func explainInvitation(w io.Writer, issued wire.Invitation, address string) {
 	name := mask.Line(string(issued.Name))
-	fmt.Fprintf(w, "Give that code to %s in private. Within %s, they\n", name, card.Roughly(time.Until(issued.ExpiresAt)))
+	fmt.Fprintf(w, "Give that code to %s in private. Within %s, they\n", name, wording.Roughly(time.Until(issued.ExpiresAt)))
 	fmt.Fprintln(w, "  1. send it to the bot in a direct chat, and")
 	fmt.Fprintf(w, "  2. run this on their machine: bot join %s %s\n", mask.Line(address), issued.Code)
 	if !issued.Asked {

@@ -14,8 +14,8 @@ import (
 
 	"approvalbot/core"
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
-	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/outbox"
 	"approvalbot/core/chat/route"
 	"approvalbot/core/config"
@@ -149,7 +149,7 @@ func (e explanation) write(w io.Writer, cfg *config.Config) {
 		if a.TypedOnly {
 			how = "/approve"
 		}
-		return []string{card.Who(a.Actor), string(a.Account), how, when(a.NotBefore), a.Why}
+		return []string{wording.Who(a.Actor), string(a.Account), how, when(a.NotBefore), a.Why}
 	})
 	if t := e.Terms; t.Named() {
 		fmt.Fprintln(w)

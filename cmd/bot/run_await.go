@@ -11,7 +11,7 @@ import (
 
 	"approvalbot/agents/job"
 	"approvalbot/core/approval"
-	"approvalbot/core/chat/card"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/client"
 	"approvalbot/core/mask"
 )
@@ -30,7 +30,7 @@ func awaitAloud(ctx context.Context, ticket *client.Ticket, w io.Writer) error {
 	err := ticket.Await(ctx)
 	stop()
 	if err == nil {
-		fmt.Fprintln(w, "bot:", mask.Line(card.Outcome(ticket.Approval)))
+		fmt.Fprintln(w, "bot:", mask.Line(wording.Outcome(ticket.Approval)))
 	}
 	return err
 }

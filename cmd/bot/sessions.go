@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat/card"
 	"approvalbot/core/client"
 	"approvalbot/core/mask"
@@ -54,8 +55,8 @@ func sessionRow(s *approval.Session) []string {
 	if s.Stopped != nil && s.State != approval.SessionEnded {
 		state = "stopped"
 	}
-	about := card.Brief(cmp.Or(s.Title, s.Task, string(s.Key)), maxCell/2)
-	return []string{string(s.ID), string(s.Agent), state, card.Roughly(time.Since(s.UpdatedAt)) + " ago", s.Project, about}
+	about := wording.Brief(cmp.Or(s.Title, s.Task, string(s.Key)), maxCell/2)
+	return []string{string(s.ID), string(s.Agent), state, wording.Roughly(time.Since(s.UpdatedAt)) + " ago", s.Project, about}
 }
 
 func printSession(w io.Writer, detail wire.SessionDetail) {

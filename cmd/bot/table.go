@@ -7,7 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"approvalbot/core/chat/card"
+	"approvalbot/core/approval/wording"
 )
 
 // maxCell keeps one long command from widening a whole table.
@@ -40,7 +40,7 @@ func newGrid(none, header string) *grid {
 
 func (g *grid) add(cells []string) {
 	for i, cell := range cells {
-		cells[i] = card.Brief(cell, maxCell)
+		cells[i] = wording.Brief(cell, maxCell)
 	}
 	fmt.Fprintln(g.columns, strings.Join(cells, "\t"))
 	g.filled = true

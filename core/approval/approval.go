@@ -38,6 +38,14 @@ const (
 	DefaultAccount AccountID = "default"
 )
 
+// Account is one identity of the bot on one platform.
+type Account struct {
+	Channel Channel   `json:"channel"`
+	ID      AccountID `json:"accountId"`
+}
+
+func (a Account) String() string { return string(a.Channel) + ":" + string(a.ID) }
+
 // Kind says what is being approved.
 type Kind string
 

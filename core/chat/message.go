@@ -8,12 +8,7 @@ import (
 )
 
 // Account is one identity on one platform.
-type Account struct {
-	Channel approval.Channel   `json:"channel"`
-	ID      approval.AccountID `json:"accountId"`
-}
-
-func (a Account) String() string { return string(a.Channel) + ":" + string(a.ID) }
+type Account = approval.Account
 
 type (
 	// RoomID is a platform's id for a conversation that is not addressed by person.

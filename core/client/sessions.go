@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/chat/card"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/wire"
 )
 
@@ -126,4 +126,4 @@ func (c *Client) AwaitReply(ctx context.Context, q *approval.Question) (*approva
 // NoReply says that a question was closed without a reply that its requester can use.
 type NoReply struct{ Question *approval.Question }
 
-func (e *NoReply) Error() string { return card.QuestionOutcome(e.Question) }
+func (e *NoReply) Error() string { return wording.QuestionOutcome(e.Question) }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/chat/card"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
@@ -196,5 +196,5 @@ func (r *Refusal) Error() string {
 	if r.Approval == nil {
 		return "Denied by policy: " + r.Reason
 	}
-	return card.Outcome(r.Approval)
+	return wording.Outcome(r.Approval)
 }

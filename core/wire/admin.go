@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/chat"
 	"approvalbot/core/policy/exchange"
 )
 
@@ -22,7 +21,7 @@ const (
 
 // AccountHealth is one account's state and its cause.
 type AccountHealth struct {
-	chat.Account
+	approval.Account
 	State AccountState `json:"state"`
 	Error string       `json:"error,omitempty"`
 	Since time.Time    `json:"since"`

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/card"
 	"approvalbot/core/mask"
@@ -229,7 +230,7 @@ func TestAnEndedCardSaysHowByWhomAndWhen(t *testing.T) {
 		rec := pending()
 		change(rec)
 		m := render(rec, approval.Card, buttons)[0]
-		if got := card.Outcome(rec); got != want || len(m.Actions) > 0 {
+		if got := wording.Outcome(rec); got != want || len(m.Actions) > 0 {
 			t.Errorf("got %q with actions %v, want %q", got, m.Actions, want)
 		}
 		for _, text := range []string{m.Text(), card.Text(rec)} {

@@ -5,6 +5,7 @@ import (
 	"unicode/utf8"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
 	"approvalbot/core/mask/visible"
 )
@@ -64,8 +65,8 @@ func (c Choice) Label(rec *approval.Record) string {
 		return c.Decision().Label()
 	}
 	const verb = "Allow "
-	limit := lifetime(rec.Suggested)
-	return verb + shorten(visible.Line(offer.Summary), chat.MaxLabel-len(verb)-utf8.RuneCountInString(limit)) + limit
+	limit := wording.Lifetime(rec.Suggested)
+	return verb + wording.Shorten(visible.Line(offer.Summary), chat.MaxLabel-len(verb)-utf8.RuneCountInString(limit)) + limit
 }
 
 func suggestion(rec *approval.Record) (approval.Offer, bool) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
 	"approvalbot/core/mask/visible"
 )
@@ -29,12 +30,12 @@ func headline(rec *approval.Record, status approval.Status) string {
 	if len(rec.Stakes) == 0 {
 		return state + ": " + who
 	}
-	return state + ": " + Brief(rec.Stakes[0], maxStake) + " (" + who + ")"
+	return state + ": " + wording.Brief(rec.Stakes[0], maxStake) + " (" + who + ")"
 }
 
 // asker names who is asking and where: "claude · laptop · /src/shop".
 func asker(agent approval.AgentID, host, project string) string {
-	return joinNames(Brief(string(cmp.Or(agent, approval.DefaultAgent)), maxName), Brief(host, maxName), pathTail(visible.Line(project)))
+	return joinNames(wording.Brief(string(cmp.Or(agent, approval.DefaultAgent)), wording.MaxName), wording.Brief(host, wording.MaxName), pathTail(visible.Line(project)))
 }
 
 // joinNames puts a dot between the names that are not empty.
@@ -45,14 +46,14 @@ func joinNames(names ...string) string {
 // pathTail keeps the end of a long path, which is the part that tells projects apart.
 func pathTail(path string) string {
 	runes := []rune(path)
-	if len(runes) <= maxName {
+	if len(runes) <= wording.MaxName {
 		return path
 	}
-	tail := string(runes[len(runes)-maxName+1:])
+	tail := string(runes[len(runes)-wording.MaxName+1:])
 	if slash := strings.IndexAny(tail, `/\`); slash >= 0 && slash < len(tail)-1 {
 		tail = tail[slash:]
 	}
-	return ellipsis + tail
+	return wording.Ellipsis + tail
 }
 
 // content gathers the blocks of a message.
@@ -83,7 +84,7 @@ func subject(rec *approval.Record, detail content) content {
 	for i, stake := range rec.Stakes {
 		if i > 0 {
 			c.line("Also", stake)
-		} else if Brief(stake, maxStake) != visible.Line(stake) {
+		} else if wording.Brief(stake, maxStake) != visible.Line(stake) {
 			c.line("At stake", stake)
 		}
 	}
@@ -136,20 +137,20 @@ func environment(env map[string]string) string {
 
 // sentence runs prose together on one short line.
 func sentence(text string) string {
-	return shorten(strings.Join(strings.Fields(text), " "), maxContext)
+	return wording.Shorten(strings.Join(strings.Fields(text), " "), maxContext)
 }
 
 // sessionLine is a session's title and circumstances: "Add login · branch main · plan mode".
 func sessionLine(c approval.Context) string {
 	names := []string{sentence(c.Title)}
 	if c.Branch != "" {
-		names = append(names, "branch "+shorten(c.Branch, maxName))
+		names = append(names, "branch "+wording.Shorten(c.Branch, wording.MaxName))
 	}
 	if c.Subagent != "" {
-		names = append(names, "sub-agent "+shorten(c.Subagent, maxName))
+		names = append(names, "sub-agent "+wording.Shorten(c.Subagent, wording.MaxName))
 	}
 	if c.Mode != "" && c.Mode != "default" {
-		names = append(names, shorten(c.Mode, maxName)+" mode")
+		names = append(names, wording.Shorten(c.Mode, wording.MaxName)+" mode")
 	}
 	return joinNames(names...)
 }
@@ -170,7 +171,7 @@ func terms(rec *approval.Record) content {
 		case choice == AllowAlways:
 			c.line("Always covers", offer.Summary)
 		case choice == AllowTimed:
-			c.line("Or allow"+lifetime(&grant), offer.Summary)
+			c.line("Or allow"+wording.Lifetime(&grant), offer.Summary)
 		}
 	}
 	return c

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
 )
 
@@ -32,7 +33,7 @@ func detailFor(rec *approval.Record, traits chat.Traits) (content, []chat.Messag
 		name = "change.diff"
 	}
 	lines := strings.SplitN(text, "\n", openingLines+1)
-	opening := shorten(strings.Join(lines[:min(len(lines), openingLines)], "\n"), maxExcerpt)
+	opening := wording.Shorten(strings.Join(lines[:min(len(lines), openingLines)], "\n"), maxExcerpt)
 	summary := content{{Text: label + ", shortened. The whole is attached above."}, {Text: opening, Code: true}}
 	return summary, []chat.Message{attachment("Request "+shortID(rec)+", in full", name, text)}
 }

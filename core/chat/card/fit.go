@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
 	"approvalbot/core/mask/visible"
 )
@@ -77,10 +78,10 @@ func (r ruler) clip(text string, budget int) string {
 	if r.prefix(text, budget) == len(text) {
 		return text
 	}
-	if budget -= r.measure(ellipsis); budget < 0 {
+	if budget -= r.measure(wording.Ellipsis); budget < 0 {
 		return ""
 	}
-	return text[:r.prefix(text, budget)] + ellipsis
+	return text[:r.prefix(text, budget)] + wording.Ellipsis
 }
 
 // squeeze fits blocks into a budget by cutting the longest, so that one field cannot push out another.

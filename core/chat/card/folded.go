@@ -4,15 +4,16 @@ import (
 	"fmt"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
 )
 
 // Folded is the one message that stands for the cards of a requester that wait for
 // room in a chat. Where it cannot be kept current it gives no count.
 func Folded(owner approval.Person, agent approval.AgentID, waiting int, current bool, traits chat.Traits) chat.Message {
-	who := Brief(string(agent), maxName)
+	who := wording.Brief(string(agent), wording.MaxName)
 	if owner != "" {
-		who += " (" + Brief(string(owner), maxName) + ")"
+		who += " (" + wording.Brief(string(owner), wording.MaxName) + ")"
 	}
 	lead := fmt.Sprintf("%d more requests from %s are waiting.", waiting, who)
 	switch {
@@ -25,6 +26,6 @@ func Folded(owner approval.Person, agent approval.AgentID, waiting int, current 
 	}
 	return chat.Message{Blocks: content{
 		{Text: lead + " A new card arrives whenever one of its open cards is answered. To list its requests, or deny them all:"},
-		{Text: traits.Command("pending") + "\n" + traits.Command("deny all "+Brief(string(agent), maxExcerpt/4)), Code: true},
+		{Text: traits.Command("pending") + "\n" + traits.Command("deny all "+wording.Brief(string(agent), maxExcerpt/4)), Code: true},
 	}}
 }

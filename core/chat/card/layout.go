@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
 )
 
@@ -70,7 +71,7 @@ func (d draft) layOut(traits chat.Traits) []chat.Message {
 	if shortened {
 		body = slices.Clone(body[:min(len(body), maxExcerpts)])
 		for i := range body {
-			body[i].Text = shorten(body[i].Text, maxExcerpt)
+			body[i].Text = wording.Shorten(body[i].Text, maxExcerpt)
 		}
 	}
 	// The ways to answer matter most, and then what tells one card from another.
@@ -84,7 +85,7 @@ func (d draft) layOut(traits chat.Traits) []chat.Message {
 // Each is labelled, since other messages may come between.
 func (d draft) inFull(whole content, r ruler, traits chat.Traits) []chat.Message {
 	const label, most = "%s, part %d of %d", 999999
-	name := shorten(d.name, maxName+len("Request "))
+	name := wording.Shorten(d.name, wording.MaxName+len("Request "))
 	inner := r
 	inner.limit -= r.total(content{{Text: fmt.Sprintf(label, name, most, most)}})
 	messages := inner.split(joinProse(whole))
@@ -105,7 +106,7 @@ func (d draft) inFull(whole content, r ruler, traits chat.Traits) []chat.Message
 }
 
 func attachment(caption, name, text string) chat.Message {
-	return chat.Message{Blocks: textBlock(shorten(caption, chat.MaxCaption)), File: &chat.File{Name: name, Text: text}}
+	return chat.Message{Blocks: textBlock(wording.Shorten(caption, chat.MaxCaption)), File: &chat.File{Name: name, Text: text}}
 }
 
 // textBlock returns text as content, which is empty if the text is.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
 	"approvalbot/core/mask/visible"
 )
@@ -24,15 +25,15 @@ const fallbackNote = "The card for this request could not be delivered."
 // whatever becomes of the request.
 func Prompt(rec *approval.Record, style approval.Style, traits chat.Traits, token func(Choice) chat.Token) []chat.Message {
 	var messages []chat.Message
-	d := draft{name: "Request " + shortID(rec), instructions: howToAnswer(rec, style, traits), progress: progress(rec)}
+	d := draft{name: "Request " + shortID(rec), instructions: howToAnswer(rec, style, traits), progress: wording.Progress(rec)}
 	// A fallback goes to a chat that may not be meant to see the request, so it tells nothing of it.
-	shown, outcome := &approval.Record{Subject: rec.Subject}, ending(rec)
+	shown, outcome := &approval.Record{Subject: rec.Subject}, wording.Ending(rec)
 	if style == approval.Fallback {
 		d.body = textBlock(fallbackNote)
 	} else {
 		var detail content
 		detail, messages = detailFor(rec, traits)
-		shown, outcome = rec, Outcome(rec)
+		shown, outcome = rec, wording.Outcome(rec)
 		d.body, d.offers = subject(rec, detail), terms(rec)
 	}
 	d.headline = headline(shown, approval.Pending)
@@ -40,7 +41,7 @@ func Prompt(rec *approval.Record, style approval.Style, traits chat.Traits, toke
 		d.closed = &closing{headline: headline(shown, rec.Status), outcome: outcome, id: "id " + shortID(rec)}
 	}
 	if !traits.LocalTime {
-		d.expiry = expiresIn(rec.CreatedAt, rec.ExpiresAt)
+		d.expiry = wording.ExpiresIn(rec.CreatedAt, rec.ExpiresAt)
 	}
 	first := len(messages)
 	messages = append(messages, d.layOut(traits)...)
@@ -112,17 +113,17 @@ func howToAnswer(rec *approval.Record, style approval.Style, traits chat.Traits)
 // Text is the whole request for a terminal, in a card's words and with no final newline.
 func Text(rec *approval.Record) string {
 	blocks := slices.Concat(textBlock(headline(rec, rec.Status)), subject(rec, wholeDetail(rec.Detail)))
-	last := Outcome(rec)
+	last := wording.Outcome(rec)
 	if rec.Status == approval.Pending {
-		blocks = slices.Concat(blocks, terms(rec), textBlock(progress(rec)))
-		last = expiresIn(rec.CreatedAt, rec.ExpiresAt)
+		blocks = slices.Concat(blocks, terms(rec), textBlock(wording.Progress(rec)))
+		last = wording.ExpiresIn(rec.CreatedAt, rec.ExpiresAt)
 	}
 	return plainText(append(blocks, chat.Block{Text: last + " · id " + shortID(rec)}))
 }
 
 // Closing is the short reply that ends a prompt where it cannot be edited.
 func Closing(rec *approval.Record) chat.Message {
-	return chat.Message{Blocks: textBlock(shorten(shortID(rec)+": "+ending(rec)+comment(rec), maxExcerpt))}
+	return chat.Message{Blocks: textBlock(wording.Shorten(shortID(rec)+": "+wording.Ending(rec)+wording.Comment(rec), maxExcerpt))}
 }
 
 func shortID(rec *approval.Record) string { return visible.Line(rec.ID.Short()) }

@@ -1,12 +1,12 @@
 package card
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
 	"approvalbot/core/mask/visible"
 )
@@ -30,10 +30,10 @@ func Question(q *approval.Question, traits chat.Traits, token func(Choice) chat.
 	}
 	timed := q.Kind != approval.KindTurn && !q.DeskOnly
 	if timed && !traits.LocalTime {
-		d.expiry = expiresIn(q.CreatedAt, q.ExpiresAt)
+		d.expiry = wording.ExpiresIn(q.CreatedAt, q.ExpiresAt)
 	}
 	if !q.Open() {
-		d.closed = &closing{headline: questionHeadline(q, closedState(q)), outcome: QuestionOutcome(q)}
+		d.closed = &closing{headline: questionHeadline(q, closedState(q)), outcome: wording.QuestionOutcome(q)}
 	}
 	messages := d.layOut(traits)
 	last := &messages[len(messages)-1]
@@ -48,9 +48,9 @@ func Question(q *approval.Question, traits chat.Traits, token func(Choice) chat.
 
 // QuestionText is the whole question for a terminal, with no final newline.
 func QuestionText(q *approval.Question) string {
-	state, last := questionState(q), expiresIn(q.CreatedAt, q.ExpiresAt)
+	state, last := questionState(q), wording.ExpiresIn(q.CreatedAt, q.ExpiresAt)
 	if !q.Open() {
-		state, last = closedState(q), QuestionOutcome(q)
+		state, last = closedState(q), wording.QuestionOutcome(q)
 	}
 	return plainText(slices.Concat(textBlock(questionHeadline(q, state)), inquiry(q, false), textBlock(last+" · id "+string(q.ID))))
 }
@@ -61,7 +61,7 @@ func QuestionClosing(q *approval.Question) chat.Message {
 	if q.Status == approval.QuestionClosed && (q.Kind == approval.KindTurn || q.DeskOnly) {
 		return chat.Message{}
 	}
-	return chat.Message{Blocks: textBlock(shorten(string(q.ID)+": "+QuestionOutcome(q), maxExcerpt))}
+	return chat.Message{Blocks: textBlock(wording.Shorten(string(q.ID)+": "+wording.QuestionOutcome(q), maxExcerpt))}
 }
 
 func noun(q *approval.Question) string {
@@ -134,7 +134,9 @@ func inquiry(q *approval.Question, buttons bool) content {
 const tick = "✓ "
 
 // optionLabel leaves room on the button for a tick.
-func optionLabel(o approval.Option) string { return shorten(visible.Line(o.Label), chat.MaxLabel-2) }
+func optionLabel(o approval.Option) string {
+	return wording.Shorten(visible.Line(o.Label), chat.MaxLabel-2)
+}
 
 func optionButtons(q *approval.Question, token func(Choice) chat.Token) []chat.Action {
 	var actions []chat.Action
@@ -179,57 +181,6 @@ func howToReply(q *approval.Question, traits chat.Traits) content {
 		how, example = "Reply to this message with your answer.", "<words>"
 	}
 	return content{{Text: how + mentionNote(traits)}, {Text: traits.Command("answer " + string(q.ID) + " " + example), Code: true}}
-}
-
-// QuestionOutcome says in one line what became of a question.
-func QuestionOutcome(q *approval.Question) string {
-	if q.Open() {
-		return "Waiting for a reply"
-	}
-	if q.Status == approval.QuestionClosed {
-		lead := "Closed"
-		if q.Reply != nil {
-			lead = "The reply was not delivered"
-		}
-		return lead + ": " + ClosedBecause(q)
-	}
-	by, answer := Who(q.Reply.By), visible.Line(q.Answer())
-	switch {
-	case q.Kind == approval.KindTurn:
-		return fmt.Sprintf("Continued by %s: %s", by, answer)
-	case q.Kind != approval.KindPlan:
-		return fmt.Sprintf("Answered by %s: %s", by, answer)
-	case len(q.Reply.Choices) == 0:
-		return fmt.Sprintf("Sent back by %s: %s", by, answer)
-	case len(q.Options) > 1:
-		return fmt.Sprintf("Approved by %s: %s", by, answer)
-	}
-	return "Approved by " + by
-}
-
-// ClosedBecause completes a sentence with why a question was closed.
-func ClosedBecause(q *approval.Question) string {
-	switch q.Cause {
-	case approval.AtTerminal:
-		return "it was answered at the terminal"
-	case approval.MovedOn:
-		return "the session has moved on to another turn"
-	case approval.SessionClosed:
-		return "the session has ended"
-	case approval.NotCollected:
-		return "the agent did not pick it up, so it may have quit or its machine may be asleep"
-	case approval.BackAtDesk:
-		return "the session is back at the desk"
-	case approval.Stopped:
-		return "the session was stopped"
-	case approval.Timeout:
-		return "nobody replied in time"
-	case approval.NoRoute:
-		return "there was nobody to ask; open `bot console`, or connect a chat with `bot init`"
-	case approval.Undeliverable:
-		return "it could not be delivered"
-	}
-	return "the agent is no longer waiting"
 }
 
 // quote shows an agent's prose as prose. The bar before each line keeps any from passing for the card's own.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/mask/visible"
 	"approvalbot/core/policy/exchange"
 )
@@ -14,9 +15,9 @@ import (
 func Session(s *approval.Session) string {
 	c := textBlock(joinNames(visible.Line(string(s.ID)), asker(s.Agent, s.Host, s.Project)))
 	if s.Title == "" {
-		c.line("Task", shorten(sentence(s.Task), maxStake))
+		c.line("Task", wording.Shorten(sentence(s.Task), maxStake))
 	}
-	c.line("Session", sessionLine(approval.Context{Title: shorten(s.Title, maxStake), Branch: s.Branch}))
+	c.line("Session", sessionLine(approval.Context{Title: wording.Shorten(s.Title, maxStake), Branch: s.Branch}))
 	return plainText(c)
 }
 
@@ -24,12 +25,12 @@ func Session(s *approval.Session) string {
 func SessionState(s *approval.Session) string {
 	// quiet is how long a working session can go without a call before that is worth saying.
 	const quiet = 5 * time.Minute
-	ago := Roughly(time.Since(s.UpdatedAt)) + " ago"
+	ago := wording.Roughly(time.Since(s.UpdatedAt)) + " ago"
 	switch {
 	case s.State == approval.SessionEnded:
 		return "Ended " + ago
 	case s.Stopped != nil:
-		return "Stopped by " + Who(s.Stopped.By) + " " + Roughly(time.Since(s.Stopped.At)) + " ago"
+		return "Stopped by " + wording.Who(s.Stopped.By) + " " + wording.Roughly(time.Since(s.Stopped.At)) + " ago"
 	case s.State == approval.SessionFailed:
 		return "Its turn failed"
 	case s.State == approval.SessionWaiting:
@@ -37,12 +38,12 @@ func SessionState(s *approval.Session) string {
 	case time.Since(s.UpdatedAt) > quiet:
 		return "Working when last heard from, " + ago
 	}
-	return "Working for " + Roughly(time.Since(s.TurnStartedAt))
+	return "Working for " + wording.Roughly(time.Since(s.TurnStartedAt))
 }
 
 // Gist is a question as one line of at most limit characters, for a list.
 func Gist(q *approval.Question, limit int) string {
-	return Brief(strings.Join(strings.Fields(shorten(q.Text, 4*limit)), " "), limit)
+	return wording.Brief(strings.Join(strings.Fields(wording.Shorten(q.Text, 4*limit)), " "), limit)
 }
 
 // Covers says in words what a grant covers.
@@ -60,7 +61,7 @@ func Covers(g approval.Grant) string {
 
 // Grant describes a grant in two lines, with at most limit characters of what it covers.
 func Grant(g approval.Grant, limit int) string {
-	agent := Brief(string(g.Agent), maxName)
+	agent := wording.Brief(string(g.Agent), wording.MaxName)
 	if g.Agent == approval.EveryAgent {
 		agent = "every agent"
 	}
@@ -69,8 +70,8 @@ func Grant(g approval.Grant, limit int) string {
 		session = "one session"
 	}
 	if !g.ExpiresAt.IsZero() {
-		left = Roughly(time.Until(g.ExpiresAt)) + " left"
+		left = wording.Roughly(time.Until(g.ExpiresAt)) + " left"
 	}
 	lasts := cmp.Or(joinNames(session, left), "no end")
-	return joinNames(visible.Line(string(g.ID)), agent, pathTail(visible.Line(g.Dir)), lasts) + "\nCovers: " + Brief(Covers(g), limit)
+	return joinNames(visible.Line(string(g.ID)), agent, pathTail(visible.Line(g.Dir)), lasts) + "\nCovers: " + wording.Brief(Covers(g), limit)
 }

@@ -7,8 +7,8 @@ import (
 
 	"approvalbot/core"
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
-	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/outbox"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
@@ -78,7 +78,7 @@ func (h handler) denyAll(ctx context.Context, words []string) (response, error) 
 	var agent, reason, whose string
 	if len(words) > 0 {
 		agent, reason = bareID(words[0]), strings.Join(words[1:], " ")
-		whose = " of the agent " + card.Brief(agent, maxAgent)
+		whose = " of the agent " + wording.Brief(agent, maxAgent)
 	}
 	denied, err := h.router.DenyAllInChat(ctx, h.chatter(), approval.AgentID(agent), reason)
 	if denied == 0 {
@@ -91,7 +91,7 @@ func (h handler) acknowledge(outcome wire.Outcome, err error) (response, error) 
 	if err != nil {
 		return response{}, err
 	}
-	text := outcome.Approval.ID.Short() + ": " + card.Outcome(outcome.Approval)
+	text := outcome.Approval.ID.Short() + ": " + wording.Outcome(outcome.Approval)
 	switch {
 	case !outcome.Applied && core.Ended(outcome.Approval):
 		return say(chat.TooLate, "Already decided. "+text), nil

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"approvalbot/core"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
-	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/outbox"
 	"approvalbot/core/chat/route"
 	"approvalbot/core/store"
@@ -42,7 +42,7 @@ func (h handler) text(ctx context.Context, text chat.Text) (response, error) {
 		}
 	}
 	if at < 0 {
-		return h.help(chat.Invalid, "There is no command "+card.Brief(h.typed(name), maxSummary)+". These are the commands:"), nil
+		return h.help(chat.Invalid, "There is no command "+wording.Brief(h.typed(name), maxSummary)+". These are the commands:"), nil
 	}
 	return h.command(ctx, text, name, rest)
 }

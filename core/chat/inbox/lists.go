@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/card"
 	"approvalbot/core/chat/outbox"
@@ -57,7 +58,7 @@ func (h handler) pending(ctx context.Context) (response, error) {
 			others++
 			return
 		}
-		lines = append(lines, fmt.Sprintf("%s  %s  %s  %s", id, card.Brief(string(agent), maxAgent), time.Since(since).Round(time.Second), summary))
+		lines = append(lines, fmt.Sprintf("%s  %s  %s  %s", id, wording.Brief(string(agent), maxAgent), time.Since(since).Round(time.Second), summary))
 	}
 	questions, err := h.router.Questions(ctx, h.viewer(), wire.QuestionQuery{Open: true, Paging: wire.Paging{Limit: wire.MaxPage}})
 	if err != nil {
@@ -67,7 +68,7 @@ func (h handler) pending(ctx context.Context) (response, error) {
 		if err != nil {
 			return response{}, err
 		}
-		add(alone || h.shownHere(request), request.ID.Short(), request.Agent, request.CreatedAt, card.Brief(request.Summary(), maxSummary))
+		add(alone || h.shownHere(request), request.ID.Short(), request.Agent, request.CreatedAt, wording.Brief(request.Summary(), maxSummary))
 	}
 	for _, q := range questions.Items {
 		if q.Kind != approval.KindTurn {
@@ -102,8 +103,8 @@ func (h handler) history(ctx context.Context, search string) (response, error) {
 		if err != nil {
 			return response{}, err
 		}
-		r.add(fmt.Sprintf("\n%s · %s · %s ago\n%s\n%s", request.ID.Short(), card.Brief(string(request.Agent), maxAgent),
-			card.Roughly(time.Since(request.ResolvedAt)), "│ "+card.Brief(request.Summary(), maxSummary), card.Brief(card.Outcome(request), 2*maxSummary)))
+		r.add(fmt.Sprintf("\n%s · %s · %s ago\n%s\n%s", request.ID.Short(), wording.Brief(string(request.Agent), maxAgent),
+			wording.Roughly(time.Since(request.ResolvedAt)), "│ "+wording.Brief(request.Summary(), maxSummary), wording.Brief(wording.Outcome(request), 2*maxSummary)))
 		listed++
 		if listed == maxListed/2 {
 			break
@@ -141,5 +142,5 @@ func (h handler) revoke(ctx context.Context, rest string) (response, error) {
 	if err != nil {
 		return response{}, err
 	}
-	return say(chat.Done, "Revoked "+card.Brief(string(grant.ID), maxSummary)+". What it covered asks again."), nil
+	return say(chat.Done, "Revoked "+wording.Brief(string(grant.ID), maxSummary)+". What it covered asks again."), nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/card"
 	"approvalbot/core/fault"
@@ -104,7 +105,7 @@ func (h handler) reply(ctx context.Context, q *approval.Question, reply wire.Rep
 	case q.Kind == approval.KindPlan:
 		return say(chat.Done, "The plan goes back with your words."), nil
 	}
-	return say(chat.Done, "Sent to "+card.Brief(string(q.Agent), maxAgent)+"."), nil
+	return say(chat.Done, "Sent to "+wording.Brief(string(q.Agent), maxAgent)+"."), nil
 }
 
 // quotesCard reports whether the event was a reply to a card, which is then in this chat.
@@ -115,9 +116,9 @@ func (h handler) quotesCard() bool {
 
 // tooLate says why a question takes no reply. It gives nothing of the question away, since it may be said in a group.
 func tooLate(q *approval.Question) response {
-	why := card.ClosedBecause(q)
+	why := wording.ClosedBecause(q)
 	if q.Status == approval.QuestionAnswered {
-		why = card.Who(q.Reply.By) + " has already answered"
+		why = wording.Who(q.Reply.By) + " has already answered"
 	}
 	return say(chat.TooLate, "Too late, so nothing was sent: "+why+".")
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/card"
 	"approvalbot/core/fault"
@@ -39,7 +40,7 @@ func (h handler) status(ctx context.Context) (response, error) {
 	}
 	r := listing(count(len(sessions), "session") + " in the last day.")
 	if gateway.Freeze != nil {
-		r.add("Frozen by " + card.Who(gateway.Freeze.By) + ": nothing is allowed.")
+		r.add("Frozen by " + wording.Who(gateway.Freeze.By) + ": nothing is allowed.")
 	}
 	for _, s := range sessions[:min(len(sessions), maxSessions)] {
 		doing, err := h.doing(ctx, s)
@@ -61,7 +62,7 @@ func (h handler) doing(ctx context.Context, s *approval.Session) (string, error)
 		if err != nil {
 			return "", err
 		}
-		return "Waiting for approval " + request.ID.Short() + ": " + card.Brief(request.Summary(), maxSummary), nil
+		return "Waiting for approval " + request.ID.Short() + ": " + wording.Brief(request.Summary(), maxSummary), nil
 	}
 	questions, err := h.router.Questions(ctx, h.viewer(), wire.QuestionQuery{Open: true, Session: s.ID})
 	if err != nil {
@@ -80,7 +81,7 @@ func (h handler) doing(ctx context.Context, s *approval.Session) (string, error)
 	}
 	detail, err := h.router.Session(ctx, h.viewer(), s.ID, 1)
 	if len(detail.Unasked) > 0 && detail.Unasked[0].Allowed {
-		state += ". Last ran: " + card.Brief(detail.Unasked[0].Command, maxSummary)
+		state += ". Last ran: " + wording.Brief(detail.Unasked[0].Command, maxSummary)
 	}
 	return state, err
 }
@@ -95,7 +96,7 @@ func (h handler) stop(ctx context.Context, text chat.Text, named string, stopped
 	if err != nil {
 		return response{}, err
 	}
-	name := fmt.Sprintf("%s (session %s)", card.Brief(string(s.Agent), maxAgent), s.ID)
+	name := fmt.Sprintf("%s (session %s)", wording.Brief(string(s.Agent), maxAgent), s.ID)
 	if !stopped {
 		return say(chat.Done, name+" may go on."), nil
 	}

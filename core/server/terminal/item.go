@@ -3,6 +3,7 @@ package terminal
 import (
 	"approvalbot/core"
 	"approvalbot/core/approval"
+	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat/card"
 )
 
@@ -42,9 +43,9 @@ func (it item) text() string {
 
 func (it item) outcome() string {
 	if it.question != nil {
-		return string(it.question.ID) + ": " + card.QuestionOutcome(it.question)
+		return string(it.question.ID) + ": " + wording.QuestionOutcome(it.question)
 	}
-	return it.request.ID.Short() + ": " + card.Outcome(it.request)
+	return it.request.ID.Short() + ": " + wording.Outcome(it.request)
 }
 
 // keys says what can be typed.

@@ -1,4 +1,7 @@
-package card
+// Package wording says in plain words what became of a request or a question. Cards, the command
+// line and the Go client all use it, so it knows nothing of chats. What it returns is one line, with
+// hidden characters escaped.
+package wording
 
 import (
 	"cmp"
@@ -12,27 +15,28 @@ import (
 )
 
 const (
-	ellipsis = "…"
-	// maxName bounds the names that requesters and chat users choose.
-	maxName = 40
+	// Ellipsis marks a cut.
+	Ellipsis = "…"
+	// MaxName bounds the names that requesters and chat users choose.
+	MaxName = 40
 )
 
 // Outcome says in one line how a request ended, by whom and how soon, or how far it has got.
 func Outcome(rec *approval.Record) string {
-	text := ending(rec)
+	text := Ending(rec)
 	if rec.Status == approval.Allowed && rec.Granted != nil {
 		if offer, ok := rec.Offer(rec.Granted.Scope); ok {
 			text += "; covers " + visible.Line(offer.Summary)
 		}
 	}
-	return text + comment(rec)
+	return text + Comment(rec)
 }
 
-// ending is the part of Outcome that gives nothing of the request away. Its times
+// Ending is the part of Outcome that gives nothing of the request away. Its times
 // are relative, since the gateway does not know the reader's time zone.
-func ending(rec *approval.Record) string {
+func Ending(rec *approval.Record) string {
 	if rec.Status == approval.Pending {
-		return cmp.Or(progress(rec), "Waiting for an answer") + ". " + expiresIn(rec.CreatedAt, rec.ExpiresAt)
+		return cmp.Or(Progress(rec), "Waiting for an answer") + ". " + ExpiresIn(rec.CreatedAt, rec.ExpiresAt)
 	}
 	after, by := " after "+Roughly(rec.ResolvedAt.Sub(rec.CreatedAt)), ""
 	if rec.Status == approval.Allowed && len(rec.Votes) > 1 {
@@ -75,7 +79,7 @@ func verdict(rec *approval.Record) string {
 	case rec.Status != approval.Allowed:
 		return "Cancelled"
 	case rec.Decision == approval.AllowAlways:
-		return "Allowed" + cmp.Or(lifetime(rec.Granted), " always")
+		return "Allowed" + cmp.Or(Lifetime(rec.Granted), " always")
 	case rec.Cause == approval.ByPolicy || rec.Cause == approval.NoRoute:
 		return "Allowed"
 	}
@@ -89,7 +93,8 @@ func aside(text string) string {
 	return " (" + visible.Line(text) + ")"
 }
 
-func comment(rec *approval.Record) string {
+// Comment completes an ending with the reason that was given, if any.
+func Comment(rec *approval.Record) string {
 	if rec.Comment() == "" {
 		return ""
 	}
@@ -99,8 +104,8 @@ func comment(rec *approval.Record) string {
 	return ". Reason: " + visible.Line(rec.Comment())
 }
 
-// progress counts the votes of a request that needs several, and is otherwise empty.
-func progress(rec *approval.Record) string {
+// Progress counts the votes of a request that needs several, and is otherwise empty.
+func Progress(rec *approval.Record) string {
 	if rec.Terms == nil || rec.Terms.Quorum < 2 && len(rec.Terms.Demands) < 2 {
 		return ""
 	}
@@ -124,13 +129,13 @@ func voters(rec *approval.Record) string {
 func Who(a approval.Actor) string {
 	id := visible.Line(strings.Trim(string(a.Channel)+":"+string(a.User), ":"))
 	if name := cmp.Or(string(a.Person), a.Name); name != "" && name != string(a.User) {
-		return shorten(visible.Line(name), maxName) + " (" + id + ")"
+		return Shorten(visible.Line(name), MaxName) + " (" + id + ")"
 	}
 	return id
 }
 
-// lifetime is " for 1 hour in this session", or empty for a grant with no limit.
-func lifetime(terms *approval.GrantTerms) (text string) {
+// Lifetime is " for 1 hour in this session", or empty for a grant with no limit.
+func Lifetime(terms *approval.GrantTerms) (text string) {
 	if terms != nil && terms.For != 0 {
 		text = " for " + spoken(time.Duration(terms.For))
 	}
@@ -172,17 +177,17 @@ func Roughly(d time.Duration) string {
 	return spoken(max(d.Round(time.Second), time.Second))
 }
 
-// expiresIn counts from now, since a card can be sent long after it was asked for.
-func expiresIn(created, expires time.Time) string {
+// ExpiresIn counts from now, since a card can be sent long after it was asked for.
+func ExpiresIn(created, expires time.Time) string {
 	return "Expires in " + Roughly(min(time.Until(expires), expires.Sub(created)))
 }
 
-// shorten cuts text to at most limit characters, and marks the cut.
-func shorten(text string, limit int) string {
+// Shorten cuts text to at most limit characters, and marks the cut.
+func Shorten(text string, limit int) string {
 	count, last := 0, 0
 	for i := range text {
 		if count == limit {
-			return text[:last] + ellipsis
+			return text[:last] + Ellipsis
 		}
 		count, last = count+1, i
 	}
@@ -190,4 +195,4 @@ func shorten(text string, limit int) string {
 }
 
 // Brief is text as one line of at most limit characters, for a list.
-func Brief(text string, limit int) string { return shorten(visible.Line(shorten(text, limit)), limit) }
+func Brief(text string, limit int) string { return Shorten(visible.Line(Shorten(text, limit)), limit) }
