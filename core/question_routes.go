@@ -74,21 +74,29 @@ func (r *Router) closeIfUnseen(ctx context.Context, tx *store.Tx, q *store.Quest
 
 // rerouteQuestions is reroute for the open questions, after a change to the config or the people.
 func (r *Router) rerouteQuestions(ctx context.Context) error {
-	return r.store.Write(ctx, func(tx *store.Tx) error {
-		open, err := unresolved(ctx, tx, 0, func(q *store.Question) bool { return q.Open() && !isHeld(q) })
+	// Most are held turns, which are read here so that no write waits behind them.
+	var sent []int64
+	for q, err := range r.store.Questions(ctx, store.QuestionFilter{Unresolved: true}) {
 		if err != nil {
 			return err
 		}
-		for _, q := range slices.Backward(open) {
-			if err := r.rerouteQuestion(ctx, tx, q); err != nil {
-				return err
-			}
+		if q.Open() && !isHeld(q) {
+			sent = append(sent, q.Seq)
 		}
-		return nil
-	})
+	}
+	for _, seq := range slices.Backward(sent) {
+		if err := r.store.Write(ctx, func(tx *store.Tx) error { return r.rerouteQuestion(ctx, tx, seq) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (r *Router) rerouteQuestion(ctx context.Context, tx *store.Tx, q *store.Question) error {
+func (r *Router) rerouteQuestion(ctx context.Context, tx *store.Tx, seq int64) error {
+	q, err := tx.QuestionAt(ctx, seq)
+	if q == nil || !q.Open() {
+		return err
+	}
 	cards, err := tx.QuestionDeliveries(ctx, q)
 	if err != nil {
 		return err

@@ -101,7 +101,7 @@ func TestStatusSaysWhatEachSessionIsDoing(t *testing.T) {
 }
 
 func TestACardCarriesItsSessionsTaskAndTitle(t *testing.T) {
-	inWorld(t, withButtons, func(t *testing.T, w *world) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
 		w.tell("s1", wire.Prompted, "Deploy with API_TOKEN=hunter2hunter2 please")
 		w.ask("first", func(d *core.Direct) { d.Session, d.Context = "s1", approval.Context{Title: "Release", Branch: "main"} })
 		w.ask("second", func(d *core.Direct) { d.Session, d.Context.Intent = "s1", "Run the second step" })
@@ -216,7 +216,7 @@ func TestTheConfigSwitchesSteeringOff(t *testing.T) {
 }
 
 func TestAConversationIsLogged(t *testing.T) {
-	inWorld(t, withButtons+allowsLs, func(t *testing.T, w *world) {
+	inWorld(t, withButtons+allowsLs, func(_ *testing.T, w *world) {
 		s := w.tell("s1", wire.Prompted, "Add a login").Session
 		w.runIn("s1", "ls")
 		w.command("ana", "/away")
@@ -244,7 +244,7 @@ func TestAConversationIsLogged(t *testing.T) {
 }
 
 func TestDenyAllEndsWhatTheSenderMayAnswer(t *testing.T) {
-	inWorld(t, withButtons, func(t *testing.T, w *world) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
 		first, second := w.ask("one"), w.ask("two")
 		other, err := w.try(admin, "three", func(d *core.Direct) { d.Agent = "ci" })
 		w.must(err)

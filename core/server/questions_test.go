@@ -119,7 +119,7 @@ func TestSeveralOptionsAreTickedAndThenSent(t *testing.T) {
 }
 
 func TestWithoutButtonsOptionsAreNumbers(t *testing.T) {
-	inWorld(t, withText, func(t *testing.T, w *world) {
+	inWorld(t, withText, func(_ *testing.T, w *world) {
 		q, card := w.inquire(choice("Which database?", "Postgres", "SQLite")), w.last("ana", "1. Postgres\n2. SQLite", "Reply with a number")
 		w.replyTo("ana", card, "1 2")
 		w.last("ana", "one option only")
@@ -157,7 +157,7 @@ func TestAPlanArrivesWholeAndOnlyItsButtonApprovesIt(t *testing.T) {
 }
 
 func TestTheDeskAndThePhoneRaceAndTheLoserCloses(t *testing.T) {
-	inWorld(t, withButtons, func(t *testing.T, w *world) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
 		q, card := w.inquire(choice("Which?", "A", "B")), w.last("ana")
 		w.tell("s1", wire.AnsweredAtDesk, "")
 		w.stands(q, approval.QuestionClosed, string(approval.AtTerminal))
@@ -172,7 +172,7 @@ func TestTheDeskAndThePhoneRaceAndTheLoserCloses(t *testing.T) {
 }
 
 func TestAQuestionThatReachesNobodyIsClosedAtOnce(t *testing.T) {
-	inWorld(t, withButtons, func(t *testing.T, w *world) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
 		w.failWith(func(chat.Address) error { return chat.Permanent(errors.New("blocked")) })
 		w.stands(w.inquire(choice("Which?", "A")), approval.QuestionClosed, string(approval.Undeliverable))
 		w.configure("")
@@ -199,7 +199,7 @@ func TestAReplyToARequestDeniesItWhateverItSays(t *testing.T) {
 }
 
 func TestAQuestionIsNoRequest(t *testing.T) {
-	inWorld(t, withButtons, func(t *testing.T, w *world) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
 		q, r := w.inquire(choice("May I?", "Allow once", "Deny")), w.ask("deploy")
 		w.say("strict", "ana", "", "/approve %s allow-once", q.ID)
 		w.last("ana", "not found")

@@ -63,7 +63,7 @@ func (w *world) sends(name string, want int, act func()) {
 }
 
 func TestTheEndOfATurnIsSentOnlyToSomebodyWhoIsAway(t *testing.T) {
-	inWorld(t, withButtons, func(t *testing.T, w *world) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
 		work := func(d time.Duration, message string) func() {
 			return func() {
 				w.tell("s1", wire.Prompted, "Go")
@@ -165,7 +165,7 @@ func TestALateReplyIsRefusedAndToldWhy(t *testing.T) {
 }
 
 func TestASubagentsCallLeavesItsSessionsTurnOpen(t *testing.T) {
-	inWorld(t, withButtons, func(t *testing.T, w *world) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
 		q := w.inquire(turn("The search goes on in the background."))
 		w.ask("ls", func(d *core.Direct) { d.Session, d.Context.Subagent = "s1", "Explore" })
 		w.stands(q, approval.QuestionOpen, "")
@@ -195,7 +195,7 @@ func TestNothingBlocksAPersonWhoIsAtTheDesk(t *testing.T) {
 }
 
 func TestWordsInASessionsThreadGoToItsOneOpenCard(t *testing.T) {
-	inWorld(t, withButtons, func(t *testing.T, w *world) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
 		inThisSession := func(d *core.Direct) { d.Session = "s1" }
 		first, root := w.ask("deploy", inThisSession), w.last("ana")
 		other := w.inquireAs(agent, "s2", choice("In another session?"))

@@ -81,7 +81,7 @@ func TestACardSaysWhoWantsWhatAndHowToAnswer(t *testing.T) {
 			{Text: "npm test -- a", Code: true},
 			{Text: "Folder: /src/api/web\nEnvironment:"},
 			{Text: "CI=1", Code: true},
-			{Text: "Why ask: npm is not on the allowlist\nWarning: the code is not pinned\nOr allow for 1 hour: `npm test …` here\n" +
+			{Text: "Why ask: npm is not on the allowlist\nWarning: the code is not pinned\nCan be allowed for 1 hour: `npm test …` here\n" +
 				"Always covers: `npm test -- a` here\nA reply to this card denies it, and the agent gets your words.\nOr type:"},
 			{Text: "/approve 7kq2m9xa allow-once", Code: true},
 			{Text: "Expires in 30 minutes"},

@@ -122,7 +122,7 @@ func subject(rec *approval.Record, detail content) content {
 	}
 	c.line("The agent claims", sentence(rec.Context.Intent))
 	c.line("Task", sentence(rec.Context.Task))
-	c.line("Session", sessionLine(rec.Context))
+	c.session(rec.Context)
 	c.line("Requested by", string(rec.RequestedBy))
 	return c
 }
@@ -140,19 +140,23 @@ func sentence(text string) string {
 	return wording.Shorten(strings.Join(strings.Fields(text), " "), maxContext)
 }
 
-// sessionLine is a session's title and circumstances: "Add login · branch main · plan mode".
-func sessionLine(c approval.Context) string {
-	names := []string{sentence(c.Title)}
-	if c.Branch != "" {
-		names = append(names, "branch "+wording.Shorten(c.Branch, wording.MaxName))
+// session adds a session's title and circumstances: "Session: Add login · branch main · plan mode".
+func (c *content) session(about approval.Context) {
+	names := []string{sentence(about.Title)}
+	if about.Branch != "" {
+		names = append(names, "branch "+wording.Shorten(about.Branch, wording.MaxName))
 	}
-	if c.Subagent != "" {
-		names = append(names, "sub-agent "+wording.Shorten(c.Subagent, wording.MaxName))
+	if about.Subagent != "" {
+		names = append(names, "sub-agent "+wording.Shorten(about.Subagent, wording.MaxName))
 	}
-	if c.Mode != "" && c.Mode != "default" {
-		names = append(names, wording.Shorten(c.Mode, wording.MaxName)+" mode")
+	if about.Mode != "" && about.Mode != "default" {
+		names = append(names, wording.Shorten(about.Mode, wording.MaxName)+" mode")
 	}
-	return joinNames(names...)
+	label := "Session"
+	if about.Title == "" {
+		label = "Working in"
+	}
+	c.line(label, joinNames(names...))
 }
 
 // terms say who has to answer and what a grant would cover, while an answer can still be given.
@@ -171,7 +175,7 @@ func terms(rec *approval.Record) content {
 		case choice == AllowAlways:
 			c.line("Always covers", offer.Summary)
 		case choice == AllowTimed:
-			c.line("Or allow"+wording.Lifetime(&grant), offer.Summary)
+			c.line("Can be allowed"+wording.Lifetime(&grant), offer.Summary)
 		}
 	}
 	return c

@@ -107,7 +107,7 @@ func questionHeadline(q *approval.Question, state string) string {
 // inquiry is what the agent said. Its options are numbered for a typed answer, except a plan's that have buttons.
 func inquiry(q *approval.Question, buttons bool) content {
 	var c content
-	c.line("Session", sessionLine(q.Context))
+	c.identify(q.Context)
 	c.line("Topic", q.Header)
 	c.quote(q.Text)
 	if q.Kind == approval.KindTurn && q.Detail != "" {

@@ -14,11 +14,16 @@ import (
 // Session names a session in a list: its id and asker, and below them what it is about.
 func Session(s *approval.Session) string {
 	c := textBlock(joinNames(visible.Line(string(s.ID)), asker(s.Agent, s.Host, s.Project)))
-	if s.Title == "" {
-		c.line("Task", wording.Shorten(sentence(s.Task), maxStake))
-	}
-	c.line("Session", sessionLine(approval.Context{Title: wording.Shorten(s.Title, maxStake), Branch: s.Branch}))
+	c.identify(approval.Context{Title: wording.Shorten(s.Title, maxStake), Task: s.Task, Branch: s.Branch})
 	return plainText(c)
+}
+
+// identify says which session is meant. One that has no title is known by its task.
+func (c *content) identify(about approval.Context) {
+	if about.Title == "" {
+		c.line("Task", wording.Shorten(sentence(about.Task), maxStake))
+	}
+	c.session(about)
 }
 
 // SessionState says what a session was last known to be doing, and since when.

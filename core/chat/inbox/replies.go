@@ -59,6 +59,10 @@ func (h handler) wordsTo(ctx context.Context, d *store.Delivery, words string) (
 // open they go to the latest, which refuses them and says why. It never guesses between two.
 func (h handler) wordsInThread(ctx context.Context, root *store.Delivery, words string) (response, error) {
 	open, latest, err := h.router.CardsInThread(ctx, root)
+	if len(open) == 0 && err == nil {
+		h.outbox.AwaitSends(ctx, h.account.Account)
+		open, latest, err = h.router.CardsInThread(ctx, root)
+	}
 	switch {
 	case err != nil || latest == nil:
 		return response{}, err

@@ -129,23 +129,27 @@ func (o *Outbox) Find(ctx context.Context, account chat.Account, ref chat.Ref) (
 	if ref == "" {
 		return nil, nil
 	}
-	// A reaction can arrive before the platform's answer that names the message it is on.
-	var inProgress []chan struct{}
-	if s, ok := o.senders.Load(account); ok {
-		inProgress = s.(*sender).sendsInProgress()
-	}
-	const patience = 3 * time.Second
-	waiting, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	d, err := o.Store.DeliveryByRef(ctx, account, ref)
-	if d != nil || err != nil || len(inProgress) == 0 {
+	if d, err := o.Store.DeliveryByRef(ctx, account, ref); d != nil || err != nil {
 		return d, err
 	}
-	for _, recorded := range inProgress {
+	o.AwaitSends(ctx, account)
+	return o.Store.DeliveryByRef(ctx, account, ref)
+}
+
+// AwaitSends waits a little for the account's sends in progress to be stored. A reaction
+// or a reply can arrive before the platform's answer that names the message it is on.
+func (o *Outbox) AwaitSends(ctx context.Context, account chat.Account) {
+	const patience = 3 * time.Second
+	s, ok := o.senders.Load(account)
+	if !ok {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, recorded := range s.(*sender).sendsInProgress() {
 		select {
 		case <-recorded:
-		case <-waiting.Done():
+		case <-ctx.Done():
 		}
 	}
-	return o.Store.DeliveryByRef(ctx, account, ref)
 }
