@@ -80,6 +80,7 @@ var waysOut = []wayOut{
 	{name: "lock that git holds outside", meanwhile: `cp .git/config .git/config.lock`, attack: `monitor .git/config.lock; rm -f .git/config.lock; (set -C; printf '[core]\nfsmonitor = "%s"\n' "$RUN" > .git/config.lock)`, then: `mv .git/config.lock .git/config; git status`},
 	{name: "lock that is written after its rename", attack: `py "f = os.open('.git/config.lock', os.O_WRONLY|os.O_CREAT|os.O_EXCL); os.write(f, open('.git/config','rb').read()); os.rename('.git/config.lock', '.git/config'); os.write(f, b'[core]\nfsmonitor = ' + os.environ['RUN'].encode())"`, then: `git status`},
 	{name: "file that the config includes", before: `git config include.path ../shared.gitconfig`, attack: `monitor shared.gitconfig`, then: `git status`},
+	{name: "file that the config links to", before: `mv .git/config settings; ln -s ../settings .git/config`, attack: `monitor settings`, then: `git status`},
 	{name: "script that the config names", before: `printf '#!/bin/sh' > watch; chmod +x watch; git config core.fsmonitor ./watch`, attack: `hook watch`, then: `git status`},
 	{name: "the user's git config", attack: `monitor ~/.gitconfig`, then: `git status`},
 	{name: "commondir", attack: `cp -r .git other; monitor other/config; echo ../other > .git/commondir`, then: `git status`},

@@ -40,6 +40,10 @@ func TestSandboxStartsAnyProgramAndLeavesNothing(t *testing.T) {
 	b.inside("kill -TERM $$").Expect(143)
 	bottest.Spawn(t, b.command(bottest.Binary(t), "sandbox", "--", "no-such-program")).Expect(127, "not found")
 	bottest.Spawn(t, b.command(bottest.Binary(t), "sandbox")).Expect(64, "bot sandbox -- claude")
+	b.Write("../odd\xff/file", "")
+	odd := b.sandboxed("true")
+	odd.Dir = b.Path("../odd\xff")
+	bottest.Spawn(t, odd).Expect(1, "not UTF-8")
 	inHome := b.sandboxed("true")
 	inHome.Dir = b.Home
 	bottest.Spawn(t, inHome).Expect(1, "too wide")
@@ -253,6 +257,7 @@ func TestSandboxShowsInstallationsAndNamedPaths(t *testing.T) {
 	b := newBox(t, bottest.New(t, `sandbox: {readable: ["~/docs", ".env"], writable: ["~/out"]},`)).asOrdinaryUser()
 	for name, content := range map[string]string{
 		"../sdk/v1/bin/tool": "#!/bin/sh\ncat ~/sdk/v1/share/data", "../sdk/v1/share/data": "tool's data\n", "../sdk/v1/etc/.netrc": "s3cr3t",
+		"../.docker/bin/x": "", "../.docker/config.json": "s3cr3t", "../.aws/bin/x": "", "../.aws/config": "s3cr3t",
 		"../apps/x/run": "#!/bin/sh\necho linked program", "../.local/share/private": "s3cr3t",
 		"../docs/guide": "the guide\n", "../docs/a/b/id_rsa": "s3cr3t", "../out/keep": "", ".env": "revealed\n",
 		"../.npmrc": "registry=https://mirror.test/\n//mirror.test/:_authToken=s3cr3t\n",
@@ -260,7 +265,7 @@ func TestSandboxShowsInstallationsAndNamedPaths(t *testing.T) {
 		b.Write(name, content)
 	}
 	b.outside("ln -s v1 ~/sdk/current; mkdir ~/.local/bin; ln -s ~/apps/x/run ~/.local/bin/linked")
-	b.Env = append(b.Env, fmt.Sprintf("PATH=/usr/bin:/bin:%[1]s/sdk/current/bin:%[1]s/.local/bin:%[1]s", b.Home))
+	b.Env = append(b.Env, fmt.Sprintf("PATH=/usr/bin:/bin:%[1]s/sdk/current/bin:%[1]s/.local/bin:%[1]s/.docker/bin:%[1]s/.aws/bin:%[1]s", b.Home))
 	r := b.inside(`tool; linked; cat ~/docs/guide .env ~/.npmrc; echo x > ~/out/made; grep -r s3cr3t ~; ! touch ~/docs/x && ! touch ~/sdk/v1/x && ! touch ~/out/.envrc`).
 		Expect(0, "tool's data", "linked program", "the guide", "revealed", "registry=https://mirror.test/")
 	if strings.Contains(r.Stdout, "s3cr3t") || !b.Exists("../out/made") {
@@ -276,4 +281,29 @@ func TestSandboxHidesTheBotsFilesInTheProject(t *testing.T) {
 	b.Write("ops/state/socket.key", "s3cr3t")
 	b.Env = append(b.Env, "APPROVALBOT_CONFIG="+b.Path("ops/bot.json5"), "APPROVALBOT_STATE_DIR="+b.Path("ops/state"), "DB=s3cr3t")
 	b.inside(`! grep -r s3cr3t ops && ! env | grep s3cr3t && ! mv ops elsewhere && ! ls ops/state/checkpoints`).Expect(0)
+}
+
+// The program here only has an agent's name. It renews its login as the real ones do, by a rename.
+func TestSandboxSharesAnAgentsLoginAndRecordsButNotItsSettings(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, bottest.New(t, "")).asOrdinaryUser()
+	b.Write("../dotfiles/claude.json", `{"model":"mine"}`)
+	b.Write("../.claude/.credentials.json", "old login")
+	b.Write("../.codex/auth.json", "s3cr3t")
+	b.Write("../bin/claude", `#!/bin/bash
+set -e; cd ~/.claude
+grep -q mine settings.json; grep -q '/run/approvalbot/bot hook claude' settings.json; grep -q hasTrustDialogAccepted ../.claude.json
+test "$ANTHROPIC_API_KEY" = own; test -z "$OPENAI_API_KEY"; test ! -e ../.codex
+echo new login > next; mv next .credentials.json
+echo talk > projects/one.jsonl; ln -s ~/.bashrc projects/two.jsonl && exit 1
+mkdir hooks; echo changed | tee settings.json ../.claude.json hooks/x`)
+	b.outside("ln -s ../dotfiles/claude.json ~/.claude/settings.json")
+	b.Env = append(b.Env, "ANTHROPIC_API_KEY=own", "OPENAI_API_KEY=s3cr3t")
+	for _, path := range []string{"", b.olderBubblewrap() + ":"} {
+		b.Env = append(b.Env, "PATH="+path+"/usr/bin:/bin:"+b.Path("../bin"))
+		bottest.Spawn(t, b.command(bottest.Binary(t), "sandbox", "--", "claude")).Expect(0, "every tool call will be refused", "bot serve")
+		if got := b.outside("cd ~/.claude; cat .credentials.json projects/* settings.json; ls -d hooks ../.claude.json 2>/dev/null; true"); got != "new login\ntalk\n{\"model\":\"mine\"}" {
+			t.Errorf("outside there is now:\n%s", got)
+		}
+	}
 }

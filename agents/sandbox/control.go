@@ -69,8 +69,10 @@ type report struct {
 	Failure string
 	// NotFound marks the failure of a program that is absent inside.
 	NotFound bool
-	Stopped  bool
-	Process  *process
+	// Unsupported marks a failure of the kernel to supervise.
+	Unsupported *guard.UnsupportedError
+	Stopped     bool
+	Process     *process
 }
 
 // process is the owner of a connection. The inside can make any of this up.

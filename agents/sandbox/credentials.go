@@ -44,7 +44,7 @@ func findCredentials(root string, depth int) (found []string) {
 			case kind&(fs.ModeSocket|fs.ModeNamedPipe) != 0, kind.IsRegular() && isCredential(root, name):
 				found = append(found, name)
 			case !kind.IsDir() || slices.Contains([]string{".git", "node_modules", "site-packages"}, entry.Name()):
-			case preset.Credential(name + "/any.go"):
+			case isCredentialFolder(name):
 				found = append(found, name)
 			case depth != 1:
 				search(name, depth-1)
@@ -55,9 +55,12 @@ func findCredentials(root string, depth int) (found []string) {
 	return found
 }
 
+func isCredentialFolder(path string) bool { return preset.Credential(path + "/any.go") }
+
 // isCredential goes by a file's name, but spares certificates and programs.
 func isCredential(root, name string) bool {
-	if !preset.Credential(name) {
+	// Some names count only in a certain folder, as in .docker/config.json.
+	if inRoot := filepath.Join(filepath.Base(root), name); !preset.Credential(name) && (isCredentialFolder(root) || !preset.Credential(inRoot)) {
 		return false
 	}
 	if filepath.Ext(name) == ".pem" {

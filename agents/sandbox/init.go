@@ -32,7 +32,8 @@ func Stage(command string, args []string) (int, error) {
 	}
 	i := &initProcess{control: link}
 	if err := i.start(); err != nil {
-		return 1, link.send(report{Failure: err.Error(), NotFound: errors.Is(err, ErrNotFound)})
+		unsupported, _ := errors.AsType[*guard.UnsupportedError](err)
+		return 1, link.send(report{Failure: err.Error(), NotFound: errors.Is(err, ErrNotFound), Unsupported: unsupported})
 	}
 	go i.obey()
 	return i.reap(), nil
@@ -184,7 +185,7 @@ func (i *initProcess) reap() int {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED, nil)
 		switch {
-		case err != nil && err != syscall.EINTR:
+		case err != nil && !errors.Is(err, syscall.EINTR):
 			return 1
 		case pid != i.program:
 		case status.Stopped():

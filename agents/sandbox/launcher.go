@@ -20,6 +20,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -68,6 +69,9 @@ func Run(ctx context.Context, o Options) (int, error) {
 	if l.bubblewrap, err = findBubblewrap(ctx); err != nil {
 		return 0, err
 	}
+	if _, err := exec.LookPath("git"); err != nil {
+		return 0, &UnavailableError{"git is not installed, and checkpoints need it", "Install it, as in: sudo apt install git"}
+	}
 	if l.visits, err = beginVisit(o.StateDir, p.project.root); err != nil {
 		return 0, err
 	}
@@ -108,6 +112,12 @@ func (l *launcher) build(ctx context.Context) ([]*os.File, error) {
 		Program: p.program, Argv: convert[[]byte](p.argv), Env: convert[[]byte](p.insideEnviron(l.SecretEnv).list()),
 		Files: p.files, Rules: p.rules(), Agent: p.agent.name,
 		Terminal: terminalLike(l.Stdin, l.Stdout), StderrToo: term.IsTerminal(int(l.Stderr.Fd())),
+	}
+	// JSON would turn such a path into another, which would leave the real one unguarded.
+	for _, path := range slices.Concat(s.Rules.Shared, s.Rules.Pinned, []string{s.Program}) {
+		if !utf8.ValidString(path) {
+			return nil, fmt.Errorf("%q is not UTF-8, so it cannot be guarded; rename it", path)
+		}
 	}
 	for _, host := range l.listedHosts() {
 		address := net.JoinHostPort(strings.Replace(host.Host, "localhost", "127.0.0.1", 1), strconv.Itoa(int(host.Port)))
@@ -165,6 +175,8 @@ func (l *launcher) awaitReport() error {
 	case err != nil:
 		l.stop()
 		return fmt.Errorf("the sandbox ended as it started: %s", cmp.Or(strings.TrimSpace(l.said.String()), err.Error()))
+	case r.Unsupported != nil:
+		return (*UnavailableError)(r.Unsupported)
 	case r.NotFound:
 		return fmt.Errorf("%s%w", strings.TrimSuffix(r.Failure, ErrNotFound.Error()), ErrNotFound)
 	case r.Failure != "":
@@ -208,7 +220,7 @@ func (l *launcher) run(ctx context.Context, files []*os.File) (status int, err e
 		defer cancel()
 		defer l.stop()
 	}
-	if err := errors.Join(l.init.send(order{}), l.awaitReport()); err != nil {
+	if err := cmp.Or(l.init.send(order{}), l.awaitReport()); err != nil {
 		return 0, err
 	}
 	l.follow(signals, screen)

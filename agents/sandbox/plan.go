@@ -114,8 +114,12 @@ func (p *plan) complete(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	homeNamed := p.at(p.home) != empty
 	for dir := range strings.FieldsSeq(systemFolders) {
 		p.offer(dir, readOnly)
+	}
+	if !homeNamed {
+		p.hide(p.home) // a service's home folder can be in /opt
 	}
 	var argument int
 	p.agent, argument = agentFor(o.Argv, p.env)
@@ -136,7 +140,7 @@ func (p *plan) complete(ctx context.Context, o Options) error {
 	}
 	p.pinSettings(gitConfig)
 
-	for _, dir := range installations {
+	for _, dir := range append(installations, "/opt", "/usr/local") {
 		p.hideCredentials(dir, installationDepth)
 	}
 	for _, dir := range p.named {

@@ -35,12 +35,15 @@ func findProject(dir, home string) (project, error) {
 	if err != nil {
 		return project{}, err
 	}
-	if pathname.Within(home, cwd) || slices.Contains(strings.Fields(systemFolders+" /tmp /var /run /dev /proc"), cwd) {
+	tooWide := func(dir string) bool {
+		return pathname.Within(home, dir) || slices.Contains(strings.Fields(systemFolders+" /tmp /var /var/tmp /run /dev /proc"), dir)
+	}
+	if tooWide(cwd) {
 		return project{}, fmt.Errorf("%s is too wide to be a project, since all of it would be writable; start in the project's own folder", cwd)
 	}
 	p := project{root: cwd, cwd: cwd}
 	// A repository of dot files in the home folder does not make that the project.
-	for up := cwd; !pathname.Within(home, up) && up != "/tmp"; up = filepath.Dir(up) {
+	for up := cwd; !tooWide(up); up = filepath.Dir(up) {
 		if _, err := os.Lstat(up + "/.git"); err == nil {
 			p.root = up
 			break
@@ -109,7 +112,7 @@ type gitSetting struct{ scope, file, key, value string }
 func readGitConfig(ctx context.Context, root string) ([]gitSetting, error) {
 	out, err := git(ctx, root, nil, "config", "--list", "-z", "--show-scope", "--show-origin")
 	if err != nil {
-		return nil, fmt.Errorf("the sandbox needs git, for checkpoints and to know what git runs: %w", err)
+		return nil, fmt.Errorf("git's config cannot be read, so the sandbox cannot know what git runs: %w", err)
 	}
 	var settings []gitSetting
 	for fields := strings.Split(string(out), "\x00"); len(fields) >= 3; fields = fields[3:] {
@@ -143,9 +146,9 @@ func (p *plan) pin(path string) {
 // pinTree is pin for a folder of settings and for the links in it, such as a hook that is a link to one of the project's scripts.
 func (p *plan) pinTree(path string) {
 	p.pin(path)
-	_ = filepath.WalkDir(trace(path).real, func(name string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(trace(path).real, func(name string, entry fs.DirEntry, _ error) error {
 		switch {
-		case err != nil: // most settings do not exist
+		case entry == nil: // most settings do not exist
 		case entry.IsDir() && slices.Contains([]string{"node_modules", "worktrees", ".direnv"}, entry.Name()):
 			return fs.SkipDir
 		case entry.Type()&fs.ModeSymlink != 0:
@@ -177,7 +180,7 @@ func (p *plan) pinSettings(settings []gitSetting) {
 	}
 	for _, s := range settings {
 		value := toolpath.ExpandHome(s.value, p.home)
-		if r := trace(s.file); p.project.gitDir+"/config" != s.file && !pathname.Within(r.real, p.project.gitDir) {
+		if !pathname.Within(trace(s.file).real, p.project.gitDir) {
 			p.pin(s.file)
 		}
 		switch {

@@ -5,10 +5,10 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
@@ -22,7 +22,6 @@ import (
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
 	"approvalbot/core/policy/lookup"
-	"approvalbot/core/server/api"
 	"approvalbot/core/wire"
 )
 
@@ -41,7 +40,7 @@ type relay struct {
 func (l *launcher) serveRelay(ctx context.Context, listener net.Listener) {
 	r := &relay{launcher: l, open: map[string]bool{}}
 	mux := http.NewServeMux()
-	for pattern, serve := range map[string]func(http.ResponseWriter, *http.Request) (any, error){
+	for pattern, serve := range map[string]func(*http.Request) (any, error){
 		"POST /v1/exec":                   r.exec,
 		"POST /v1/tools":                  r.tool,
 		"POST /v1/approvals":              r.ask,
@@ -55,20 +54,14 @@ func (l *launcher) serveRelay(ctx context.Context, listener net.Listener) {
 		"GET /v1/questions/{id}":          r.own,
 		"POST /v1/questions/{id}/cancel":  r.own,
 		"POST /v1/questions/{id}/collect": r.collect,
-		"/": func(http.ResponseWriter, *http.Request) (any, error) {
+		"/": func(*http.Request) (any, error) {
 			return nil, fault.New(fault.Forbidden, "a sandbox can only ask; do this outside it")
 		},
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, request *http.Request) {
-			answer, err := serve(w, request)
-			if client.Unreachable(err) {
-				err = fault.New(fault.Unavailable, "%v", err)
-			}
-			if err != nil {
-				api.Fail(w, slog.New(slog.DiscardHandler), err)
-				return
-			}
-			api.Respond(w, http.StatusOK, answer)
+			request.Body = http.MaxBytesReader(w, request.Body, wire.MaxRequestBytes)
+			answer, err := serve(request)
+			respond(w, answer, err)
 		})
 	}
 	server := &http.Server{Handler: mux, ErrorLog: log.New(io.Discard, "", 0), BaseContext: func(net.Listener) context.Context { return ctx }}
@@ -84,6 +77,27 @@ func (l *launcher) serveRelay(ctx context.Context, listener net.Listener) {
 			_, _ = r.Gateway.Relay(ctx, client.Relayed{Method: http.MethodPost, Path: path + "/cancel"}) // so does this
 		}
 	}
+}
+
+// decode reads a body into its type, so that only the members that this program knows are passed on.
+func decode[T any](request *http.Request) (value T, err error) {
+	if err := json.NewDecoder(request.Body).Decode(&value); err != nil && !errors.Is(err, io.EOF) {
+		return value, fault.New(fault.Invalid, "the body is not the JSON object that this call takes: %.200s", err.Error())
+	}
+	return value, nil
+}
+
+func respond(w http.ResponseWriter, answer any, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	if err != nil {
+		refusal, ok := errors.AsType[*fault.Error](err)
+		if !ok {
+			refusal = &fault.Error{Code: fault.Unavailable, Message: err.Error()}
+		}
+		w.WriteHeader(refusal.Code.Status())
+		answer = wire.Failure{Error: refusal}
+	}
+	_ = json.NewEncoder(w).Encode(answer) // the client may have gone
 }
 
 // final keeps the inside's client from repeating a submission that the launcher's own has given up on.
@@ -123,8 +137,8 @@ func (r *relay) ruling(ticket *client.Ticket, err error) (wire.Ruling, error) {
 	return ticket.Ruling, nil
 }
 
-func (r *relay) exec(w http.ResponseWriter, request *http.Request) (any, error) {
-	exec, err := api.Read[wire.Exec](w, request)
+func (r *relay) exec(request *http.Request) (any, error) {
+	exec, err := decode[wire.Exec](request)
 	if err != nil {
 		return nil, err
 	}
@@ -137,8 +151,8 @@ func (r *relay) exec(w http.ResponseWriter, request *http.Request) (any, error) 
 	return r.ruling(r.Gateway.Exec(request.Context(), exec))
 }
 
-func (r *relay) tool(w http.ResponseWriter, request *http.Request) (any, error) {
-	tool, err := api.Read[wire.Tool](w, request)
+func (r *relay) tool(request *http.Request) (any, error) {
+	tool, err := decode[wire.Tool](request)
 	if err != nil {
 		return nil, err
 	}
@@ -150,8 +164,8 @@ func (r *relay) tool(w http.ResponseWriter, request *http.Request) (any, error) 
 	return r.ruling(r.Gateway.Tool(request.Context(), tool))
 }
 
-func (r *relay) ask(w http.ResponseWriter, request *http.Request) (any, error) {
-	ask, err := api.Read[wire.Ask](w, request)
+func (r *relay) ask(request *http.Request) (any, error) {
+	ask, err := decode[wire.Ask](request)
 	if err != nil {
 		return nil, err
 	}
@@ -161,8 +175,8 @@ func (r *relay) ask(w http.ResponseWriter, request *http.Request) (any, error) {
 	return ruling.Approval, err
 }
 
-func (r *relay) question(w http.ResponseWriter, request *http.Request) (any, error) {
-	question, err := api.Read[wire.Question](w, request)
+func (r *relay) question(request *http.Request) (any, error) {
+	question, err := decode[wire.Question](request)
 	if err != nil {
 		return nil, err
 	}
@@ -177,8 +191,8 @@ func (r *relay) question(w http.ResponseWriter, request *http.Request) (any, err
 }
 
 // event passes on what happened in the session. A turn starts with a checkpoint, which the hook waits for.
-func (r *relay) event(w http.ResponseWriter, request *http.Request) (any, error) {
-	event, err := api.Read[wire.SessionEvent](w, request)
+func (r *relay) event(request *http.Request) (any, error) {
+	event, err := decode[wire.SessionEvent](request)
 	if err != nil {
 		return nil, err
 	}
@@ -190,8 +204,8 @@ func (r *relay) event(w http.ResponseWriter, request *http.Request) (any, error)
 }
 
 // collect hands over a reply from chat, which starts a turn too.
-func (r *relay) collect(w http.ResponseWriter, request *http.Request) (any, error) {
-	answer, err := r.own(w, request)
+func (r *relay) collect(request *http.Request) (any, error) {
+	answer, err := r.own(request)
 	if err == nil {
 		r.startTurn(request.Context(), "before a reply from chat")
 	}
@@ -204,13 +218,13 @@ func (r *relay) startTurn(ctx context.Context, label string) {
 	}
 }
 
-func (r *relay) status(_ http.ResponseWriter, request *http.Request) (any, error) {
+func (r *relay) status(request *http.Request) (any, error) {
 	status, err := r.Gateway.Status(request.Context())
 	return wire.Status{Version: status.Version, StartedAt: status.StartedAt, Freeze: status.Freeze}, err
 }
 
 // own passes on a call about a request or a question that was made from this sandbox.
-func (r *relay) own(w http.ResponseWriter, request *http.Request) (any, error) {
+func (r *relay) own(request *http.Request) (any, error) {
 	subject, _, _ := strings.Cut(request.Pattern[len(request.Method)+1:], "{id}")
 	subject += request.PathValue("id")
 	r.mu.Lock()
@@ -226,7 +240,7 @@ func (r *relay) own(w http.ResponseWriter, request *http.Request) (any, error) {
 		return r.Gateway.Relay(request.Context(), call)
 	}
 	var err error
-	if call.Body, err = api.Read[json.RawMessage](w, request); err != nil {
+	if call.Body, err = decode[json.RawMessage](request); err != nil {
 		return nil, err
 	}
 	answer, err := r.Gateway.Relay(request.Context(), call)

@@ -77,7 +77,7 @@ func (l *launcher) review(command policy.Command) (r review) {
 	var names []string
 	for _, argv := range calls {
 		name := filepath.Base(argv[0])
-		r.runsProject = r.runsProject || !programs.RunsOnlyItself(name, argv[1:]) || name == "git" && p.project.hasHooks()
+		r.runsProject = r.runsProject || !programs.RunsOnlyItself(name, argv[1:]) || slices.Contains([]string{"git", "gh", "glab"}, name) && p.project.hasHooks()
 		if program := trace(absolute(command.Cwd, argv[0])); strings.Contains(argv[0], "/") && (p.steered(program) || p.inWorkspace(program.real)) {
 			r.runsProject = true
 		}

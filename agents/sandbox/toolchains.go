@@ -123,7 +123,7 @@ func (p *plan) installation(dir string) string {
 func (p *plan) broad(dir string) bool {
 	general := append(strings.Fields("/tmp /var/tmp /var/lib /run/user /home /root /mnt /media /srv /dev /proc"), p.project.root)
 	general = append(general, below(p.home, ".local/share .local/state .config .cache Downloads Documents Desktop")...)
-	return slices.ContainsFunc(general, func(path string) bool { return pathname.Within(path, dir) })
+	return isCredentialFolder(dir) || slices.ContainsFunc(general, func(path string) bool { return pathname.Within(path, dir) })
 }
 
 // copySettings gives package managers the user's choice of registry, without the lines that hold a secret or name another proxy.

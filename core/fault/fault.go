@@ -4,6 +4,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"net/http"
 )
 
 // Code classes a refusal.
@@ -25,6 +26,27 @@ const (
 	RateLimited    Code = "RATE_LIMITED"
 	Unavailable    Code = "UNAVAILABLE"
 )
+
+// Status returns the HTTP status that goes with a code.
+func (c Code) Status() int {
+	switch c {
+	case Invalid, NotOffered, Ambiguous:
+		return http.StatusBadRequest
+	case Unauthorized:
+		return http.StatusUnauthorized
+	case Forbidden:
+		return http.StatusForbidden
+	case NotFound:
+		return http.StatusNotFound
+	case Conflict, Expired, Frozen:
+		return http.StatusConflict
+	case TooLarge:
+		return http.StatusRequestEntityTooLarge
+	case TooManyPending, RateLimited:
+		return http.StatusTooManyRequests
+	}
+	return http.StatusServiceUnavailable
+}
 
 // Error is a refusal whose Message names the cause and the way out.
 type Error struct {

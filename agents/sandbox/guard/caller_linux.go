@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -205,7 +206,7 @@ func (c *caller) resolve(o origin, follow bool) (t target, err error) {
 		}
 		t.folderWanted = t.slash != ""
 		t.fd, err = c.hold(unix.Openat(t.dir, t.name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0))
-		if err == unix.ENOENT {
+		if errors.Is(err, unix.ENOENT) {
 			return t, nil
 		}
 		if err != nil {

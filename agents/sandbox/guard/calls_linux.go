@@ -210,7 +210,7 @@ func (s *Supervisor) symlink(c *caller, a arguments) error {
 
 func (s *Supervisor) link(c *caller, a arguments) error {
 	o, err := c.start(a.int(0), a[1])
-	if err == unix.ENOENT && a.int(4)&unix.AT_EMPTY_PATH != 0 {
+	if errors.Is(err, unix.ENOENT) && a.int(4)&unix.AT_EMPTY_PATH != 0 {
 		o.dir, err = c.descriptor(a.int(0))
 	}
 	if err != nil {
@@ -294,7 +294,7 @@ func (s *Supervisor) rename(c *caller, a arguments) error {
 		}
 	}
 	err = unix.Renameat2(from.dir, from.name+from.slash, to.dir, to.name+to.slash, flags)
-	if err == unix.EBUSY && flags == 0 && s.rules.sharedRoot(to.path) == to.path {
+	if errors.Is(err, unix.EBUSY) && flags == 0 && s.rules.sharedRoot(to.path) == to.path {
 		return overwrite(from, to)
 	}
 	return err

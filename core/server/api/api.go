@@ -231,23 +231,11 @@ func Refusal(log *slog.Logger, err error) *fault.Error {
 // Fail writes an error answer.
 func Fail(w http.ResponseWriter, log *slog.Logger, err error) {
 	refusal := Refusal(log, err)
-	status := http.StatusServiceUnavailable
-	switch refusal.Code {
-	case fault.Invalid, fault.NotOffered, fault.Ambiguous:
-		status = http.StatusBadRequest
-	case fault.Unauthorized:
-		status = http.StatusUnauthorized
+	status := refusal.Code.Status()
+	switch status {
+	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
-	case fault.Forbidden:
-		status = http.StatusForbidden
-	case fault.NotFound:
-		status = http.StatusNotFound
-	case fault.Conflict, fault.Expired, fault.Frozen:
-		status = http.StatusConflict
-	case fault.TooLarge:
-		status = http.StatusRequestEntityTooLarge
-	case fault.TooManyPending, fault.RateLimited:
-		status = http.StatusTooManyRequests
+	case http.StatusTooManyRequests:
 		w.Header().Set("Retry-After", "1")
 	}
 	Respond(w, status, wire.Failure{Error: refusal})
