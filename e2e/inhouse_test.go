@@ -75,3 +75,16 @@ func TestAnApprovalIsBoundToItsArgumentsAndAlwaysRemembersThem(t *testing.T) {
 		t.Errorf("a secret argument is shown: %s", answer)
 	}
 }
+
+func TestARuleTestsTheArgumentsThatAHookSends(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, strings.Replace(refundRules, `"fetch"`, `"WebFetch"`, 1))
+	desk := g.Attach()
+	fetch := func(url string) *bottest.Process {
+		return callHook(t, g, hookEvent(g, "PreToolUse", "WebFetch", `{"url":"`+url+`"}`), "claude")
+	}
+	fetch("https://docs.example.com/a").Expect(0, `"allow"`)
+	other := fetch("https://other.example.com/a")
+	settle(t, g, desk.Next().ID, yes)
+	other.Expect(0, `"allow"`)
+}

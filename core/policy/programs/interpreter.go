@@ -78,9 +78,6 @@ func unversioned(name string) string {
 // IsShell reports whether a program is a shell of any syntax.
 func IsShell(name string) bool { return InterpreterNamed(name) == &shell }
 
-// IsPython reports whether a program is a Python runtime.
-func IsPython(name string) bool { return InterpreterNamed(name) == &python }
-
 // Form is how a call comes by its code. A later form is less certain than an earlier one.
 type Form uint8
 

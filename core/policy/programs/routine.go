@@ -18,7 +18,7 @@ func RoutinePrefix(name string, args []string) (n int, ok bool) {
 	if listed(checkers, name) {
 		return 0, true
 	}
-	if IsPython(name) {
+	if InterpreterNamed(name) == &python {
 		return 2, first == "-m" && listed(checkers, second)
 	}
 	switch name {
