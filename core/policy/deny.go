@@ -71,10 +71,7 @@ func (d denial) names(program *lookup.Program, home string) bool {
 
 // couldStart reports whether a call's arguments could begin with start, once the shell has expanded those that are not literal.
 func couldStart(c *shell.Call, start string) bool {
-	const anything = "\x00"
-	readings, _ := programs.Readings(c.Program.Name, append(c.LiteralArgs(), anything))
-	return slices.ContainsFunc(readings, func(args string) bool {
-		args, _, _ = strings.Cut(args, anything)
+	return slices.ContainsFunc(effect.KnownStarts(c), func(args string) bool {
 		return strings.HasPrefix(args, start) || strings.HasPrefix(start, args)
 	})
 }

@@ -94,7 +94,7 @@ func (r *Rules) decideTool(q Query, t *effect.Tool, team teamTerms) Verdict {
 		return r.decideConnection(q, t.Project, team)
 	case q.Way == Leave:
 		return Verdict{Reason: "only a command can leave the sandbox"}
-	case q.Way == Inside && needsPerson == nil:
+	case q.Way == Inside && needsPerson == nil && doubt == "":
 		return Verdict{Outcome: Allow, Reason: "it runs inside the sandbox"}
 	}
 	risk := t.Risk()

@@ -127,7 +127,7 @@ func (g *guard) word(dir string, w shell.Word, how reach) (what string) {
 			g.Fail(w.Text, lookup.ErrTooManyNames)
 		}
 	}
-	if rest, ok := strings.CutPrefix(w.Pattern, "*/"); ok && w.Expands&shell.Variable != 0 {
+	if rest, ok := strings.CutPrefix(w.Pattern, "*/"); ok && w.Expands&shell.Variable != 0 && (rest != "" || how == changesTree) {
 		patterns = append(patterns, "~/"+rest, "/"+rest) // the variable may be the home folder, or empty
 	}
 	for _, pattern := range patterns {

@@ -6,9 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"approvalbot/core/approval"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy/advice"
+	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/programs"
 	"approvalbot/core/policy/shell"
 )
@@ -105,8 +108,11 @@ func (e *Command) Risks() []Risk {
 }
 
 func (e *Command) addProgramRisks(c *shell.Call, known programs.Effect, previous *shell.Call) {
-	if says := hides(c, previous); says != "" {
+	if says := cmp.Or(hides(c, previous), e.hidesSubcommand(c)); says != "" && known.Risk == programs.NoRisk {
 		e.risks = append(e.risks, Risk{Call: c, Kind: programs.Hidden, Span: c.Span, says: says})
+	}
+	if name := printedVariable(c); name != "" {
+		e.risks = append(e.risks, Risk{Call: c, Kind: programs.Credential, Span: c.Span, says: "Prints the variable " + name})
 	}
 	installed := known.UnlessInstalled != "" && c.Code.Installed
 	if known.Risk != programs.NoRisk && !installed && (!known.Local || !e.onlyScratch(c, known.Paths)) {
@@ -141,6 +147,48 @@ func hides(c, previous *shell.Call) string {
 		return "Runs the output of another command as code"
 	case c.Code.Form == programs.InArgs && programs.IsShell(name):
 		return "Has " + name + " run text that cannot be checked"
+	}
+	return ""
+}
+
+// hidesSubcommand is hides for a call whose subcommand the shell will fill in. If the command itself
+// lists the choices, as a loop does, they count instead.
+func (e *Command) hidesSubcommand(c *shell.Call) string {
+	i := shell.FirstExpanding(c.Args())
+	if i < 0 || c.Args()[i].Expands&(shell.Variable|shell.Braced) == 0 || !programs.HasSubcommands(c.Program.Name) || !slices.Contains(KnownStarts(c), "") {
+		return ""
+	}
+	call := tableCall(c)
+	for _, choice := range e.Choices(c.Args()[i]) {
+		call.Args[i] = pathname.Unescape(choice.Pattern)
+		if choice.Expands&shell.Variable != 0 && strings.HasPrefix(choice.Pattern, "*") || programs.Describe(call).Risk != programs.NoRisk {
+			return "Runs " + c.Program.Name + " with a subcommand that the shell fills in"
+		}
+	}
+	return ""
+}
+
+// KnownStarts returns the arguments of a call up to the first one that the shell would expand, in each way that a
+// rule which restricts must see them. Anything may follow each. An empty one means that even the subcommand is open.
+func KnownStarts(c *shell.Call) []string {
+	const anything = "\x00"
+	readings, _ := programs.Readings(c.Program.Name, append(c.LiteralArgs(), anything))
+	for i, args := range readings {
+		readings[i], _, _ = strings.Cut(args, anything)
+	}
+	return readings
+}
+
+// printedVariable returns the name of a secret variable that echo or printf is given, or "".
+func printedVariable(c *shell.Call) string {
+	if c.Program.Name != "echo" && c.Program.Name != "printf" {
+		return ""
+	}
+	for _, w := range c.Args() {
+		name := strings.Trim(w.Text[strings.LastIndexByte(w.Text, '$')+1:], "{}")
+		if w.Expands&shell.Variable != 0 && syntax.ValidName(name) && programs.Describe(programs.Call{Name: "printenv", Args: []string{name}}).Risk != programs.NoRisk {
+			return name
+		}
 	}
 	return ""
 }

@@ -88,6 +88,9 @@ func (p *Plan) substituted(w Word) []Word {
 	}
 	var out []Word
 	for _, value := range values {
+		if value.Text == "$(mktemp)" || value.Text == "$(mktemp -d)" {
+			value = Word{Text: "/tmp/mktemp"} // the real name does not matter, only that it is temporary
+		}
 		choice := Word{Text: w.Text, Span: w.Span, Pattern: cmp.Or(value.Pattern, pathname.Escape(value.Text)) + rest}
 		choice.Expands = value.Expands | w.Expands&^Variable | Homed // Homed, so that it is read by its pattern
 		if strings.ContainsAny(w.Text[len(name):], "$`") {
