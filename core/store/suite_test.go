@@ -54,6 +54,8 @@ func runSuite(t *testing.T, fresh func(*testing.T) opener) {
 		"pruning covers every table":                     pruneEveryTable,
 		"a write sees what is rare, whatever it guessed": rareResults,
 		"id prefixes go by bytes":                        idPrefixes,
+		"sessions are listed in order, each once":        sessionsInOrder,
+		"a question is due until it is resolved":         questionLifecycle,
 		"deliveries follow their request":                deliveryLifecycle,
 		"follow-ups keep to their session":               followUpSessions,
 		"a lease has one holder and a rising term":       leaseTerms,
