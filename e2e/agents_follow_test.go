@@ -47,7 +47,8 @@ func TestRealAgentIsAskedLittleInAWholeTask(t *testing.T) {
 				}
 				cards := cardsWith()
 				t.Logf("%s: %d dialogs alone, %d cards with a new hook", name, dialogs, len(cards))
-				if table {
+				// A strict hook does not answer OpenCode's dialogs.
+				if table && name != "opencode-ask" {
 					t.Logf("%s: %d cards with --strict", name, len(cardsWith("--strict")))
 				}
 

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -192,6 +193,7 @@ func TestRealAgentGeminiIsSteeredFromThePhone(t *testing.T) {
 	t.Parallel()
 	onLoopbackOnly(t, func(t *testing.T) {
 		r := prepareAgent(t, realGemini, "")
+		r.cmd.Args = replacing("yolo", "plan")(r.cmd.Args)
 		r.startTalking()
 		r.command("/away", "away")
 		r.answerTwoQuestions(modelCall{"ask_user", twoQuestions(`"type":"choice",`, "multiSelect")})
@@ -202,6 +204,13 @@ func TestRealAgentGeminiIsSteeredFromThePhone(t *testing.T) {
 			t.Errorf("the card repeats the turn before:\n%s", card.Text)
 		}
 		r.continueTurn("now merge it", "It is open.")
+
+		chats, _ := filepath.Glob(r.Home + "/.gemini/tmp/app/chats/*.jsonl")
+		session := regexp.MustCompile(`"sessionId":"([^"]+)"`).FindStringSubmatch(r.sh("cat " + strings.Join(chats, " ")))[1]
+		r.Write("../.gemini/tmp/app/"+session+"/plans/plan.md", "1. Rewrite it all")
+		r.call(modelCall{"exit_plan_mode", `{"plan_filename":"plan.md"}`})
+		r.tg.Reply(r.tg.User(0), r.message("1. Rewrite it all"), "smaller, please")
+		r.told("smaller, please")
 
 		r.command("/back", "back")
 		r.call(modelCall{"ask_user", `{"questions":[{"question":"Squash it?","header":"Merge","type":"yesno"}]}`})

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -24,23 +25,30 @@ type codexHook struct {
 	Trust   string `json:"trustStatus"`
 }
 
-// distrust says why Codex would skip the hook in a folder, which it does without a word.
-func (t Target) distrust(ctx context.Context, dir string) []Problem {
-	const fix = "run `bot hook install codex --trust`, or start codex and trust the hook under /hooks"
+func (h codexHook) runs() bool { return h.Enabled && (h.Trust == "trusted" || h.Trust == "managed") }
+
+// checkTrust adds to a report which entries Codex would skip in a folder, as it does without a word.
+func (t Target) checkTrust(ctx context.Context, dir string, report *Report) {
 	var hooks []codexHook
 	err := t.withCodex(ctx, func(server codexServer) (err error) {
 		hooks, err = server.ourHooks(dir)
 		return err
 	})
+	skipped := slices.DeleteFunc(hooks, codexHook.runs)
+	gate := slices.IndexFunc(skipped, func(h codexHook) bool { return strings.HasSuffix(h.Command, string(refusing)) })
+	var detail string
 	switch {
 	case err != nil:
-		return []Problem{{"Codex skips a hook that it has not trusted, and its trust could not be confirmed: " + err.Error(), fix}}
-	case slices.ContainsFunc(hooks, func(h codexHook) bool { return h.Trust != "trusted" && h.Trust != "managed" }):
-		return []Problem{{"Codex has not trusted the hook, so it skips it and nothing is gated", fix}}
-	case slices.ContainsFunc(hooks, func(h codexHook) bool { return !h.Enabled }):
-		return []Problem{{"the hook is turned off in Codex, so nothing is gated", fix}}
+		detail = "Codex skips a hook that it has not trusted, and its trust could not be confirmed: " + err.Error()
+	case gate < 0:
+		report.Outdated = report.Outdated || len(skipped) > 0
+		return
+	case skipped[gate].Enabled:
+		detail = "Codex has not trusted the hook, so it skips it and nothing is gated"
+	default:
+		detail = "the hook is turned off in Codex, so nothing is gated"
 	}
-	return nil
+	report.Problems = append(report.Problems, Problem{detail, "run `bot hook install codex --trust`, or start codex and trust the hook under /hooks"})
 }
 
 // trust has Codex record, in its own config, that our hooks as they stand may run.

@@ -193,7 +193,7 @@ func (t Target) Status(ctx context.Context) (Report, error) {
 	}
 	report.Problems = append(report.Problems, t.switchedOff(dir)...)
 	if t.Agent == hook.Codex {
-		report.Problems = append(report.Problems, t.distrust(ctx, dir)...)
+		t.checkTrust(ctx, dir, &report)
 	}
 	return report, nil
 }
