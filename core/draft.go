@@ -51,11 +51,12 @@ func (r *Router) draft(ctx context.Context, set *settings, s submission, v polic
 	a.Terms = route.Terms(set.Config, v.Rules, &a.Record)
 	a.Basis, a.Rules, a.Evidence = r.basis(set, s.Agent), v.Rules, set.evidenceFor(&s, &a.Subject)
 	d.explain(&s, v)
-	if v.Binding != nil {
+	switch {
+	case v.Binding != nil:
 		a.Binding = v.Binding.Digest()
-	} else if s.Kind == approval.Exec {
+	case s.Kind == approval.Exec:
 		a.CommandDigest = digest(s.Command)
-	} else {
+	default:
 		a.Binding = s.arguments.Digest()
 	}
 	a.Digest = subjectDigest(a.Owner, s.Subject, a.Binding)

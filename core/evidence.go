@@ -101,5 +101,5 @@ func (r *Router) judgeAgain(set *settings, a *store.Approval) (v policy.Verdict,
 // basis changes whenever an agent's requests may get another verdict or other approvers, grants aside.
 func (r *Router) basis(set *settings, agent approval.AgentID) string {
 	const digits = 16
-	return digest(set.basis, fmt.Sprint(r.stored.Modes(agent)))[:digits]
+	return digest(set.basis, string(audit.Snapshot(r.stored.Modes(agent))))[:digits]
 }

@@ -130,13 +130,14 @@ func (r *Router) reroute(ctx context.Context, tx *store.Tx, set *settings, a *st
 
 // review revises every request that is outdated. An answer does not depend on it, since it revises its own request first.
 func (r *Router) review(ctx context.Context) error {
+	// This write comes first, so that a request which was being stored under the old policy is there to be found.
+	if err := r.rerouteQuestions(ctx); err != nil {
+		return err
+	}
 	set := r.settings.Load()
 	_, err := r.editPending(ctx, store.Filter{}, func(a *store.Approval) bool { return r.outdated(set, a) },
 		func(tx *store.Tx, a *store.Approval) (bool, error) { return true, r.revise(ctx, tx, a) })
-	if err != nil {
-		return err
-	}
-	return r.rerouteQuestions(ctx)
+	return err
 }
 
 // editPending edits, a handful in each write, the pending requests that a filter selects and that are wanted.

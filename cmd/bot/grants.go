@@ -89,6 +89,9 @@ func printGrants(w io.Writer, grants []approval.Grant) {
 
 func limits(g approval.Grant) string {
 	var parts []string
+	if g.Owner != "" {
+		parts = append(parts, "for "+string(g.Owner))
+	}
 	if g.Session != "" {
 		parts = append(parts, "session "+string(g.Session))
 	}

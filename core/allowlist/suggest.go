@@ -40,7 +40,7 @@ func (h *History) Add(r *approval.Record) {
 	case r.Kind != approval.Exec || r.Cause != approval.ByUser:
 	case r.Status == approval.Denied:
 		h.addDenied(r)
-	case r.Status == approval.Allowed && r.Terms == nil: // no grant gets round a team rule
+	case r.Status == approval.Allowed && (r.Terms == nil || r.Terms.Rule == "" && !r.Terms.Strict()): // no grant gets round a team rule
 		prefix, program := h.count(r, approval.Prefix), h.count(r, approval.Program)
 		if prefix != nil && program != nil {
 			program.narrower = append(program.narrower, prefix)

@@ -55,7 +55,7 @@ func TestWhatPolicyNowRefusesNeitherWaitsNorRuns(t *testing.T) {
 		"a mode":                {"touch x", `security: "deny"`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inWorld(t, approvers(`"ana"`), func(t *testing.T, w *world) {
+			inWorld(t, approvers(`"ana"`), func(_ *testing.T, w *world) {
 				allowed := w.run(c.command)
 				w.press("ana", w.last("ana"), "Allow once")
 				waiting, card := w.run(c.command), w.last("ana")
@@ -94,7 +94,7 @@ func TestAnUnrelatedChangeLeavesRequestsAsTheyAreAndStoresNoSecret(t *testing.T)
 }
 
 func TestANewRuleHoldsForAWaitingRequestAndAnUnusedAllowance(t *testing.T) {
-	inWorld(t, approvers(`"ana", "bo"`), func(t *testing.T, w *world) {
+	inWorld(t, approvers(`"ana", "bo"`), func(_ *testing.T, w *world) {
 		allowed := w.run("touch x")
 		w.press("ana", w.last("ana"), "Allow once")
 		waiting := w.run("touch y")

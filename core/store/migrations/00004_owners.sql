@@ -7,6 +7,10 @@ ALTER TABLE approvals ADD COLUMN owner TEXT NOT NULL DEFAULT '';
 ALTER TABLE approvals ADD COLUMN session TEXT;
 ALTER TABLE approvals ADD COLUMN cause TEXT;
 UPDATE approvals SET session = {{json}} ->> 'sessionKey', cause = {{json}} ->> 'cause';
+-- A request that was made with a person's token has that person in requestedBy, and becomes theirs.
+UPDATE approvals SET owner = {{json}} ->> 'requestedBy', data = '{"owner":' || CAST({{json}} -> 'requestedBy' AS TEXT) || ',' || substr(data, 2)
+    WHERE {{json}} ->> 'requestedBy' IS NOT NULL
+    AND {{json}} ->> 'requester' IN (SELECT {{json}} ->> 'id' FROM entries WHERE bucket = 'tokens' AND {{json}} ->> 'person' IS NOT NULL);
 DROP INDEX approvals_pending;
 CREATE INDEX approvals_pending ON approvals (seq, owner, agent, status) WHERE status = 'pending';
 CREATE INDEX approvals_session ON approvals (session, seq) WHERE session IS NOT NULL;
@@ -24,6 +28,8 @@ CREATE INDEX events_unasked ON events (seq, at) WHERE unasked IS NOT NULL;
 CREATE INDEX events_session ON events (session, seq) WHERE session IS NOT NULL;
 
 ALTER TABLE followups ADD COLUMN owner TEXT NOT NULL DEFAULT '';
+UPDATE followups SET owner = owned.person FROM (SELECT id, owner AS person FROM approvals WHERE owner <> '') AS owned
+    WHERE owned.id = {{json}} ->> 'approvalId';
 
 CREATE TABLE sessions (
     seq         {{key}},
