@@ -184,7 +184,9 @@ func (r *Router) happen(ctx context.Context, tx *store.Tx, s *store.Session, eve
 		return closeQuestions(ctx, tx, s, approval.AtTerminal, func(q *store.Question) bool { return q.Kind != approval.KindTurn })
 	case wire.Closed:
 		s.State, s.Remote, s.Expecting = approval.SessionEnded, false, ""
-		if err := closeQuestions(ctx, tx, s, approval.SessionClosed, anyQuestion); err != nil {
+		// An agent with no terminal quits as its turn ends. Closing that message would drop it before it is sent.
+		closes := func(q *store.Question) bool { return q.Away == "" || !q.DeskOnly }
+		if err := closeQuestions(ctx, tx, s, approval.SessionClosed, closes); err != nil {
 			return err
 		}
 		return logSession(ctx, tx, audit.Event{Type: audit.SessionEnded}, s)

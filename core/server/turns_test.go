@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -161,6 +162,29 @@ func TestALateReplyIsRefusedAndToldWhy(t *testing.T) {
 		if words := w.collect(q, "a"); words != "" {
 			t.Fatalf("the agent got %q after the person was told that it had not", words)
 		}
+	})
+}
+
+func TestTheLastMessageOfAnAgentThatQuitsAtOnceStillArrives(t *testing.T) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
+		w.say("strict", "ana", "", "/away")
+		w.failWith(func(chat.Address) error { return errors.New("the platform is slow") })
+		end := turn("The nightly job is done.")
+		end.DeskOnly = true
+		w.inquire(end)
+		w.tell("s1", wire.Closed, "")
+		w.failWith(nil)
+		w.pass(time.Minute)
+		w.last("ana", "The nightly job is done.", "takes no reply")
+	})
+}
+
+func TestARestoredStoreTakesNoReplyToAnEarlierTurn(t *testing.T) {
+	inWorld(t, withButtons, func(t *testing.T, w *world) {
+		q := w.inquire(turn("Done."))
+		_, err := core.CloseRestored(t.Context(), w.store, w.Log, admin.Actor(), core.Revocations{})
+		w.must(err)
+		w.stands(q, approval.QuestionClosed, string(approval.Withdrawn))
 	})
 }
 

@@ -49,6 +49,9 @@ func ClosedBecause(q *approval.Question) string {
 	case approval.Stopped:
 		return "the session was stopped"
 	case approval.Timeout:
+		if q.DeskOnly {
+			return "it is out of date"
+		}
 		return "nobody replied in time"
 	case approval.NoRoute:
 		return "there was nobody to ask; open `bot console`, or connect a chat with `bot init`"

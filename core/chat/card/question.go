@@ -155,6 +155,9 @@ func optionButtons(q *approval.Question, token func(Choice) chat.Token) []chat.A
 
 // howToReply says what a reply does, and gives the one command that does the same.
 func howToReply(q *approval.Question, traits chat.Traits) content {
+	if q.DeskOnly && q.Kind == approval.KindTurn {
+		return textBlock("This session takes no reply from here.")
+	}
 	if q.DeskOnly {
 		return textBlock("This agent takes no reply from here. Answer it at the terminal.")
 	}
