@@ -8,6 +8,7 @@ import (
 
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/programs"
 	"approvalbot/core/policy/shell"
 )
 
@@ -33,31 +34,22 @@ type guard struct {
 	cleared string   // the last working folder that was found to be nothing special
 }
 
-// reach is how much a program does with a folder that it is given.
-type reach uint8
-
-const (
-	shallow     reach = iota
-	readsTree         // grep -r
-	changesTree       // rm -r, mv
-)
-
 // protects says what a clean, absolute path is part of, or "" if it is nothing special.
-func (g *guard) protects(file string, how reach) string {
+func (g *guard) protects(file string, how programs.Reach) string {
 	for _, list := range [...][]string{g.gateway, g.Machine.Protected} {
 		for _, own := range list {
-			if withinFold(file, own) || how != shallow && withinFold(own, file) {
+			if withinFold(file, own) || how != programs.Shallow && withinFold(own, file) {
 				return ownFiles
 			}
 		}
 	}
-	if self := g.Machine.Self; withinFold(file, self) || how == changesTree && withinFold(self, file) {
+	if self := g.Machine.Self; withinFold(file, self) || how == programs.ChangesTree && withinFold(self, file) {
 		return "the bot's own executable"
 	}
 	if what := knownByName(file, how); what != "" {
 		return what
 	}
-	if how == changesTree && withinFold(g.Machine.Home, file) {
+	if how == programs.ChangesTree && withinFold(g.Machine.Home, file) {
 		return hookFiles
 	}
 	return ""
@@ -69,7 +61,7 @@ func withinFold(p, dir string) bool {
 }
 
 // knownByName finds the bot's usual folders and agents' hook settings, wherever in a path they start.
-func knownByName(file string, how reach) string {
+func knownByName(file string, how programs.Reach) string {
 	if !pathname.ASCII(file) {
 		file = strings.ToUpper(file) // gives a letter such as the long s the length of its plain form
 	}
@@ -84,7 +76,7 @@ func knownByName(file string, how reach) string {
 			}
 		}
 		for _, name := range HookSettings {
-			if withinFold(rest, name) || how != shallow && rest[0] == '.' && withinFold(name, rest) && !strings.EqualFold(rest, ".config") {
+			if withinFold(rest, name) || how != programs.Shallow && rest[0] == '.' && withinFold(name, rest) && !strings.EqualFold(rest, ".config") {
 				return hookFiles
 			}
 		}
@@ -93,7 +85,7 @@ func knownByName(file string, how reach) string {
 }
 
 // named checks a path both as written and with its links followed.
-func (g *guard) named(dir, name string, how reach) string {
+func (g *guard) named(dir, name string, how programs.Reach) string {
 	resolved, _ := g.Resolve(dir, name)
 	what := g.protects(resolved, how)
 	if what == "" && (path.IsAbs(name) && resolved != name || !strings.HasSuffix(resolved, name) || !pathname.Within(resolved, dir)) {
@@ -103,7 +95,7 @@ func (g *guard) named(dir, name string, how reach) string {
 }
 
 // word checks everything that a word could name from dir.
-func (g *guard) word(dir string, w shell.Word, how reach) (what string) {
+func (g *guard) word(dir string, w shell.Word, how programs.Reach) (what string) {
 	if strings.Contains(w.Text, "APPROVALBOT_") && w.Expands&shell.Variable != 0 {
 		return ownFiles
 	}
@@ -127,7 +119,7 @@ func (g *guard) word(dir string, w shell.Word, how reach) (what string) {
 			g.Fail(w.Text, lookup.ErrTooManyNames)
 		}
 	}
-	if rest, ok := strings.CutPrefix(w.Pattern, "*/"); ok && w.Expands&shell.Variable != 0 && (rest != "" || how == changesTree) {
+	if rest, ok := strings.CutPrefix(w.Pattern, "*/"); ok && w.Expands&shell.Variable != 0 && (rest != "" || how == programs.ChangesTree) {
 		patterns = append(patterns, "~/"+rest, "/"+rest) // the variable may be the home folder, or empty
 	}
 	for _, pattern := range patterns {
@@ -142,7 +134,7 @@ func (g *guard) word(dir string, w shell.Word, how reach) (what string) {
 			if stars := strings.Index(pattern, "**"); stars >= 0 && w.Expands&shell.Globbed != 0 && what == "" {
 				// In zsh it goes to any depth.
 				top := pattern[:strings.LastIndexByte(pattern[:stars], '/')+1]
-				g.Glob(dir, top+".", func(file string) { what = cmp.Or(what, g.protects(file, readsTree)) })
+				g.Glob(dir, top+".", func(file string) { what = cmp.Or(what, g.protects(file, programs.ReadsTree)) })
 			}
 			// A word that is only a variable says nothing about which file it names.
 			if pattern != "*" || w.Expands&shell.Variable == 0 {

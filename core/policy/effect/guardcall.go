@@ -16,10 +16,13 @@ func (g *guard) check(c *shell.Call) *advice.Objection {
 	if c.Role == shell.Runs && g.administers(c) {
 		return advice.Against(c, c.Span, "the bot's own deciding and administering commands always need a person")
 	}
-	how, implied := reachOf(c)
+	how, implied := programs.Shallow, false
+	if c.Role == shell.Runs {
+		how, implied = programs.ReachOf(c.Program.Name, shell.Texts(c.Args()))
+	}
 	for _, d := range c.At.Dirs {
 		if d.Real != g.cleared {
-			if what := g.protects(d.Real, shallow); what != "" {
+			if what := g.protects(d.Real, programs.Shallow); what != "" {
 				return advice.Against(c, c.Span, "it runs inside "+what+", which always needs a person")
 			}
 			g.cleared = d.Real
@@ -51,9 +54,9 @@ func (g *guard) check(c *shell.Call) *advice.Objection {
 				}
 			default:
 				if r.Target.Literal() {
-					what = g.named(d.Real, r.Target.Text, shallow)
+					what = g.named(d.Real, r.Target.Text, programs.Shallow)
 				} else {
-					what = g.word(d.Real, r.Target, shallow)
+					what = g.word(d.Real, r.Target, programs.Shallow)
 				}
 			}
 			if what != "" {
@@ -61,7 +64,7 @@ func (g *guard) check(c *shell.Call) *advice.Objection {
 			}
 		}
 		for i, a := range c.Env {
-			if what := g.word(d.Real, a.Value, shallow); what != "" {
+			if what := g.word(d.Real, a.Value, programs.Shallow); what != "" {
 				return advice.AgainstVariable(&c.Env[i], "the value of "+advice.Show(a.Name)+" touches "+what+", which always needs a person")
 			}
 		}
@@ -76,7 +79,7 @@ func (g *guard) check(c *shell.Call) *advice.Objection {
 
 // receives reports whether a call's last word is where the literal words before it are copied or moved to.
 func receives(c *shell.Call) bool {
-	return c.Role == shell.Runs && slices.Contains([]string{"cp", "mv", "ln", "install"}, c.Program.Name) &&
+	return c.Role == shell.Runs && programs.PutsInLast(c.Program.Name) &&
 		!slices.ContainsFunc(c.Args(), func(w shell.Word) bool {
 			flag := strings.HasPrefix(w.Text, "-")
 			return w.Expands&^shell.Homed != 0 || flag && strings.ContainsAny(w.Text, "tT")
@@ -89,10 +92,10 @@ func (g *guard) arrivals(dir string, c *shell.Call) string {
 	into, _ := c.Words[last].Value()
 	_, destination := g.Resolve(dir, into)
 	if destination.Kind != pathname.Folder {
-		return g.named(dir, into, readsTree)
+		return g.named(dir, into, programs.ReadsTree)
 	}
 	for _, w := range c.Words[1:last] {
-		if what := g.named(dir, into+"/"+path.Base(w.Text), readsTree); what != "" {
+		if what := g.named(dir, into+"/"+path.Base(w.Text), programs.ReadsTree); what != "" {
 			return what
 		}
 	}
@@ -118,45 +121,6 @@ func (g *guard) namesAnyFile(dir string, c *shell.Call) bool {
 		}
 	}
 	return false
-}
-
-// reachOf says how far below its arguments a call goes, and whether it takes the working folder if given none.
-func reachOf(c *shell.Call) (how reach, implied bool) {
-	if c.Role != shell.Runs {
-		return shallow, false
-	}
-	has := func(match func(string) bool) bool {
-		return slices.ContainsFunc(c.Args(), func(w shell.Word) bool { return match(w.Text) })
-	}
-	recursive := func(arg string) bool {
-		if long, ok := strings.CutPrefix(arg, "--"); ok {
-			return strings.HasPrefix(long, "rec") || strings.HasPrefix(long, "der") || strings.HasPrefix(long, "di") || strings.HasPrefix(long, "ar")
-		}
-		return strings.HasPrefix(arg, "-") && strings.ContainsAny(arg, "rRda")
-	}
-	switch c.Program.Name {
-	case "rm", "mv", "chmod", "chown", "chgrp", "rsync", "ln", "setfacl":
-		return changesTree, false
-	case "cp", "scp", "install":
-		return readsTree, false
-	case "tar", "zip", "7z", "cpio", "diff":
-		return readsTree, false
-	case "rg", "ag", "ack", "rgrep":
-		return readsTree, true
-	case "grep", "egrep", "fgrep":
-		if has(recursive) {
-			return readsTree, true
-		}
-	case "find":
-		if has(func(arg string) bool { return arg == "-delete" || programs.FindStarts(arg) }) {
-			return readsTree, true
-		}
-	case "git":
-		if has(func(arg string) bool { return arg == "clean" || arg == "--no-index" || arg == "--untracked" }) {
-			return readsTree, true
-		}
-	}
-	return shallow, false
 }
 
 // administers reports whether a call is the bot itself, doing anything but asking or looking.

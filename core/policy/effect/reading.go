@@ -83,10 +83,7 @@ func (e *Command) confine(c *shell.Call, name string, words []shell.Word) *prese
 	if why := e.unsettled(c, use); why != "" {
 		return &preset.Refusal{Arg: -1, Reason: why}
 	}
-	reading := exchange.Reading{Root: e.readingRoot(e.Project.Top, e.Start.Real), Program: name}
-	for _, arg := range args {
-		reading.Args = append(reading.Args, exchange.Arg(arg))
-	}
+	reading := exchange.Reading{Root: e.readingRoot(e.Project.Top, e.Start.Real), Program: name, Args: args}
 	refusal = e.confineTo(reading, c)
 	if refusal == nil || reading.Root == "" {
 		return refusal
@@ -122,7 +119,7 @@ func (e *Command) confineTo(reading exchange.Reading, c *shell.Call) *preset.Ref
 			return &preset.Refusal{Arg: -1, Reason: "what it reads could not be checked: " + err.Error()}
 		}
 		if refusal != nil {
-			return (*preset.Refusal)(refusal)
+			return refusal
 		}
 	}
 	return nil

@@ -61,9 +61,9 @@ func OfTool(call exchange.ToolCall, host exchange.Host) *Tool {
 
 // Protected says why the call needs a person whatever the rules say, or returns nil.
 func (t *Tool) Protected(gateway []string) *advice.Objection {
-	g, how := guard{Files: t.Files, gateway: gateway}, changesTree
+	g, how := guard{Files: t.Files, gateway: gateway}, programs.ChangesTree
 	if t.class.Reads() {
-		how = readsTree
+		how = programs.ReadsTree
 	}
 	for _, target := range t.Targets {
 		what := cmp.Or(g.protects(target.Real, how), g.protects(target.Written, how))

@@ -178,13 +178,9 @@ func (o OS) Confine(r exchange.Reading) (*exchange.Refusal, error) {
 	if site.Getenv == nil {
 		site.Getenv = func(string) string { return "" }
 	}
-	args := make([]preset.Arg, len(r.Args))
-	for i, arg := range r.Args {
-		args[i] = preset.Arg(arg)
-	}
-	use, refusal := preset.Check(r.Program, args)
+	use, refusal := preset.Check(r.Program, r.Args)
 	if refusal == nil {
 		refusal = preset.Confine(preset.OS{}, site, use)
 	}
-	return (*exchange.Refusal)(refusal), nil
+	return refusal, nil
 }

@@ -49,18 +49,18 @@ func Confine(fsys FS, site Site, use Use) *Refusal {
 	if use.git != nil {
 		dir, err := c.admit(use.git.dir.Path)
 		if err != nil {
-			return &Refusal{use.git.dir.Arg, err.Error()}
+			return refuse(use.git.dir.Arg, err.Error())
 		}
 		c.Dir = dir
 	}
 	for _, r := range use.Reads {
 		if err := c.read(r); err != nil {
-			return &Refusal{r.Arg, err.Error()}
+			return refuse(r.Arg, err.Error())
 		}
 	}
 	if use.git != nil {
 		if err := c.repository(use.git); err != nil {
-			return &Refusal{-1, err.Error()}
+			return refuse(-1, err.Error())
 		}
 	}
 	return nil

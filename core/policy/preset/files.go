@@ -145,7 +145,7 @@ func fileProfiles() []profile {
 func sortFiles(c *call) *Refusal {
 	for _, t := range c.flags {
 		if c.detached(t) && strings.HasPrefix(t.Value, "-o") {
-			return &Refusal{t.Index, "sort may take this for an output file"}
+			return refuse(t.Index, "sort may take this for an output file")
 		}
 	}
 	c.files(c.operands, Content)
@@ -156,7 +156,7 @@ func sortFiles(c *call) *Refusal {
 func oneInput(c *call) *Refusal {
 	if len(c.operands) > 0 {
 		if i := c.operands[0].Index; i != len(c.args)-1 || c.args[i].Glob {
-			return &Refusal{len(c.args) - 1, "uniq writes to its second operand"}
+			return refuse(len(c.args)-1, "uniq writes to its second operand")
 		}
 	}
 	c.files(c.operands, Content)
@@ -167,7 +167,7 @@ func oneInput(c *call) *Refusal {
 func treeFolders(c *call) *Refusal {
 	for _, t := range c.flags {
 		if len(t.Flag) == 2 && t.Value != "" && !c.detached(t) {
-			return &Refusal{t.Index, "tree takes the value of " + t.Flag + " from the next argument"}
+			return refuse(t.Index, "tree takes the value of "+t.Flag+" from the next argument")
 		}
 	}
 	c.files(c.operands, Names)
@@ -177,7 +177,7 @@ func treeFolders(c *call) *Refusal {
 func programNames(c *call) *Refusal {
 	for _, t := range c.operands {
 		if strings.Contains(t.Value, "/") {
-			return &Refusal{t.Index, "which is given a path, not a program's name"}
+			return refuse(t.Index, "which is given a path, not a program's name")
 		}
 	}
 	return nil

@@ -35,14 +35,14 @@ func findExpression(c *call) *Refusal {
 		switch {
 		case slices.Contains(spec.Bool, word):
 		case !slices.Contains(spec.Value, word):
-			return &Refusal{i, word + " is not a find test, nor an action that only prints"}
+			return refuse(i, word+" is not a find test, nor an action that only prints")
 		case i+1 == len(c.texts):
-			return &Refusal{i, word + " needs a value"}
+			return refuse(i, word+" needs a value")
 		default:
 			i++
 			if strings.HasSuffix(word, "newer") || word == "-samefile" {
 				if c.args[i].Glob {
-					return &Refusal{i, word + " needs exactly one file"}
+					return refuse(i, word+" needs exactly one file")
 				}
 				c.read(i, Names)
 			}

@@ -179,23 +179,23 @@ func gitCommand(c *call) *Refusal {
 			}
 			p := gitProfiles()[word]
 			if p == nil {
-				return &Refusal{i, "git " + word + " is not known to only read"}
+				return refuse(i, "git "+word+" is not known to only read")
 			}
 			git.contents, git.compares = word == "blame", word == "diff"
 			return c.run(p, i+1)
 		}
 	}
-	return &Refusal{-1, "git has no subcommand"}
+	return refuse(-1, "git has no subcommand")
 }
 
 // gitFlags refuses values that git's several option parsers might not take for values.
 func gitFlags(c *call) *Refusal {
 	for _, t := range c.flags {
 		if c.detached(t) && strings.HasPrefix(t.Value, "-") && t.Flag != "-e" {
-			return &Refusal{t.Index, "git may take this value for a flag; attach it to " + t.Flag}
+			return refuse(t.Index, "git may take this value for a flag; attach it to "+t.Flag)
 		}
 		if (t.Flag == "--format" || t.Flag == "--pretty" || t.Flag == "--sort") && verifiesSignatures(t.Value) {
-			return &Refusal{t.Index, "this format launches a program to verify signatures"}
+			return refuse(t.Index, "this format launches a program to verify signatures")
 		}
 	}
 	return nil
@@ -219,16 +219,16 @@ func gitOperands(c *call) *Refusal {
 		isPath := c.dashes >= 0 && n >= c.dashes
 		switch {
 		case strings.HasPrefix(t.Value, "-"):
-			return &Refusal{t.Index, "git may take this operand for a flag"}
+			return refuse(t.Index, "git may take this operand for a flag")
 		case isPath && hasAnyPrefix(t.Value, ":!", ":^", ":(exclude)"):
 			continue
 		case isPath && strings.HasPrefix(t.Value, ":"), strings.HasPrefix(t.Value, ":("):
-			return &Refusal{t.Index, "pathspec magic is not understood"}
+			return refuse(t.Index, "pathspec magic is not understood")
 		case isPath:
 			read.Path, read.Glob = c.args[t.Index].Text, c.args[t.Index].Glob
 			git.paths = append(git.paths, read)
 		case !plainObject(t.Value):
-			return &Refusal{t.Index, t.Value + " names a credential or leaves its folder"}
+			return refuse(t.Index, t.Value+" names a credential or leaves its folder")
 		default:
 			git.objects = append(git.objects, read)
 		}
@@ -269,7 +269,7 @@ func gitDiff(c *call) *Refusal {
 func gitLog(c *call) *Refusal {
 	for _, t := range c.operands {
 		if slices.Contains([]string{"expire", "delete", "drop", "write"}, t.Value) {
-			return &Refusal{t.Index, t.Value + " may change the reflog"}
+			return refuse(t.Index, t.Value+" may change the reflog")
 		}
 	}
 	c.use.git.contents = c.patches(false)
@@ -297,14 +297,14 @@ func gitGrep(c *call) *Refusal {
 // gitListing is for branch and tag, where an operand creates one unless a flag selects listing.
 func gitListing(c *call) *Refusal {
 	if len(c.operands) > 0 && !c.has("-l", "--list", "--contains", "--no-contains", "--merged", "--no-merged", "--points-at") {
-		return &Refusal{c.operands[0].Index, "without --list this creates " + c.operands[0].Value}
+		return refuse(c.operands[0].Index, "without --list this creates "+c.operands[0].Value)
 	}
 	return gitOperands(c)
 }
 
 func gitRemote(c *call) *Refusal {
 	if len(c.operands) > 0 && (len(c.operands) != 2 || c.operands[0].Value != "get-url" || c.dashes >= 0) {
-		return &Refusal{c.operands[0].Index, "git remote " + c.operands[0].Value + " changes or contacts a remote"}
+		return refuse(c.operands[0].Index, "git remote "+c.operands[0].Value+" changes or contacts a remote")
 	}
 	c.use.git.remotes = true
 	return nil
@@ -315,17 +315,17 @@ func gitRemote(c *call) *Refusal {
 func gitConfig(c *call) *Refusal {
 	if len(c.operands) == 0 {
 		if !c.has("--local") {
-			return &Refusal{-1, "without --local this prints settings from outside the project"}
+			return refuse(-1, "without --local this prints settings from outside the project")
 		}
 		c.use.git.remotes = true
 		return nil
 	}
 	key := c.operands[0]
 	if key.Index != len(c.args)-1 {
-		return &Refusal{key.Index + 1, "this sets " + key.Value}
+		return refuse(key.Index+1, "this sets "+key.Value)
 	}
 	if !hasAnyPrefix(key.Value, "user.", "core.", "branch.", "remote.", "init.", "pull.", "push.", "commit.") {
-		return &Refusal{key.Index, key.Value + " may hold a secret"}
+		return refuse(key.Index, key.Value+" may hold a secret")
 	}
 	c.use.git.remotes = hasAnyPrefix(key.Value, "remote.", "branch.")
 	return nil

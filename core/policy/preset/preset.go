@@ -8,15 +8,13 @@ import (
 	"sync"
 
 	"approvalbot/core/policy/argv"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/programs"
 )
 
 // Arg is one argument: literal text, or a pattern that the shell will expand.
-type Arg struct {
-	Text string // with quotes removed; in a Glob, a backslash may mark a character that was quoted
-	Glob bool
-}
+type Arg = exchange.Arg
 
 // Access is how much of a path a program sees.
 type Access uint8
@@ -55,10 +53,10 @@ func (u Use) Searches() bool {
 }
 
 // Refusal says why a call needs a person.
-type Refusal struct {
-	Arg    int    `json:"arg"` // the argument at fault; -1 for the call as a whole
-	Reason string `json:"reason"`
-}
+type Refusal = exchange.Refusal
+
+// refuse blames an argument, or with -1 the call as a whole.
+func refuse(arg int, reason string) *Refusal { return &Refusal{Arg: arg, Reason: reason} }
 
 // A profile describes the read-only forms of one program. Flags are separated by spaces, and add to programs.FilterFlags. Those that
 // are missing are refused, and so are abbreviations, so a profile never depends on the program's version.
@@ -109,7 +107,7 @@ func Knows(name string) bool { return profiles()[name] != nil }
 func Check(name string, args []Arg) (Use, *Refusal) {
 	p := profiles()[name]
 	if p == nil {
-		return Use{}, &Refusal{-1, name + " is not one of the preset's programs"}
+		return Use{}, refuse(-1, name+" is not one of the preset's programs")
 	}
 	c := &call{args: args, texts: make([]string, len(args))}
 	for i, a := range args {
@@ -158,7 +156,7 @@ func (c *call) run(p *profile, start int) *Refusal {
 		c.operands = append(c.operands, t)
 	}
 	if sc.Err != nil {
-		return &Refusal{sc.Err.Index + start, sc.Err.Error()}
+		return refuse(sc.Err.Index+start, sc.Err.Error())
 	}
 	if p.grammar != nil {
 		return p.grammar(c)

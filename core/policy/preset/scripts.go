@@ -43,14 +43,14 @@ func sedFiles(c *call) *Refusal {
 				continue
 			}
 			if c.late(t) {
-				return &Refusal{t.Index, "BSD sed takes the operand before " + t.Flag + " for its script"}
+				return refuse(t.Index, "BSD sed takes the operand before "+t.Flag+" for its script")
 			}
 			scripts = append(scripts, t)
 		}
 	}
 	for _, t := range scripts {
 		if !sedPrints(t.Value) {
-			return &Refusal{t.Index, "this sed script may do more than print"}
+			return refuse(t.Index, "this sed script may do more than print")
 		}
 	}
 	c.files(files, Content)
@@ -59,7 +59,7 @@ func sedFiles(c *call) *Refusal {
 
 func awkFiles(c *call) *Refusal {
 	if len(c.operands) > 0 && !awkPrints(c.operands[0].Value) {
-		return &Refusal{c.operands[0].Index, "this awk program may do more than print"}
+		return refuse(c.operands[0].Index, "this awk program may do more than print")
 	}
 	c.files(c.afterFirst(), Content)
 	return nil
@@ -83,7 +83,7 @@ func jqFiles(c *call) *Refusal {
 	for _, t := range c.flags {
 		if t.Flag == "--arg" || t.Flag == "--argjson" {
 			if t.Index+1 == len(c.texts) || !c.detached(t) || strings.HasPrefix(c.texts[t.Index+1], "-") {
-				return &Refusal{t.Index, t.Flag + " needs a name and a value"}
+				return refuse(t.Index, t.Flag+" needs a name and a value")
 			}
 			values[t.Index+1] = true
 		}
@@ -95,10 +95,10 @@ func jqFiles(c *call) *Refusal {
 	switch first := c.operands[0]; {
 	case !c.has("-f"):
 		if !jqIsClosed(first.Value) {
-			return &Refusal{first.Index, "this jq filter " + jqOpen}
+			return refuse(first.Index, "this jq filter "+jqOpen)
 		}
 	case c.args[first.Index].Glob:
-		return &Refusal{first.Index, "-f needs exactly one file"}
+		return refuse(first.Index, "-f needs exactly one file")
 	default:
 		c.read(first.Index, filter)
 	}

@@ -86,7 +86,7 @@ func rgFiles(c *call) *Refusal {
 	}
 	for _, t := range c.flags {
 		if c.detached(t) && strings.HasPrefix(t.Value, "-") && t.Flag != "-e" && t.Flag != "--regexp" {
-			return &Refusal{t.Index, "rg may take this value for a flag"}
+			return refuse(t.Index, "rg may take this value for a flag")
 		}
 		switch t.Flag {
 		case "-u", "--unrestricted":

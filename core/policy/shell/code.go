@@ -36,7 +36,7 @@ func (r *reader) pinCode(c *Call) {
 		c.Code.Script = c.Words[0].Text
 	}
 	if r.written[c.Program.Real] {
-		c.Code.Form, c.Code.Loose = programs.Unclear, "the command itself writes the program"
+		c.Code.loosen(programs.Unclear, "the command itself writes the program")
 	}
 	if programs.IsMultiplexer(name) && len(args) > 0 {
 		name, args = args[0].Text, args[1:]
@@ -58,38 +58,28 @@ func (r *reader) pinCode(c *Call) {
 		if i := slices.IndexFunc(args, func(w Word) bool { return w.Text == "-f" }); i >= 0 && i+1 < len(args) && (programs.IsAwk(name) || programs.IsSed(name)) {
 			r.pinScript(c, args[i+1])
 			if slices.ContainsFunc(args[i+2:], func(w Word) bool { return w.Text == "-f" }) {
-				c.Code.Form, c.Code.Loose = programs.Unclear, "it is given several files of code"
+				c.Code.loosen(programs.Unclear, "it is given several files of code")
 			}
 		}
 		return
 	}
-	if (name == "deno" || name == "bun") && len(args) > 0 {
-		switch sub := args[0].Text; {
-		case sub == "eval" || sub == "repl" || sub == "exec":
-			c.Code.Form, c.Code.Loose = programs.InArgs, "its code is given inline"
-			return
-		case sub == "run":
-			args = args[1:]
-		case programs.ManagesPackages(sub):
-			return
-		case sub == "test" || sub == "task" || sub == "x":
-			c.Code.Form, c.Code.Loose = programs.ByName, "it runs a package's scripts"
-			return
-		}
+	packaged, skip, settled := programs.ReadRuntimeCommand(name, Texts(args))
+	if settled {
+		c.Code.loosen(packaged.Form, packaged.Why)
+		return
 	}
+	args = args[skip:]
 	how, script := in.Read(Texts(args), func(i int) bool { return couldBeFlag(args[i]) })
 	if script >= 0 {
 		r.pinScript(c, args[script])
 	}
-	switch how {
-	case programs.ByName:
-		c.Code.Form, c.Code.Loose = how, "it finds its code by a module's name"
-	case programs.Unclear:
-		c.Code.Form, c.Code.Loose = how, "its flags may load more code than one file"
-	case programs.InArgs:
-		c.Code.Form, c.Code.Loose = how, "its code is given inline"
-	case programs.FromInput:
-		c.Code.Form, c.Code.Loose = how, "it reads its code from standard input"
+	c.Code.loosen(how, how.Why())
+}
+
+// loosen records why the code is not pinned, if there is a reason.
+func (c *Code) loosen(how programs.Form, why string) {
+	if why != "" {
+		c.Form, c.Loose = how, why
 	}
 }
 
@@ -103,7 +93,7 @@ func (r *reader) pinScript(c *Call, w Word) {
 	name, known := w.Value()
 	from, sure := c.At.Only()
 	if !known || !sure && !strings.HasPrefix(name, "/") {
-		c.Code.Form, c.Code.Loose = programs.Unclear, "which file it runs is only known once the shell gets there"
+		c.Code.loosen(programs.Unclear, "which file it runs is only known once the shell gets there")
 		return
 	}
 	file, info := r.files.Resolve(from, name)
@@ -114,9 +104,9 @@ func (r *reader) pinScript(c *Call, w Word) {
 	r.pin(lookup.Search{Name: name, Dir: from}, pin)
 	switch {
 	case r.written[file]:
-		c.Code.Form, c.Code.Loose = programs.Unclear, "the command itself writes the script"
+		c.Code.loosen(programs.Unclear, "the command itself writes the script")
 	case pin.Digest == "":
-		c.Code.Form, c.Code.Loose = programs.Unclear, "its script is not a local file that can be read"
+		c.Code.loosen(programs.Unclear, "its script is not a local file that can be read")
 	default:
 		c.Code.Form, c.Code.Script = max(c.Code.Form, programs.OneFile), name
 		c.Code.digest += pin.Digest
@@ -147,54 +137,22 @@ func (r *reader) history() string {
 
 // throughPackageManager returns the program that npx and the like start, or "" if there is none to follow.
 func (r *reader) throughPackageManager(c *Call, name string, args []Word) (string, []Word) {
-	loose := func(how programs.Form, why string) (string, []Word) {
-		c.Code.Form, c.Code.Loose = how, why
+	packaged := programs.ReadPackaged(name, Texts(args), func(i int) bool { return args[i].Literal() })
+	if packaged.Args == nil {
+		c.Code.loosen(packaged.Form, packaged.Why)
 		return "", nil
 	}
-	javascript := !slices.Contains([]string{"uv", "uvx", "poetry", "pipenv", "bundle"}, name)
-	if !strings.HasSuffix(name, "x") {
-		sub := slices.IndexFunc(args, func(w Word) bool {
-			return slices.Contains([]string{"exec", "x", "dlx", "node", "run", "run-script", "rum", "urn", "test", "t", "tst", "start", "stop", "restart"}, w.Text) ||
-				!w.Literal() || programs.ManagesPackages(w.Text) && w.Text != "lint" && w.Text != "fmt"
-		})
-		switch {
-		case sub < 0 && (name == "pnpm" || name == "yarn") && slices.ContainsFunc(args, func(w Word) bool { return !strings.HasPrefix(w.Text, "-") }):
-			return loose(programs.ByName, "it runs a package script")
-		case sub < 0 || programs.ManagesPackages(args[sub].Text):
-			return "", nil
-		case javascript && args[sub].Text == "node":
-			// pnpm node: the subcommand is the program.
-		case !javascript || slices.Contains([]string{"exec", "x", "dlx"}, args[sub].Text):
-			args = slices.Concat(args[:sub], args[sub+1:])
-		default:
-			return loose(programs.ByName, "it runs a package script")
-		}
-	}
-	for len(args) > 0 && slices.Contains([]string{"--", "-y", "--yes", "--no", "--no-install", "-q", "--quiet", "--silent"}, args[0].Text) {
-		args = args[1:]
-	}
-	switch {
-	case len(args) == 1 && (args[0].Text == "--version" || args[0].Text == "--help"):
-		return "", nil
-	case len(args) == 0:
-		return loose(programs.FromInput, "it opens a shell")
-	case !args[0].Literal() || strings.HasPrefix(args[0].Text, "-"):
-		if slices.ContainsFunc(args, func(w Word) bool {
-			return strings.HasPrefix(w.Text, "--call") || w.Text == "--shell-mode" || programs.LooksInline(w.Text)
-		}) {
-			return loose(programs.InArgs, "its code is given inline")
-		}
-		return loose(programs.Unclear, "its flags choose which code runs")
-	}
-	inner := args[0].Text
-	c.Code.Installed = javascript && r.pinPackageBin(c, inner)
+	inner := args[packaged.Args[0]].Text
+	c.Code.Installed = packaged.Node && r.pinPackageBin(c, inner)
 	if programs.InterpreterNamed(pathname.Base(inner)) == nil && !c.Code.Installed {
-		return loose(programs.ByName, "it runs a package that is not one local file")
+		c.Code.loosen(programs.ByName, "it runs a package that is not one local file")
+		return "", nil
 	}
-	if rest := args[1:]; len(rest) > 0 && rest[0].Text == "--" {
-		return pathname.Base(inner), rest[1:]
+	var rest []Word
+	for _, i := range packaged.Args[1:] {
+		rest = append(rest, args[i])
 	}
-	return pathname.Base(inner), args[1:]
+	return pathname.Base(inner), rest
 }
 
 // pinPackageBin pins what npx would start for a name, and reports whether the project has it installed.
