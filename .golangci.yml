@@ -46,11 +46,12 @@ linters:
             - {pkg: syscall, desc: "policy knows the machine only through facts"}
             - {pkg: golang.org/x/sys, desc: "policy knows the machine only through facts"}
         asking-links-no-policy:
-          files: ["**/core/client/**", "**/core/wire/**", "!$test"]
+          files: ["**/core/client/**", "**/core/wire/**", "**/core/chat/card/**", "!$test"]
           deny:
+            - {pkg: approvalbot/core/mask$, desc: "masking links the shell parser"}
             - {pkg: approvalbot/core/policy$, desc: "a program that only asks does not link the policy engine"}
     misspell:
-      ignore-rules: [cancelled, cancelling]
+      ignore-rules: [cancelled, cancelling, mosquitto]
     nolintlint:
       require-explanation: true
       require-specific: true
