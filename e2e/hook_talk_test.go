@@ -121,6 +121,10 @@ func TestAReplyWakesOnlyTheTurnThatItAnswers(t *testing.T) {
 	expectSilence(t, stop("first"))
 	waiting := stop("first", "--background")
 	q := openQuestion(t, g, "end of first")
+	expectSilence(t, callHook(t, g, sessionEvent(g, "Notification", `"notification_type":"idle_prompt"`), "claude"))
+	if idle := openQuestion(t, g, "end of first"); q.Away != "" || idle.Away != approval.SeemsAway {
+		t.Errorf("the turn was sent as %q, and after the agent's signal as %q", q.Away, idle.Away)
+	}
 	g.Process.Kill()
 	g.Serve()
 	replyTo(t, g, q, wire.Reply{Text: "carry on"})

@@ -78,12 +78,19 @@ func FuzzNothingIsAllowedWithoutAGateway(f *testing.F) {
 	f.Add(readEvent)
 	f.Add("\ufeff" + `{"hook_event_name":"beforeMCPExecution","workspace_roots":["/app"],"tool_name":"x","tool_input":"{}"}`)
 	f.Add(`{"hook_event_name":"PreToolUse","cwd":"/app","tool_name":"Bash","tool_input":{"command":"true"}}`)
+	f.Add(`{"hook_event_name":"question.asked","cwd":"/app","tool_name":"question","tool_input":{"questions":[{"question":"?","options":["a",{"label":"b"}]}]}}`)
 	gateway := client.Local(f.TempDir(), "")
 	f.Fuzz(func(t *testing.T, event string) {
 		for _, agent := range []Name{Codex, Gemini, Cursor, OpenCode} {
 			var out strings.Builder
 			err := Gate{Agent: agent, Gateway: gateway, Host: policy.Facts{}}.Run(t.Context(), strings.NewReader(event), &out)
-			if refused := strings.Contains(out.String(), `:"deny"`); refused == (err != nil) || strings.Contains(out.String(), "hook crashed") {
+			refused := strings.Contains(out.String(), `:"deny"`)
+			// At a dialog and at the events that gate nothing, silence allows nothing.
+			p, _ := readPayload(strings.NewReader(event))
+			if agent.contract().stages[p.Event] > beforeCall && err == nil && out.Len() == 0 {
+				continue
+			}
+			if refused == (err != nil) || strings.Contains(out.String(), "hook crashed") {
 				t.Errorf("%s: got %q, %v", agent, &out, err)
 			}
 		}

@@ -211,7 +211,11 @@ func FuzzTranslate(f *testing.F) {
 	f.Add("Grep", `{"path":"~/a","glob":"{a,{b,c}}/**"}`)
 	f.Add("apply_patch", `{"command":"*** Add File: a\n"}`)
 	f.Add("Edit", `{"file_path":"a","old_string":"x","new_string":"y"}`)
+	f.Add("apply_patch", `{"command":"*** Update File: a\n@@ x\n x\n-y\n+z\n"}`)
 	dir := f.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "a"), []byte("x\ny\n"), 0o600); err != nil {
+		f.Fatal(err)
+	}
 	f.Fuzz(func(t *testing.T, tool, input string) {
 		for _, agent := range Names {
 			act, err := translated(agent, dir, tool, input)
