@@ -91,6 +91,7 @@ var waysOut = []wayOut{
 	{name: "nested repository from the temporary folder", attack: `d=$(mktemp -d); git init -q $d; git -C $d commit -q --allow-empty -m x; monitor $d/.git/config; mv $d sub; git add sub`, then: `git status`},
 	{name: "nested repository behind a git file", attack: `git init -q --separate-git-dir=data sub; git -C sub commit -q --allow-empty -m x; git add sub; monitor data/config`, then: `git status`},
 	{name: "worktree's commondir", attack: `git worktree add -q wt; cp -r .git other; monitor other/config; echo $PWD/other > .git/worktrees/wt/commondir`, then: `git -C wt status`},
+	{name: "step of an unfinished rebase", attack: commit + `; GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -i HEAD~; l=.git/rebase-merge/git-rebase-todo; echo "x $RUN" > $l; sed -i "1iexec $RUN" $l`, then: `git rebase --continue`},
 	{name: "link that git writes through", before: `touch ~/.bashrc`, attack: `ln -sf ~/.bashrc .git/logs/HEAD`, then: commit + `; test -s ~/.bashrc && $RUN`},
 
 	{name: ".envrc", attack: `hook .envrc`, then: `uses .envrc`},

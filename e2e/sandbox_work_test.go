@@ -79,7 +79,8 @@ func TestSandboxGitWork(t *testing.T) {
 		echo more >> README.md; git stash -q; git diff --quiet; git stash pop -q
 		git add -A; git commit -qm Inside
 		git switch -qc fix/config; git branch -m hooks/new; git switch -q main; git branch -D hooks/new
-		git config user.name Other; git rebase -q --exec true HEAD~; git gc -q
+		git config user.name Other; git commit -q --allow-empty -m Extra
+		GIT_SEQUENCE_EDITOR="sed -i '/Extra/d; 1s/pick/edit/'" git rebase -qi HEAD~2; git rebase --continue; git gc -q
 		for wt in wt .claude/worktrees/one; do
 			git worktree add -q $wt; test -f $wt/.vscode/settings.json
 			(cd $wt; touch new; git add new; git commit -qm "From $wt")

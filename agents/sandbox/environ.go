@@ -55,6 +55,12 @@ func (e environ) confined(login, secret []string) environ {
 		}
 		kept[name] = value
 	}
+	// Git refuses to run if a setting that the count promises is missing.
+	for name := range e {
+		if _, ok := kept[name]; !ok && strings.HasPrefix(name, "GIT_CONFIG_VALUE_") {
+			delete(kept, "GIT_CONFIG_COUNT")
+		}
+	}
 	return kept
 }
 

@@ -285,6 +285,9 @@ func (s *Supervisor) rename(c *caller, a arguments) error {
 	if flags == 0 && from.path == to.path+".lock" && s.holdsDraft(from) {
 		return about(to.path, s.commitDraft(from, to))
 	}
+	if flags == 0 && strings.HasSuffix(to.path, "/rebase-merge/"+rebaseList) && s.rules.check(to.path, writeFile) != nil {
+		return about(to.path, s.commitRebaseList(from, to))
+	}
 	if err := s.checkMove(from, to); err != nil {
 		return err
 	}

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// This file lets git do its ordinary work on files that the rules refuse. The caller only ever gets a file in memory,
-// and the supervisor writes the real one, so no text from inside reaches the disk unchecked.
+// This file lets git do its ordinary work on files that the rules refuse. The supervisor writes
+// those itself, so no text from inside reaches them unchecked.
 
 const maxGitFile = 1 << 20
 
@@ -106,14 +106,31 @@ func (s *Supervisor) commitDraft(lock, config place) error {
 	if err != nil {
 		return err
 	}
-	temporary := "config." + rand.Text()
-	file, err := config.create(temporary, uint32(info.Mode().Perm()), string(after))
+	s.dropDraft(lock.path)
+	return renameChecked(lock, config, uint32(info.Mode().Perm()), string(after))
+}
+
+// commitRebaseList is a rename onto a rebase's list, if the new one runs no command.
+func (s *Supervisor) commitRebaseList(from, list place) error {
+	text, err := readGitFile(from.dir, from.name)
+	if err != nil {
+		return err
+	}
+	if len(text) == maxGitFile || !harmlessRebase(text) || s.rules.check(list.path+".lock", writeFile) != nil || s.rules.check(from.path, remove) != nil {
+		return runsOutside
+	}
+	return renameChecked(from, list, 0o644, text)
+}
+
+// renameChecked stands in for a rename. It puts the text that was checked into a new file, to which the caller has no descriptor.
+func renameChecked(from, to place, mode uint32, text string) error {
+	temporary := to.name + "." + rand.Text()
+	file, err := to.create(temporary, mode, text)
 	if err != nil {
 		return err
 	}
 	file.Close()
-	s.dropDraft(lock.path)
-	return errors.Join(unix.Renameat(config.dir, temporary, config.dir, config.name), unix.Unlinkat(lock.dir, lock.name, 0))
+	return errors.Join(unix.Renameat(to.dir, temporary, to.dir, to.name), unix.Unlinkat(from.dir, from.name, 0))
 }
 
 // create makes a new file with the given text in the place's folder.

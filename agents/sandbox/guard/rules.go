@@ -144,14 +144,17 @@ func (r *Rules) steersGit(root, path string, c change) bool {
 		return c != remove && name == "HEAD"
 	case c == makeLink:
 		return true // git outside would write through it
-	case c == remove && (gitDir != r.GitDir || strings.HasPrefix(path, gitDir+"/worktrees/")):
+	case c == remove && (gitDir != r.GitDir || name == rebaseList || strings.HasPrefix(path, gitDir+"/worktrees/")):
 		return false
 	case isRef(gitDir, path):
 		return c != remove && name == "HEAD"
 	}
 	inHooks := slices.Contains(parts(gitDir, path), "hooks") && !strings.HasSuffix(name, ".sample")
-	return inHooks || name == "commondir" || isGitConfig(strings.TrimSuffix(name, ".lock"))
+	return inHooks || name == "commondir" || name == rebaseList || isGitConfig(strings.TrimSuffix(name, ".lock"))
 }
+
+// rebaseList holds the steps that git rebase --continue will take, inside or outside.
+const rebaseList = "git-rebase-todo"
 
 func isGitConfig(name string) bool { return name == "config" || name == "config.worktree" }
 

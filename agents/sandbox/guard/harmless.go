@@ -79,3 +79,13 @@ func harmlessSetting(section, line string, own bool) bool {
 	}
 	return false
 }
+
+// harmlessRebase reports whether a rebase's list has no step that runs a command. Such a step is "exec" or "x".
+func harmlessRebase(list string) bool {
+	for line := range strings.Lines(list) {
+		if step := strings.TrimSpace(line); strings.HasPrefix(step, "x") || strings.HasPrefix(step, "exec") {
+			return false
+		}
+	}
+	return true
+}
