@@ -1,5 +1,9 @@
 // Package server assembles the store, the router, the chat accounts and the
 // listeners into what bot serve runs.
+//
+// One gateway holds a state folder at a time. It accepts no call until the store is open and
+// the config is in force, and it stops in the reverse order. A reload that fails leaves the old
+// config in force. The packages below this one translate an interface each, and decide nothing.
 package server
 
 import (
@@ -73,7 +77,8 @@ func (g *Gateway) start(ctx context.Context, listen func(*config.Config) ([]func
 	if err := g.lockState(); err != nil {
 		return err
 	}
-	if g.store, err = OpenStore(ctx, cfg, g.StateDir, g.Log); err != nil {
+	g.store, err = OpenStore(ctx, cfg, g.StateDir, g.Log)
+	if err != nil {
 		return err
 	}
 	g.stops = append(g.stops, g.store.Close)
