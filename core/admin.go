@@ -40,7 +40,7 @@ func (a Admin) CreateToken(ctx context.Context, token auth.Token) (wire.NewToken
 
 // Tokens lists the tokens, oldest first.
 func (a Admin) Tokens(ctx context.Context) ([]auth.Token, error) {
-	tokens, err := valuesOf(ctx, a.Store.Reader, store.Tokens)
+	tokens, err := store.Tokens.Values(ctx, a.Store.Reader)
 	slices.SortFunc(tokens, func(x, y auth.Token) int { return cmp.Or(x.CreatedAt.Compare(y.CreatedAt), cmp.Compare(x.ID, y.ID)) })
 	return tokens, err
 }
@@ -48,24 +48,4 @@ func (a Admin) Tokens(ctx context.Context) ([]auth.Token, error) {
 // RevokeToken revokes the token with an id, or the only one with that name.
 func (a Admin) RevokeToken(ctx context.Context, name string) (auth.Token, error) {
 	return RevokeToken(ctx, a.Store, name, a.By)
-}
-
-func valuesOf[T any](ctx context.Context, reader store.Reader, bucket store.Bucket[T]) ([]T, error) {
-	entries, err := bucket.All(ctx, reader)
-	values := make([]T, len(entries))
-	for i, entry := range entries {
-		values[i] = entry.Value
-	}
-	return values, err
-}
-
-// deleteWhere removes the values of a bucket that are wanted.
-func deleteWhere[T any](ctx context.Context, tx *store.Tx, bucket store.Bucket[T], wanted func(T) bool) error {
-	entries, err := bucket.All(ctx, tx.Reader)
-	for _, entry := range entries {
-		if err == nil && wanted(entry.Value) {
-			err = bucket.Delete(ctx, tx, entry.Name)
-		}
-	}
-	return err
 }

@@ -47,14 +47,8 @@ func (r *Router) attends(who absentee, a audience) bool {
 
 // awayFrom returns those of a session's people who have said that they are away.
 func (r *Router) awayFrom(ctx context.Context, reader store.Reader, a audience) ([]absentee, error) {
-	entries, err := absentees.All(ctx, reader)
-	var away []absentee
-	for _, entry := range entries {
-		if r.attends(entry.Value, a) {
-			away = append(away, entry.Value)
-		}
-	}
-	return away, err
+	away, err := absentees.Values(ctx, reader)
+	return slices.DeleteFunc(away, func(who absentee) bool { return !r.attends(who, a) }), err
 }
 
 // absence says why the end of a session's turn is worth a message, or nothing if its person is probably watching.

@@ -31,13 +31,11 @@ func readDocument(ctx context.Context, r store.Reader) (d document, err error) {
 		return d, err
 	}
 	d.modes = *cmp.Or(stored, &d.modes)
-	entries, err := store.Grants.All(ctx, r)
-	for _, entry := range entries {
-		// An entry cannot say that it is limited, so a limited grant would come back wider.
-		if g := entry.Value; g.Scope == approval.Pattern && g.Dir == "" && g.Session == "" && g.ExpiresAt.IsZero() {
-			d.entries = append(d.entries, g)
-		}
-	}
+	grants, err := store.Grants.Values(ctx, r)
+	// An entry cannot say that it is limited, so a limited grant would come back wider.
+	d.entries = slices.DeleteFunc(grants, func(g approval.Grant) bool {
+		return g.Scope != approval.Pattern || g.Dir != "" || g.Session != "" || !g.ExpiresAt.IsZero() || g.Private || g.Owner != "" || g.Leave
+	})
 	slices.SortFunc(d.entries, func(a, b approval.Grant) int { return oldestFirst(&a, &b) })
 	return d, err
 }

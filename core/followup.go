@@ -75,7 +75,8 @@ func (r *Router) FollowUps(ctx context.Context, caller auth.Caller, q wire.Follo
 	}
 	w := r.hub.await(topic{owner: caller.Person, agent: agent, session: q.Session})
 	defer w.close()
-	for timeout := time.After(q.Wait); ; {
+	timeout := time.After(q.Wait)
+	for {
 		items, err := r.store.FollowUps(ctx, caller.Person, agent, q.Session, q.After, wire.DefaultPage)
 		if len(items) > 0 || err != nil {
 			return items, err

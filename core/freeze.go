@@ -50,9 +50,11 @@ func (r *Router) setFrozen(ctx context.Context, by approval.Actor, frozen bool, 
 		event := audit.Event{Type: audit.Frozen, By: &by, Reason: reason}
 		if frozen {
 			freeze := wire.Freeze{Reason: reason, By: by, At: tx.Now}
-			event.After, err = audit.Snapshot(freeze), freezes.Put(ctx, tx, onlyEntry, freeze)
+			event.After = audit.Snapshot(freeze)
+			err = freezes.Put(ctx, tx, onlyEntry, freeze)
 		} else {
-			event.Type, event.Before, err = audit.Unfrozen, audit.Snapshot(current), freezes.Delete(ctx, tx, onlyEntry)
+			event.Type, event.Before = audit.Unfrozen, audit.Snapshot(current)
+			err = freezes.Delete(ctx, tx, onlyEntry)
 		}
 		if err != nil {
 			return err

@@ -77,7 +77,7 @@ func (a Admin) Invite(ctx context.Context, invite wire.Invite) (wire.Invitation,
 		if member == nil || member.Removed {
 			member = &config.Member{Name: name}
 		}
-		if err := deleteWhere(ctx, tx, invitations, func(i invitation) bool { return i.Name == name || !i.usable(tx.Now) }); err != nil {
+		if err := invitations.DeleteFunc(ctx, tx, func(i invitation) bool { return i.Name == name || !i.usable(tx.Now) }); err != nil {
 			return err
 		}
 		issued.ExpiresAt = tx.Now.Add(lifetime)

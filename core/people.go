@@ -20,7 +20,7 @@ const members store.Bucket[config.Member] = "members"
 
 // WithMembers returns a config as a gateway on the store would have it, with invited people added and removed ones taken out.
 func WithMembers(ctx context.Context, reader store.Reader, cfg *config.Config) (*config.Config, error) {
-	stored, err := valuesOf(ctx, reader, members)
+	stored, err := members.Values(ctx, reader)
 	return cfg.WithMembers(stored), err
 }
 
@@ -43,7 +43,7 @@ func checkNotRemoved(ctx context.Context, tx *store.Tx, person approval.Person) 
 
 // People lists everybody whom the config names, who was invited or removed, or who holds a token.
 func (a Admin) People(ctx context.Context) ([]wire.Person, error) {
-	stored, err := valuesOf(ctx, a.Store.Reader, members)
+	stored, err := members.Values(ctx, a.Store.Reader)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func (a Admin) People(ctx context.Context) ([]wire.Person, error) {
 	if err != nil {
 		return nil, err
 	}
-	open, err := valuesOf(ctx, a.Store.Reader, invitations)
+	open, err := invitations.Values(ctx, a.Store.Reader)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +128,7 @@ func (a Admin) markRemoved(ctx context.Context, tx *store.Tx, name approval.Pers
 	for _, identity := range identities {
 		member.Links = withLink(member.Links, config.Link{Identity: identity})
 	}
-	if err := deleteWhere(ctx, tx, invitations, func(i invitation) bool { return i.Name == name }); err != nil {
+	if err := invitations.DeleteFunc(ctx, tx, func(i invitation) bool { return i.Name == name }); err != nil {
 		return err
 	}
 	if err := absentees.Delete(ctx, tx, absenteeName(approval.Actor{Person: name})); err != nil {
@@ -154,7 +154,7 @@ func (a Admin) dropTokensOf(ctx context.Context, tx *store.Tx, name approval.Per
 
 // dropGrantsOf drops a person's own grants, and those that their allow-always gave to others. An entry that they wrote as an admin stays.
 func (a Admin) dropGrantsOf(ctx context.Context, tx *store.Tx, name approval.Person) (count int, err error) {
-	grants, err := valuesOf(ctx, tx.Reader, store.Grants)
+	grants, err := store.Grants.Values(ctx, tx.Reader)
 	for _, grant := range grants {
 		given := grant.Approval != "" && grant.CreatedBy != nil && grant.CreatedBy.Person == name
 		if err == nil && (grant.Owner == name || given) {

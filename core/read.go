@@ -110,7 +110,8 @@ func (r *Router) Wait(ctx context.Context, caller auth.Caller, id approval.ID, p
 	if a.ID != id {
 		return r.Wait(ctx, caller, a.ID, patience, done)
 	}
-	for timeout := time.After(patience); !done(&a.Record); {
+	timeout := time.After(patience)
+	for !done(&a.Record) {
 		select {
 		case <-w.woken:
 			a = w.latest.Load()

@@ -65,7 +65,7 @@ func CloseRestored(ctx context.Context, s *store.Store, log *slog.Logger, by app
 		if err := tx.Log(ctx, audit.Event{Type: audit.Restored, By: &by}, nil); err != nil {
 			return err
 		}
-		if err := deleteWhere(ctx, tx, invitations, func(invitation) bool { return true }); err != nil {
+		if err := invitations.DeleteFunc(ctx, tx, func(invitation) bool { return true }); err != nil {
 			return err
 		}
 		for _, member := range since.people {

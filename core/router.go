@@ -21,7 +21,6 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/config"
-	"approvalbot/core/gate"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
 	"approvalbot/core/store"
@@ -66,7 +65,7 @@ type Router struct {
 // settings are a config and what is derived from it. A call works with one throughout.
 type settings struct {
 	*config.Config
-	rules     *gate.Rulebook
+	rules     *Rulebook
 	mask      *mask.Masker
 	adminHash string
 	// fileBasis stands for all in the file that says what passes and who may answer, and basis for that and the stored people.
@@ -87,7 +86,7 @@ func New(o Options) *Router {
 // Configure puts a config in force, for the waiting requests too, and logs how its policy differs from the last.
 // After an error the old one stays.
 func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
-	rules, err := gate.NewRulebook(cfg, r.stateDir, r.Log)
+	rules, err := NewRulebook(cfg, r.stateDir, r.Log)
 	if err != nil {
 		return err
 	}

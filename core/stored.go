@@ -77,16 +77,16 @@ func (s *mirror) load(ctx context.Context, from *store.Store) error {
 		for _, entry := range revoked {
 			s.revoke(auth.TokenID(entry.Name))
 		}
-		people, err := valuesOf(ctx, tx.Reader, members)
+		people, err := members.Values(ctx, tx.Reader)
 		if err != nil {
 			return err
 		}
 		for _, member := range people {
 			s.setMember(member)
 		}
-		entries, err := store.Grants.All(ctx, tx.Reader)
-		for _, entry := range entries {
-			s.remember(new(entry.Value))
+		grants, err := store.Grants.Values(ctx, tx.Reader)
+		for _, grant := range grants {
+			s.remember(&grant)
 		}
 		return err
 	})

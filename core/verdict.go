@@ -11,7 +11,6 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/chat/route"
 	"approvalbot/core/config"
-	"approvalbot/core/gate"
 	"approvalbot/core/policy"
 )
 
@@ -73,7 +72,7 @@ func (r *Router) StandIn(owner approval.Person, s approval.Subject) *approval.Re
 
 // Rehearse returns, with its terms, the record that a direct request would get under a config. It needs no gateway.
 func Rehearse(cfg *config.Config, stateDir string, s approval.Subject, requester approval.Person) (*approval.Record, error) {
-	book, err := gate.NewRulebook(cfg, stateDir, slog.Default())
+	book, err := NewRulebook(cfg, stateDir, slog.Default())
 	if err != nil {
 		return nil, err
 	}

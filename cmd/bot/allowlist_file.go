@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"approvalbot/core/allowlist"
 	"approvalbot/core/config/json5"
 	"approvalbot/core/mask"
+	"approvalbot/internal/allowlist"
 )
 
 func (a *app) allowlistExportCommand() *cobra.Command {

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"approvalbot/core/allowlist"
 	"approvalbot/core/approval"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
 	"approvalbot/core/wire"
+	"approvalbot/internal/allowlist"
 )
 
 // suggestion is a rule and the command lines that store it.

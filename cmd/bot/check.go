@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"approvalbot/core"
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
 	"approvalbot/core/config"
 	"approvalbot/core/fault"
-	"approvalbot/core/gate"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
 	"approvalbot/core/wire"
@@ -128,7 +128,7 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 	if err != nil {
 		return err
 	}
-	book, err := gate.NewRulebook(cfg, dir, slog.New(slog.NewTextHandler(c.notices, nil)))
+	book, err := core.NewRulebook(cfg, dir, slog.New(slog.NewTextHandler(c.notices, nil)))
 	if err != nil {
 		return err
 	}

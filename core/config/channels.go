@@ -123,7 +123,8 @@ func chooseDefault(accounts []Account, named approval.AccountID, channel node) e
 	}
 	chosen := max(0, slices.Index(ids, approval.DefaultAccount))
 	if named != "" {
-		if chosen = slices.Index(ids, named); chosen < 0 {
+		chosen = slices.Index(ids, named)
+		if chosen < 0 {
 			return unknown(channel.child("defaultAccount"), "or disabled account", named, ids)
 		}
 	}

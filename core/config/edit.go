@@ -14,9 +14,12 @@ import (
 // any missing parents. A step into a list is an index, and the list's length
 // appends. Comments and layout stay; the result is UTF-8.
 func Set(data []byte, path []string, valueJSON5 string) ([]byte, error) {
-	if value, err := json5.Parse(valueJSON5); err != nil {
+	value, err := json5.Parse(valueJSON5)
+	if err != nil {
 		return nil, fmt.Errorf("the new value of %s: %w", strings.Join(path, "."), err)
-	} else if valueJSON5 = valueJSON5[value.Start:value.End]; valueJSON5 == "" {
+	}
+	valueJSON5 = valueJSON5[value.Start:value.End]
+	if valueJSON5 == "" {
 		return nil, errors.New("the new value is empty")
 	}
 	src, err := parseSource("", data)
@@ -38,7 +41,8 @@ func Set(data []byte, path []string, valueJSON5 string) ([]byte, error) {
 		case v.Kind == json5.Null:
 			return []byte(text[:v.Start] + nested(path[depth:], valueJSON5) + text[v.End:]), nil
 		case v.Kind == json5.Object:
-			if next = v.Get(step); next == nil {
+			next = v.Get(step)
+			if next == nil {
 				return src.add(v, json5.Key(step)+": "+nested(path[depth+1:], valueJSON5)), nil
 			}
 		case v.Kind == json5.Array && notIndex == nil && index == len(v.Items):

@@ -90,7 +90,8 @@ func (n node) secret(into *chat.Secret) error {
 	case n.env.PolicyOnly && (!n.env.WithStore || into != &n.cfg.Store.URL):
 		return nil
 	case source == "env":
-		if value = strings.TrimSpace(n.env.Getenv(id)); value == "" {
+		value = strings.TrimSpace(n.env.Getenv(id))
+		if value == "" {
 			if !json5.IsBareKey(id) {
 				return n.errorf("what follows env: must be the name of a variable, not its value")
 			}
@@ -143,7 +144,8 @@ func SecretText(data []byte) (string, error) {
 
 // keep stores a resolved secret, and lists it for masking.
 func (n node) keep(into *chat.Secret, value string) {
-	if *into = chat.Secret(value); value != "" {
+	*into = chat.Secret(value)
+	if value != "" {
 		n.resolved = append(n.resolved, value)
 		n.cfg.Secrets = appendNew(n.cfg.Secrets, *into)
 	}

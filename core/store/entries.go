@@ -41,6 +41,27 @@ func (b Bucket[T]) All(ctx context.Context, r Reader) ([]Entry[T], error) {
 	return all(ctx, r, scanEntry[T], "SELECT name, data FROM entries WHERE bucket = $1 ORDER BY name", string(b))
 }
 
+// Values is All without the names.
+func (b Bucket[T]) Values(ctx context.Context, r Reader) ([]T, error) {
+	entries, err := b.All(ctx, r)
+	values := make([]T, len(entries))
+	for i, entry := range entries {
+		values[i] = entry.Value
+	}
+	return values, err
+}
+
+// DeleteFunc removes the values that are wanted.
+func (b Bucket[T]) DeleteFunc(ctx context.Context, tx *Tx, wanted func(T) bool) error {
+	entries, err := b.All(ctx, tx.Reader)
+	for _, entry := range entries {
+		if err == nil && wanted(entry.Value) {
+			err = b.Delete(ctx, tx, entry.Name)
+		}
+	}
+	return err
+}
+
 func scanEntry[T any](rows row) (e Entry[T], err error) {
 	_, err = scanJSON(rows, &e.Value, &e.Name)
 	e.Name = unescape(e.Name)

@@ -11,10 +11,10 @@ import (
 
 	_ "modernc.org/sqlite" // for OpenClaw's state
 
-	"approvalbot/core/allowlist"
 	"approvalbot/core/config"
 	"approvalbot/core/config/json5"
 	"approvalbot/core/wire"
+	"approvalbot/internal/allowlist"
 )
 
 // maxIncludes also ends a file that includes itself.

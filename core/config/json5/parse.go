@@ -267,7 +267,8 @@ func (p *parser) escape(text *strings.Builder) error {
 		r, ok = p.hex(4)
 		if second := p.at; ok && utf16.IsSurrogate(r) && p.take(`\u`) {
 			low, _ := p.hex(4)
-			if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
+			r = utf16.DecodeRune(r, low)
+			if r == utf8.RuneError {
 				p.at = second
 			}
 		}

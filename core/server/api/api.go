@@ -26,8 +26,8 @@ import (
 // Authenticator says who sent a request with the given body.
 type Authenticator func(w http.ResponseWriter, r *http.Request, body []byte) (auth.Caller, error)
 
-// call is one authenticated request.
-type call struct {
+// request is one authenticated HTTP request.
+type request struct {
 	*http.Request
 	w      http.ResponseWriter
 	router *core.Router
@@ -39,7 +39,7 @@ type call struct {
 type endpoint struct {
 	pattern string
 	status  int
-	serve   func(context.Context, call) (any, error)
+	serve   func(context.Context, request) (any, error)
 }
 
 func endpoints() []endpoint {
@@ -86,7 +86,7 @@ func endpoints() []endpoint {
 	}
 }
 
-func (e endpoint) handle(c call, authenticate Authenticator) (_ any, err error) {
+func (e endpoint) handle(c request, authenticate Authenticator) (_ any, err error) {
 	if c.body, err = readBody(c.w, c.Request); err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func (e endpoint) handle(c call, authenticate Authenticator) (_ any, err error) 
 }
 
 // run serves a call. One that waits ends as soon as its token is revoked, and then gets no answer.
-func (e endpoint) run(c call) (any, error) {
+func (e endpoint) run(c request) (any, error) {
 	if !strings.Contains(c.URL.RawQuery, "wait=") {
 		return e.serve(c.Context(), c)
 	}
@@ -117,7 +117,7 @@ func Handler(router *core.Router, authenticate Authenticator) http.Handler {
 	mux := http.NewServeMux()
 	for _, e := range endpoints() {
 		mux.HandleFunc(e.pattern, func(w http.ResponseWriter, r *http.Request) {
-			answer, err := e.handle(call{Request: r, w: w, router: router}, authenticate)
+			answer, err := e.handle(request{Request: r, w: w, router: router}, authenticate)
 			if err != nil {
 				Fail(w, router.Log, err)
 			} else if answer != nil {
@@ -154,7 +154,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	return body, nil
 }
 
-func decode[T any](c call) (value T, err error) {
+func decode[T any](c request) (value T, err error) {
 	if err := Unmarshal(c.body, &value); err != nil {
 		return value, fault.New(fault.Invalid, "the body is not the JSON object that this call takes: %.200s", err.Error())
 	}
@@ -190,7 +190,7 @@ func Read[T any](w http.ResponseWriter, r *http.Request) (value T, err error) {
 	if err != nil {
 		return value, err
 	}
-	return decode[T](call{body: body})
+	return decode[T](request{body: body})
 }
 
 // Respond writes a JSON answer.

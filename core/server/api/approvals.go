@@ -18,9 +18,9 @@ import (
 // maxWait is the longest long poll. A client that asks for more gets the record as it then stands.
 const maxWait = time.Hour
 
-func (c call) id() approval.ID { return approval.ID(c.PathValue("id")) }
+func (c request) id() approval.ID { return approval.ID(c.PathValue("id")) }
 
-func (c call) key() string { return c.Header.Get("Idempotency-Key") }
+func (c request) key() string { return c.Header.Get("Idempotency-Key") }
 
 func parseWait(text string) (time.Duration, error) {
 	var wait approval.Duration
@@ -31,7 +31,7 @@ func parseWait(text string) (time.Duration, error) {
 }
 
 // withBody decodes the body for serve.
-func withBody[In, Out any](c call, serve func(In) (Out, error)) (any, error) {
+func withBody[In, Out any](c request, serve func(In) (Out, error)) (any, error) {
 	in, err := decode[In](c)
 	if err != nil {
 		return nil, err
@@ -39,41 +39,41 @@ func withBody[In, Out any](c call, serve func(In) (Out, error)) (any, error) {
 	return serve(in)
 }
 
-func create(ctx context.Context, c call) (any, error) {
+func create(ctx context.Context, c request) (any, error) {
 	return withBody(c, func(ask wire.Ask) (*approval.Record, error) {
 		return c.router.Create(ctx, c.caller, core.Direct{Ask: ask, IdempotencyKey: c.key()})
 	})
 }
 
-func exec(ctx context.Context, c call) (any, error) {
+func exec(ctx context.Context, c request) (any, error) {
 	return withBody(c, func(in wire.Exec) (wire.Ruling, error) { return c.router.Exec(ctx, c.caller, in, c.key()) })
 }
 
-func tool(ctx context.Context, c call) (any, error) {
+func tool(ctx context.Context, c request) (any, error) {
 	return withBody(c, func(in wire.Tool) (wire.Ruling, error) { return c.router.Tool(ctx, c.caller, in, c.key()) })
 }
 
-func decide(ctx context.Context, c call) (any, error) {
+func decide(ctx context.Context, c request) (any, error) {
 	return withBody(c, func(in wire.Answer) (wire.Outcome, error) { return c.router.Decide(ctx, c.caller, c.id(), in) })
 }
 
-func denyAll(ctx context.Context, c call) (any, error) {
+func denyAll(ctx context.Context, c request) (any, error) {
 	return withBody(c, func(in wire.DenyAll) (wire.Denied, error) { return c.router.DenyAll(ctx, c.caller, in) })
 }
 
-func cancel(ctx context.Context, c call) (any, error) {
+func cancel(ctx context.Context, c request) (any, error) {
 	return withBody(c, func(in wire.Cancel) (wire.Outcome, error) { return c.router.Cancel(ctx, c.caller, c.id(), in) })
 }
 
-func redeem(ctx context.Context, c call) (any, error) {
+func redeem(ctx context.Context, c request) (any, error) {
 	return withBody(c, func(in wire.Redeem) (wire.Outcome, error) { return c.router.Redeem(ctx, c.caller, c.id(), in, c.key()) })
 }
 
-func result(ctx context.Context, c call) (any, error) {
+func result(ctx context.Context, c request) (any, error) {
 	return withBody(c, func(in wire.Progress) (wire.Outcome, error) { return c.router.Report(ctx, c.caller, c.id(), in) })
 }
 
-func get(ctx context.Context, c call) (any, error) {
+func get(ctx context.Context, c request) (any, error) {
 	query := c.URL.Query()
 	wait, err := parseWait(query.Get("wait"))
 	if err != nil {
@@ -88,7 +88,7 @@ func get(ctx context.Context, c call) (any, error) {
 	return c.router.Wait(ctx, c.caller, c.id(), wait, done)
 }
 
-func list(ctx context.Context, c call) (any, error) {
+func list(ctx context.Context, c request) (any, error) {
 	q, err := parseQuery(c.URL.RawQuery, historyFilters()...)
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func list(ctx context.Context, c call) (any, error) {
 	return c.router.List(ctx, c.caller, q)
 }
 
-func listUnasked(ctx context.Context, c call) (any, error) {
+func listUnasked(ctx context.Context, c request) (any, error) {
 	q, err := parseQuery(c.URL.RawQuery, historyFilters()...)
 	if err != nil {
 		return nil, err

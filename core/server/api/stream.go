@@ -50,13 +50,14 @@ func (s stream) flush(data []byte) error {
 }
 
 // events attaches an operator UI for as long as it reads.
-func events(ctx context.Context, c call) (any, error) {
+func events(ctx context.Context, c request) (any, error) {
 	updates, err := c.router.Watch(ctx, c.caller)
 	if err != nil {
 		return nil, err
 	}
 	s, broken := openStream(c.w)
-	for tick := time.Tick(keepAlive); broken == nil; {
+	tick := time.Tick(keepAlive)
+	for broken == nil {
 		select {
 		case update, open := <-updates:
 			if !open {
@@ -70,7 +71,7 @@ func events(ctx context.Context, c call) (any, error) {
 	return nil, nil
 }
 
-func followUps(ctx context.Context, c call) (any, error) {
+func followUps(ctx context.Context, c request) (any, error) {
 	query := c.URL.Query()
 	q := wire.FollowUpQuery{Agent: approval.AgentID(query.Get("agentId")), Session: approval.SessionKey(query.Get("sessionKey"))}
 	var err error
@@ -97,11 +98,12 @@ func followUps(ctx context.Context, c call) (any, error) {
 	return wire.Page[*approval.FollowUp]{Items: append([]*approval.FollowUp{}, items...), NextCursor: strconv.FormatInt(q.After, 10)}, nil
 }
 
-func streamFollowUps(ctx context.Context, c call, q wire.FollowUpQuery) {
+func streamFollowUps(ctx context.Context, c request, q wire.FollowUpQuery) {
 	ctx, stop := c.router.WhileValid(ctx, c.caller)
 	defer stop()
 	q.Wait = keepAlive
-	for s, err := openStream(c.w); err == nil; {
+	s, err := openStream(c.w)
+	for err == nil {
 		var items []*approval.FollowUp
 		if items, err = c.router.FollowUps(ctx, c.caller, q); err == nil && len(items) == 0 {
 			err = s.ping()

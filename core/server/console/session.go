@@ -65,13 +65,7 @@ func setCookie(w http.ResponseWriter, r *http.Request, value string, life time.D
 
 // keep stores a pass, and forgets those that have expired.
 func keep(ctx context.Context, tx *store.Tx, bucket store.Bucket[pass], name string, p pass) error {
-	stored, err := bucket.All(ctx, tx.Reader)
-	for _, entry := range stored {
-		if err == nil && !entry.Value.ExpiresAt.After(tx.Now) {
-			err = bucket.Delete(ctx, tx, entry.Name)
-		}
-	}
-	if err != nil {
+	if err := bucket.DeleteFunc(ctx, tx, func(old pass) bool { return !old.ExpiresAt.After(tx.Now) }); err != nil {
 		return err
 	}
 	return bucket.Put(ctx, tx, name, p)

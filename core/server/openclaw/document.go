@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"approvalbot/core/allowlist"
 	"approvalbot/core/approval"
 	"approvalbot/core/policy"
 	"approvalbot/core/wire"
+	"approvalbot/internal/allowlist"
 )
 
 // document is the approvals document as OpenClaw's clients expect a file to be described.

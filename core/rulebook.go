@@ -1,6 +1,4 @@
-// Package gate compiles the config into each agent's policy rules, when that agent first asks.
-// A Rulebook belongs to one config and never changes its answer.
-package gate
+package core
 
 import (
 	"fmt"
@@ -18,7 +16,7 @@ import (
 // compiledAgents bounds the cache, since a local requester may call itself anything.
 const compiledAgents = 1024
 
-// Rulebook holds every agent's rules under one config.
+// Rulebook compiles one config into each agent's rules, when that agent first asks.
 type Rulebook struct {
 	cfg       *config.Config
 	skillBins []string
