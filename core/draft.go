@@ -82,9 +82,9 @@ func (r *Router) draft(ctx context.Context, set *settings, s submission, v polic
 func (d *draft) explain(s *submission, v policy.Verdict) {
 	a := &d.template
 	a.Why, a.Stakes, a.Irreversible, a.Warnings = v.Why, v.Stakes, v.Irreversible, slices.Clone(v.Warnings)
-	// A direct request is asked because its requester says so, which needs no explanation.
-	if !s.query.Direct || v.Outcome != policy.Ask {
-		a.Why, a.Span = cmp.Or(v.Why, v.Reason), d.maskedSpan(s.Command, a.Command, v.Span)
+	a.Span = d.maskedSpan(s.Command, a.Command, v.Span)
+	if v.Outcome != policy.Ask {
+		a.Why = v.Reason
 	}
 	for _, warning := range s.Warnings {
 		a.Warnings = append(a.Warnings, d.mask.Secrets(warning))

@@ -100,7 +100,7 @@ func (j *judgement) underTeam(team teamTerms) Verdict {
 	v = again.decide()
 	v.Fallback = Deny
 	if v.Outcome == Ask && (team.byCommand || was == Allow) {
-		v.Reason, v.Why = team.reason(), ""
+		v.Reason, v.Why = team.reason(), team.reason()
 	}
 	return v
 }
@@ -170,6 +170,9 @@ func (j *judgement) ask(why *advice.Objection, onlyPerson bool) Verdict {
 	v.Irreversible = slices.ContainsFunc(j.Risks(), func(risk effect.Risk) bool { return risk.Irreversible })
 	if onlyPerson {
 		return v
+	}
+	if len(v.Stakes) > 0 && j.query.Way != Leave {
+		v.Why = "" // that no rule allows it adds nothing to what is at stake
 	}
 	fallback := j.modes.AskFallback
 	if j.query.Way != Leave && (fallback == SecurityFull || fallback == SecurityAllowlist && j.first == nil) {

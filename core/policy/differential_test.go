@@ -148,6 +148,9 @@ func FuzzJudge(f *testing.F) {
 			f.Add(c.Command)
 		}
 	}
+	for _, text := range []string{"git commit -m \"$(cat <<'E'\na\nE\n)\"", "for d in a b; do rm -r $d/{x,y}; git $d; done", "A=1 git push | sudo tee /etc/x"} {
+		f.Add(text)
+	}
 	for word := range strings.FieldsSeq("if then elif else fi do done for case esac select until while time coproc function let export nameref") {
 		f.Add(word + " ls")
 	}
@@ -161,6 +164,7 @@ func FuzzJudge(f *testing.F) {
 			if s := v.Span; v.Reason == "" || s != nil && (s.Start < 0 || s.Start > s.End || s.End > len(cmd.Display())) {
 				t.Fatalf("got %+v at %v", v, s)
 			}
+			checkWays(t, rules, cmd)
 			if v.Outcome == Deny {
 				continue
 			}
@@ -185,4 +189,26 @@ func started(cmd Command) (lines []string) {
 		}
 	}
 	return lines
+}
+
+// checkWays holds the ways of asking to their order, and to the same verdict from facts as from the host.
+func checkWays(t *testing.T, rules *Rules, cmd Command) {
+	t.Helper()
+	facts, got := Survey(cmd, debian{}), map[Way]Outcome{}
+	for _, way := range []Way{Strict, Follow, Dialog, Inside, Leave} {
+		q := Query{Command: &cmd, Asking: Asking{Way: way}}
+		v := rules.Judge(on(q, facts))
+		got[way] = v.Outcome
+		if live := rules.Judge(on(q, debian{})); v.Outcome > live.Outcome || v.Irreversible && v.Offers != nil {
+			t.Fatalf("way %q: got %+v from facts, and %+v from the host", way, v, live)
+		}
+		for _, span := range v.Leaves {
+			if span.Start >= span.End || span.End > len(cmd.Display()) {
+				t.Fatalf("%v leaves", span)
+			}
+		}
+	}
+	if got[Dialog] != min(got[Strict], got[Follow]) || got[Leave] == Allow || (got[Strict] == Deny) != (got[Inside] == Deny) {
+		t.Fatalf("got %v", got)
+	}
 }

@@ -84,7 +84,7 @@ func (q *Query) needsPerson(restsOnFacts bool) *advice.Objection {
 }
 
 func objecting(outcome Outcome, why *advice.Objection) Verdict {
-	return Verdict{Outcome: outcome, Reason: why.Reason, Why: why.Plain, Span: why.Span}
+	return Verdict{Outcome: outcome, Reason: why.Reason, Why: cmp.Or(why.Plain, why.Reason), Span: why.Span}
 }
 
 func byGrant(g *grant) Verdict {
@@ -100,9 +100,8 @@ func noObjection(missed string) Verdict {
 func (q *Query) finish(v Verdict, project string, team teamTerms) Verdict {
 	if v.Outcome != Ask {
 		v.Why = ""
-	} else if !q.Direct {
-		v.Why, v.Always = cmp.Or(v.Why, v.Reason), len(v.Offers) > 0
 	}
+	v.Always = v.Always || len(v.Offers) > 0
 	v.Project, v.Rules, v.TeamRule = project, team.names, team.binding()
 	return v
 }

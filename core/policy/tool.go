@@ -38,7 +38,7 @@ func (r *Rules) judgeTool(q Query) Verdict {
 		v = r.decideTool(q, t, team)
 	}
 	if team.byCommand && v.Outcome != Deny {
-		v = Verdict{Outcome: Ask, Reason: team.reason(), Stakes: v.Stakes}
+		v = Verdict{Outcome: Ask, Reason: team.reason(), Why: team.reason(), Stakes: v.Stakes}
 	}
 	return q.finish(v, project, team)
 }
@@ -113,6 +113,9 @@ func (r *Rules) decideTool(q Query, t *effect.Tool, team teamTerms) Verdict {
 		if v.Outcome == Ask && q.Way == Follow && risk == nil {
 			return noObjection(v.Reason)
 		}
+		if risk != nil {
+			v.Why = "" // that no rule allows it adds nothing to what is at stake
+		}
 	}
 	if v.Outcome == Ask && risk != nil {
 		v.Stakes = []string{risk.Says()}
@@ -125,7 +128,7 @@ func (r *Rules) unruledTool(q Query, t *effect.Tool, team teamTerms, digest stri
 	call, tool := *q.Call, advice.Show(q.Call.Name)
 	switch outside := t.Outside(); {
 	case outside != nil:
-		return Verdict{Outcome: Ask, Reason: advice.Show(outside.Given) + " is outside the project"}
+		return objecting(Ask, &advice.Objection{Reason: advice.Show(outside.Given) + " is outside the project"})
 	case call.Class == ToolBookkeeping:
 		return Verdict{Outcome: Allow, Reason: tool + " is the agent's own bookkeeping"}
 	case (call.Class == ToolRead || call.Class == ToolWrite) && t.OnlyAgentFiles():

@@ -22,7 +22,7 @@ func (j *judgement) uncoveredRisk() (first *advice.Objection) {
 			continue
 		}
 		if first == nil {
-			first = advice.Against(risk.Call, risk.Span, risk.Says()+"; this asks whatever the agent's mode").Plainly(advice.OfRisk(risk.Kind))
+			first = advice.Against(risk.Call, risk.Span, risk.Says()+"; this asks whatever the agent's mode")
 		}
 		j.unstorable = j.unstorable || risk.Call.Guessed || risk.Redirect != nil || len(j.missed) > advice.MaxStored
 		if !j.unstorable && !slices.Contains(j.missed, risk.Call) {

@@ -43,7 +43,7 @@ func TestFollowingAsksOnlyAboutWhatIsRisky(t *testing.T) {
 		"timeout 9 bash <<'EOF'\nnpm install x\nEOF":    "",
 		"f() { sudo id; }; f":                           "",
 		"rm -rf build":                                  "Deletes build, with everything inside",
-		"rm -rf /tmp/*":                                 "",
+		"rm -rf /var/tmp":                               "",
 		"rm -rf /tmp/a $X":                              "",
 		"npx cowsay":                                    "",
 		"cat .env":                                      "Reads .env, which may hold credentials",
@@ -69,7 +69,7 @@ func TestFollowingAsksOnlyAboutWhatIsRisky(t *testing.T) {
 		"git push\necho 'open":                          "",
 	} {
 		v := w.judge(text)
-		if v.Outcome != Ask || len(v.Stakes) == 0 || stake != "" && v.Stakes[0] != stake || strings.Contains(v.Why, "tools.") {
+		if v.Outcome != Ask || len(v.Stakes) == 0 || stake != "" && v.Stakes[0] != stake || v.Why != "" {
 			t.Errorf("%q: got %v (%s), staking %q", text, v.Outcome, v.Why, v.Stakes)
 		}
 	}
@@ -180,7 +180,7 @@ func TestACardGetsNoConfigKeyAndNoSecret(t *testing.T) {
 	for _, c := range readLines[labelledCase](t, "testdata/cases.jsonl") {
 		for _, profile := range []string{c.Profile, "more", "preset"} {
 			v := compile(t, configs[profile]).Judge(Query{Command: &Command{Text: c.Command, Cwd: "/tmp/empty"}, Facts: debian{}})
-			if v.Outcome == Ask && (v.Why == "" || strings.Contains(v.Why, "tools.") || strings.Contains(v.Why, "argPattern")) {
+			if v.Outcome == Ask && (v.Why == "" && v.Stakes == nil || strings.Contains(v.Why, "tools.") || strings.Contains(v.Why, "argPattern")) {
 				t.Errorf("%q under %s: %q", c.Command, profile, v.Why)
 			}
 		}

@@ -12,7 +12,6 @@ import (
 	"approvalbot/core/mask"
 	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/lookup"
-	"approvalbot/core/policy/programs"
 	"approvalbot/core/policy/shell"
 )
 
@@ -37,15 +36,6 @@ type Objection struct {
 func (o *Objection) Plainly(words string) *Objection {
 	o.Plain = words
 	return o
-}
-
-// OfRisk says, for the person who is asked, why a kind of risk always asks.
-func OfRisk(kind programs.Risk) string {
-	return [...]string{
-		programs.Remote: "It reaches beyond this machine", programs.Destroys: "It throws work away", programs.Installs: "It installs code",
-		programs.Privilege: "It gains privilege", programs.Credential: "It touches a credential",
-		programs.System: "It changes more than the project's files", programs.Hidden: "What it runs cannot be seen",
-	}[kind]
 }
 
 // Against blames a part of a call, and names the call first.

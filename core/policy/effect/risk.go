@@ -186,7 +186,7 @@ func printedVariable(c *shell.Call) string {
 	}
 	for _, w := range c.Args() {
 		name := strings.Trim(w.Text[strings.LastIndexByte(w.Text, '$')+1:], "{}")
-		if w.Expands&shell.Variable != 0 && syntax.ValidName(name) && programs.Describe(programs.Call{Name: "printenv", Args: []string{name}}).Risk != programs.NoRisk {
+		if w.Expands&shell.Variable != 0 && syntax.ValidName(name) && programs.SecretName(name) {
 			return name
 		}
 	}

@@ -102,7 +102,7 @@ type Verdict struct {
 	// Rules names every team rule that matches, those that only route a request too.
 	Rules []string `json:"-"`
 
-	// Why tells the person who is asked why, in plain words and with no config key.
+	// Why tells the person who is asked why, in plain words and with no config key. It is empty if the Stakes say it all.
 	Why string `json:"why,omitempty"`
 	// Stakes say what the call would do, the worst first: "Overwrites main on origin".
 	Stakes []string `json:"stakes,omitempty"`

@@ -91,7 +91,10 @@ func systemTools() []program {
 		rules: []rule{{unless: "-l -L", risk: Credential, says: "Changes which keys the SSH agent holds", yes: "ssh-add key", no: "ssh-add -l"}},
 	}, {
 		names: "printenv env", plain: true, values: "-u -C -S",
-		rules: []rule{{when: printsSecretVariable, risk: Credential, says: "Prints the variable {*}", yes: "printenv GITHUB_TOKEN", no: "printenv PATH; env API_KEY=a make"}},
+		rules: []rule{
+			{when: printsSecretVariable, risk: Credential, says: "Prints the variable {*}", yes: "printenv GITHUB_TOKEN", no: "printenv PATH; env API_KEY=a make"},
+			{when: func(c *call) bool { return !hasOperands(c) && !c.has("-S -i") }, risk: Credential, says: "Prints every variable, secret ones too", yes: "env; printenv -0", no: "env make; printenv HOME"},
+		},
 	}, {
 		names: "claude codex gemini opencode cursor-agent", plain: true,
 		rules: []rule{{with: "--dangerously-skip-permissions --dangerously-bypass-approvals-and-sandbox --yolo", risk: Hidden, says: "Starts another agent that asks about nothing", yes: "claude -p x --dangerously-skip-permissions", no: "claude --version"}},

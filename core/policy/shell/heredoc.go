@@ -4,6 +4,9 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"approvalbot/core/policy/exchange"
+	"approvalbot/core/policy/pathname"
 )
 
 // constantInput returns the text of a quoted here-document or here-string, which no shell expands.
@@ -53,7 +56,7 @@ func (r *reader) constantOutput(subst *syntax.CmdSubst, sc Scope, at Place) (str
 	}
 	stmt := subst.Stmts[0]
 	expr, simple := stmt.Cmd.(*syntax.CallExpr)
-	if !simple || sc.Source.of(expr) != "cat" || len(stmt.Redirs) != 1 || stmt.Background || stmt.Negated {
+	if !simple || !namesCat(sc.Source.of(expr)) || len(stmt.Redirs) != 1 || stmt.Background || stmt.Negated {
 		return "", false
 	}
 	rd := stmt.Redirs[0]
@@ -68,6 +71,11 @@ func (r *reader) constantOutput(subst *syntax.CmdSubst, sc Scope, at Place) (str
 	r.stmt(stmt, sc, at)
 	r.Calls[len(r.Calls)-1].Inlined = true
 	return strings.TrimRight(text, "\n"), true
+}
+
+// namesCat reports whether a simple command is nothing but cat, by its name or by a plain path.
+func namesCat(text string) bool {
+	return pathname.Base(text) == "cat" && exchange.Quote(text, true) == text
 }
 
 // endsEarlyInOldBash reports whether bash 3.2 could run a part of a here-document that is inside a substitution.
