@@ -181,3 +181,24 @@ func TestOnlyTheGatewaysOwnAddressMeansItsStore(t *testing.T) {
 		g.BotWith([]string{client.URLEnv + "=" + other.URL}, command...).Expect(77, "is not here")
 	}
 }
+
+func TestRevokingATokenEndsItsWaitAndDenyAllEndsTheRest(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, "")
+	desk, token := g.Attach(), g.Token("--agent", "ci", "--name", "ci")
+	revoked := g.BotWith([]string{client.URLEnv + "=" + g.URL, client.TokenEnv + "=" + token}, "run", "--", "touch", "a")
+	request := desk.Next()
+	runaway, calm := g.Bot("run", "--agent", "runaway", "--", "touch", "b"), g.Bot("run", "--agent", "calm", "--", "touch", "c")
+	desk.Next()
+	desk.Next()
+
+	g.Bot("token", "revoke", "ci").Expect(0)
+	revoked.Expect(77, "revoked")
+	g.Operator("approve", string(request.ID), "allow-always").Expect(1, "Cancelled", "token was revoked")
+
+	g.Operator("deny", "--agent", "calm").Expect(64, "--all")
+	g.Operator("deny", "--all", "--agent", "runaway", "--reason", "slow down").Expect(0, "Denied 1 ")
+	runaway.Expect(77, "slow down")
+	g.Operator("deny", "--all").Expect(0, "Denied 1 ")
+	calm.Expect(77)
+}

@@ -45,7 +45,7 @@ func (a *app) denyCommand() *cobra.Command {
 	var all bool
 	var deny wire.DenyAll
 	cmd := &cobra.Command{
-		Use: "deny ID|--all [--reason TEXT]", Short: "Deny a request, or all that you may answer",
+		Use: "deny ID [--reason TEXT]", Short: "Deny a request, or with --all every one that you may answer",
 		Example:           "  bot deny 7kq2 --reason \"use staging\"\n  bot deny --all --agent claude",
 		ValidArgsFunction: a.completeRequest(),
 	}

@@ -54,6 +54,9 @@ func Ending(rec *approval.Record) string {
 	case approval.ByGrant:
 		return "Allowed" + after + " by a grant" + strings.Replace(by, " by ", " from ", 1)
 	case approval.NoRoute:
+		if rec.Terms.Named() {
+			return verdict(rec) + ": its approvers cannot be asked" + aside(rec.Problem)
+		}
 		return verdict(rec) + " by askFallback: there was nobody to ask" + aside(rec.Problem)
 	case approval.Undeliverable:
 		return verdict(rec) + after + ": the prompt could not be delivered" + aside(rec.Problem)
