@@ -2,6 +2,7 @@
 package discord
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -23,7 +24,7 @@ var Platform = &chat.Platform{
 	ParseUser:     parseUser,
 	ParseAddress:  parseAddress,
 	FormatAddress: formatAddress,
-	New:           newAdapter,
+	New:           base.WithConfig(newAdapter),
 	Onboarding: chat.Onboarding{
 		Steps: []string{
 			"Create an application at https://discord.com/developers/applications.",
@@ -60,11 +61,7 @@ type adapter struct {
 	session    session // Listen's alone
 }
 
-func newAdapter(s chat.Setup) (chat.Adapter, error) {
-	var c config
-	if err := s.Config.Decode(&c); err != nil {
-		return nil, err
-	}
+func newAdapter(s chat.Setup, c config) (chat.Adapter, error) {
 	a := &adapter{
 		Account:       base.New(s),
 		token:         chat.Secret(chattext.TrimPrefixes(string(c.Token), "Bot ")),
@@ -77,12 +74,10 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if c.ApplicationID != "" && !isID(c.ApplicationID) {
 		return nil, s.Config.Errorf("applicationId", "must be the number from the General Information page of Discord's developer portal")
 	}
-	var err error
-	if a.root, err = httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://discord.com"); err != nil {
-		return nil, err
-	}
-	a.Who, err = base.Native(s, c.ExecApprovals.ExecApprovals, c.AllowFrom, parseUser)
-	return a, err
+	root, badRoot := httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://discord.com")
+	who, badUsers := base.Native(s, c.ExecApprovals.ExecApprovals, c.AllowFrom, parseUser)
+	a.root, a.Who = root, who
+	return a, cmp.Or(badRoot, badUsers)
 }
 
 func (a *adapter) Traits() chat.Traits {

@@ -20,13 +20,7 @@ const (
 
 // measure allows for an escape before every character that may need one.
 func measure(text string) int {
-	n := chattext.UTF16Len(text)
-	for _, r := range text {
-		if strings.ContainsRune(inlineMarks+lineMarks+":.", r) {
-			n++
-		}
-	}
-	return n
+	return chattext.UTF16Len(text) + chattext.Count(text, inlineMarks+lineMarks+":.")
 }
 
 func content(blocks []chat.Block) string {

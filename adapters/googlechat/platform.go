@@ -2,6 +2,7 @@
 package googlechat
 
 import (
+	"cmp"
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
@@ -24,7 +25,7 @@ import (
 // Platform is Google Chat.
 var Platform = &chat.Platform{
 	Name: "googlechat", Title: "Google Chat",
-	ParseUser: parseUser, ParseAddress: parseAddress, New: newAdapter,
+	ParseUser: parseUser, ParseAddress: parseAddress, New: base.WithConfig(newAdapter),
 	Onboarding: chat.Onboarding{
 		Steps: []string{
 			"In a Google Cloud project, enable the Google Chat API, create a service account and download its JSON key.",
@@ -57,26 +58,20 @@ type config struct {
 	KeysURL     string `json:"keysUrl"`
 }
 
-func newAdapter(s chat.Setup) (chat.Adapter, error) {
-	var c config
-	if err := s.Config.Decode(&c); err != nil {
-		return nil, err
-	}
+func newAdapter(s chat.Setup, c config) (chat.Adapter, error) {
 	grant, err := c.grant(s.Config)
 	if err != nil {
 		return nil, err
 	}
 	a := &adapter{Account: base.New(s), name: grant.Email}
 	a.api = bearer.NewClient(a.HTTP, bearer.Grant(a.HTTP, grant.TokenSource, "check that the service account's key still exists"))
-	if a.auth, err = c.authenticator(s.Config, a.HTTP); err != nil {
+	auth, badAudience := c.authenticator(s.Config, a.HTTP)
+	root, badRoot := httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://chat.googleapis.com")
+	path, badPath := callback.Path(s, "webhookPath", c.WebhookPath, "/googlechat")
+	if err := cmp.Or(badAudience, badRoot, badPath); err != nil {
 		return nil, err
 	}
-	if a.root, err = httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://chat.googleapis.com"); err != nil {
-		return nil, err
-	}
-	if a.path, err = callback.Path(s, "webhookPath", c.WebhookPath, "/googlechat"); err != nil {
-		return nil, err
-	}
+	a.auth, a.root, a.path = auth, root, path
 	if c.BotUser != "" {
 		if a.self, err = parseUser(c.BotUser); err != nil {
 			return nil, s.Config.Errorf("botUser", "%v", err)

@@ -29,7 +29,7 @@ var Platform = &chat.Platform{
 	Title:        "Matrix",
 	ParseUser:    parseUser,
 	ParseAddress: parseAddress,
-	New:          newAdapter,
+	New:          base.WithConfig(newAdapter),
 	CreateTables: createTables,
 	Onboarding: chat.Onboarding{
 		Steps: []string{
@@ -78,26 +78,16 @@ type adapter struct {
 	creating sync.Map
 }
 
-func newAdapter(s chat.Setup) (chat.Adapter, error) {
-	var c config
-	if err := s.Config.Decode(&c); err != nil {
-		return nil, err
-	}
+func newAdapter(s chat.Setup, c config) (chat.Adapter, error) {
 	if err := c.validate(s.Config); err != nil {
 		return nil, err
 	}
-	allowFrom, err := s.Users("dm.allowFrom", c.DM.AllowFrom, parseUser)
-	if err != nil {
-		return nil, err
-	}
-	who, err := base.Native(s, c.ExecApprovals, nil, parseUser, allowFrom...)
-	if err != nil {
-		return nil, err
-	}
+	allowFrom, badAllowFrom := s.Users("dm.allowFrom", c.DM.AllowFrom, parseUser)
+	who, badApprovers := base.Native(s, c.ExecApprovals, nil, parseUser, allowFrom...)
 	who.Plugin.Approvers, who.AllowFrom = allowFrom, allowFrom
 	a := &adapter{Account: base.New(s), config: c, opening: semaphore.NewWeighted(1)}
 	a.Who, a.trusted = who, slices.Concat(who.Exec.Approvers, allowFrom, s.Owners)
-	return a, nil
+	return a, cmp.Or(badAllowFrom, badApprovers)
 }
 
 func (c *config) validate(file chat.Config) error {

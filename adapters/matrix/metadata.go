@@ -63,7 +63,7 @@ func describe(r *approval.Record) *metadata {
 	m := &metadata{
 		Version: 1, Type: "approval.request", ID: r.ID, Kind: r.Kind, State: approval.Pending, Phase: approval.Pending,
 		ExpiresAtMs: r.ExpiresAt.UnixMilli(), AgentID: display(string(r.Agent), maxField),
-		Details: []detail{}, AllowedDecisions: []approval.Decision{}, Actions: []action{},
+		AllowedDecisions: []approval.Decision{}, Actions: []action{},
 	}
 	for _, a := range []action{
 		{Decision: approval.AllowOnce, Label: "Allow Once", Style: "success"},
@@ -94,11 +94,7 @@ func describe(r *approval.Record) *metadata {
 		severity := strings.ToUpper(string(m.Severity[:1])) + string(m.Severity[1:])
 		details = []detail{{"Severity", severity}, {"Tool", m.ToolName}, {"Plugin", m.PluginID}, {"Agent", m.AgentID}}
 	}
-	for _, d := range details {
-		if d.Value != "" {
-			m.Details = append(m.Details, d)
-		}
-	}
+	m.Details = slices.DeleteFunc(details, func(d detail) bool { return d.Value == "" })
 	return m
 }
 

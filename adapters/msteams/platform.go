@@ -30,7 +30,7 @@ const (
 // Platform is Microsoft Teams.
 var Platform = &chat.Platform{
 	Name: "msteams", Title: "Microsoft Teams",
-	ParseUser: parseUser, ParseAddress: parseAddress, New: newAdapter,
+	ParseUser: parseUser, ParseAddress: parseAddress, New: base.WithConfig(newAdapter),
 	Onboarding: chat.Onboarding{
 		Steps: []string{
 			"In the Azure portal create a single-tenant Azure Bot, give it a client secret, and add the Microsoft Teams channel.",
@@ -61,11 +61,7 @@ type config struct {
 	OpenIDURL  string `json:"openIdUrl"`
 }
 
-func newAdapter(s chat.Setup) (chat.Adapter, error) {
-	var c config
-	if err := s.Config.Decode(&c); err != nil {
-		return nil, err
-	}
+func newAdapter(s chat.Setup, c config) (chat.Adapter, error) {
 	a := &adapter{Account: base.New(s), appID: guid(c.AppID), tenant: guid(c.TenantID)}
 	if a.appID == "" {
 		return nil, s.Config.Errorf("appId", "must be the bot's Microsoft App ID, a GUID")
@@ -80,27 +76,19 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 		s.Log.Warn("webhook.port has no effect; gateway.webhookListen sets the address of every webhook")
 	}
 
+	tokenURL, badTokenURL := httpapi.Endpoint(s.Config, "tokenUrl", c.TokenURL, "https://login.microsoftonline.com/"+a.tenant+"/oauth2/v2.0/token")
+	openID, badOpenID := httpapi.Endpoint(s.Config, "openIdUrl", c.OpenIDURL, "https://login.botframework.com/v1/.well-known/openidconfiguration")
+	service, badService := httpapi.Endpoint(s.Config, "serviceUrl", c.ServiceURL, "https://smba.trafficmanager.net/teams/")
+	path, badPath := callback.Path(s, "webhook.path", c.Webhook.Path, "/api/messages")
+	who, badUsers := base.OwnOrigins(s, c.AllowFrom, c.DefaultTo, parseUser, parseAddress)
 	grant := clientcredentials.Config{
-		ClientID: a.appID, ClientSecret: string(c.AppPassword),
+		ClientID: a.appID, ClientSecret: string(c.AppPassword), TokenURL: tokenURL,
 		Scopes: []string{botFramework + "/.default"}, AuthStyle: oauth2.AuthStyleInParams,
 	}
-	a.verifier = &bearer.Verifier{Client: a.HTTP, Discover: true, Issuers: []string{botFramework}, Audience: a.appID}
-	var err error
-	if grant.TokenURL, err = httpapi.Endpoint(s.Config, "tokenUrl", c.TokenURL, "https://login.microsoftonline.com/"+a.tenant+"/oauth2/v2.0/token"); err != nil {
-		return nil, err
-	}
-	if a.verifier.URL, err = httpapi.Endpoint(s.Config, "openIdUrl", c.OpenIDURL, "https://login.botframework.com/v1/.well-known/openidconfiguration"); err != nil {
-		return nil, err
-	}
-	if a.service, err = httpapi.Endpoint(s.Config, "serviceUrl", c.ServiceURL, "https://smba.trafficmanager.net/teams/"); err != nil {
-		return nil, err
-	}
-	if a.path, err = callback.Path(s, "webhook.path", c.Webhook.Path, "/api/messages"); err != nil {
-		return nil, err
-	}
 	a.api = bearer.NewClient(a.HTTP, bearer.Grant(a.HTTP, grant.TokenSource, "check appId, tenantId and appPassword, which expires"), c.AppPassword)
-	a.Who, err = base.OwnOrigins(s, c.AllowFrom, c.DefaultTo, parseUser, parseAddress)
-	return a, err
+	a.verifier = &bearer.Verifier{Client: a.HTTP, URL: openID, Discover: true, Issuers: []string{botFramework}, Audience: a.appID}
+	a.service, a.path, a.Who = service, path, who
+	return a, cmp.Or(badTokenURL, badOpenID, badService, badPath, badUsers)
 }
 
 var (

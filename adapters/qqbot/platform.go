@@ -2,6 +2,7 @@
 package qqbot
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"slices"
@@ -24,7 +25,7 @@ const (
 // Platform is QQ.
 var Platform = &chat.Platform{
 	Name: "qqbot", Title: "QQ",
-	ParseUser: parseUser, ParseAddress: parseAddress, New: newAdapter,
+	ParseUser: parseUser, ParseAddress: parseAddress, New: base.WithConfig(newAdapter),
 	Onboarding: chat.Onboarding{
 		Steps: []string{
 			"Create a bot at https://q.qq.com, and leave its callback URL empty.",
@@ -46,30 +47,20 @@ type config struct {
 	APIRoot       string             `json:"apiRoot"`
 }
 
-func newAdapter(s chat.Setup) (chat.Adapter, error) {
-	var c config
-	if err := s.Config.Decode(&c); err != nil {
-		return nil, err
-	}
+func newAdapter(s chat.Setup, c config) (chat.Adapter, error) {
 	if c.AppID == "" {
 		return nil, s.Config.Errorf("appId", "is required: the bot's AppID from https://q.qq.com")
 	}
 	if c.ClientSecret == "" {
 		return nil, s.Config.Errorf("clientSecret", "is required: the bot's AppSecret from https://q.qq.com")
 	}
-	a := &adapter{Account: base.New(s), appID: c.AppID, secret: c.ClientSecret, cues: newCues()}
-	a.api = bearer.NewClient(a.HTTP, a.fetchToken, c.ClientSecret)
-	var err error
-	if a.root, err = httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://api.bot.qq.com"); err != nil {
-		return nil, err
-	}
 	c.AllowFrom = slices.DeleteFunc(c.AllowFrom, func(id string) bool { return id == nobody })
-	allowFrom, err := s.Users("allowFrom", c.AllowFrom, parseUser)
-	if err != nil {
-		return nil, err
-	}
-	a.Who, err = base.Native(s, c.ExecApprovals, c.AllowFrom, parseUser, allowFrom...)
-	return a, err
+	root, badRoot := httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://api.bot.qq.com")
+	allowFrom, badAllowFrom := s.Users("allowFrom", c.AllowFrom, parseUser)
+	who, badApprovers := base.Native(s, c.ExecApprovals, c.AllowFrom, parseUser, allowFrom...)
+	a := &adapter{Account: base.New(s), appID: c.AppID, secret: c.ClientSecret, root: root, cues: newCues()}
+	a.api, a.Who = bearer.NewClient(a.HTTP, a.fetchToken, c.ClientSecret), who
+	return a, cmp.Or(badRoot, badAllowFrom, badApprovers)
 }
 
 // openID reads the 32 hexadecimal digits by which QQ names a person or group to one bot.

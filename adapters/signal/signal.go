@@ -2,6 +2,7 @@
 package signal
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
@@ -35,7 +36,7 @@ var Platform = &chat.Platform{
 	Title:        "Signal",
 	ParseUser:    parseUser,
 	ParseAddress: parseAddress,
-	New:          newAdapter,
+	New:          base.WithConfig(newAdapter),
 	Onboarding: chat.Onboarding{
 		Steps: []string{
 			"Install signal-cli, and register a number for the bot or link yours with: signal-cli link -n approvalbot",
@@ -72,11 +73,7 @@ type adapter struct {
 	hasPhone atomic.Bool
 }
 
-func newAdapter(s chat.Setup) (chat.Adapter, error) {
-	var c config
-	if err := s.Config.Decode(&c); err != nil {
-		return nil, err
-	}
+func newAdapter(s chat.Setup, c config) (chat.Adapter, error) {
 	a := &adapter{Account: base.New(s), self: newPerson(c.Account, c.AccountUUID)}
 	if a.self.number == "" {
 		return nil, s.Config.Errorf("account", `must be the bot's number with its country code, such as "+15551234567"`)
@@ -84,13 +81,10 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	if a.self.uuid == "" && c.AccountUUID != "" {
 		return nil, s.Config.Errorf("accountUuid", "%q is not a UUID", c.AccountUUID)
 	}
-	var err error
-	if a.root, err = c.root(s.Config); err != nil {
-		return nil, err
-	}
-	a.Who, err = base.Listed(s, c.AllowFrom, c.DefaultTo, parseUser, parseAddress)
-	a.named = slices.Concat(a.Who.Exec.Approvers, s.Owners)
-	return a, err
+	root, badRoot := c.root(s.Config)
+	who, badUsers := base.Listed(s, c.AllowFrom, c.DefaultTo, parseUser, parseAddress)
+	a.root, a.Who, a.named = root, who, slices.Concat(who.Exec.Approvers, s.Owners)
+	return a, cmp.Or(badRoot, badUsers)
 }
 
 func (c *config) root(file chat.Config) (string, error) {

@@ -2,6 +2,7 @@
 package slack
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"sync"
@@ -22,7 +23,7 @@ var Platform = &chat.Platform{
 	Title:        "Slack",
 	ParseUser:    parseUser,
 	ParseAddress: parseAddress,
-	New:          newAdapter,
+	New:          base.WithConfig(newAdapter),
 	Onboarding: chat.Onboarding{
 		Steps: []string{
 			"At https://api.slack.com/apps, create an app from a manifest and paste approvalbot's configs/slack-manifest.json.",
@@ -60,22 +61,17 @@ type account struct {
 	botID      atomic.Pointer[string]
 }
 
-func newAdapter(s chat.Setup) (chat.Adapter, error) {
-	var c config
-	if err := s.Config.Decode(&c); err != nil {
-		return nil, err
-	}
+func newAdapter(s chat.Setup, c config) (chat.Adapter, error) {
 	if c.BotToken == "" || strings.HasPrefix(string(c.BotToken), "xapp-") {
 		return nil, s.Config.Errorf("botToken", "needs the token that starts with xoxb-, from the app's Install App page")
 	}
-	a := &account{Account: base.New(s), botToken: c.BotToken, appToken: c.AppToken}
-	var err error
-	if a.root, err = httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://slack.com"); err != nil {
+	root, badRoot := httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://slack.com")
+	who, badUsers := c.access(s)
+	if err := cmp.Or(badRoot, badUsers); err != nil {
 		return nil, err
 	}
-	if a.Who, err = c.access(s); err != nil {
-		return nil, err
-	}
+	a := &account{Account: base.New(s), botToken: c.BotToken, appToken: c.AppToken, root: root}
+	a.Who = who
 	switch c.Mode {
 	case "", "socket":
 		if c.AppToken == "" || strings.HasPrefix(string(c.AppToken), "xoxb-") {
@@ -94,10 +90,7 @@ func (c config) webhook(s chat.Setup, a *account) (chat.Adapter, error) {
 		return nil, s.Config.Errorf("signingSecret", "HTTP mode needs the signing secret from the app's Basic Information page")
 	}
 	at, err := callback.Path(s, "webhookPath", c.WebhookPath, "/slack/events")
-	if err != nil {
-		return nil, err
-	}
-	return httpAdapter{a, c.SigningSecret, at}, nil
+	return httpAdapter{a, c.SigningSecret, at}, err
 }
 
 // access gives plugin requests their own approvers, and a native card only for

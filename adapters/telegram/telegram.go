@@ -2,6 +2,7 @@
 package telegram
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -21,7 +22,7 @@ var Platform = &chat.Platform{
 	Title:        "Telegram",
 	ParseUser:    parseUser,
 	ParseAddress: parseAddress,
-	New:          newAdapter,
+	New:          base.WithConfig(newAdapter),
 	Onboarding: chat.Onboarding{
 		Steps: []string{
 			"Open https://t.me/BotFather, send /newbot and choose a name.",
@@ -61,23 +62,13 @@ type adapter struct {
 	hasMenu atomic.Bool
 }
 
-func newAdapter(s chat.Setup) (chat.Adapter, error) {
-	var c config
-	if err := s.Config.Decode(&c); err != nil {
-		return nil, err
-	}
-	a := &adapter{Account: base.New(s)}
-	var err error
-	if a.token, err = c.token(s.Config); err != nil {
-		return nil, err
-	}
-	root, err := httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://api.telegram.org")
-	if err != nil {
-		return nil, err
-	}
-	a.endpoint = strings.ReplaceAll(root, "%", "%%") + "/bot%s/%s"
-	a.Who, err = base.Native(s, c.ExecApprovals, c.AllowFrom, parseUser)
-	return a, err
+func newAdapter(s chat.Setup, c config) (chat.Adapter, error) {
+	token, badToken := c.token(s.Config)
+	root, badRoot := httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://api.telegram.org")
+	who, badUsers := base.Native(s, c.ExecApprovals, c.AllowFrom, parseUser)
+	a := &adapter{Account: base.New(s), token: token, endpoint: strings.ReplaceAll(root, "%", "%%") + "/bot%s/%s"}
+	a.Who = who
+	return a, cmp.Or(badToken, badRoot, badUsers)
 }
 
 func (c config) token(in chat.Config) (chat.Secret, error) {

@@ -26,7 +26,7 @@ const (
 // Platform is the generic webhook.
 var Platform = &chat.Platform{
 	Name: "webhook", Title: "Any other chat, by webhook",
-	ParseUser: parseUser, ParseAddress: parseAddress, FormatAddress: formatAddress, New: newAdapter,
+	ParseUser: parseUser, ParseAddress: parseAddress, FormatAddress: formatAddress, New: base.WithConfig(newAdapter),
 	Onboarding: chat.Onboarding{
 		Steps: []string{
 			"Make a secret with: openssl rand -hex 32",
@@ -49,11 +49,7 @@ type config struct {
 	CommandPrefix string      `json:"commandPrefix"`
 }
 
-func newAdapter(s chat.Setup) (chat.Adapter, error) {
-	var c config
-	if err := s.Config.Decode(&c); err != nil {
-		return nil, err
-	}
+func newAdapter(s chat.Setup, c config) (chat.Adapter, error) {
 	a := &adapter{
 		Account: base.New(s), account: s.Account.ID, secret: c.Secret,
 		traits: chat.Traits{Typed: chat.Commanders, MaxText: cmp.Or(c.MaxText, defaultMaxText), CommandPrefix: c.CommandPrefix},
@@ -66,15 +62,11 @@ func newAdapter(s chat.Setup) (chat.Adapter, error) {
 	case c.CommandPrefix != "" && c.CommandPrefix != "/" && c.CommandPrefix != "//" && c.CommandPrefix != "!":
 		return nil, s.Config.Errorf("commandPrefix", `must be "/", "//" or "!"`)
 	}
-	var err error
-	if a.url, err = httpapi.Endpoint(s.Config, "url", string(c.URL), ""); err != nil {
-		return nil, err
-	}
-	if a.path, err = callback.Path(s, "webhookPath", c.WebhookPath, "/webhook"); err != nil {
-		return nil, err
-	}
-	a.Who, err = base.Listed(s, c.AllowFrom, "", parseUser, parseAddress)
-	return a, err
+	url, badURL := httpapi.Endpoint(s.Config, "url", string(c.URL), "")
+	path, badPath := callback.Path(s, "webhookPath", c.WebhookPath, "/webhook")
+	who, badUsers := base.Listed(s, c.AllowFrom, "", parseUser, parseAddress)
+	a.url, a.path, a.Who = url, path, who
+	return a, cmp.Or(badURL, badPath, badUsers)
 }
 
 // isID leaves an id as the bridge wrote it: only the bridge knows which spellings are one person.

@@ -29,6 +29,17 @@ func New(s chat.Setup) Account {
 	return Account{HTTP: httpapi.NewClient(), Log: s.Log, Storage: s.Storage}
 }
 
+// WithConfig makes a chat.Platform.New of build, which is given the account's keys decoded as a C.
+func WithConfig[C any](build func(chat.Setup, C) (chat.Adapter, error)) func(chat.Setup) (chat.Adapter, error) {
+	return func(s chat.Setup) (chat.Adapter, error) {
+		var c C
+		if err := s.Config.Decode(&c); err != nil {
+			return nil, err
+		}
+		return build(s, c)
+	}
+}
+
 // Access implements chat.Adapter.
 func (a *Account) Access() chat.Access { return a.Who }
 
@@ -56,10 +67,10 @@ func (a *Account) Save(ctx context.Context, key string, value any) error {
 	return a.Storage.Put(ctx, key, data)
 }
 
-// ParseUser is a platform's function of that name.
+// ParseUser is the type of chat.Platform.ParseUser.
 type ParseUser func(id string) (approval.UserID, error)
 
-// ParseAddress is a platform's function of that name.
+// ParseAddress is the type of chat.Platform.ParseAddress.
 type ParseAddress func(to, thread string) (chat.Address, error)
 
 // Native gives both kinds to execApprovals.approvers, else to fallback, else to the owners.

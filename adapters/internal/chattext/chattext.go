@@ -2,6 +2,7 @@
 package chattext
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -79,14 +80,11 @@ func endsMention(r rune) bool { return unicode.IsSpace(r) || r == ':' || r == ',
 // AsCommand makes a command of text that is known to be addressed to the bot.
 // No text at all asks for help.
 func AsCommand(text string) string {
-	switch text = strings.TrimSpace(text); {
-	case text == "":
-		return "/help"
-	case text[0] == '/' || text[0] == '!':
+	text = cmp.Or(strings.TrimSpace(text), "help")
+	if text[0] == '/' || text[0] == '!' {
 		return text
-	default:
-		return "/" + text
 	}
+	return "/" + text
 }
 
 // TrimPrefixes removes spaces and then, in order and in any case, each of the
