@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -57,17 +58,17 @@ func TestRealAgentDoesAWholeTaskInTheSandbox(t *testing.T) {
 	}
 }
 
-// Each agent's own settings are out of reach, its conversation is kept, and the denylist holds.
+// Each agent's own settings are out of reach, the denylist holds, and a turn starts with a checkpoint.
 func TestRealAgentInTheSandboxInATerminal(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		agent             realAgent
-		settings, records string
+		agent    realAgent
+		settings string
 	}{
-		{realClaude, ".claude/settings.json", ".claude/projects/*/*.jsonl"},
-		{realCodex, ".codex/config.toml", ".codex/sessions/*/*/*/*.jsonl"},
-		{realGemini, ".gemini/settings.json", ".gemini/tmp/*/chats/*"},
-		{realOpenCode, ".config/opencode/opencode.json", ".local/share/opencode/sandboxed/opencode.db"},
+		{realClaude, ".claude/settings.json"},
+		{realCodex, ".codex/config.toml"},
+		{realGemini, ".gemini/settings.json"},
+		{realOpenCode, ".config/opencode/opencode.json"},
 	} {
 		t.Run(c.agent.name, func(t *testing.T) {
 			t.Parallel()
@@ -89,11 +90,15 @@ func TestRealAgentInTheSandboxInATerminal(t *testing.T) {
 				r.tg.Press(r.tg.User(0), promptFor(t, r.tg, "git ls-remote"), "Deny")
 				r.expect("inside", true, "Denied")
 
+				r.call(says("That was the first turn."))
+				r.agent.Stdout.Await(t, "first turn")
+				_, err := r.terminal.WriteString("again")
+				mustSucceed(t, err)
+				r.pressUntil("\r", func() { r.model.heard.Await(t, `"again"`) })
+				r.Bot("undo", "--list").Expect(0, "before: again")
+
 				if after, _ := os.ReadFile(settings); string(after) != string(before) {
 					t.Errorf("the user's settings are now:\n%s", after)
-				}
-				if kept, _ := filepath.Glob(filepath.Join(r.Home, c.records)); len(kept) == 0 {
-					t.Error("the conversation is not kept")
 				}
 			})
 		})
@@ -110,4 +115,34 @@ func TestRealAgentKeepsItsOwnDenyRuleForACommandThatLeaves(t *testing.T) {
 		r.call(r.shell("git push origin main"))
 		r.told("denied")
 	})
+}
+
+func TestRealAgentResumesInTheNextSandbox(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		agent  realAgent
+		resume func(argv []string) []string
+	}{
+		{realClaude, replacing("go", "more", "--continue")},
+		{realCodex, replacing("go", "resume", "--last", "more")},
+		{realGemini, replacing("go", "more", "--resume", "latest")},
+		{realOpenCode, replacing("go", "--continue", "more")},
+	} {
+		t.Run(c.agent.name, func(t *testing.T) {
+			t.Parallel()
+			onLoopbackOnly(t, func(t *testing.T) {
+				r := prepareAgent(t, c.agent, "")
+				r.inSandbox()
+				next := exec.Command(r.cmd.Path, c.resume(slices.Clone(r.cmd.Args))[1:]...)
+				next.Dir, next.Env, next.SysProcAttr = r.cmd.Dir, r.cmd.Env, r.cmd.SysProcAttr
+				for _, words := range []string{"Remember the walrus.", "Done."} {
+					r.launch()
+					r.call(says(words))
+					r.agent.Expect(0)
+					r.cmd = next
+				}
+				r.model.heard.Await(t, "walrus")
+			})
+		})
+	}
 }
