@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +22,17 @@ func (r *agentRun) inSandbox() {
 	r.cmd.Path = bottest.Binary(r.t)
 	r.cmd.Args = append([]string{r.cmd.Path, "sandbox", "--"}, r.cmd.Args...)
 	r.cmd.Env = append(r.cmd.Env, "APPROVALBOT_CONFIG="+r.ConfigPath, "APPROVALBOT_STATE_DIR="+r.StateDir)
+}
+
+// moveRegistry puts the task's registry on a host of its own, as a real one is, in the test's network namespace.
+func (r *agentRun) moveRegistry() {
+	r.sh("ip route add local 203.0.113.0/24 dev lo")
+	listener, err := net.Listen("tcp", "203.0.113.7:0")
+	mustSucceed(r.t, err)
+	server := &http.Server{Handler: r.model.mux}
+	go func() { _ = server.Serve(listener) }()
+	r.t.Cleanup(func() { server.Close() })
+	r.cmd.Env = append(r.cmd.Env, "npm_config_registry=http://"+listener.Addr().String())
 }
 
 // The agents are in their most cautious modes, in which they would ask about every edit and command.
@@ -40,12 +53,12 @@ func TestRealAgentDoesAWholeTaskInTheSandbox(t *testing.T) {
 			onLoopbackOnly(t, func(t *testing.T) {
 				r := prepareAgent(t, mode.agent, "")
 				r.prepareTask()
+				r.moveRegistry()
 				mode.setUp(r)
 				r.inSandbox()
 				r.launch()
-				// The registry is at the model's address here. A real one would be a second card.
 				cards := r.doWholeTask(false)
-				if len(cards) != 1 || !strings.Contains(cards[0], "git push origin main") {
+				if len(cards) != 2 || !strings.HasPrefix(cards[0], "Connect to") || !strings.Contains(cards[1], "git push origin main") {
 					t.Errorf("the cards were %q", cards)
 				}
 				r.Operator("audit", "export").Expect(0, "sed -i")

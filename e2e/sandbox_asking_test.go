@@ -13,8 +13,10 @@ import (
 	"approvalbot/adapters/adaptertest"
 	"approvalbot/adapters/telegram/telegramtest"
 	"approvalbot/core/approval"
+	"approvalbot/core/chat"
 	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
+	"approvalbot/internal/realtest"
 )
 
 // phone is the approver's Telegram.
@@ -148,7 +150,11 @@ func TestSandboxCanAskButNotDecide(t *testing.T) {
 	p.card("Somebody else's")
 	theirs := b.requests()[0].ID
 
+	b.Write(".gitignore", "data\n")
+	b.Write("data/only-copy", "")
 	s := b.shell(b.sandboxed(commandLoop))
+	s.run("bot check 'rm -rf README.md /tmp/x'", "allow:")
+	s.run("bot check 'rm -rf data'", "ask:")
 	s.run("bot check 'make test && python3 -c 1'", "allow:")
 	s.run("bot check 'git push origin main'", "ask:")
 	s.run("bot check 'make deploy'", "ask:")
@@ -258,4 +264,18 @@ func TestSandboxNetwork(t *testing.T) {
 		b.Operator("freeze").Expect(0)
 		s.run("curl -s a.listed.test:$P", "frozen")
 	})
+}
+
+func TestSandboxIsOfferedByInitWhereItWorks(t *testing.T) {
+	t.Parallel()
+	realtest.Program(t, "bwrap")
+	for path, offered := range map[string]bool{"/usr/bin:/bin": true, "/none": false} {
+		g, tg := freshMachine(t), telegramtest.New(t)
+		g.Env = append(g.Env, "PATH="+path)
+		setup := initTelegram(g, tg, "--yes")
+		tg.Type(tg.User(0), chat.Address{}, setup.Stdout.Await(t, codeLine)[1])
+		if r := setup.Expect(0); strings.Contains(r.Stdout, "bot sandbox -- claude") != offered {
+			t.Errorf("with PATH=%s:\n%s", path, r.Stdout)
+		}
+	}
 }
