@@ -8,10 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"approvalbot/core/approval"
 	"approvalbot/core/mask"
+	"approvalbot/core/policy/shell"
 )
 
 // orNull is text that the protocol writes as null when it is empty.
@@ -147,20 +146,20 @@ func analyse(r *approval.Record) *analysis {
 	if len(r.Command) > longest {
 		return nil
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(r.Command), "")
-	if err != nil {
+	plan := shell.ReadText(r.Command)
+	if gap := plan.Gap(shell.NotUnderstood); gap != nil && gap.Detail != "" || plan.Gap(shell.TooDeep) != nil {
 		return nil
 	}
+	// Simple commands and assignments count. What a wrapper such as env or sh -c starts does not.
+	written := slices.DeleteFunc(plan.Calls, func(c *shell.Call) bool { return c.Parent != nil || c.Role == shell.Names && len(c.Env) == 0 })
 	a := &analysis{Risks: []string{}, Warnings: []orNull{}}
-	var outerEnd syntax.Pos
-	syntax.Walk(file, func(node syntax.Node) bool {
-		if _, ok := node.(*syntax.CallExpr); ok && outerEnd.After(node.Pos()) {
+	for _, c := range written {
+		if slices.ContainsFunc(written, func(outer *shell.Call) bool { return outer.Span.Start < c.Span.Start && c.Span.End <= outer.Span.End }) {
 			a.Nested, a.Risks = a.Nested+1, []string{"command-substitution"}
-		} else if ok {
-			a.Commands, outerEnd = a.Commands+1, node.End()
+		} else {
+			a.Commands++
 		}
-		return true
-	})
+	}
 	if r.Why != "" {
 		a.Warnings = append(a.Warnings, shown(r.Why))
 	}
