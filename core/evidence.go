@@ -10,6 +10,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/policy"
 	"approvalbot/core/policy/arguments"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 )
@@ -43,7 +44,7 @@ func (set *settings) evidenceFor(s *submission, masked *approval.Subject) json.R
 		e.Masked = masked.Command != s.Command || !maps.Equal(masked.Env, s.Env)
 		if e.Masked {
 			// Facts are filed under the command's words, so only those that the masked words lead to are kept.
-			facts = policy.Survey(*e.command(masked), facts)
+			facts = host.Survey(*e.command(masked), facts)
 		} else {
 			e.Argv = s.query.Command.Argv
 		}
@@ -55,7 +56,7 @@ func (set *settings) evidenceFor(s *submission, masked *approval.Subject) json.R
 		}
 		e.Facts, e.Call, e.Masked = &facts, &call, !slices.Equal(call.Paths, s.query.Call.Paths)
 		if e.Masked {
-			facts = policy.SurveyTool(call, facts)
+			facts = host.SurveyTool(call, facts)
 		}
 		if s.arguments != nil {
 			shown := set.maskedArguments(s.query.Call, s.arguments)

@@ -12,6 +12,7 @@ import (
 	"approvalbot/core/auth"
 	"approvalbot/core/config"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
 )
@@ -48,7 +49,7 @@ func allows(t *testing.T, router *Router, text string) bool {
 	t.Helper()
 	rules, err := policy.Compile(policy.Setup{})
 	must(t, err)
-	query := policy.Query{Command: &policy.Command{Text: text, Cwd: "/"}, Facts: policy.OS{}, Asker: policy.Asker{Now: time.Now(), Grants: &router.stored.index}}
+	query := policy.Query{Command: &policy.Command{Text: text, Cwd: "/"}, Facts: host.OS{}, Asker: policy.Asker{Now: time.Now(), Grants: &router.stored.index}}
 	return rules.Judge(query).Outcome == policy.Allow
 }
 

@@ -9,7 +9,7 @@ import (
 	"approvalbot/core/chat/outbox"
 	"approvalbot/core/chat/route"
 	"approvalbot/core/fault"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/setting"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 )
@@ -86,7 +86,7 @@ func (r *Router) settledAtOnce(ctx context.Context, tx *store.Tx, d *draft) (*en
 			return nil, err
 		}
 		// With no session, reason or preset for agents, it is more likely a person trying again than a model.
-		if denial != nil && (a.Session != "" || denial.Comment() != "" || d.ToolsFor(a.Agent).Exec.Preset == policy.PresetCoding) {
+		if denial != nil && (a.Session != "" || denial.Comment() != "" || d.ToolsFor(a.Agent).Exec.Preset == setting.PresetCoding) {
 			return &ending{decision: approval.Deny, cause: approval.Repeated, by: denial.ResolvedBy, comment: denial.Comment()}, nil
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
@@ -273,7 +274,7 @@ func TestConsoleGrantsRulesHistoryAndFreeze(t *testing.T) {
 		command := policy.Command{Text: "git diff --quiet && git push origin main", Cwd: "/srv", Launcher: policy.ByAgent}
 		id := consolePost[wire.Ruling](t, g, "/v1/exec", wire.Exec{
 			Caller:  wire.Caller{Agent: "claude", Host: "laptop", Session: "release"},
-			Command: command, Facts: policy.Survey(command, policy.NewOS(func(name string) string { return map[string]string{"PATH": "/usr/bin:/bin"}[name] })),
+			Command: command, Facts: host.Survey(command, host.New(func(name string) string { return map[string]string{"PATH": "/usr/bin:/bin"}[name] })),
 		}).Approval.ID
 		consolePost[approval.Record](t, g, "/v1/approvals", approval.Subject{
 			Kind: approval.Plugin, Agent: "codex", Host: "build-1", Project: "/srv/shop", Title: "Edit deploy/production.yaml", Severity: approval.Critical,

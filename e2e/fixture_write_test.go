@@ -23,6 +23,7 @@ import (
 	"approvalbot/core/chat"
 	"approvalbot/core/client"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
@@ -52,8 +53,8 @@ func writeStoreFixture(t *testing.T, dir string) {
 	command := func(text string) approval.Subject { return approval.Subject{Kind: approval.Exec, Command: text} }
 	gated := func(text string) *client.Ticket {
 		c := policy.Command{Text: text, Cwd: "/"}
-		host := policy.NewOS(func(name string) string { return map[string]string{"PATH": "/usr/bin"}[name] })
-		ticket, err := g.Admin.Exec(ctx, wire.Exec{Caller: caller, Command: c, Facts: policy.Survey(c, host)})
+		machine := host.New(func(name string) string { return map[string]string{"PATH": "/usr/bin"}[name] })
+		ticket, err := g.Admin.Exec(ctx, wire.Exec{Caller: caller, Command: c, Facts: host.Survey(c, machine)})
 		mustSucceed(t, err)
 		return ticket
 	}

@@ -12,6 +12,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
 )
@@ -52,8 +53,8 @@ func TestManyCallsOfTheLargestSizeFitInBoundedMemory(t *testing.T) {
 	t.Parallel()
 	g := bottest.Start(t, `tools: {exec: {preset: "coding"}}`)
 	command := policy.Command{Text: strings.Repeat("ls;", 80_000), Cwd: g.Work, Launcher: policy.ByAgent}
-	host := policy.NewOS(func(name string) string { return map[string]string{"PATH": "/usr/bin:/bin"}[name] })
-	call := wire.Exec{Command: command, Facts: policy.Survey(command, host)}
+	machine := host.New(func(name string) string { return map[string]string{"PATH": "/usr/bin:/bin"}[name] })
+	call := wire.Exec{Command: command, Facts: host.Survey(command, machine)}
 	// Memory peaks while the most calls are queued, so the test withdraws them once a few have been answered.
 	const sent, awaited = 64, 4
 	ctx, withdraw := context.WithCancel(t.Context())

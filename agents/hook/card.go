@@ -10,6 +10,7 @@ import (
 
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/preset"
 )
 
@@ -57,7 +58,7 @@ func (t tool) detail(c toolCall, paths, protected []string) (string, error) {
 	}
 	args := c.args
 	credential := slices.IndexFunc(paths, func(path string) bool {
-		return preset.Credential(path) || preset.Credential(resolve(below(c.cwd, path)))
+		return preset.Credential(path) || preset.Credential(host.RealPath(below(c.cwd, path)))
 	})
 	if credential >= 0 && t.patch == "" {
 		args, change = args.withoutContent(), mask.Values(paths[credential], change)

@@ -17,6 +17,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
+	"approvalbot/core/policy/host"
 )
 
 // codexDaemon is a connection to the app server behind Codex's terminals.
@@ -61,7 +62,7 @@ func (h *handler) dialCodex(ctx context.Context) (*codexDaemon, error) {
 	ctx, cancel := context.WithTimeout(ctx, codexTimeout)
 	defer cancel()
 	// The link's target has a path that is short enough for a socket.
-	socket := resolve(filepath.Join(h.codexFolder(), "app-server-control", "app-server-control.sock"))
+	socket := host.RealPath(filepath.Join(h.codexFolder(), "app-server-control", "app-server-control.sock"))
 	transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", socket)
 	}}

@@ -13,6 +13,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
 
@@ -152,7 +153,7 @@ func (h *handler) submit(ctx context.Context, act action, asking asking) (reques
 	command := *act.command
 	ticket, err := h.Gateway.Exec(ctx, wire.Exec{
 		Caller: h.Caller, Options: h.Options, Asking: asking.Asking, DeferAsk: asking.deferAsk,
-		Command: command, Facts: policy.Survey(command, h.Host),
+		Command: command, Facts: host.Survey(command, h.Host),
 	})
 	if err != nil {
 		return request{}, err

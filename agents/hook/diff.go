@@ -13,6 +13,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"approvalbot/core/mask"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/preset"
 	"approvalbot/core/wire"
 )
@@ -114,8 +115,8 @@ func presentText(path, cwd string, protected []string) (text, label string) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", os.DevNull
 	}
-	private := !within(cwd, path) || preset.Credential(path) || preset.Credential(resolve(path)) ||
-		strings.Contains(resolve(path), "/.git/") || slices.ContainsFunc(protected, func(p string) bool { return within(p, path) })
+	private := !within(cwd, path) || preset.Credential(path) || preset.Credential(host.RealPath(path)) ||
+		strings.Contains(host.RealPath(path), "/.git/") || slices.ContainsFunc(protected, func(p string) bool { return within(p, path) })
 	if private || err != nil || !info.Mode().IsRegular() || info.Size() > maxShown {
 		return "", withheld
 	}

@@ -14,6 +14,8 @@ import (
 
 	"approvalbot/agents/toolpath"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
+	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/shell"
 )
 
@@ -86,19 +88,9 @@ func below(dir, path string) string {
 	return strings.TrimSuffix(dir, "/") + "/" + path
 }
 
-func resolve(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
-
+// within is pathname.Within once the links in both paths have been followed.
 func within(dir, path string) bool {
-	if dir == path {
-		return true
-	}
-	relative, err := filepath.Rel(resolve(dir), resolve(path))
-	return err == nil && filepath.IsLocal(relative)
+	return dir == path || pathname.Within(host.RealPath(path), host.RealPath(dir))
 }
 
 // globNames turns a glob into the names that it spells out, so that policy sees

@@ -6,12 +6,13 @@ import (
 	"path/filepath"
 	"strings"
 
+	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/lookup"
 )
 
 // project returns the repository that the agent works in, as policy sees it.
 func (h *handler) project() lookup.Project {
-	return lookup.New(h.Host).Project(resolve(cmp.Or(h.Project, h.event.Cwd)))
+	return lookup.New(h.Host).Project(host.RealPath(cmp.Or(h.Project, h.event.Cwd)))
 }
 
 // branch returns the branch that is checked out in a project, or "". Starting git would double the cost of a hook call.

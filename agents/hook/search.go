@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 )
 
 // searchOptions gives the options with which ripgrep opens at least the files that a content search does.
@@ -74,7 +75,7 @@ func (g Gate) exposure(cwd string, search []policy.Arg) (string, error) {
 	if len(search) == 0 {
 		return "", nil
 	}
-	refusal, err := g.Host.Confine(policy.Reading{Root: "/", Dir: resolve(cwd), Program: "rg", Args: search})
+	refusal, err := g.Host.Confine(policy.Reading{Root: "/", Dir: host.RealPath(cwd), Program: "rg", Args: search})
 	if refusal == nil {
 		return "", err
 	}

@@ -18,6 +18,7 @@ import (
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
 
@@ -36,12 +37,12 @@ type Job struct {
 }
 
 // Submit puts a command to policy, which may ask a person.
-func Submit(ctx context.Context, gateway *client.Client, host policy.Host, request wire.Exec) (*Job, error) {
+func Submit(ctx context.Context, gateway *client.Client, machine policy.Host, request wire.Exec) (*Job, error) {
 	request.Command.Launcher = policy.ByBot
 	if err := request.Command.Validate(); err != nil {
 		return nil, fault.New(fault.Invalid, "%v", err)
 	}
-	request.Facts = policy.Survey(request.Command, host)
+	request.Facts = host.Survey(request.Command, machine)
 	ticket, err := gateway.Exec(ctx, request)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 
 	"approvalbot/core/client"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/wire"
 )
@@ -14,19 +15,19 @@ import (
 // Tool is a tool call that was put to the gateway. Make it only after Await has returned nil.
 type Tool struct {
 	*client.Ticket
-	host  policy.Host
-	call  policy.ToolCall
-	links map[string]string
+	machine policy.Host
+	call    policy.ToolCall
+	links   map[string]string
 }
 
 // SubmitTool puts a tool call to policy, which may ask a person.
-func SubmitTool(ctx context.Context, gateway *client.Client, host policy.Host, request wire.Tool) (*Tool, error) {
-	request.Facts = policy.SurveyTool(request.Call, host)
+func SubmitTool(ctx context.Context, gateway *client.Client, machine policy.Host, request wire.Tool) (*Tool, error) {
+	request.Facts = host.SurveyTool(request.Call, machine)
 	ticket, err := gateway.Tool(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	return &Tool{ticket, host, request.Call, links(request.Facts)}, nil
+	return &Tool{ticket, machine, request.Call, links(request.Facts)}, nil
 }
 
 // Await is Ticket.Await that also refuses a call whose paths no longer lead where they did when it was asked about.
@@ -34,7 +35,7 @@ func (t *Tool) Await(ctx context.Context) error {
 	if err := t.Ticket.Await(ctx); err != nil || t.Approval == nil {
 		return err
 	}
-	if !maps.Equal(t.links, links(policy.SurveyTool(t.call, t.host))) {
+	if !maps.Equal(t.links, links(host.SurveyTool(t.call, t.machine))) {
 		return errors.New("a link on the way to the file changed while the request waited; ask again")
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 )
 
 const (
@@ -51,7 +52,7 @@ func recheck(b *policy.Binding, environ []string) (policy.Launch, error) {
 	if b == nil {
 		return policy.Launch{}, errors.New("the verdict binds no command, so nothing was run")
 	}
-	return b.Recheck(policy.NewOS(func(name string) string {
+	return b.Recheck(host.New(func(name string) string {
 		for _, pair := range slices.Backward(environ) {
 			if value, ok := strings.CutPrefix(pair, name+"="); ok {
 				return value

@@ -13,6 +13,8 @@ import (
 
 	"approvalbot/agents/runner"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
+	"approvalbot/core/policy/setting"
 )
 
 // These tests do not run in parallel: a script cannot be started while a fork elsewhere holds it open for writing.
@@ -46,10 +48,10 @@ func (s *site) script(dir, name, body string) {
 
 func (s *site) bind(cmd policy.Command) *policy.Binding {
 	s.t.Helper()
-	rules, err := policy.Compile(policy.Setup{Exec: policy.ExecConfig{UnboundRuntime: policy.UnboundAsk}})
+	rules, err := policy.Compile(policy.Setup{Exec: setting.ExecConfig{UnboundRuntime: setting.UnboundAsk}})
 	s.must(err)
 	cmd.Cwd = s.dir
-	v := rules.Judge(policy.Query{Command: &cmd, Facts: policy.OS{Machine: policy.Machine{Path: s.bin + ":/usr/bin:/bin"}}})
+	v := rules.Judge(policy.Query{Command: &cmd, Facts: host.OS{Machine: policy.Machine{Path: s.bin + ":/usr/bin:/bin"}}})
 	if v.Binding == nil {
 		s.t.Fatal(v.Reason)
 	}

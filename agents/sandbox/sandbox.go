@@ -16,7 +16,7 @@ import (
 
 	"approvalbot/core/client"
 	"approvalbot/core/config"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
 
@@ -45,7 +45,7 @@ type Options struct {
 	TokenNamesAgent bool
 
 	// Host describes this machine for a command that leaves, and ExitStatus gives the status of one that is refused.
-	Host       func() policy.OS
+	Host       func() host.OS
 	ExitStatus func(error) int
 
 	Stdin, Stdout, Stderr *os.File

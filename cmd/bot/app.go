@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/client"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/internal/paths"
 )
 
@@ -46,7 +46,7 @@ func (a *app) operator() (*client.Client, error) {
 }
 
 // host describes this machine to policy, with the bot's own files protected.
-func (a *app) host() policy.OS { return policy.NewOS(os.Getenv, a.ownFiles()...) }
+func (a *app) host() host.OS { return host.New(os.Getenv, a.ownFiles()...) }
 
 // ownFiles returns where the bot's config and state belong.
 func (a *app) ownFiles() (protected []string) {

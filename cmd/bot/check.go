@@ -18,6 +18,7 @@ import (
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
 
@@ -112,9 +113,9 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 	if err != nil {
 		return err
 	}
-	host := c.app.host()
+	machine := c.app.host()
 	c.judge = func(ctx context.Context, command policy.Command) (policy.Verdict, error) {
-		return gateway.Check(ctx, wire.Exec{Caller: c.caller, Asking: c.asking, Command: command, Facts: policy.Survey(command, host)})
+		return gateway.Check(ctx, wire.Exec{Caller: c.caller, Asking: c.asking, Command: command, Facts: host.Survey(command, machine)})
 	}
 	_, err = gateway.SecretEnv(ctx, c.caller, cwd)
 	if !client.Unreachable(err) {
@@ -138,7 +139,7 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 	}
 	fmt.Fprintf(c.notices, "bot: no gateway answered, so this uses the config alone (%s), without stored entries or grants\n", mask.Line(cmp.Or(cfg.Path, "the defaults")))
 	c.judge = func(_ context.Context, command policy.Command) (policy.Verdict, error) {
-		return rules.Judge(policy.Query{Command: &command, Facts: host, Asking: c.asking}), nil
+		return rules.Judge(policy.Query{Command: &command, Facts: machine, Asking: c.asking}), nil
 	}
 	return nil
 }

@@ -18,12 +18,12 @@ func approvalPath(id approval.ID) string { return "/v1/approvals/" + url.PathEsc
 
 // Get returns a request by its id or a unique prefix, once it has ended or wait has passed.
 func (c *Client) Get(ctx context.Context, id approval.ID, wait time.Duration) (*approval.Record, error) {
-	return do[*approval.Record](ctx, c, call{method: http.MethodGet, path: approvalPath(id) + "?wait=" + url.QueryEscape(wait.String()), wait: wait})
+	return do[*approval.Record](ctx, c, apiCall{method: http.MethodGet, path: approvalPath(id) + "?wait=" + url.QueryEscape(wait.String()), wait: wait})
 }
 
 // GetRun is Get, but for an allowed request it waits for the run's result too.
 func (c *Client) GetRun(ctx context.Context, id approval.ID, wait time.Duration) (*approval.Record, error) {
-	return do[*approval.Record](ctx, c, call{method: http.MethodGet, path: approvalPath(id) + "?until=result&wait=" + url.QueryEscape(wait.String()), wait: wait})
+	return do[*approval.Record](ctx, c, apiCall{method: http.MethodGet, path: approvalPath(id) + "?until=result&wait=" + url.QueryEscape(wait.String()), wait: wait})
 }
 
 // List returns one page of requests.
@@ -50,7 +50,7 @@ func listPage[T any](ctx context.Context, c *Client, path string, q wire.Query) 
 	if !q.Since.IsZero() {
 		values.Set("since", q.Since.Format(time.RFC3339Nano))
 	}
-	return do[wire.Page[T]](ctx, c, call{method: http.MethodGet, path: path + "?" + values.Encode()})
+	return do[wire.Page[T]](ctx, c, apiCall{method: http.MethodGet, path: path + "?" + values.Encode()})
 }
 
 func listAll[T any](ctx context.Context, c *Client, path string, q wire.Query) iter.Seq2[T, error] {
@@ -77,23 +77,23 @@ func listAll[T any](ctx context.Context, c *Client, path string, q wire.Query) i
 
 // Decide answers a request. After an *UnreachableError, read the record to learn who won.
 func (c *Client) Decide(ctx context.Context, id approval.ID, answer wire.Answer) (wire.Outcome, error) {
-	return do[wire.Outcome](ctx, c, call{method: http.MethodPost, path: approvalPath(id) + "/decision", body: answer})
+	return do[wire.Outcome](ctx, c, apiCall{method: http.MethodPost, path: approvalPath(id) + "/decision", body: answer})
 }
 
 // DenyAll denies every waiting request that this token may answer.
 func (c *Client) DenyAll(ctx context.Context, all wire.DenyAll) (wire.Denied, error) {
-	return do[wire.Denied](ctx, c, call{method: http.MethodPost, path: "/v1/approvals/deny", body: all})
+	return do[wire.Denied](ctx, c, apiCall{method: http.MethodPost, path: "/v1/approvals/deny", body: all})
 }
 
 // Cancel withdraws a request.
 func (c *Client) Cancel(ctx context.Context, id approval.ID, cause approval.Cause) (wire.Outcome, error) {
-	return do[wire.Outcome](ctx, c, call{method: http.MethodPost, path: approvalPath(id) + "/cancel", body: wire.Cancel{Cause: cause}})
+	return do[wire.Outcome](ctx, c, apiCall{method: http.MethodPost, path: approvalPath(id) + "/cancel", body: wire.Cancel{Cause: cause}})
 }
 
 // Report tells the gateway how an allowed run is going, and outlasts a restart.
 func (c *Client) Report(ctx context.Context, id approval.ID, progress wire.Progress) error {
 	_, err := Persist(ctx, time.Now().Add(restartPatience), func() (wire.Outcome, error) {
-		return do[wire.Outcome](ctx, c, call{method: http.MethodPost, path: approvalPath(id) + "/result", body: progress})
+		return do[wire.Outcome](ctx, c, apiCall{method: http.MethodPost, path: approvalPath(id) + "/result", body: progress})
 	})
 	return err
 }
@@ -101,7 +101,7 @@ func (c *Client) Report(ctx context.Context, id approval.ID, progress wire.Progr
 // Check returns policy's verdict, asking nobody and storing nothing.
 func (c *Client) Check(ctx context.Context, exec wire.Exec) (exchange.Verdict, error) {
 	exec.DryRun = true
-	ruling, err := do[wire.Ruling](ctx, c, call{method: http.MethodPost, path: "/v1/exec", body: exec})
+	ruling, err := do[wire.Ruling](ctx, c, apiCall{method: http.MethodPost, path: "/v1/exec", body: exec})
 	return ruling.Verdict, err
 }
 
@@ -111,47 +111,47 @@ func (c *Client) FollowUps(ctx context.Context, q wire.FollowUpQuery) ([]*approv
 		"agentId": {string(q.Agent)}, "sessionKey": {string(q.Session)},
 		"cursor": {strconv.FormatInt(q.After, 10)}, "wait": {q.Wait.String()},
 	}
-	page, err := do[wire.Page[*approval.FollowUp]](ctx, c, call{method: http.MethodGet, path: "/v1/followups?" + values.Encode(), wait: q.Wait})
+	page, err := do[wire.Page[*approval.FollowUp]](ctx, c, apiCall{method: http.MethodGet, path: "/v1/followups?" + values.Encode(), wait: q.Wait})
 	return page.Items, err
 }
 
 // Status returns the gateway's health.
 func (c *Client) Status(ctx context.Context) (wire.Status, error) {
-	return do[wire.Status](ctx, c, call{method: http.MethodGet, path: "/v1/status"})
+	return do[wire.Status](ctx, c, apiCall{method: http.MethodGet, path: "/v1/status"})
 }
 
 // Grants returns the stored grants and allowlist entries that have not expired.
 func (c *Client) Grants(ctx context.Context) ([]approval.Grant, error) {
-	page, err := do[wire.Page[approval.Grant]](ctx, c, call{method: http.MethodGet, path: "/v1/grants"})
+	page, err := do[wire.Page[approval.Grant]](ctx, c, apiCall{method: http.MethodGet, path: "/v1/grants"})
 	return page.Items, err
 }
 
 // AddGrant stores a grant, or returns the equal one that is already there.
 func (c *Client) AddGrant(ctx context.Context, grant approval.Grant) (approval.Grant, error) {
-	return do[approval.Grant](ctx, c, call{method: http.MethodPost, path: "/v1/grants", body: grant})
+	return do[approval.Grant](ctx, c, apiCall{method: http.MethodPost, path: "/v1/grants", body: grant})
 }
 
 // RevokeGrant removes a grant and returns it.
 func (c *Client) RevokeGrant(ctx context.Context, id approval.GrantID) (approval.Grant, error) {
-	return do[approval.Grant](ctx, c, call{method: http.MethodDelete, path: "/v1/grants/" + url.PathEscape(string(id))})
+	return do[approval.Grant](ctx, c, apiCall{method: http.MethodDelete, path: "/v1/grants/" + url.PathEscape(string(id))})
 }
 
 // Policy returns the stored approvals document.
 func (c *Client) Policy(ctx context.Context) (wire.Policy, error) {
-	return do[wire.Policy](ctx, c, call{method: http.MethodGet, path: "/v1/policy"})
+	return do[wire.Policy](ctx, c, apiCall{method: http.MethodGet, path: "/v1/policy"})
 }
 
 // SetPolicy replaces the document whose hash p names.
 func (c *Client) SetPolicy(ctx context.Context, p wire.Policy) (wire.Policy, error) {
-	return do[wire.Policy](ctx, c, call{method: http.MethodPut, path: "/v1/policy", body: p})
+	return do[wire.Policy](ctx, c, apiCall{method: http.MethodPut, path: "/v1/policy", body: p})
 }
 
 // Freeze stops everything from being allowed until Unfreeze.
 func (c *Client) Freeze(ctx context.Context, reason string) (wire.Status, error) {
-	return do[wire.Status](ctx, c, call{method: http.MethodPut, path: "/v1/freeze", body: wire.Freeze{Reason: reason}})
+	return do[wire.Status](ctx, c, apiCall{method: http.MethodPut, path: "/v1/freeze", body: wire.Freeze{Reason: reason}})
 }
 
 // Unfreeze lifts a freeze.
 func (c *Client) Unfreeze(ctx context.Context) (wire.Status, error) {
-	return do[wire.Status](ctx, c, call{method: http.MethodDelete, path: "/v1/freeze"})
+	return do[wire.Status](ctx, c, apiCall{method: http.MethodDelete, path: "/v1/freeze"})
 }

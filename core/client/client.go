@@ -170,8 +170,8 @@ func Unreachable(err error) bool {
 // answerWithin is how long the gateway may take beyond what it was asked to wait.
 const answerWithin = 15 * time.Second
 
-// call is one request to the API.
-type call struct {
+// apiCall is one request to the API.
+type apiCall struct {
 	method, path string
 	body         any
 	// key makes a repeat of the call harmless.
@@ -179,7 +179,7 @@ type call struct {
 	wait time.Duration
 }
 
-func do[T any](ctx context.Context, c *Client, call call) (answer T, err error) {
+func do[T any](ctx context.Context, c *Client, call apiCall) (answer T, err error) {
 	bounded, cancel := context.WithTimeout(ctx, call.wait+answerWithin)
 	defer cancel()
 	body, err := c.open(bounded, call)
@@ -203,7 +203,7 @@ func do[T any](ctx context.Context, c *Client, call call) (answer T, err error) 
 }
 
 // open makes the call and returns the body of a successful answer.
-func (c *Client) open(ctx context.Context, call call) (io.ReadCloser, error) {
+func (c *Client) open(ctx context.Context, call apiCall) (io.ReadCloser, error) {
 	var body bytes.Buffer
 	if call.body != nil {
 		encoder := json.NewEncoder(&body)

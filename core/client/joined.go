@@ -67,7 +67,7 @@ func Join(ctx context.Context, stateDir, address string, allowHTTP bool, join wi
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	issued, err := do[wire.NewToken](ctx, c, call{method: http.MethodPost, path: wire.JoinPath, body: join})
+	issued, err := do[wire.NewToken](ctx, c, apiCall{method: http.MethodPost, path: wire.JoinPath, body: join})
 	if err != nil {
 		return Joined{}, err
 	}

@@ -19,7 +19,7 @@ type Relayed struct {
 
 // Relay makes a call that the caller has checked, and returns the answer as it came.
 func (c *Client) Relay(ctx context.Context, r Relayed) (json.RawMessage, error) {
-	request := call{method: r.Method, path: r.Path, key: r.Key, wait: r.Wait}
+	request := apiCall{method: r.Method, path: r.Path, key: r.Key, wait: r.Wait}
 	if r.Body != nil {
 		request.body = r.Body
 	}

@@ -26,6 +26,6 @@ func Millis(d approval.Duration) int64 {
 // SecretEnv is Ruling.SecretEnv, for a requester that launches a program before it has anything to ask.
 func (c *Client) SecretEnv(ctx context.Context, caller wire.Caller, cwd string) ([]string, error) {
 	probe := wire.Exec{Caller: caller, Command: exchange.Command{Argv: []string{"true"}, Cwd: cwd}, DryRun: true}
-	ruling, err := do[wire.Ruling](ctx, c, call{method: http.MethodPost, path: "/v1/exec", body: probe})
+	ruling, err := do[wire.Ruling](ctx, c, apiCall{method: http.MethodPost, path: "/v1/exec", body: probe})
 	return ruling.SecretEnv, err
 }

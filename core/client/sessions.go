@@ -27,12 +27,12 @@ func pageValues(p wire.Paging) url.Values {
 
 // Tell reports what happened in a session.
 func (c *Client) Tell(ctx context.Context, event wire.SessionEvent) (wire.SessionStatus, error) {
-	return do[wire.SessionStatus](ctx, c, call{method: http.MethodPost, path: "/v1/sessions/events", body: event})
+	return do[wire.SessionStatus](ctx, c, apiCall{method: http.MethodPost, path: "/v1/sessions/events", body: event})
 }
 
 // Sessions returns one page of sessions, the most recently active first.
 func (c *Client) Sessions(ctx context.Context, p wire.Paging) (wire.Page[*approval.Session], error) {
-	return do[wire.Page[*approval.Session]](ctx, c, call{method: http.MethodGet, path: "/v1/sessions?" + pageValues(p).Encode()})
+	return do[wire.Page[*approval.Session]](ctx, c, apiCall{method: http.MethodGet, path: "/v1/sessions?" + pageValues(p).Encode()})
 }
 
 // AllSessions yields the sessions on every page.
@@ -42,17 +42,17 @@ func (c *Client) AllSessions(ctx context.Context) iter.Seq2[*approval.Session, e
 
 // Session returns a session and what it ran unasked.
 func (c *Client) Session(ctx context.Context, id approval.SessionID) (wire.SessionDetail, error) {
-	return do[wire.SessionDetail](ctx, c, call{method: http.MethodGet, path: sessionPath(id)})
+	return do[wire.SessionDetail](ctx, c, apiCall{method: http.MethodGet, path: sessionPath(id)})
 }
 
 // StopSession has a session's calls refused until ResumeSession or its person's next prompt.
 func (c *Client) StopSession(ctx context.Context, id approval.SessionID) (*approval.Session, error) {
-	return do[*approval.Session](ctx, c, call{method: http.MethodPut, path: sessionPath(id) + "/stop"})
+	return do[*approval.Session](ctx, c, apiCall{method: http.MethodPut, path: sessionPath(id) + "/stop"})
 }
 
 // ResumeSession lifts a stop.
 func (c *Client) ResumeSession(ctx context.Context, id approval.SessionID) (*approval.Session, error) {
-	return do[*approval.Session](ctx, c, call{method: http.MethodDelete, path: sessionPath(id) + "/stop"})
+	return do[*approval.Session](ctx, c, apiCall{method: http.MethodDelete, path: sessionPath(id) + "/stop"})
 }
 
 // Inquire puts a question, a plan or the end of a turn to a person. AwaitReply waits for the reply.
@@ -62,7 +62,7 @@ func (c *Client) Inquire(ctx context.Context, question wire.Question) (*approval
 
 // GetQuestion returns a question once it is no longer open or wait has passed.
 func (c *Client) GetQuestion(ctx context.Context, id approval.QuestionID, wait time.Duration) (*approval.Question, error) {
-	return do[*approval.Question](ctx, c, call{method: http.MethodGet, path: questionPath(id) + "?wait=" + url.QueryEscape(wait.String()), wait: wait})
+	return do[*approval.Question](ctx, c, apiCall{method: http.MethodGet, path: questionPath(id) + "?wait=" + url.QueryEscape(wait.String()), wait: wait})
 }
 
 // Questions returns one page of questions.
@@ -72,7 +72,7 @@ func (c *Client) Questions(ctx context.Context, q wire.QuestionQuery) (wire.Page
 	if q.Open {
 		values.Set("status", string(approval.QuestionOpen))
 	}
-	return do[wire.Page[*approval.Question]](ctx, c, call{method: http.MethodGet, path: "/v1/questions?" + values.Encode()})
+	return do[wire.Page[*approval.Question]](ctx, c, apiCall{method: http.MethodGet, path: "/v1/questions?" + values.Encode()})
 }
 
 // OpenQuestions yields every question that is open.
@@ -82,7 +82,7 @@ func (c *Client) OpenQuestions(ctx context.Context) iter.Seq2[*approval.Question
 
 // Reply answers a question. The first reply wins, and a later one is not applied.
 func (c *Client) Reply(ctx context.Context, id approval.QuestionID, reply wire.Reply) (wire.QuestionOutcome, error) {
-	return do[wire.QuestionOutcome](ctx, c, call{method: http.MethodPost, path: questionPath(id) + "/reply", body: reply})
+	return do[wire.QuestionOutcome](ctx, c, apiCall{method: http.MethodPost, path: questionPath(id) + "/reply", body: reply})
 }
 
 // AwaitReply returns the question once it has a Reply. It waits through restarts
@@ -105,7 +105,7 @@ func (c *Client) AwaitReply(ctx context.Context, q *approval.Question) (*approva
 		q = latest
 	}
 	if q.Kind == approval.KindTurn && q.Status == approval.QuestionAnswered {
-		collect := call{method: http.MethodPost, path: questionPath(q.ID) + "/collect", key: rand.Text()}
+		collect := apiCall{method: http.MethodPost, path: questionPath(q.ID) + "/collect", key: rand.Text()}
 		outcome, err := Persist(ctx, time.Now().Add(restartPatience), func() (wire.QuestionOutcome, error) {
 			return do[wire.QuestionOutcome](ctx, c, collect)
 		})

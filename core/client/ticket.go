@@ -71,7 +71,7 @@ func (c *Client) ticket(ruling wire.Ruling, err error) (*Ticket, error) {
 
 // submit fails at once if no connection can be made, and repeats a call whose answer was lost.
 func submit[T any](ctx context.Context, c *Client, path string, body any) (T, error) {
-	request := call{method: http.MethodPost, path: path, body: body, key: rand.Text()}
+	request := apiCall{method: http.MethodPost, path: path, body: body, key: rand.Text()}
 	// A call that is cut short could leave a card that nobody can withdraw, so it gets a moment to finish.
 	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -157,7 +157,7 @@ func (c *Client) withdraw(ended context.Context, path string) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ended), withdrawPatience)
 	defer cancel()
-	_, err := do[struct{}](ctx, c, call{method: http.MethodPost, path: path + "/cancel", body: wire.Cancel{Cause: cause}})
+	_, err := do[struct{}](ctx, c, apiCall{method: http.MethodPost, path: path + "/cancel", body: wire.Cancel{Cause: cause}})
 	return err
 }
 
@@ -168,7 +168,7 @@ func (t *Ticket) redeem(ctx context.Context) error {
 	}
 	deadline := time.Now().Add(max(restartPatience, time.Until(t.Approval.ExpiresAt)))
 	outcome, err := Persist(ctx, deadline, func() (wire.Outcome, error) {
-		return do[wire.Outcome](ctx, t.client, call{method: http.MethodPost, path: approvalPath(t.Approval.ID) + "/redeem", body: redeem, key: t.claim})
+		return do[wire.Outcome](ctx, t.client, apiCall{method: http.MethodPost, path: approvalPath(t.Approval.ID) + "/redeem", body: redeem, key: t.claim})
 	})
 	if err != nil {
 		return err

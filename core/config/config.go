@@ -6,7 +6,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/setting"
 )
 
 // Config is a loaded config file, with defaults filled in and ids made canonical.
@@ -142,7 +142,7 @@ type Rule struct {
 		// Command matches a command, any one part of it, or a plugin request's tool or title.
 		Command *regexp.Regexp `json:"command"`
 		// Dirs match the project.
-		Dirs []policy.Glob `json:"dirs,omitempty"`
+		Dirs []setting.Glob `json:"dirs,omitempty"`
 	} `json:"match"`
 	// Approvers are people, groups or "requester". They alone are asked and may answer.
 	Approvers    []approval.Person `json:"approvers,omitempty"`

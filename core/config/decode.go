@@ -13,7 +13,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 	"approvalbot/core/config/json5"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/setting"
 )
 
 // Decode implements chat.Config. What the file leaves out keeps its value.
@@ -84,7 +84,7 @@ func (n node) text(target encoding.TextUnmarshaler) error {
 		if n.value.Kind == json5.Number && n.value.Text != "0" {
 			return n.errorf(`a length of time needs a unit; write it like "90s", "30m", "8h" or "7d"`)
 		}
-	case *regexp.Regexp, *policy.Regexp:
+	case *regexp.Regexp, *setting.Regexp:
 		if strings.Contains(n.value.Text, "\b") {
 			return n.errorf(`\b in a string is a backspace; write \\b for the edge of a word`)
 		}

@@ -4,13 +4,13 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/setting"
 )
 
 // Tools is the policy for commands and for an agent's other tools.
 type Tools struct {
-	Exec   policy.ExecConfig   `json:"exec"`
-	Plugin policy.PluginConfig `json:"plugin"`
+	Exec   setting.ExecConfig   `json:"exec"`
+	Plugin setting.PluginConfig `json:"plugin"`
 }
 
 // Skills says where the skills are that autoAllowSkills reads. Dirs are absolute once loaded.
@@ -63,7 +63,7 @@ func (l *loader) checkTools(root node) error {
 }
 
 // checkExec gives the first of policy's complaints, which read "key: problem", its line.
-func checkExec(exec policy.ExecConfig, n node) error {
+func checkExec(exec setting.ExecConfig, n node) error {
 	err := exec.Validate()
 	if err == nil {
 		return nil

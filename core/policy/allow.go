@@ -123,9 +123,9 @@ func (j *judgement) refuseRedirect(c *shell.Call, r shell.Redirect) string {
 	target, known := r.Target.Value()
 	discards := r.Flow == shell.ToStream || r.Flow == shell.ToFile && known && target == "/dev/null"
 	switch {
-	case r.Constant, r.Flow == shell.FromFile && exec.Preset == PresetCoding && j.OnlyReadsInput(c, r) == nil:
+	case r.Constant, r.Flow == shell.FromFile && exec.Preset == setting.PresetCoding && j.OnlyReadsInput(c, r) == nil:
 		return ""
-	case discards && (exec.Preset == PresetCoding || len(exec.WritableDirs) > 0):
+	case discards && (exec.Preset == setting.PresetCoding || len(exec.WritableDirs) > 0):
 		return ""
 	case r.Flow != shell.ToFile || len(exec.WritableDirs) == 0:
 		return " is not allowed without asking"
@@ -172,7 +172,7 @@ func (j *judgement) allows(c *shell.Call) bool {
 		return j.passed("tools.exec.safeBins")
 	case *j.modes.AutoAllowSkills && c.Program.OnPath && slices.Contains(j.rules.skillBins, c.Program.Name):
 		return j.passed("tools.exec.autoAllowSkills")
-	case !c.LeavesFiles && (j.presetAllows(c) || j.rules.exec.Preset == PresetCoding && j.Harmless(c)):
+	case !c.LeavesFiles && (j.presetAllows(c) || j.rules.exec.Preset == setting.PresetCoding && j.Harmless(c)):
 		return j.passed("tools.exec.preset")
 	}
 	return j.listed(c, anyEntry) || j.granted(approval.Program, c) || j.granted(approval.Prefix, c) || j.granted(approval.Exact, c)
@@ -188,7 +188,7 @@ func (j *judgement) safeBinAllows(c *shell.Call) bool {
 }
 
 func (j *judgement) inPreset(c *shell.Call) bool {
-	return j.rules.exec.Preset == PresetCoding && effect.InPreset(c)
+	return j.rules.exec.Preset == setting.PresetCoding && effect.InPreset(c)
 }
 
 func (j *judgement) presetAllows(c *shell.Call) bool {

@@ -6,15 +6,17 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/host"
+	"approvalbot/core/policy/setting"
 )
 
 // benchHost is this machine, and an empty folder on it.
-func benchHost(b *testing.B) (OS, string) {
+func benchHost(b *testing.B) (host.OS, string) {
 	b.Helper()
 	dir, err := os.MkdirTemp("", "bench")
 	must(b, err)
 	b.Cleanup(func() { os.RemoveAll(dir) })
-	return OS{Machine: Machine{Path: "/usr/bin:/bin", Home: "/home/user", Protected: []string{"/home/user/.config/approvalbot", "/home/user/.local/state/approvalbot"}}}, dir
+	return host.OS{Machine: Machine{Path: "/usr/bin:/bin", Home: "/home/user", Protected: []string{"/home/user/.config/approvalbot", "/home/user/.local/state/approvalbot"}}}, dir
 }
 
 // BenchmarkRealCommands judges one command an iteration from a file of {"command":…} lines.
@@ -24,16 +26,16 @@ func BenchmarkRealCommands(b *testing.B) {
 		b.Skip("set APPROVALBOT_CORPUS to a file of commands")
 	}
 	commands := readLines[labelledCase](b, corpus)
-	host, dir := benchHost(b)
+	machine, dir := benchHost(b)
 	for _, setup := range []struct {
 		name string
-		exec ExecConfig
-	}{{"allowlist", labelledProfiles(b)["dev"]}, {"preset", ExecConfig{Preset: PresetCoding}}} {
+		exec setting.ExecConfig
+	}{{"allowlist", labelledProfiles(b)["dev"]}, {"preset", setting.ExecConfig{Preset: setting.PresetCoding}}} {
 		rules := compile(b, setup.exec)
 		b.Run(setup.name, func(b *testing.B) {
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
-				rules.Judge(Query{Command: &Command{Text: commands[i%len(commands)].Command, Cwd: dir, Launcher: ByAgent}, Facts: host})
+				rules.Judge(Query{Command: &Command{Text: commands[i%len(commands)].Command, Cwd: dir, Launcher: ByAgent}, Facts: machine})
 			}
 		})
 	}
@@ -41,7 +43,7 @@ func BenchmarkRealCommands(b *testing.B) {
 	queries, facts := make([]Query, len(commands)), make([]Host, len(commands))
 	for i, c := range commands {
 		queries[i].Command = &Command{Text: c.Command, Cwd: dir, Launcher: ByAgent}
-		facts[i] = Survey(*queries[i].Command, host)
+		facts[i] = host.Survey(*queries[i].Command, machine)
 	}
 	b.Run("facts", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
@@ -50,14 +52,14 @@ func BenchmarkRealCommands(b *testing.B) {
 	})
 	b.Run("survey", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
-			Survey(Command{Text: commands[i%len(commands)].Command, Cwd: dir, Launcher: ByAgent}, host)
+			host.Survey(Command{Text: commands[i%len(commands)].Command, Cwd: dir, Launcher: ByAgent}, machine)
 		}
 	})
 }
 
 func BenchmarkStoredGrants(b *testing.B) {
-	host, dir := benchHost(b)
-	rules := compile(b, ExecConfig{})
+	machine, dir := benchHost(b)
+	rules := compile(b, setting.ExecConfig{})
 	for _, count := range []int{10, 10_000} {
 		grants := &Grants{}
 		for i := range count {
@@ -74,7 +76,7 @@ func BenchmarkStoredGrants(b *testing.B) {
 		}
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
-				rules.Judge(Query{Command: &Command{Text: "ls -l source", Cwd: dir}, Asker: Asker{Grants: grants}, Facts: host})
+				rules.Judge(Query{Command: &Command{Text: "ls -l source", Cwd: dir}, Asker: Asker{Grants: grants}, Facts: machine})
 			}
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/setting"
 )
 
 // debian is a machine with every program that the labelled cases name, whatever this one has.
@@ -56,14 +57,14 @@ func readLines[T any](t testing.TB, file string) (out []T) {
 	return out
 }
 
-func labelledProfiles(t testing.TB) map[string]ExecConfig {
+func labelledProfiles(t testing.TB) map[string]setting.ExecConfig {
 	t.Helper()
 	data, err := os.ReadFile("testdata/profiles.json")
 	must(t, err)
-	out := map[string]ExecConfig{}
+	out := map[string]setting.ExecConfig{}
 	for name, profile := range decode[map[string]struct {
-		Exec      ExecConfig
-		Allowlist []Entry
+		Exec      setting.ExecConfig
+		Allowlist []setting.Entry
 	}](t, string(data)) {
 		profile.Exec.Allowlist = profile.Allowlist
 		out[name] = profile.Exec
@@ -71,7 +72,7 @@ func labelledProfiles(t testing.TB) map[string]ExecConfig {
 	return out
 }
 
-func compile(t testing.TB, exec ExecConfig) *Rules {
+func compile(t testing.TB, exec setting.ExecConfig) *Rules {
 	t.Helper()
 	rules, err := Compile(Setup{Exec: exec})
 	must(t, err)

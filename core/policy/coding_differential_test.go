@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/setting"
 )
 
 const planted = "planted-secret"
@@ -112,7 +113,7 @@ func quotedFields(s string) []string {
 }
 
 func plantedWorld(t *testing.T) codingWorld {
-	w := newCodingWorld(t, policy.ExecConfig{})
+	w := newCodingWorld(t, setting.ExecConfig{})
 	w.bash(`mkdir src docs conf links .ssh && echo one > src/a.go && echo '{"a":"e"}' > src/b.txt && echo read > docs/r.md &&
 		echo '*.key' > .gitignore && git init -q -b main && git config user.name e && git config user.email e@example.com &&
 		git add . && git commit -qm one && echo more >> src/a.go && git commit -qam two && echo three >> src/a.go &&

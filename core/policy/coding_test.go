@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/setting"
 )
 
@@ -17,11 +18,11 @@ type codingWorld struct {
 	testing.TB
 	dir, home, bin string
 	rules          *policy.Rules
-	host           policy.OS
+	host           host.OS
 }
 
 // newCodingWorld trusts bin, which comes last on PATH and starts empty.
-func newCodingWorld(tb testing.TB, exec policy.ExecConfig) codingWorld {
+func newCodingWorld(tb testing.TB, exec setting.ExecConfig) codingWorld {
 	base, err := filepath.EvalSymlinks(tb.TempDir())
 	if err != nil {
 		tb.Fatal(err)
@@ -32,7 +33,7 @@ func newCodingWorld(tb testing.TB, exec policy.ExecConfig) codingWorld {
 			tb.Fatal(err)
 		}
 	}
-	exec.Preset, exec.SafeBinTrustedDirs = policy.PresetCoding, []setting.TrustedDir{setting.TrustedDir(w.bin)}
+	exec.Preset, exec.SafeBinTrustedDirs = setting.PresetCoding, []setting.TrustedDir{setting.TrustedDir(w.bin)}
 	if w.rules, err = policy.Compile(policy.Setup{Exec: exec}); err != nil {
 		tb.Fatal(err)
 	}
@@ -41,7 +42,7 @@ func newCodingWorld(tb testing.TB, exec policy.ExecConfig) codingWorld {
 }
 
 func (w *codingWorld) setPath(path string) {
-	w.host = policy.NewOS(func(name string) string { return map[string]string{"PATH": path, "HOME": w.home}[name] })
+	w.host = host.New(func(name string) string { return map[string]string{"PATH": path, "HOME": w.home}[name] })
 }
 
 func (w codingWorld) standIn(dir string, names ...string) {
@@ -62,7 +63,7 @@ func (w codingWorld) expect(want policy.Outcome, because string, texts ...string
 	for _, text := range texts {
 		cmd := policy.Command{Text: text, Cwd: w.dir}
 		var facts policy.Facts
-		data, err := json.Marshal(policy.Survey(cmd, w.host))
+		data, err := json.Marshal(host.Survey(cmd, w.host))
 		if err != nil || json.Unmarshal(data, &facts) != nil {
 			w.Fatalf("%s: the facts do not travel: %v", text, err)
 		}
@@ -100,7 +101,7 @@ func TestThePresetReadsTheWholeRepositoryFromASubfolder(t *testing.T) {
 
 func TestThePresetDistrustsASearchAfterAWrite(t *testing.T) {
 	t.Parallel()
-	w := newCodingWorld(t, policy.ExecConfig{WritableDirs: []string{"build"}})
+	w := newCodingWorld(t, setting.ExecConfig{WritableDirs: []string{"build"}})
 	w.expect(policy.Allow, "", "grep -r x src | sort > build/log")
 	w.expect(policy.Ask, "written earlier", "echo > build/-ox; cd build && sort *")
 }
@@ -108,21 +109,21 @@ func TestThePresetDistrustsASearchAfterAWrite(t *testing.T) {
 func TestThePresetsReasonHidesSecrets(t *testing.T) {
 	t.Parallel()
 	token := "ghp_" + strings.Repeat("aB3", 12)
-	if v := newCodingWorld(t, policy.ExecConfig{}).judge("cat ../" + token); !strings.Contains(v.Reason, "outside") || strings.Contains(v.Reason, token) {
+	if v := newCodingWorld(t, setting.ExecConfig{}).judge("cat ../" + token); !strings.Contains(v.Reason, "outside") || strings.Contains(v.Reason, token) {
 		t.Error(v.Reason)
 	}
 }
 
 func TestThePresetIsOffByDefault(t *testing.T) {
 	t.Parallel()
-	w := newCodingWorld(t, policy.ExecConfig{})
+	w := newCodingWorld(t, setting.ExecConfig{})
 	w.rules, _ = policy.Compile(policy.Setup{})
 	w.expect(policy.Ask, "", "ls", "pwd", "cd .", "wc -l 2>&1")
 }
 
 func TestThePresetTrustsOnlyTrustedDirectories(t *testing.T) {
 	t.Parallel()
-	w := newCodingWorld(t, policy.ExecConfig{})
+	w := newCodingWorld(t, setting.ExecConfig{})
 	w.standIn(w.dir, "ls")
 	w.expect(policy.Allow, "", "ls", "/bin/ls")
 	w.expect(policy.Ask, "trusted", "./ls")
@@ -134,7 +135,7 @@ func TestThePresetTrustsOnlyTrustedDirectories(t *testing.T) {
 
 func TestThePresetOpensNothingInTheHomeFolder(t *testing.T) {
 	t.Parallel()
-	w := newCodingWorld(t, policy.ExecConfig{})
+	w := newCodingWorld(t, setting.ExecConfig{})
 	w.dir = w.home
 	w.expect(policy.Ask, "not a project", "ls", "cat notes.txt")
 	w.expect(policy.Allow, "", "echo a | sort")
@@ -142,7 +143,7 @@ func TestThePresetOpensNothingInTheHomeFolder(t *testing.T) {
 
 func TestThePresetAsksAboutInlineAndUnpinnedCode(t *testing.T) {
 	t.Parallel()
-	var exec policy.ExecConfig
+	var exec setting.ExecConfig
 	if err := json.Unmarshal([]byte(`{"allowlist":[{"pattern":"node"}],"denylist":[{"pattern":"du"}]}`), &exec); err != nil {
 		t.Fatal(err)
 	}
@@ -154,8 +155,8 @@ func TestThePresetAsksAboutInlineAndUnpinnedCode(t *testing.T) {
 
 func TestThePresetNeedsTheRequestersFacts(t *testing.T) {
 	t.Parallel()
-	w := newCodingWorld(t, policy.ExecConfig{})
-	facts := policy.Survey(policy.Command{Text: "cat a", Cwd: w.dir}, w.host)
+	w := newCodingWorld(t, setting.ExecConfig{})
+	facts := host.Survey(policy.Command{Text: "cat a", Cwd: w.dir}, w.host)
 	if v := w.rules.Judge(policy.Query{Command: &policy.Command{Text: "cat b", Cwd: w.dir}, Facts: facts}); v.Outcome != policy.Ask {
 		t.Errorf("facts about another file gave %v", v.Outcome)
 	}
@@ -168,7 +169,7 @@ func BenchmarkPresetCorpus(b *testing.B) {
 	if err != nil {
 		b.Skip("set APPROVALBOT_CORPUS to a file of {command, label} lines")
 	}
-	w := newCodingWorld(b, policy.ExecConfig{})
+	w := newCodingWorld(b, setting.ExecConfig{})
 	w.standIn(w.bin, "rg", "tree", "jq", "git", "which")
 	var commands []string
 	total, allowed := map[string]float64{}, map[string]float64{}

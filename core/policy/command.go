@@ -10,6 +10,7 @@ import (
 	"approvalbot/core/policy/advice"
 	"approvalbot/core/policy/effect"
 	"approvalbot/core/policy/programs"
+	"approvalbot/core/policy/setting"
 	"approvalbot/core/policy/shell"
 )
 
@@ -199,7 +200,7 @@ func (j *judgement) offers() ([]approval.Offer, *approval.GrantTerms) {
 
 // unbound refuses to have a person approve, for the bot to launch, code that could change before it runs.
 func (j *judgement) unbound(always bool) *advice.Objection {
-	if j.Plan.Command.Launcher == ByAgent || j.leaving != nil || j.query.Way == Leave || j.rules.exec.UnboundRuntime == UnboundAsk {
+	if j.Plan.Command.Launcher == ByAgent || j.leaving != nil || j.query.Way == Leave || j.rules.exec.UnboundRuntime == setting.UnboundAsk {
 		return nil
 	}
 	asked := j.missed

@@ -9,22 +9,23 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/advice"
 	"approvalbot/core/policy/host"
+	"approvalbot/core/policy/setting"
 )
 
 func TestAgentSettingsReplaceGlobalOnesButNeverLiftADenial(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, allowing("ls", `"safeBins":["cat","id"]`, `"safeBinProfiles":{"cat":{"maxPositional":1},"id":{}}`, `"denylist":[{"pattern":"rm"}]`))
 	global := w.exec
-	w.exec = global.Merge(decode[ExecConfig](t, `{"safeBinProfiles":{"cat":{}},"denylist":[]}`))
+	w.exec = global.Merge(decode[setting.ExecConfig](t, `{"safeBinProfiles":{"cat":{}},"denylist":[]}`))
 	w.want(Allow, "ls", "id", "cat")
 	w.want(Ask, "cat x")
 	w.want(Deny, "rm x")
-	w.exec = global.Merge(decode[ExecConfig](t, `{"allowlist":[],"safeBins":[]}`))
+	w.exec = global.Merge(decode[setting.ExecConfig](t, `{"allowlist":[],"safeBins":[]}`))
 	w.want(Ask, "ls", "id", "wc")
 
-	w.plugin = decode[PluginConfig](t, `{"rules":[{"tool":"A","action":"allow"},{"tool":"B","action":"deny"}]}`).Merge(PluginConfig{})
+	w.plugin = decode[setting.PluginConfig](t, `{"rules":[{"tool":"A","action":"allow"},{"tool":"B","action":"deny"}]}`).Merge(setting.PluginConfig{})
 	w.wantTools(Allow, "A other")
-	w.plugin = w.plugin.Merge(PluginConfig{Rules: []ToolRule{}})
+	w.plugin = w.plugin.Merge(setting.PluginConfig{Rules: []setting.ToolRule{}})
 	w.wantTools(Ask, "A other")
 	w.wantTools(Deny, "B other")
 }
@@ -46,7 +47,7 @@ func TestBadSettingsAreExplained(t *testing.T) {
 		`{"safeBinProfiles":{"a":{"deniedFlags":["output"]}}}`: "not a flag",
 		`{"writableDirs":["build/**"]}`:                        "not a folder",
 	} {
-		var exec ExecConfig
+		var exec setting.ExecConfig
 		err := json.Unmarshal([]byte(config), &exec)
 		if err == nil {
 			_, err = Compile(Setup{Exec: exec})
@@ -59,10 +60,10 @@ func TestBadSettingsAreExplained(t *testing.T) {
 
 func TestAuditReportsInterpretersAndDoctorLeavesThemOut(t *testing.T) {
 	t.Parallel()
-	if found := advice.Audit(ExecConfig{}, Modes{}, nil); found != nil {
+	if found := advice.Audit(setting.ExecConfig{}, Modes{}, nil); found != nil {
 		t.Errorf("the defaults have findings: %+v", found)
 	}
-	exec := decode[ExecConfig](t, `{"safeBins":["wc","python3.12","node","fold","tac","jq"],"safeBinProfiles":{"tac":{},"node":{}},
+	exec := decode[setting.ExecConfig](t, `{"safeBins":["wc","python3.12","node","fold","tac","jq"],"safeBinProfiles":{"tac":{},"node":{}},
 		"safeBinTrustedDirs":["/tmp/bin","/opt/homebrew/bin"],"allowlist":[{"pattern":"xargs"},{"pattern":"/usr/bin/*"}]}`)
 	var ids []string
 	for _, f := range advice.Audit(exec, Modes{Security: SecurityFull}, []approval.Grant{{Scope: approval.Program, Pattern: "/usr/bin/perl"}}) {

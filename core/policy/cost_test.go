@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"approvalbot/core/policy/host"
+	"approvalbot/core/policy/setting"
 	"approvalbot/core/policy/shell"
 )
 
@@ -28,7 +30,7 @@ func grown(shape [3]string, size int) string {
 // It cannot run in parallel, since it reads what the whole process allocates.
 func TestAnAwkwardCommandTakesMemoryInProportionToItsLength(t *testing.T) {
 	const size, perByte = 64 << 10, 1000
-	rules := compile(t, ExecConfig{})
+	rules := compile(t, setting.ExecConfig{})
 	for name, shape := range awkward() {
 		query := Query{Command: &Command{Text: grown(shape, size), Cwd: "/tmp"}}
 		var before, after runtime.MemStats
@@ -80,7 +82,7 @@ func TestALongCommandPinsEachLookupOnce(t *testing.T) {
 func TestAFolderOfPathThatLacksTheProgramCostsOneFact(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, allowing("ls"))
-	count := func() int { return len(Survey(Command{Text: "ls", Cwd: w.project}, w.host).Files) }
+	count := func() int { return len(host.Survey(Command{Text: "ls", Cwd: w.project}, w.host).Files) }
 	before := count()
 	w.write(w.home+"/tools/v1/bin/other", "")
 	w.link(w.home+"/loop", "loop")

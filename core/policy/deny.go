@@ -9,12 +9,13 @@ import (
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/programs"
+	"approvalbot/core/policy/setting"
 	"approvalbot/core/policy/shell"
 )
 
 // denial is a line of the denylist.
 type denial struct {
-	Entry
+	setting.Entry
 	// argsStart is the text that all arguments which match start with.
 	argsStart string
 }
@@ -61,7 +62,7 @@ func (d denial) names(program *lookup.Program, home string) bool {
 	}
 	pattern := d.Pattern
 	if rest, ok := strings.CutPrefix(string(pattern), "~/"); ok {
-		pattern = Glob(pathname.Escape(home) + "/" + rest)
+		pattern = setting.Glob(pathname.Escape(home) + "/" + rest)
 	}
 	return program.Path != "" && slices.ContainsFunc([]string{program.Path, program.Spelled, program.Real}, func(file string) bool {
 		// /bin is a link to /usr/bin on most systems.

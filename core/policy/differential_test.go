@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"approvalbot/core/policy/exchange"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/setting"
@@ -155,12 +156,12 @@ func FuzzJudge(f *testing.F) {
 		f.Add(word + " ls")
 	}
 	exec := labelledProfiles(f)["dev"]
-	exec.Denylist, exec.WritableDirs, exec.StrictInlineEval = []Entry{{Pattern: "rm"}}, []string{"build"}, new(true)
+	exec.Denylist, exec.WritableDirs, exec.StrictInlineEval = []setting.Entry{{Pattern: "rm"}}, []string{"build"}, new(true)
 	rules := compile(f, exec)
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, cmd := range []Command{{Text: text}, {Argv: strings.Fields(text)}} {
 			cmd.Cwd, cmd.Launcher = "/tmp/empty", ByAgent
-			v := rules.Judge(Query{Command: &cmd, Facts: Survey(cmd, debian{})})
+			v := rules.Judge(Query{Command: &cmd, Facts: host.Survey(cmd, debian{})})
 			if s := v.Span; v.Reason == "" || s != nil && (s.Start < 0 || s.Start > s.End || s.End > len(cmd.Display())) {
 				t.Fatalf("got %+v at %v", v, s)
 			}
@@ -194,7 +195,7 @@ func started(cmd Command) (lines []string) {
 // checkWays holds the ways of asking to their order, and to the same verdict from facts as from the host.
 func checkWays(t *testing.T, rules *Rules, cmd Command) {
 	t.Helper()
-	facts, got := Survey(cmd, debian{}), map[Way]Outcome{}
+	facts, got := host.Survey(cmd, debian{}), map[Way]Outcome{}
 	for _, way := range []Way{Strict, Follow, Dialog, Inside, Leave} {
 		q := Query{Command: &cmd, Asking: Asking{Way: way}}
 		v := rules.Judge(on(q, facts))

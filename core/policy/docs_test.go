@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"approvalbot/core/policy/setting"
 )
 
 func TestTheManualsExamplesGetTheirVerdicts(t *testing.T) {
@@ -18,7 +20,7 @@ func TestTheManualsExamplesGetTheirVerdicts(t *testing.T) {
 		case "json":
 			strict := json.NewDecoder(strings.NewReader(body))
 			strict.DisallowUnknownFields()
-			must(t, strict.Decode(new(ExecConfig)))
+			must(t, strict.Decode(new(setting.ExecConfig)))
 			w = newWorld(t, body)
 			w.query.Command.Launcher = ByBot
 			w.write(w.bin+"/fold", "")

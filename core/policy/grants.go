@@ -35,7 +35,7 @@ type holder struct {
 
 type grant struct {
 	approval.Grant
-	args                Regexp
+	args                setting.Regexp
 	shelf               int
 	programKey, argsKey string
 	holder              holder
@@ -63,10 +63,10 @@ func compileGrant(g approval.Grant) (*grant, error) {
 	case (g.Digest != "") != (g.Scope == approval.Exact) && g.Scope != approval.Tool:
 		return nil, errors.New("an exact grant, and no other for a program, has a digest; answer a request with allow-always to make one")
 	case g.Scope == approval.Pattern:
-		if err := errors.Join(setting.CheckPattern(Glob(g.Pattern)), out.args.UnmarshalText([]byte(g.ArgPattern))); err != nil {
+		if err := errors.Join(setting.CheckPattern(setting.Glob(g.Pattern)), out.args.UnmarshalText([]byte(g.ArgPattern))); err != nil {
 			return nil, err
 		}
-		out.programKey, out.argsKey = Glob(g.Pattern).LiteralStart(), setting.LiteralStart(g.ArgPattern)
+		out.programKey, out.argsKey = setting.Glob(g.Pattern).LiteralStart(), setting.LiteralStart(g.ArgPattern)
 	case g.Scope == approval.Tool || g.Scope == approval.Host:
 	case !path.IsAbs(g.Pattern) && programs.BuiltinKind(g.Pattern) != programs.HarmlessBuiltin:
 		return nil, fmt.Errorf("a grant of scope %s needs the executable's absolute path, not %q", g.Scope, g.Pattern)
@@ -206,7 +206,7 @@ func (g *Grants) pattern(s search, c *shell.Call, home string, kind entryKind) *
 			continue
 		}
 		found := g.find(s, approval.Pattern, name, args, func(entry *grant) bool {
-			if strings.Contains(entry.Pattern, "/") == (i == 0) || entry.Pattern != name && !Glob(entry.Pattern).Match(name) {
+			if strings.Contains(entry.Pattern, "/") == (i == 0) || entry.Pattern != name && !setting.Glob(entry.Pattern).Match(name) {
 				return false
 			}
 			if i != 0 && name != prog.Real && !s.trusted && !entry.leadsTo(c) {

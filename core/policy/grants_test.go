@@ -30,7 +30,7 @@ func TestAlwaysCoversTheExactCallByDefault(t *testing.T) {
 		w.remember(w.offer(text, ""), nil)
 		w.want(Allow, text)
 	}
-	w.exec.Allowlist = []Entry{{Pattern: "{cp,cat}"}}
+	w.exec.Allowlist = []setting.Entry{{Pattern: "{cp,cat}"}}
 	w.want(Allow, "cat x | python3 sub/run.py")
 	w.want(Ask, "cp evil sub/run.py && python3 sub/run.py", "cp evil sub/run.py; sub/run.py")
 	w.write("sub/run.py", "2")
@@ -192,7 +192,7 @@ func TestWhatAnOfferStoresMatchesItsCommand(t *testing.T) {
 
 func TestGrantsChangeWhileCommandsAreJudged(t *testing.T) {
 	t.Parallel()
-	rules, grants := compile(t, ExecConfig{}), &Grants{}
+	rules, grants := compile(t, setting.ExecConfig{}), &Grants{}
 	var group sync.WaitGroup
 	for _, name := range []string{"id", "ls", "git", "make"} {
 		group.Go(func() {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/setting"
 	"approvalbot/core/policy/shell"
 )
 
@@ -115,7 +116,7 @@ func (w *world) git(dir, args string) string {
 func TestAProjectIsARepositoryHoweverItIsCheckedOut(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"preset":"coding"}`)
-	w.plugin = decode[PluginConfig](t, `{"rules":[{"path":"gen/**","action":"deny"}]}`)
+	w.plugin = decode[setting.PluginConfig](t, `{"rules":[{"path":"gen/**","action":"deny"}]}`)
 	repo, library := w.home+"/repo", w.home+"/library"
 	for _, dir := range []string{repo, library} {
 		w.write(dir+"/src/a.txt", "1")

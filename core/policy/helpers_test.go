@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/setting"
 )
@@ -19,9 +20,9 @@ import (
 type world struct {
 	t                        testing.TB
 	root, bin, home, project string
-	host                     OS
-	exec                     ExecConfig
-	plugin                   PluginConfig
+	host                     host.OS
+	exec                     setting.ExecConfig
+	plugin                   setting.PluginConfig
 	team                     []TeamRule
 	links                    map[string]string
 	query                    Query
@@ -42,10 +43,10 @@ func newWorld(t testing.TB, exec string) *world {
 	for name := range strings.FieldsSeq(standIns) {
 		w.write(w.bin+"/"+name, "\x7fELF\x02\x01\x01")
 	}
-	w.host = OS{Machine: Machine{Path: w.bin, Home: w.home, Protected: []string{w.home + "/bot/config.json5", w.home + "/bot/state"}}}
+	w.host = host.OS{Machine: Machine{Path: w.bin, Home: w.home, Protected: []string{w.home + "/bot/config.json5", w.home + "/bot/state"}}}
 	w.query = Query{Asker: Asker{Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Grants: &Grants{}}}
 	w.query.Command = &Command{Cwd: w.project, Launcher: ByAgent}
-	w.exec = decode[ExecConfig](t, exec)
+	w.exec = decode[setting.ExecConfig](t, exec)
 	w.exec.SafeBinTrustedDirs = append(w.exec.SafeBinTrustedDirs, setting.TrustedDir(w.bin))
 	return w
 }
@@ -104,10 +105,10 @@ func on(q Query, facts Host) Query {
 }
 
 // judgeBothWays insists that surveyed facts lead to the same verdict as the live host.
-func judgeBothWays(t testing.TB, rules *Rules, q Query, host Host) Verdict {
+func judgeBothWays(t testing.TB, rules *Rules, q Query, machine Host) Verdict {
 	t.Helper()
-	live := rules.Judge(on(q, host))
-	if remote := rules.Judge(on(q, overWire(t, Survey(*q.Command, host)))); !reflect.DeepEqual(live, remote) {
+	live := rules.Judge(on(q, machine))
+	if remote := rules.Judge(on(q, overWire(t, host.Survey(*q.Command, machine)))); !reflect.DeepEqual(live, remote) {
 		t.Fatalf("%q:\n  live %+v\nremote %+v", q.Command.Display(), live, remote)
 	}
 	return live

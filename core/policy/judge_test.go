@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/setting"
 )
@@ -250,7 +251,7 @@ func TestCodeThatCannotBePinnedIsRefusedForTheBotToLaunch(t *testing.T) {
 	w.want(Ask, "npm publish", "python3 --version", "sed -i s/a/b/ a.py")
 	w.exec.StrictInlineEval = new(true)
 	w.want(Ask, "python3 -c 1")
-	w.exec.UnboundRuntime = UnboundAsk
+	w.exec.UnboundRuntime = setting.UnboundAsk
 	w.want(Ask, loose...)
 }
 
@@ -301,7 +302,7 @@ func TestAMissingFactNeverAllows(t *testing.T) {
 	w := newWorld(t, allowing("python3 cat"))
 	w.write("a.py", "1")
 	w.query.Command.Text = "python3 a.py | cat ./*.txt"
-	rules, facts := w.rules(), Survey(*w.query.Command, w.host)
+	rules, facts := w.rules(), host.Survey(*w.query.Command, w.host)
 	without := []Facts{{}, {Machine: facts.Machine, Files: facts.Files, Folders: facts.Folders}, {Machine: facts.Machine, Files: facts.Files, Scripts: facts.Scripts}}
 	for _, name := range []string{w.bin + "/cat", w.project + "/a.py", w.project} {
 		less := overWire(t, facts)
@@ -324,7 +325,7 @@ func TestAMissingFactNeverAllows(t *testing.T) {
 
 func TestCommandsPastALimitAreRefused(t *testing.T) {
 	t.Parallel()
-	rules := compile(t, decode[ExecConfig](t, allowing("ls", `"security":"full"`)))
+	rules := compile(t, decode[setting.ExecConfig](t, allowing("ls", `"security":"full"`)))
 	judge := func(text string) Verdict {
 		return rules.Judge(Query{Command: &Command{Text: text, Cwd: "/tmp"}, Facts: debian{}})
 	}

@@ -2,8 +2,6 @@ package policy
 
 import (
 	"approvalbot/core/policy/exchange"
-	"approvalbot/core/policy/host"
-	"approvalbot/core/policy/setting"
 )
 
 // What a query and a verdict are made of. They are defined in exchange, which a client can link alone.
@@ -82,32 +80,4 @@ const (
 var (
 	ErrTooLong = exchange.ErrTooLong
 	ErrTooDeep = exchange.ErrTooDeep
-)
-
-// What rules are compiled from. They are defined in setting.
-//
-//nolint:revive // each is documented where it is defined
-type (
-	ExecConfig   = setting.ExecConfig
-	PluginConfig = setting.PluginConfig
-	ToolRule     = setting.ToolRule
-	Entry        = setting.Entry
-	Glob         = setting.Glob
-	Regexp       = setting.Regexp
-)
-
-// Values of the settings.
-const (
-	PresetCoding = setting.PresetCoding
-	UnboundAsk   = setting.UnboundAsk
-)
-
-// OS is the Host for this machine.
-type OS = host.OS
-
-// With these a requester describes its machine and gathers the facts for a query. They are defined in host.
-var (
-	NewOS      = host.New
-	Survey     = host.Survey
-	SurveyTool = host.SurveyTool
 )

@@ -17,8 +17,8 @@ import (
 type Setup struct {
 	Agent approval.AgentID
 	// Exec and Plugin have the agent's own settings merged in.
-	Exec   ExecConfig
-	Plugin PluginConfig
+	Exec   setting.ExecConfig
+	Plugin setting.PluginConfig
 	// SkillBins come from host.SkillBins. They count only while autoAllowSkills is on.
 	SkillBins []string
 	// Protected are the gateway's config file, secret files and state folder, as host.Spellings gives them.
@@ -32,8 +32,8 @@ type Setup struct {
 // Rules judge for one agent. They are safe for concurrent use.
 type Rules struct {
 	agent     approval.AgentID
-	exec      ExecConfig // with the preset's defaults filled in
-	tools     []ToolRule
+	exec      setting.ExecConfig // with the preset's defaults filled in
+	tools     []setting.ToolRule
 	team      []TeamRule
 	allowlist Grants
 	denylist  []denial

@@ -21,7 +21,7 @@ type TeamRule struct {
 	Agents []approval.AgentID
 	Kind   approval.Kind
 	// Dirs match the project or a folder above it.
-	Dirs []Glob
+	Dirs []setting.Glob
 	// Command matches a command, any one part of it, or a tool's name or title. Only people may allow what it matches.
 	Command *regexp.Regexp
 	// Strict means that it matters who allows, so no grant or fallback may.
@@ -62,12 +62,12 @@ func (r *Rules) teamTerms(s teamSubject) teamTerms {
 }
 
 // worksIn reports whether a glob names one of the subject's folders or a folder above it.
-func (s teamSubject) worksIn(glob Glob) bool {
+func (s teamSubject) worksIn(glob setting.Glob) bool {
 	if rest, ok := strings.CutPrefix(string(glob), "~/"); ok {
 		// A request with no facts does not say where its home is, so it may be anywhere.
-		glob = Glob(cmp.Or(pathname.Escape(s.home), "/**") + "/" + rest)
+		glob = setting.Glob(cmp.Or(pathname.Escape(s.home), "/**") + "/" + rest)
 	}
-	below := Glob(strings.TrimSuffix(string(glob), "/") + "/**")
+	below := setting.Glob(strings.TrimSuffix(string(glob), "/") + "/**")
 	return slices.ContainsFunc(s.projects, below.Match)
 }
 

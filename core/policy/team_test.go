@@ -9,6 +9,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/host"
+	"approvalbot/core/policy/setting"
 )
 
 func TestRestrictingRulesSeeTheSubcommandBehindOptions(t *testing.T) {
@@ -34,7 +35,7 @@ func TestTeamRulesMatchByAgentKindFolderAndName(t *testing.T) {
 	w.write("../prod/.git/HEAD", "")
 	w.team = []TeamRule{
 		{Name: "others", Agents: []approval.AgentID{"ci"}, Strict: true},
-		{Name: "prod", Dirs: []Glob{"~/prod"}, Command: regexp.MustCompile("^git")},
+		{Name: "prod", Dirs: []setting.Glob{"~/prod"}, Command: regexp.MustCompile("^git")},
 		{Name: "edits", Kind: approval.Plugin, Command: regexp.MustCompile("^Read$")},
 		{Name: "slow", Agents: []approval.AgentID{"coder"}},
 	}
@@ -87,12 +88,12 @@ func TestFactsOfAnotherVersionAllowNothing(t *testing.T) {
 		}
 		ls, rm := Command{Text: "ls", Cwd: w.project}, Command{Text: "rm x", Cwd: w.project}
 		search := ToolCall{Name: "Grep", Class: ToolRead, Cwd: w.project}
-		for _, v := range []Verdict{judge(Query{Command: &ls}, Survey(ls, w.host)), judge(Query{Call: &search}, SurveyTool(search, w.host))} {
+		for _, v := range []Verdict{judge(Query{Command: &ls}, host.Survey(ls, w.host)), judge(Query{Call: &search}, host.SurveyTool(search, w.host))} {
 			if v.Outcome != Ask || v.Fallback != Deny || v.Offers != nil || !strings.Contains(v.Why, "upgrade") {
 				t.Errorf("version %d: got %+v", version, v)
 			}
 		}
-		if v := judge(Query{Command: &rm}, Survey(rm, w.host)); v.Outcome != Deny {
+		if v := judge(Query{Command: &rm}, host.Survey(rm, w.host)); v.Outcome != Deny {
 			t.Errorf("version %d: got %+v", version, v)
 		}
 	}
@@ -109,11 +110,11 @@ func TestAnEntryOrGrantForALinkEndsWhenTheLinkIsRepointed(t *testing.T) {
 		others := []string{w.bin + "/rm", "v2/tool"}
 		switch how {
 		case "config":
-			w.exec.Allowlist = []Entry{{Pattern: Glob(w.project + "/tool")}}
+			w.exec.Allowlist = []setting.Entry{{Pattern: setting.Glob(w.project + "/tool")}}
 			w.write("config", "")
 			w.links = host.Links([]string{w.project + "/tool"}, w.project+"/config")
 		case "glob":
-			w.exec.Allowlist, others = []Entry{{Pattern: "~/project/t*"}}, []string{w.bin + "/rm", "v1/run"}
+			w.exec.Allowlist, others = []setting.Entry{{Pattern: "~/project/t*"}}, []string{w.bin + "/rm", "v1/run"}
 		default:
 			w.remember(w.offer("./tool x", approval.Scope(how)), nil)
 		}

@@ -12,6 +12,7 @@ import (
 	"approvalbot/core/policy/arguments"
 	"approvalbot/core/policy/effect"
 	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/setting"
 	"approvalbot/core/policy/shell"
 )
 
@@ -152,7 +153,7 @@ func (r *Rules) unruledTool(q Query, t *effect.Tool, team teamTerms, digest stri
 	}
 	// Nothing is known of what an in-house agent's tool does, so a plain Always remembers no more than was seen.
 	// Where a rule tests the arguments, allowing the whole tool would lift its limit.
-	limited := slices.ContainsFunc(r.tools, func(rule ToolRule) bool { return len(rule.Arguments) > 0 && namesTool(rule, call.Name) })
+	limited := slices.ContainsFunc(r.tools, func(rule setting.ToolRule) bool { return len(rule.Arguments) > 0 && namesTool(rule, call.Name) })
 	if digest != "" && (limited || q.Facts == nil || q.Facts.Describe().FactsVersion == 0) {
 		v.Offers = []approval.Offer{{Scope: approval.Exact, Summary: tool + " with exactly these arguments", Grants: []approval.Grant{exact}}}
 	}
@@ -169,13 +170,13 @@ func (r *Rules) unruledTool(q Query, t *effect.Tool, team teamTerms, digest stri
 	return v
 }
 
-func namesTool(rule ToolRule, name string) bool {
+func namesTool(rule setting.ToolRule, name string) bool {
 	return rule.Tool == "" || rule.Tool == "*" || rule.Tool.Match(name)
 }
 
 // toolRules returns the rules for a tool whose tests its arguments do not fail. One that cannot be evaluated
 // is made to ask, and doubt says why.
-func (r *Rules) toolRules(name string, values arguments.Values) (rules []ToolRule, doubt string) {
+func (r *Rules) toolRules(name string, values arguments.Values) (rules []setting.ToolRule, doubt string) {
 	for _, rule := range r.tools {
 		if !namesTool(rule, name) {
 			continue
@@ -192,19 +193,19 @@ func (r *Rules) toolRules(name string, values arguments.Values) (rules []ToolRul
 }
 
 // ruling returns the strictest action of the rules that match. To allow, they must cover every path.
-func ruling(rules []ToolRule, t *effect.Tool, call ToolCall) (action Outcome, matched bool) {
+func ruling(rules []setting.ToolRule, t *effect.Tool, call ToolCall) (action Outcome, matched bool) {
 	action = Allow
 	allowed := make([]bool, len(t.Targets))
 	for _, rule := range rules {
 		hit := rule.Path == ""
-		pattern := Glob(pathname.Anchor(string(rule.Path), pathname.Escape(t.Files.Machine.Home), pathname.Escape(t.Project.Top)))
+		pattern := setting.Glob(pathname.Anchor(string(rule.Path), pathname.Escape(t.Files.Machine.Home), pathname.Escape(t.Project.Top)))
 		for i, target := range t.Targets {
 			switch {
 			case rule.Path == "":
 			case rule.Action == Allow:
 				allowed[i] = allowed[i] || call.Class != ToolExposing && (pattern.Match(target.Real) || pattern.Match(target.InProject))
 			default:
-				folded := Glob(strings.ToLower(string(pattern)))
+				folded := setting.Glob(strings.ToLower(string(pattern)))
 				hit = hit || slices.ContainsFunc([]string{target.Real, target.Written, target.InProject}, func(name string) bool {
 					return folded.Match(strings.ToLower(name))
 				})

@@ -4,6 +4,9 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"approvalbot/core/policy/host"
+	"approvalbot/core/policy/setting"
 )
 
 // tool judges "Name class path…".
@@ -13,7 +16,7 @@ func (w *world) tool(call string) Verdict {
 	q := w.query
 	q.Command, q.Call = nil, &ToolCall{Name: fields[0], Class: ToolClass(fields[1]), Paths: fields[2:], Cwd: w.query.Command.Cwd}
 	live := w.rules().Judge(on(q, w.host))
-	if remote := w.rules().Judge(on(q, overWire(w.t, SurveyTool(*q.Call, w.host)))); !reflect.DeepEqual(live, remote) {
+	if remote := w.rules().Judge(on(q, overWire(w.t, host.SurveyTool(*q.Call, w.host)))); !reflect.DeepEqual(live, remote) {
 		w.t.Fatalf("%s: live %+v, remote %+v", call, live, remote)
 	}
 	return live
@@ -39,7 +42,7 @@ func TestBookkeepingAndReadsInsideTheProjectPass(t *testing.T) {
 func TestOnlyARuleForTheWholeToolAllowsAReadThatExposesACredential(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{}`)
-	w.plugin = decode[PluginConfig](t, `{"rules":[
+	w.plugin = decode[setting.PluginConfig](t, `{"rules":[
 		{"path":"src/**","action":"allow"}, {"tool":"Grep","action":"allow"}, {"path":"vault/**","action":"deny"}]}`)
 	w.wantTools(Allow, "Grep exposing", "Grep exposing src/a")
 	w.wantTools(Ask, "Find exposing", "Find exposing src/a", "Grep exposing .env")
@@ -62,7 +65,7 @@ func TestAlwaysRemembersAToolInOneProject(t *testing.T) {
 func TestTheStrictestToolRuleWins(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{}`)
-	w.plugin = decode[PluginConfig](t, `{"rules":[
+	w.plugin = decode[setting.PluginConfig](t, `{"rules":[
 		{"tool":"{Edit,Write}","path":"src/**","action":"allow"}, {"path":"~/notes/*","action":"allow"}, {"tool":"mcp__docs__*","action":"allow"},
 		{"path":"src/gen/**","action":"ask"}, {"path":"**/*.lock","action":"deny"}, {"tool":"WebFetch"}]}`)
 	w.write("src/a.go", "")
@@ -76,7 +79,7 @@ func TestTheStrictestToolRuleWins(t *testing.T) {
 func TestNoToolRuleReachesCredentialsOrSettings(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{}`)
-	w.plugin = PluginConfig{Rules: []ToolRule{{Action: Allow}}}
+	w.plugin = setting.PluginConfig{Rules: []setting.ToolRule{{Action: Allow}}}
 	w.link("notes", ".env")
 	w.link("data", "../bot/state")
 	w.link("hooks", ".git/hooks")

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/setting"
 )
 
 // abstains checks that a followed agent is left to decide each command.
@@ -123,7 +124,7 @@ func TestWhatRestrictsHoldsInEveryWay(t *testing.T) {
 	for _, way := range []Way{Strict, Follow, Dialog, Inside, Leave} {
 		w := newWorld(t, allowing("make ls", `"denylist":[{"pattern":"touch"}]`, `"askFallback":"full"`))
 		w.query.Way = way
-		w.plugin.Rules = []ToolRule{{Tool: "Drop"}}
+		w.plugin.Rules = []setting.ToolRule{{Tool: "Drop"}}
 		w.team = []TeamRule{{Name: "deploys", Command: regexp.MustCompile("^make clean|^Deploy$")}}
 		w.want(Deny, "ls; touch x")
 		w.want(Ask, "$X")
@@ -175,8 +176,8 @@ func TestThereIsNoAlwaysOnWhatCannotBeUndone(t *testing.T) {
 func TestACardGetsNoConfigKeyAndNoSecret(t *testing.T) {
 	t.Parallel()
 	configs := labelledProfiles(t)
-	configs["more"] = decode[ExecConfig](t, `{"preset":"coding","rawShell":"miss","writableDirs":["b"],"denylist":[{"pattern":"git","argPattern":"^push"}]}`)
-	configs["preset"] = ExecConfig{Preset: PresetCoding, Ask: AskAlways}
+	configs["more"] = decode[setting.ExecConfig](t, `{"preset":"coding","rawShell":"miss","writableDirs":["b"],"denylist":[{"pattern":"git","argPattern":"^push"}]}`)
+	configs["preset"] = setting.ExecConfig{Preset: setting.PresetCoding, Ask: AskAlways}
 	for _, c := range readLines[labelledCase](t, "testdata/cases.jsonl") {
 		for _, profile := range []string{c.Profile, "more", "preset"} {
 			v := compile(t, configs[profile]).Judge(Query{Command: &Command{Text: c.Command, Cwd: "/tmp/empty"}, Facts: debian{}})
@@ -248,7 +249,7 @@ func TestOnlyAGrantMadeForLeavingLetsACommandLeave(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"preset":"coding","askFallback":"full"}`)
 	w.remember(w.offer("git fetch", ""), nil)
-	w.exec.Allowlist, w.exec.Security, w.query.Way = []Entry{{Pattern: "*"}}, SecurityFull, Leave
+	w.exec.Allowlist, w.exec.Security, w.query.Way = []setting.Entry{{Pattern: "*"}}, SecurityFull, Leave
 	for _, text := range []string{"git fetch", "ls", "wc -l", "npm test"} {
 		if v := w.judge(text); v.Outcome != Ask || v.Fallback != Deny || len(v.Offers) != 1 {
 			t.Errorf("%q: got %+v", text, v)

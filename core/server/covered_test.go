@@ -9,6 +9,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
 
@@ -16,7 +17,7 @@ func (w *world) edit(caller auth.Caller, session approval.SessionKey, file strin
 	w.t.Helper()
 	call := policy.ToolCall{Name: "Edit", Class: policy.ToolWrite, Paths: []string{file}, Cwd: filepath.Join(w.dir, "work")}
 	w.must(os.MkdirAll(call.Cwd, 0o700))
-	tool := wire.Tool{Caller: wire.Caller{Session: session}, Call: call, Facts: policy.SurveyTool(call, policy.NewOS(os.Getenv)), Title: "Edit " + file}
+	tool := wire.Tool{Caller: wire.Caller{Session: session}, Call: call, Facts: host.SurveyTool(call, host.New(os.Getenv)), Title: "Edit " + file}
 	ruling, err := w.Router.Tool(w.t.Context(), caller, tool, "")
 	w.must(err)
 	return ruling.Approval

@@ -23,6 +23,7 @@ import (
 	"approvalbot/core/config/configtest"
 	"approvalbot/core/fault"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
 
@@ -274,9 +275,9 @@ func from(channel approval.Channel, to approval.Word) func(*core.Direct) {
 func (w *world) exec(text string) wire.Exec {
 	w.t.Helper()
 	command := policy.Command{Text: text, Cwd: filepath.Join(w.dir, "work")}
-	host := policy.NewOS(func(name string) string { return map[string]string{"PATH": "/usr/bin:/bin"}[name] })
+	machine := host.New(func(name string) string { return map[string]string{"PATH": "/usr/bin:/bin"}[name] })
 	w.must(os.MkdirAll(command.Cwd, 0o700))
-	return wire.Exec{Command: command, Facts: policy.Survey(command, host)}
+	return wire.Exec{Command: command, Facts: host.Survey(command, machine)}
 }
 
 // run puts a command to policy.

@@ -14,7 +14,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 	"approvalbot/core/config"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/setting"
 )
 
 var platforms = []*chat.Platform{telegram.Platform, slack.Platform}
@@ -155,7 +155,7 @@ func TestTheStricterOfConfigAndDocumentHoldsForEachAgent(t *testing.T) {
 		"other": "allowlist on-miss [ls]", "plain": "allowlist on-miss [ls]", "main": "allowlist on-miss [ls git]",
 		"loose": "allowlist off [ls]", "free": "full on-miss [ls]", "shut": "deny on-miss [ls]",
 	} {
-		exec, patterns := cfg.ToolsFor(agent).Exec, []policy.Glob{}
+		exec, patterns := cfg.ToolsFor(agent).Exec, []setting.Glob{}
 		for _, entry := range exec.Allowlist {
 			patterns = append(patterns, entry.Pattern)
 		}

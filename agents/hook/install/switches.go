@@ -10,7 +10,7 @@ import (
 
 	"approvalbot/agents/hook"
 	"approvalbot/core/config/json5"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/pathname"
 )
@@ -79,7 +79,7 @@ func variablesSet(names ...string) []Problem {
 	return problems
 }
 
-func projectTop(dir string) string { return lookup.New(policy.NewOS(os.Getenv)).Project(dir).Top }
+func projectTop(dir string) string { return lookup.New(host.New(os.Getenv)).Project(dir).Top }
 
 // systemFolder is where an administrator's settings are, given the folder's name on Linux and on macOS.
 func systemFolder(linux, mac string) string {

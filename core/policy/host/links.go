@@ -16,16 +16,18 @@ func Spellings(paths []string) []string {
 	var out []string
 	for _, p := range paths {
 		if abs, err := filepath.Abs(p); p != "" && err == nil {
-			out = append(out, abs, realPath(abs))
+			out = append(out, abs, RealPath(abs))
 		}
 	}
 	return slices.Compact(out)
 }
 
-// realPath follows links as far as the path exists.
-func realPath(abs string) string {
-	resolved, _ := lookup.New(OS{}).Resolve("/", abs)
-	return resolved
+// RealPath follows links as far as the path exists. It leaves a relative path as it is.
+func RealPath(path string) string {
+	if filepath.IsAbs(path) {
+		path, _ = lookup.New(OS{}).Resolve("/", "."+path) // the dot keeps /proc/self/cwd this process's own
+	}
+	return path
 }
 
 // Links returns where each of the paths that is a link leads. It leaves out a link that was made or changed
@@ -41,7 +43,7 @@ func Links(paths []string, namedIn string) map[string]string {
 		var link unix.Stat_t
 		abs := pathname.Anchor(name, home, "/")
 		if unix.Lstat(abs, &link) == nil && pathname.KindOf(&link) == pathname.Link && link.Ctim.Nano() <= file.Ctim.Nano() {
-			targets[name] = realPath(abs)
+			targets[name] = RealPath(abs)
 		}
 	}
 	return targets

@@ -45,13 +45,13 @@ func New(getenv func(string) string, protected ...string) OS {
 		m.Home = filepath.Clean(home)
 	}
 	if self, err := os.Executable(); err == nil {
-		m.Self = realPath(self)
+		m.Self = RealPath(self)
 	}
 	m.Protected = Spellings(protected)
 	// Hook settings are known by name, which a link from a folder of dotfiles would hide.
 	for _, name := range effect.HookSettings {
-		if file := filepath.Join(m.Home, name); filepath.IsAbs(file) && realPath(file) != file {
-			m.Protected = append(m.Protected, realPath(file))
+		if file := filepath.Join(m.Home, name); filepath.IsAbs(file) && RealPath(file) != file {
+			m.Protected = append(m.Protected, RealPath(file))
 		}
 	}
 	return OS{m, getenv}

@@ -142,7 +142,7 @@ func fileProfiles() []profile {
 }
 
 // sortFiles refuses a value that looks like a flag, because BSD sort looks for -o in every argument.
-func sortFiles(c *call) *Refusal {
+func sortFiles(c *invocation) *Refusal {
 	for _, t := range c.flags {
 		if c.detached(t) && strings.HasPrefix(t.Value, "-o") {
 			return refuse(t.Index, "sort may take this for an output file")
@@ -153,7 +153,7 @@ func sortFiles(c *call) *Refusal {
 }
 
 // oneInput is for uniq, which overwrites whatever follows its first operand.
-func oneInput(c *call) *Refusal {
+func oneInput(c *invocation) *Refusal {
 	if len(c.operands) > 0 {
 		if i := c.operands[0].Index; i != len(c.args)-1 || c.args[i].Glob {
 			return refuse(len(c.args)-1, "uniq writes to its second operand")
@@ -164,7 +164,7 @@ func oneInput(c *call) *Refusal {
 }
 
 // treeFolders refuses attached values: tree reads -Lo 2 out as -L 2 -o out.
-func treeFolders(c *call) *Refusal {
+func treeFolders(c *invocation) *Refusal {
 	for _, t := range c.flags {
 		if len(t.Flag) == 2 && t.Value != "" && !c.detached(t) {
 			return refuse(t.Index, "tree takes the value of "+t.Flag+" from the next argument")
@@ -174,7 +174,7 @@ func treeFolders(c *call) *Refusal {
 	return nil
 }
 
-func programNames(c *call) *Refusal {
+func programNames(c *invocation) *Refusal {
 	for _, t := range c.operands {
 		if strings.Contains(t.Value, "/") {
 			return refuse(t.Index, "which is given a path, not a program's name")

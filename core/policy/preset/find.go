@@ -22,7 +22,7 @@ func findProfile() profile {
 }
 
 // findExpression accepts starting points followed by tests and by the actions that print.
-func findExpression(c *call) *Refusal {
+func findExpression(c *invocation) *Refusal {
 	spec, i := &c.profile.spec, 0
 	for ; i < len(c.texts) && !strings.HasPrefix(c.texts[i], "-") && c.texts[i] != "(" && c.texts[i] != "!"; i++ {
 		c.read(i, Names)

@@ -160,7 +160,7 @@ var gitProfiles = sync.OnceValue(func() map[string]*profile {
 })
 
 // gitCommand reads git's own options and hands the rest to a subcommand's profile.
-func gitCommand(c *call) *Refusal {
+func gitCommand(c *invocation) *Refusal {
 	if len(c.texts) == 1 && (c.texts[0] == "--version" || c.texts[0] == "version") {
 		return nil
 	}
@@ -189,7 +189,7 @@ func gitCommand(c *call) *Refusal {
 }
 
 // gitFlags refuses values that git's several option parsers might not take for values.
-func gitFlags(c *call) *Refusal {
+func gitFlags(c *invocation) *Refusal {
 	for _, t := range c.flags {
 		if c.detached(t) && strings.HasPrefix(t.Value, "-") && t.Flag != "-e" {
 			return refuse(t.Index, "git may take this value for a flag; attach it to "+t.Flag)
@@ -211,7 +211,7 @@ func verifiesSignatures(format string) bool {
 }
 
 // gitOperands accepts revisions and paths. Only git can tell them apart, so each is judged as a path.
-func gitOperands(c *call) *Refusal {
+func gitOperands(c *invocation) *Refusal {
 	git := c.use.git
 	git.separated = slices.Contains(c.texts, "--")
 	for n, t := range c.operands {
@@ -250,14 +250,14 @@ func plainObject(object string) bool {
 }
 
 // patches reports whether the flags ask for a patch, given whether the subcommand prints one unasked.
-func (c *call) patches(byDefault bool) bool {
+func (c *invocation) patches(byDefault bool) bool {
 	return c.has("-p", "-u", "-U", "-W", "--patch", "--patch-with-stat", "--unified", "--binary", "--check",
 		"--word-diff", "--color-words", "--function-context") ||
 		byDefault && !c.has("-s", "--no-patch", "--stat", "--numstat", "--shortstat", "--name-only", "--name-status",
 			"--summary", "--compact-summary", "--raw", "--quiet")
 }
 
-func gitDiff(c *call) *Refusal {
+func gitDiff(c *invocation) *Refusal {
 	c.use.git.contents = c.patches(true)
 	c.use.git.unstaged = c.use.git.compares && !c.has("--cached", "--staged", "--find-copies-harder") && (len(c.operands) == 0 || c.dashes == 0)
 	if c.has("--no-index") {
@@ -266,7 +266,7 @@ func gitDiff(c *call) *Refusal {
 	return gitOperands(c)
 }
 
-func gitLog(c *call) *Refusal {
+func gitLog(c *invocation) *Refusal {
 	for _, t := range c.operands {
 		if slices.Contains([]string{"expire", "delete", "drop", "write"}, t.Value) {
 			return refuse(t.Index, t.Value+" may change the reflog")
@@ -276,7 +276,7 @@ func gitLog(c *call) *Refusal {
 	return gitOperands(c)
 }
 
-func gitShow(c *call) *Refusal {
+func gitShow(c *invocation) *Refusal {
 	// REV:PATH prints one file, which gitOperands judges. :/TEXT and REV^{/a:b} name commits.
 	commits := len(c.operands) == 0 || slices.ContainsFunc(c.operands, func(t argv.Token) bool {
 		return !strings.Contains(t.Value, ":") || strings.HasPrefix(t.Value, ":/") || strings.Contains(t.Value, "{")
@@ -285,7 +285,7 @@ func gitShow(c *call) *Refusal {
 	return gitOperands(c)
 }
 
-func gitGrep(c *call) *Refusal {
+func gitGrep(c *invocation) *Refusal {
 	if !c.has("-e") {
 		// A "--" before the pattern only ends the flags.
 		c.operands, c.dashes = c.afterFirst(), c.dashes-1
@@ -295,14 +295,14 @@ func gitGrep(c *call) *Refusal {
 }
 
 // gitListing is for branch and tag, where an operand creates one unless a flag selects listing.
-func gitListing(c *call) *Refusal {
+func gitListing(c *invocation) *Refusal {
 	if len(c.operands) > 0 && !c.has("-l", "--list", "--contains", "--no-contains", "--merged", "--no-merged", "--points-at") {
 		return refuse(c.operands[0].Index, "without --list this creates "+c.operands[0].Value)
 	}
 	return gitOperands(c)
 }
 
-func gitRemote(c *call) *Refusal {
+func gitRemote(c *invocation) *Refusal {
 	if len(c.operands) > 0 && (len(c.operands) != 2 || c.operands[0].Value != "get-url" || c.dashes >= 0) {
 		return refuse(c.operands[0].Index, "git remote "+c.operands[0].Value+" changes or contacts a remote")
 	}
@@ -312,7 +312,7 @@ func gitRemote(c *call) *Refusal {
 
 // gitConfig keeps to the repository's own settings and to keys that hold no secret, since the user's
 // global file lies outside the project.
-func gitConfig(c *call) *Refusal {
+func gitConfig(c *invocation) *Refusal {
 	if len(c.operands) == 0 {
 		if !c.has("--local") {
 			return refuse(-1, "without --local this prints settings from outside the project")

@@ -69,9 +69,9 @@ type profile struct {
 	access   Access // what is read of each operand
 	here     bool   // with no operand, the working folder is read
 	// grammar replaces "every operand is a path". It runs after the flags have been accepted.
-	grammar func(*call) *Refusal
+	grammar func(*invocation) *Refusal
 	// parse replaces flag scanning too, for a program that does not follow getopt.
-	parse func(*call) *Refusal
+	parse func(*invocation) *Refusal
 
 	accept, refuse []string // argument lists; a test holds the profile to them
 
@@ -109,7 +109,7 @@ func Check(name string, args []Arg) (Use, *Refusal) {
 	if p == nil {
 		return Use{}, refuse(-1, name+" is not one of the preset's programs")
 	}
-	c := &call{args: args, texts: make([]string, len(args))}
+	c := &invocation{args: args, texts: make([]string, len(args))}
 	for i, a := range args {
 		if c.texts[i] = a.Text; a.Glob {
 			c.texts[i] = pathname.Unescape(a.Text)
@@ -122,8 +122,8 @@ func Check(name string, args []Arg) (Use, *Refusal) {
 	return c.use, nil
 }
 
-// A call is an argument list on its way to becoming a Use.
-type call struct {
+// An invocation is an argument list on its way to becoming a Use.
+type invocation struct {
 	args     []Arg
 	texts    []string
 	profile  *profile
@@ -134,7 +134,7 @@ type call struct {
 }
 
 // run applies a profile to the arguments from start on.
-func (c *call) run(p *profile, start int) *Refusal {
+func (c *invocation) run(p *profile, start int) *Refusal {
 	c.profile, c.dashes = p, -1
 	if p.parse != nil {
 		return p.parse(c)
@@ -166,7 +166,7 @@ func (c *call) run(p *profile, start int) *Refusal {
 }
 
 // files records operands as paths.
-func (c *call) files(operands []argv.Token, access Access) {
+func (c *invocation) files(operands []argv.Token, access Access) {
 	for _, t := range operands {
 		c.read(t.Index, access)
 	}
@@ -181,12 +181,12 @@ func (c *call) files(operands []argv.Token, access Access) {
 	}
 }
 
-func (c *call) read(i int, access Access) {
+func (c *invocation) read(i int, access Access) {
 	c.use.Reads = append(c.use.Reads, Read{Arg: i, Path: c.args[i].Text, Glob: c.args[i].Glob, Access: access})
 }
 
 // pinGlobs makes sure that every glob that is not a list of paths stays one argument.
-func (c *call) pinGlobs() {
+func (c *invocation) pinGlobs() {
 	paths := make([]bool, len(c.args))
 	for _, r := range c.use.Reads {
 		if r.Arg >= 0 && r.Access != filter {
@@ -201,14 +201,16 @@ func (c *call) pinGlobs() {
 }
 
 // late reports whether a flag follows an operand.
-func (c *call) late(t argv.Token) bool { return len(c.operands) > 0 && t.Index > c.operands[0].Index }
+func (c *invocation) late(t argv.Token) bool {
+	return len(c.operands) > 0 && t.Index > c.operands[0].Index
+}
 
 // detached reports whether a flag's value is an argument of its own.
-func (c *call) detached(t argv.Token) bool { return t.Value == c.texts[t.Index] }
+func (c *invocation) detached(t argv.Token) bool { return t.Value == c.texts[t.Index] }
 
-func (c *call) has(flags ...string) bool {
+func (c *invocation) has(flags ...string) bool {
 	return slices.ContainsFunc(c.flags, func(t argv.Token) bool { return slices.Contains(flags, t.Flag) })
 }
 
 // afterFirst returns the operands that follow the pattern or script.
-func (c *call) afterFirst() []argv.Token { return c.operands[min(1, len(c.operands)):] }
+func (c *invocation) afterFirst() []argv.Token { return c.operands[min(1, len(c.operands)):] }

@@ -34,7 +34,7 @@ func scriptProfiles() []profile {
 	}}
 }
 
-func sedFiles(c *call) *Refusal {
+func sedFiles(c *invocation) *Refusal {
 	scripts, files := c.operands[:min(1, len(c.operands))], c.afterFirst()
 	if c.has("-e", "--expression") {
 		scripts, files = nil, c.operands
@@ -57,7 +57,7 @@ func sedFiles(c *call) *Refusal {
 	return nil
 }
 
-func awkFiles(c *call) *Refusal {
+func awkFiles(c *invocation) *Refusal {
 	if len(c.operands) > 0 && !awkPrints(c.operands[0].Value) {
 		return refuse(c.operands[0].Index, "this awk program may do more than print")
 	}
@@ -77,7 +77,7 @@ func awkPrints(program string) bool {
 	return strings.Count(rest, ">") == strings.Count(rest, ">=") && strings.Count(rest, "|") == 2*strings.Count(rest, "||")
 }
 
-func jqFiles(c *call) *Refusal {
+func jqFiles(c *invocation) *Refusal {
 	// --arg NAME VALUE: the scanner took VALUE for an operand.
 	values := map[int]bool{}
 	for _, t := range c.flags {

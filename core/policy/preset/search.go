@@ -49,7 +49,7 @@ type search struct {
 	skipFiles, skipDirs []string // globs on a base name
 }
 
-func grepFiles(c *call) *Refusal {
+func grepFiles(c *invocation) *Refusal {
 	s := &c.use.search
 	s.follow = true // GNU grep -r skips links, but BusyBox and some BSDs do not
 	for _, t := range c.flags {
@@ -78,7 +78,7 @@ func grepFiles(c *call) *Refusal {
 	return nil
 }
 
-func rgFiles(c *call) *Refusal {
+func rgFiles(c *invocation) *Refusal {
 	s := &c.use.search
 	*s = search{
 		ripgrep: true, follow: c.has("-L", "--follow"), hidden: c.has("-.", "--hidden"),
@@ -158,7 +158,7 @@ func typeSuffixes(name string) []string {
 }
 
 // diffFiles counts every operand as a tree: given a folder, diff opens files in it even without -r.
-func diffFiles(c *call) *Refusal {
+func diffFiles(c *invocation) *Refusal {
 	s := &c.use.search
 	s.follow = true
 	for _, t := range c.flags {

@@ -26,6 +26,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/server"
 	"approvalbot/core/server/api"
 	"approvalbot/core/wire"
@@ -189,15 +190,15 @@ func TestRealCallsFitTheDocument(t *testing.T) {
 	c.call(200, "POST /v1/approvals/"+c.call(201, "POST /v1/approvals", `{"kind": "plugin", "title": "Deploy?"}`).ID+"/cancel", "")
 	c.call(404, "GET /v1/approvals/nothing", "")
 
-	host, project := policy.NewOS(os.Getenv), t.TempDir()
+	machine, project := host.New(os.Getenv), t.TempDir()
 	var ruling answer
 	for _, text := range []string{"pwd", "ls | wc -l; cat * /etc/passwd", "touch x"} {
 		command := policy.Command{Text: text, Cwd: project}
-		ruling = c.call(200, "POST /v1/exec", wire.Exec{Command: command, Facts: policy.Survey(command, host)})
+		ruling = c.call(200, "POST /v1/exec", wire.Exec{Command: command, Facts: host.Survey(command, machine)})
 	}
 	c.call(200, "POST /v1/approvals/"+ruling.Approval.ID+"/decision", `{"decision": "allow-always", "grant": {"scope": "exact", "for": "30m"}}`)
 	write := policy.ToolCall{Name: "Write", Class: policy.ToolWrite, Paths: []string{"x"}, Cwd: project}
-	c.call(200, "POST /v1/tools", wire.Tool{Call: write, Facts: policy.SurveyTool(write, host), Title: "Write x"})
+	c.call(200, "POST /v1/tools", wire.Tool{Call: write, Facts: host.SurveyTool(write, machine), Title: "Write x"})
 	c.call(200, "GET /v1/approvals", "")
 	c.call(200, "GET /v1/approvals?status=pending&order=expiry&sessionId=none", "")
 	c.call(400, "GET /v1/approvals?order=expiry", "")

@@ -11,6 +11,7 @@ import (
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/server/api"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
@@ -52,7 +53,7 @@ func (c *Console) check(w http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, fault.New(fault.Invalid, "%s is not a folder on the gateway's machine; give the full path of one that exists", command.Cwd)
 	}
 	ruling, err := c.router.Exec(r.Context(), caller, wire.Exec{
-		Caller: wire.Caller{Agent: in.Agent}, Command: command, Facts: policy.Survey(command, policy.NewOS(os.Getenv)), DryRun: true,
+		Caller: wire.Caller{Agent: in.Agent}, Command: command, Facts: host.Survey(command, host.New(os.Getenv)), DryRun: true,
 	}, "")
 	ruling.Binding = nil // it is not masked
 	return ruling.Verdict, err
