@@ -54,7 +54,9 @@ func writeStoreFixture(t *testing.T, dir string) {
 	gated := func(text string) *client.Ticket {
 		c := policy.Command{Text: text, Cwd: "/"}
 		machine := host.New(func(name string) string { return map[string]string{"PATH": "/usr/bin"}[name] })
-		ticket, err := g.Admin.Exec(ctx, wire.Exec{Caller: caller, Command: c, Facts: host.Survey(c, machine)})
+		facts := host.Survey(c, machine)
+		facts.Machine.Self = "/usr/local/bin/bot" // in place of this test's own path
+		ticket, err := g.Admin.Exec(ctx, wire.Exec{Caller: caller, Command: c, Facts: facts})
 		mustSucceed(t, err)
 		return ticket
 	}
@@ -122,7 +124,7 @@ func writeStoreFixture(t *testing.T, dir string) {
 	g.Bot("backup", "whole").Expect(0)
 	file, err := os.ReadFile(g.Path("whole"))
 	mustSucceed(t, err)
-	if bytes.Contains(file, []byte(g.Home)) {
+	if bytes.Contains(file, []byte(os.TempDir()+"/")) {
 		t.Fatal("the store names a folder of this machine")
 	}
 	pg := pgtest.New(t)
