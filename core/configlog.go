@@ -47,20 +47,18 @@ func viewOf(cfg *config.Config) json.RawMessage {
 	return audit.Snapshot(view)
 }
 
-func (r *Router) logConfig(ctx context.Context, view json.RawMessage) error {
+func logConfig(ctx context.Context, tx *store.Tx, view json.RawMessage) error {
+	const name = "policy"
 	event := audit.Event{Type: audit.ConfigChanged, After: view}
-	return r.store.Write(ctx, func(tx *store.Tx) error {
-		const name = "policy"
-		before, err := lastPolicy.Get(ctx, tx.Reader, name)
-		if before != nil {
-			event.Before = *before
-		}
-		if err != nil || bytes.Equal(event.Before, event.After) {
-			return err
-		}
-		if err := lastPolicy.Put(ctx, tx, name, event.After); err != nil {
-			return err
-		}
-		return tx.Log(ctx, event, nil)
-	})
+	before, err := lastPolicy.Get(ctx, tx.Reader, name)
+	if before != nil {
+		event.Before = *before
+	}
+	if err != nil || bytes.Equal(event.Before, event.After) {
+		return err
+	}
+	if err := lastPolicy.Put(ctx, tx, name, event.After); err != nil {
+		return err
+	}
+	return tx.Log(ctx, event, nil)
 }

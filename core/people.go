@@ -103,13 +103,14 @@ func (a Admin) RemovePerson(ctx context.Context, name approval.Person) (removal 
 		if err := a.markRemoved(ctx, tx, name, file.IdentitiesOf(name)); err != nil {
 			return err
 		}
+		theirs := func(owner approval.Person, _ auth.TokenID) bool { return owner == name }
+		if removal.Requests, err = cancelAsked(ctx, tx, a.By, "its owner was removed", theirs); err != nil {
+			return err
+		}
 		if removal.Tokens, err = a.dropTokensOf(ctx, tx, name); err != nil {
 			return err
 		}
-		if removal.Grants, err = a.dropGrantsOf(ctx, tx, name); err != nil {
-			return err
-		}
-		removal.Requests, err = cancelAsked(ctx, tx, a.By, "its owner was removed", func(owner approval.Person, _ auth.TokenID) bool { return owner == name })
+		removal.Grants, err = a.dropGrantsOf(ctx, tx, name)
 		return err
 	})
 	return removal, err
@@ -145,7 +146,7 @@ func (a Admin) dropTokensOf(ctx context.Context, tx *store.Tx, name approval.Per
 	tokens, err := store.Tokens.All(ctx, tx.Reader)
 	for _, entry := range tokens {
 		if err == nil && entry.Value.Person == name {
-			err = dropToken(ctx, tx, entry.Name, entry.Value, a.By)
+			err = dropToken(ctx, tx, store.Tokens, entry.Name, entry.Value, a.By)
 			count++
 		}
 	}

@@ -19,7 +19,6 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/auth"
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
@@ -65,9 +64,8 @@ type Router struct {
 // settings are a config and what is derived from it. A call works with one throughout.
 type settings struct {
 	*config.Config
-	rules     *Rulebook
-	mask      *mask.Masker
-	adminHash string
+	rules *Rulebook
+	mask  *mask.Masker
 	// fileBasis stands for all in the file that says what passes and who may answer, and basis for that and the stored people.
 	fileBasis, basis string
 }
@@ -97,38 +95,39 @@ func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
 	cfg = cfg.WithMembers(nil) // the file's alone, even if it has been in force before
 	view := viewOf(cfg)
 	next := &settings{Config: cfg, rules: rules, mask: mask.New(secrets...), fileBasis: digest(r.Version, string(view), fmt.Sprint(cfg.Persons))}
-	if token := cfg.Gateway.Auth.Token; token != "" {
-		next.adminHash = auth.Hash(string(token))
-	}
 	if r.settings.Load() == nil {
 		if err := cmp.Or(r.stored.load(ctx, r.store), r.loadPresence(ctx)); err != nil {
 			return err
 		}
 	}
-	if err := r.logConfig(ctx, view); err != nil {
+	err = r.store.Write(ctx, func(tx *store.Tx) error {
+		if err := logConfig(ctx, tx, view); err != nil {
+			return err
+		}
+		return setConfigToken(ctx, tx, string(cfg.Gateway.Auth.Token))
+	})
+	if err != nil {
 		return err
 	}
-	if old := r.install(next); old != nil && old.adminHash != next.adminHash {
-		r.hub.evict(auth.ConfigID)
-	}
+	r.install(next)
 	if err := r.review(ctx); err != nil {
 		alarm.Poke(r.changed) // followLoop tries again, and reports the cause
 	}
 	return nil
 }
 
-// install puts settings in force together with the stored people, and returns those that they replace.
+// install puts settings in force together with the stored people.
 // With nil it renews the people in the settings that are in force, if any are.
-func (r *Router) install(next *settings) (old *settings) {
+func (r *Router) install(next *settings) {
 	r.installing.Lock()
 	defer r.installing.Unlock()
 	next = cmp.Or(next, r.settings.Load())
 	if next == nil {
-		return nil
+		return
 	}
 	merged, people := *next, r.stored.people()
 	merged.Config, merged.basis = next.WithMembers(people), digest(next.fileBasis, string(audit.Snapshot(people)))
-	return r.settings.Swap(&merged)
+	r.settings.Store(&merged)
 }
 
 // Config returns the config in force, with invited people added and removed ones taken out.

@@ -2,7 +2,6 @@ package core
 
 import (
 	"context"
-	"crypto/subtle"
 	"fmt"
 	"time"
 
@@ -23,6 +22,10 @@ const unannounced store.Bucket[auth.Token] = "unannounced"
 // revokedTokens holds, by id, when each token was revoked, so that what it did earlier can stop counting.
 const revokedTokens store.Bucket[time.Time] = "revoked-tokens"
 
+// configTokens holds, under its secret's hash, the one token that stands for gateway.auth.token.
+// It is apart from store.Tokens, because only a change to the config can end it.
+const configTokens store.Bucket[auth.Token] = "config-token"
+
 var errRevoked = fault.New(fault.Unauthorized, "the token is wrong or revoked; get one with `bot token create` where the gateway runs")
 
 // Authenticate returns the holder of a secret, calling by way of via.
@@ -32,10 +35,10 @@ func (r *Router) Authenticate(ctx context.Context, secret string, via approval.C
 
 // Holder is Authenticate for a secret's auth.Hash.
 func (r *Router) Holder(ctx context.Context, hash string, via approval.Channel) (auth.Caller, error) {
-	if admin := r.settings.Load().adminHash; admin != "" && subtle.ConstantTimeCompare([]byte(hash), []byte(admin)) == 1 {
-		return auth.Caller{Token: auth.Token{ID: auth.ConfigID, Name: "admin", Scope: auth.Admin}, Via: via}, nil
-	}
 	token, err := store.Tokens.Get(ctx, r.store.Reader, hash)
+	if token == nil && err == nil {
+		token, err = configTokens.Get(ctx, r.store.Reader, hash)
+	}
 	if err != nil {
 		return auth.Caller{}, err
 	}
@@ -92,24 +95,54 @@ func RevokeToken(ctx context.Context, s *store.Store, name string, by approval.A
 		if hash == "" {
 			return fault.New(fault.NotFound, "no token has the id or name %q; see `bot token list`", name)
 		}
-		if err := dropToken(ctx, tx, hash, token, by); err != nil {
-			return err
-		}
-		_, err = cancelAsked(ctx, tx, by, "the requester's token was revoked", func(_ approval.Person, id auth.TokenID) bool { return id == token.ID })
-		return err
+		return dropToken(ctx, tx, store.Tokens, hash, token, by)
 	})
 	return token, err
 }
 
-func dropToken(ctx context.Context, tx *store.Tx, hash string, token auth.Token, by approval.Actor) error {
-	if err := store.Tokens.Delete(ctx, tx, hash); err != nil {
+// dropToken takes a token out of its bucket, voids what it has done, and cancels what it has asked.
+func dropToken(ctx context.Context, tx *store.Tx, from store.Bucket[auth.Token], hash string, token auth.Token, by approval.Actor) error {
+	if err := from.Delete(ctx, tx, hash); err != nil {
 		return err
 	}
 	if err := revokedTokens.Put(ctx, tx, string(token.ID), tx.Now); err != nil {
 		return err
 	}
 	tx.Seal()
-	return tx.Log(ctx, audit.Event{Type: audit.TokenRevoked, By: &by, Before: audit.Snapshot(token)}, nil)
+	if err := tx.Log(ctx, audit.Event{Type: audit.TokenRevoked, By: &by, Before: audit.Snapshot(token)}, nil); err != nil {
+		return err
+	}
+	_, err := cancelAsked(ctx, tx, by, "the requester's token was revoked", func(_ approval.Person, id auth.TokenID) bool { return id == token.ID })
+	return err
+}
+
+// setConfigToken makes a secret the config's admin token, and revokes any that it replaces. An empty one only revokes.
+func setConfigToken(ctx context.Context, tx *store.Tx, secret string) error {
+	hash := auth.Hash(secret)
+	earlier, err := configTokens.All(ctx, tx.Reader)
+	if err != nil {
+		return err
+	}
+	for _, entry := range earlier {
+		if entry.Name == hash {
+			return nil
+		}
+		if err := dropToken(ctx, tx, configTokens, entry.Name, entry.Value, approval.Actor{Channel: "config", User: "gateway.auth.token"}); err != nil {
+			return err
+		}
+	}
+	if secret == "" {
+		return nil
+	}
+	token := auth.Token{ID: auth.ConfigID, Name: "admin", Scope: auth.Admin}
+	used, err := revokedTokens.Get(ctx, tx.Reader, string(token.ID))
+	if err != nil {
+		return err
+	}
+	if used != nil {
+		token.ID += auth.TokenID("-" + approval.NewID(approval.Exec))
+	}
+	return configTokens.Put(ctx, tx, hash, token)
 }
 
 // cancelAsked cancels the waiting requests, and closes the questions, of the owners or tokens that are gone. It counts the requests.

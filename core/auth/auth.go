@@ -29,7 +29,7 @@ const (
 // TokenID names a token without revealing it.
 type TokenID string
 
-// The callers that hold no stored token.
+// The callers that hold no issued token. Each secret that replaces the config's first gets an id that starts with ConfigID.
 const (
 	LocalID    TokenID = "socket"
 	ConfigID   TokenID = "config"

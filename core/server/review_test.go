@@ -235,3 +235,43 @@ func TestAlwaysOnAPluginRequestIsRememberedForThatVeryRequest(t *testing.T) {
 		}
 	})
 }
+
+func TestReplacingTheConfigsTokenRevokesIt(t *testing.T) {
+	const first, second = "9f86d081884c7d659a2feaa0c55ad015", "2c26b46b68ffc68ff99b453c1d304134"
+	with := func(secret string) string {
+		return approvers(`"ana"`) + `gateway: {auth: {token: "` + secret + `"}}`
+	}
+	for name, replace := range map[string]func(*world){
+		"on a reload":        func(w *world) { w.reload(with(second)) },
+		"between two starts": func(w *world) { w.configure(with(second)); w.restart() },
+		"by none":            func(w *world) { w.reload(approvers(`"ana"`)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, with(first), func(t *testing.T, w *world) {
+				// The second round shows that a secret which comes back works again, and can be revoked again.
+				for range 2 {
+					w.reload(with(first))
+					old, err := w.Router.Authenticate(t.Context(), first, "api")
+					w.must(err)
+					waiting, err := w.try(old, "make")
+					w.must(err)
+					question := w.inquireAs(old, "s1", choice("Which?", "this", "that"))
+					allowed := w.run("touch x")
+					w.must(w.decide(old, allowed.Approval, approval.AllowOnce))
+					w.restart()
+					w.expect(waiting, approval.Pending, "")
+
+					replace(w)
+					w.expect(waiting, approval.Cancelled, approval.Revoked)
+					w.stands(question, approval.QuestionClosed, string(approval.Withdrawn))
+					w.refused(fault.Forbidden, w.redeem(allowed))
+					w.refused(fault.Unauthorized, w.decide(old, w.ask("more"), approval.AllowOnce))
+					for _, secret := range []string{first, ""} {
+						_, err = w.Router.Authenticate(t.Context(), secret, "api")
+						w.refused(fault.Unauthorized, err)
+					}
+				}
+			})
+		})
+	}
+}

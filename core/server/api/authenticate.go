@@ -50,7 +50,7 @@ func NewGuard(router *core.Router) (*Guard, error) {
 func (g *Guard) Check(ctx context.Context, remoteAddr, secret string, via approval.Channel) (auth.Caller, error) {
 	caller, err := g.router.Authenticate(ctx, secret, via)
 	wrong := fault.CodeOf(err) == fault.Unauthorized
-	if !wrong && (caller.ID != auth.ConfigID || len(secret) >= unguessable) {
+	if !wrong && (!strings.HasPrefix(string(caller.ID), string(auth.ConfigID)) || len(secret) >= unguessable) {
 		return caller, err
 	}
 	from := g.address(remoteAddr)
