@@ -56,6 +56,7 @@ func actionDigest(s approval.Subject) string {
 
 // StandIn returns a plain request of owner's, under the rules in force. A session, a question
 // or a grant is seen and answered by whoever could see and answer that request.
+// A rule that wants other people to allow the owner's requests gives them no say in the rest of the owner's work.
 func (r *Router) StandIn(owner approval.Person, s approval.Subject) *approval.Record {
 	set := r.settings.Load()
 	s.Kind, s.Agent = cmp.Or(s.Kind, approval.Exec), cmp.Or(s.Agent, approval.DefaultAgent)
@@ -67,6 +68,9 @@ func (r *Router) StandIn(owner approval.Person, s approval.Subject) *approval.Re
 		return record
 	}
 	record.Terms = route.Terms(set.Config, rules.TeamRules(s.Kind, cmp.Or(s.Project, s.Cwd)), record)
+	if record.Terms.Named() && record.Terms.Strict() && set.Asks(owner) {
+		record.Terms = &approval.Terms{Demands: []approval.Demand{{People: []approval.Person{owner}, Quorum: 1}}}
+	}
 	return record
 }
 

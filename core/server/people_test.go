@@ -107,3 +107,26 @@ func TestOnlyAnAdminTokenManagesPeopleAndNoAdminOverrulesNamedApprovers(t *testi
 		w.holds(w.expect(w.ask("nobody's"), approval.Denied, approval.NoRoute).Problem, "leaves nobody")
 	})
 }
+
+func TestThoseWhoAllowProductionGetItsRequestsAndNotTheOwnersSession(t *testing.T) {
+	const rules = `approvals: {defaultApprovers: ["requester"], rules: [{match: {dirs: ["/src/shop"]}, approvers: ["bo", "cy"], quorum: 2, barRequester: true}]}`
+	inWorld(t, approvers("")+rules, func(t *testing.T, w *world) {
+		ana := holder("ana", auth.Request)
+		q := w.inquireAs(ana, "s1", choice("Which database?", "old", "new"))
+		w.say("strict", "bo", "", "/answer %s drop every table", q.ID)
+		w.last("bo", "no such question")
+		w.say("strict", "bo", "", "/stop %s", q.Session)
+		w.last("bo", "no such session")
+		if cards := w.chat("cy"); len(cards) > 0 {
+			t.Errorf("cy was sent %q", cards[0].Text())
+		}
+		w.press("ana", w.last("ana", "Which database?"), "new")
+		w.stands(q, approval.QuestionAnswered, "new")
+
+		r, err := w.try(ana, "deploy", func(d *core.Direct) { d.Session, d.Cwd = "s1", "/src/shop" })
+		w.must(err)
+		w.holds(w.press("ana", w.last("cy", "deploy"), "Allow once"), "not among its approvers")
+		w.say("strict", "ana", "", "/stop")
+		w.expect(r, approval.Denied, approval.Stopped)
+	})
+}
