@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -21,6 +22,8 @@ type tenant struct {
 	name              approval.Person
 	requester, answer auth.Caller
 	updates           <-chan core.Update
+	// asking and answering hold the same two tokens on the wire.
+	asking, answering *remote
 	// The ids of what is theirs.
 	requests, questions, sessions, grants []string
 	// granted and denied hold the commands that they have had allowed always, and just denied.
@@ -183,8 +186,10 @@ func (w tenancy) step(p, other *tenant) {
 	w.work(p)
 	w.hides(w.pry(p.requester, other), other, true)
 	w.hides(w.pry(auth.Local, other), other, true)
+	w.hides(w.pryRemotely(p.asking, other), other, true)
 	if w.named {
 		w.hides(w.pry(p.answer, other), other, true)
+		w.hides(w.pryRemotely(p.answering, other), other, true)
 		w.pryInChat(p, other)
 		for len(p.updates) > 0 {
 			w.hides(asJSON(<-p.updates), other, true)
@@ -197,9 +202,12 @@ func (w tenancy) step(p, other *tenant) {
 
 func (w tenancy) play() {
 	var owners []*tenant
+	network := w.serveOverPipes()
 	for _, name := range []approval.Person{"ana", "bo"} {
-		p := &tenant{name: name, requester: holder(name, auth.Request), answer: holder(name, auth.Approve), granted: map[string]bool{}, denied: map[string]bool{}}
-		p.requester.Agent = "claude"
+		p := &tenant{name: name, granted: map[string]bool{}, denied: map[string]bool{}}
+		p.asking = w.connect(network, auth.Token{Scope: auth.Request, Person: name, Agent: "claude"})
+		p.answering = w.connect(network, auth.Token{Scope: auth.Approve, Person: name})
+		p.requester, p.answer = p.asking.caller, p.answering.caller
 		var err error
 		p.updates, err = w.Router.Watch(w.t.Context(), p.answer)
 		w.must(err)
@@ -208,6 +216,10 @@ func (w tenancy) play() {
 	for range 40 {
 		i := w.random.IntN(2)
 		w.step(owners[i], owners[1-i])
+	}
+	for i, p := range owners {
+		// Each surface does show an owner their own, so its silence about the other's means something.
+		w.holds(w.pryRemotely(p.asking, owners[1-i]), p.mark())
 	}
 	if !w.named {
 		return
@@ -223,6 +235,9 @@ func (w tenancy) play() {
 			seen.WriteString(message.Text())
 		}
 		w.holds(seen.String(), p.mark())
+		w.holds(p.answering.send(http.MethodGet, "/console/v1/approvals", ""), p.mark())
+		w.holds(p.answering.stream.String(), p.mark())
+		w.holds(p.answering.frames.String(), "exec.approval.requested", p.requests[0])
 		w.hides(seen.String(), owners[1-i], false)
 	}
 }
