@@ -39,11 +39,8 @@ func alternate(b *testing.B, first, second func()) (float64, float64) {
 func BenchmarkSandboxStart(b *testing.B) {
 	for _, files := range []int{700, 7000} {
 		b.Run(fmt.Sprint(files, "files"), func(b *testing.B) {
-			box := newBox(b, bottest.Start(b, ""))
-			for i := range files {
-				box.Write(fmt.Sprintf("src/%d/%d.go", i/20, i), strings.Repeat(fmt.Sprintln("// line of file", i), 150))
-			}
-			box.outside("git add . && git -c gc.auto=0 commit -qm Files && git gc -q && mkdir -p ~/.npm ~/.cache/go-build ~/go/pkg")
+			box := newBox(b, bottest.Start(b, "")).withFiles(files)
+			box.outside("mkdir -p ~/.npm ~/.cache/go-build ~/go/pkg")
 			node, srt := realtest.Path(b, "conda/bin/node"), realtest.Path(b, "srt/node_modules/@anthropic-ai/sandbox-runtime/dist/cli.js")
 			run := func(argv ...string) func() {
 				return func() { bottest.Spawn(b, box.command(argv...)).Expect(0) }
