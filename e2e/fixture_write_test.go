@@ -32,6 +32,9 @@ import (
 
 var newStoreFixture = flag.String("write-store", "", "keep a store that this version writes, under this `name` in "+storeFixtures)
 
+// Run this before each release that changes the schema, so that later versions are tested on its stores:
+//
+//	go test -tags goolm ./e2e -run KeepANewStore -write-store format5
 func TestKeepANewStore(t *testing.T) {
 	if *newStoreFixture == "" {
 		t.Skip("it runs only with -write-store")

@@ -1,4 +1,8 @@
 // Package googlechat connects to Google Chat as an app with an HTTP endpoint.
+//
+// An event counts only with an RS256 token from Google that is in date and for the configured
+// audience. Anybody can get a token for a URL, so with the audience type app-url it must also
+// belong to Chat itself or, if that is set, to appPrincipal. A repeat is dropped.
 package googlechat
 
 import (

@@ -1,4 +1,12 @@
 // Package msteams connects to Microsoft Teams through the Bot Framework.
+//
+// An activity counts only with an RS256 token from the Bot Framework that is in date, is for
+// this app, names the activity's service URL and, if its key lists endorsements, is endorsed for
+// Teams. It must also come from Teams and from the configured tenant, because Web Chat and Direct
+// Line let a client claim any identity. A repeat, or a card's automatic refresh, decides nothing.
+//
+// Each conversation's service URL and each person's DM are stored, so that sends and edits work
+// after a restart. Every message is a card of literal text runs, which Teams does not read as Markdown.
 package msteams
 
 import (

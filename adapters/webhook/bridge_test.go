@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -81,16 +80,10 @@ func TestTheDocumentedBridgeCarriesAPromptAndItsAnswer(t *testing.T) {
 	}
 }
 
-// startBridge runs the script on the page, and returns its URL.
+// startBridge runs the bridge that the manual offers, and returns its URL.
 func startBridge(t *testing.T, env ...string) string {
-	page, err := os.ReadFile("../../docs/channels/webhook.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, script, _ := strings.Cut(string(page), "```js\n")
-	script, _, _ = strings.Cut(script, "\n```\n")
-	node := exec.CommandContext(t.Context(), realtest.Path(t, "conda/bin/node"), "--input-type=module")
-	node.Stdin, node.Stderr = strings.NewReader(script), t.Output()
+	node := exec.CommandContext(t.Context(), realtest.Path(t, "conda/bin/node"), "../../configs/mattermost-bridge.mjs")
+	node.Stderr = t.Output()
 	node.Env = append(realtest.Env(t, t.TempDir()), "PORT=0", "BRIDGE_SECRET="+webhooktest.Secret, "MM_BOT_TOKEN=bot-token", "MM_COMMAND_TOKEN=command-token")
 	node.Env = append(node.Env, env...)
 	stdout, err := node.StdoutPipe()

@@ -14,7 +14,7 @@ func (a *app) mcpCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve gated tools to an MCP client, or gate another server's",
-		Long: `Serve MCP on stdin and stdout, with the tools run_command, ask_approval and
+		Long: `Serve MCP on stdin and stdout, with the tools run_command, ask_approval, ask_question and
 wait_for_result. When the client leaves, its pending requests are withdrawn.`,
 		Example: `  claude mcp add approvals -- bot mcp --agent claude`,
 		Args:    cobra.NoArgs,

@@ -2,6 +2,29 @@
 
 // Package soak runs real gateways through faults while requests and opposing
 // answers flow, and then checks everything that anybody was told.
+//
+// It runs one bot serve on SQLite, or two on PostgreSQL, with seven accounts on fake Telegram,
+// Discord, Slack and Teams servers, and keeps up to 200 requests open. Each gets three answers at
+// once, by button and by API, or a withdrawal, and then two late ones. One in 16 comes from a real
+// bot run, and one in 8 is a question. The rest come through the API, where a tenth race their own
+// expiry and two processes race to redeem each allow. One more agent floods a chat until its cards
+// fold, and is then denied all at once.
+//
+// Meanwhile gateways are killed, leaseholders are paused until their lease has moved, the database
+// is stopped or crashed, the disk fills, and the config is reloaded, first broken and then changed.
+// The platforms answer 429 and 500, drop calls and sockets, and repeat events. Kills come faster than
+// a lease runs out, so on PostgreSQL most find a replica with no account connected.
+//
+// Afterwards it checks that:
+//
+//   - what everybody was told about each request is linearizable;
+//   - no acknowledged request is lost, each is stored and decided once, and the log's chain is whole;
+//   - what was allowed ran exactly once, and nothing else ran;
+//   - the flood never had more than ten cards open, and none of its requests was left waiting;
+//   - every card that the store knows shows the outcome, and any other was sent just before a kill
+//     and is closed by one press.
+//
+// TestSoakNoticesEachBrokenPromise shows that these checks can fail.
 package soak
 
 import (

@@ -1,5 +1,10 @@
 // Package convert turns an OpenClaw config and approvals document into a config of
 // ours. It holds no list of our keys: it asks the config loader what does not fit.
+//
+// The document comes from state/openclaw.sqlite, else from exec-approvals.json. A
+// tools.deny that covers exec becomes security "deny", agents.entries becomes agents.list,
+// skills.load.extraDirs becomes skills.dirs, and an $include becomes its text. Entries that
+// allow-always stored are left out, because they pin a hash of OpenClaw's own.
 package convert
 
 import (

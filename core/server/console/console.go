@@ -1,5 +1,12 @@
 // Package console is the web console: a static page, the sessions of the browsers
 // that show it, and the HTTP API mounted for those sessions.
+//
+// A session's secret is half an HttpOnly cookie and half a key that the page sends in
+// a header, and every call needs both. That stops forged calls, and makes the cookie
+// useless to another server on the same host, such as one that an agent started. Calls
+// from another origin are refused, wrong codes are throttled, and codes and sessions are
+// stored as hashes. The content security policy allows no inline script or style, no
+// framing, and no string to become markup.
 package console
 
 import (
