@@ -73,33 +73,29 @@ func (r *Router) SetAway(ctx context.Context, who Chatter, away bool) error {
 	}
 	person := absentee{Actor: r.Actor(who), In: who.In}
 	return r.store.Write(ctx, func(tx *store.Tx) error {
-		theirs, err := unresolved(ctx, tx, 0, func(q *store.Question) bool {
-			return q.Open() && r.attends(person, r.questionAudience(&q.Question))
-		})
-		if err != nil {
-			return err
-		}
+		theirs := func(q *store.Question) bool { return q.Open() && r.attends(person, r.questionAudience(&q.Question)) }
 		if away {
 			return r.leave(ctx, tx, person, theirs)
 		}
-		for _, q := range slices.DeleteFunc(theirs, func(q *store.Question) bool { return !q.Blocking }) {
-			if err := closeQuestion(ctx, tx, q, approval.BackAtDesk); err != nil {
-				return err
-			}
+		if err := closeUnresolved(ctx, tx, 0, approval.BackAtDesk, func(q *store.Question) bool { return q.Blocking && theirs(q) }); err != nil {
+			return err
 		}
 		return markBack(ctx, tx, person, "")
 	})
 }
 
-// leave marks somebody as away, and sends the newest of the held turns among their open questions.
-func (r *Router) leave(ctx context.Context, tx *store.Tx, person absentee, open []*store.Question) error {
+// leave marks somebody as away, and sends the newest of the held turns among their questions.
+func (r *Router) leave(ctx context.Context, tx *store.Tx, person absentee, theirs func(*store.Question) bool) error {
 	if err := absentees.Put(ctx, tx, absenteeName(person.Actor), person); err != nil {
 		return err
 	}
 	if err := tx.Log(ctx, audit.Event{Type: audit.PersonAway, By: &person.Actor}, nil); err != nil {
 		return err
 	}
-	held := slices.DeleteFunc(open, func(q *store.Question) bool { return !isHeld(q) })
+	held, err := unresolved(ctx, tx, 0, func(q *store.Question) bool { return isHeld(q) && theirs(q) })
+	if err != nil {
+		return err
+	}
 	for _, q := range slices.Backward(held[:min(len(held), maxReleased)]) {
 		if err := r.release(ctx, tx, q, approval.SaidAway, []absentee{person}); err != nil {
 			return err

@@ -248,10 +248,15 @@ func anyQuestion(*store.Question) bool { return true }
 func outlivedByWork(q *store.Question) bool { return q.Kind == approval.KindTurn || q.DeskOnly }
 
 // closeQuestions closes the wanted questions of a session, which the caller then stores.
-// Every caller wants the notice that the desk is waiting, if there is one.
+// It clears AtDesk, because each caller's wanted includes the question that waits at the desk.
 func closeQuestions(ctx context.Context, tx *store.Tx, s *store.Session, cause approval.Cause, wanted func(*store.Question) bool) error {
 	s.AtDesk = false
-	questions, err := unresolved(ctx, tx, s.Seq, wanted)
+	return closeUnresolved(ctx, tx, s.Seq, cause, wanted)
+}
+
+// closeUnresolved closes the questions that unresolved returns.
+func closeUnresolved(ctx context.Context, tx *store.Tx, session int64, cause approval.Cause, wanted func(*store.Question) bool) error {
+	questions, err := unresolved(ctx, tx, session, wanted)
 	if err != nil {
 		return err
 	}

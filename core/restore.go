@@ -76,14 +76,8 @@ func CloseRestored(ctx context.Context, s *store.Store, log *slog.Logger, by app
 				return err
 			}
 		}
-		questions, err := unresolved(ctx, tx, 0, anyQuestion)
-		if err != nil {
+		if err := closeUnresolved(ctx, tx, 0, approval.Withdrawn, anyQuestion); err != nil {
 			return err
-		}
-		for _, q := range questions {
-			if err := closeQuestion(ctx, tx, q, approval.Withdrawn); err != nil {
-				return err
-			}
 		}
 		newest, err := tx.Approvals(ctx, store.Filter{Limit: 1})
 		if len(newest) == 0 {

@@ -147,14 +147,8 @@ func setConfigToken(ctx context.Context, tx *store.Tx, secret string) error {
 
 // cancelAsked cancels the waiting requests, and closes the questions, of the owners or tokens that are gone. It counts the requests.
 func cancelAsked(ctx context.Context, tx *store.Tx, by approval.Actor, why string, gone func(approval.Person, auth.TokenID) bool) (int, error) {
-	questions, err := unresolved(ctx, tx, 0, func(q *store.Question) bool { return gone(q.Owner, q.Requester) })
-	if err != nil {
+	if err := closeUnresolved(ctx, tx, 0, approval.Withdrawn, func(q *store.Question) bool { return gone(q.Owner, q.Requester) }); err != nil {
 		return 0, err
-	}
-	for _, q := range questions {
-		if err := closeQuestion(ctx, tx, q, approval.Withdrawn); err != nil {
-			return 0, err
-		}
 	}
 	asked := func(a *store.Approval) bool { return gone(a.Owner, a.Requester) }
 	return cancelPending(ctx, tx, asked, ending{cause: approval.Revoked, by: &by, comment: why})

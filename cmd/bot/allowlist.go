@@ -12,6 +12,7 @@ import (
 	"approvalbot/agents/job"
 	"approvalbot/core/approval"
 	"approvalbot/core/chat/card"
+	"approvalbot/core/client"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
@@ -137,11 +138,7 @@ func (a *app) allowlistRemoveCommand() *cobra.Command {
 	}
 	out := withOutput(cmd)
 	agent := cmd.Flags().String("agent", string(approval.DefaultAgent), "the agent `id` whose pattern it is, or '*'")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		gateway, err := a.operator()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withClient(a.operator, func(cmd *cobra.Command, args []string, gateway *client.Client) error {
 		grants, err := gateway.Grants(cmd.Context())
 		if err != nil {
 			return err
@@ -156,6 +153,6 @@ func (a *app) allowlistRemoveCommand() *cobra.Command {
 			return fault.New(fault.NotFound, "agent %s has no stored entry %q; see `bot allowlist list`, and tools.exec.allowlist in the config", *agent, args[0])
 		}
 		return revokeGrants(cmd, gateway, out, ids)
-	}
+	})
 	return cmd
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"approvalbot/core/client"
 	"approvalbot/core/config/json5"
 	"approvalbot/core/mask"
 	"approvalbot/internal/allowlist"
@@ -20,11 +21,7 @@ func (a *app) allowlistExportCommand() *cobra.Command {
 		Args:    takes(0, 0),
 	}
 	cmd.Flags().Bool("json", true, "print JSON, as it always does")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		gateway, err := a.operator()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withClient(a.operator, func(cmd *cobra.Command, _ []string, gateway *client.Client) error {
 		stored, err := gateway.Policy(cmd.Context())
 		if err != nil {
 			return err
@@ -41,7 +38,7 @@ func (a *app) allowlistExportCommand() *cobra.Command {
 			fmt.Fprintf(cmd.ErrOrStderr(), "bot: grants left out, since this format cannot say their limits: %d; see `bot allowlist list`\n", leftOut)
 		}
 		return (&output{cmd: cmd, json: true}).print(stored.File, nil)
-	}
+	})
 	return cmd
 }
 
@@ -56,11 +53,7 @@ say what was left out. With no FILE, or -, it reads stdin.`,
 	}
 	out := withOutput(cmd)
 	replace := cmd.Flags().Bool("replace", false, "also remove the stored entries and modes that the file lacks")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		gateway, err := a.operator()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withClient(a.operator, func(cmd *cobra.Command, args []string, gateway *client.Client) error {
 		name, data, err := readDocumentFile(cmd.InOrStdin(), args)
 		if err != nil {
 			return &exitError{exitUsage, err}
@@ -94,7 +87,7 @@ say what was left out. With no FILE, or -, it reads stdin.`,
 				fmt.Fprintln(w, "Left out", mask.Line(line))
 			}
 		})
-	}
+	})
 	return cmd
 }
 

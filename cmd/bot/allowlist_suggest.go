@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/client"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
 	"approvalbot/core/wire"
@@ -36,11 +37,7 @@ a denied command. Nothing is stored until you run the line under a rule.`,
 	var since approval.Duration
 	cmd.Flags().Var(&since, "since", "count only the prompts of this last stretch of time, such as 7d (default: all)")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		gateway, err := a.reader()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withClient(a.reader, func(cmd *cobra.Command, _ []string, gateway *client.Client) error {
 		allowed := wire.Query{Status: approval.Allowed, Kind: approval.Exec, Agent: approval.AgentID(*agent), Limit: wire.MaxPage}
 		if since > 0 {
 			allowed.Since = time.Now().Add(-time.Duration(since))
@@ -65,7 +62,7 @@ a denied command. Nothing is stored until you run the line under a rule.`,
 			found = append(found, suggestion{s, addLines(s.Grants)})
 		}
 		return out.print(pageOf(found), func(w io.Writer) { printSuggestions(w, found, *atLeast) })
-	}
+	})
 	return cmd
 }
 

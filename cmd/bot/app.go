@@ -35,6 +35,17 @@ func (a *app) reader() (*client.Client, error) {
 	return a.connect(cmp.Or(os.Getenv(client.OperatorTokenEnv), os.Getenv(client.TokenEnv)))
 }
 
+// withClient makes the RunE of a command whose first step is to connect.
+func withClient(connect func() (*client.Client, error), run func(*cobra.Command, []string, *client.Client) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		gateway, err := connect()
+		if err != nil {
+			return err
+		}
+		return run(cmd, args, gateway)
+	}
+}
+
 // operator returns the client for deciding and administering.
 func (a *app) operator() (*client.Client, error) {
 	token := os.Getenv(client.OperatorTokenEnv)

@@ -117,16 +117,12 @@ func (a *app) unfreezeCommand() *cobra.Command {
 func (a *app) switchFreeze(use, short, done string, call func(*client.Client, context.Context) (wire.Status, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: takes(0, 0)}
 	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := a.operator()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withClient(a.operator, func(cmd *cobra.Command, _ []string, c *client.Client) error {
 		status, err := call(c, cmd.Context())
 		if err != nil {
 			return err
 		}
 		return out.line(status, "%s", done)
-	}
+	})
 	return cmd
 }

@@ -26,17 +26,13 @@ func (a *app) grantsCommand() *cobra.Command {
 		Args:    takes(1, anyNumber),
 	}
 	out := withOutput(revoke)
-	revoke.RunE = func(cmd *cobra.Command, args []string) error {
-		gateway, err := a.operator()
-		if err != nil {
-			return err
-		}
+	revoke.RunE = withClient(a.operator, func(cmd *cobra.Command, args []string, gateway *client.Client) error {
 		ids := make([]approval.GrantID, len(args))
 		for i, arg := range args {
 			ids[i] = approval.GrantID(arg)
 		}
 		return revokeGrants(cmd, gateway, out, ids)
-	}
+	})
 	return group("grants", "List and revoke what Allow always has stored", list, revoke)
 }
 
@@ -44,11 +40,7 @@ func (a *app) listGrantsCommand(short string, wanted func(approval.Grant) bool) 
 	cmd := &cobra.Command{Use: "list", Short: short, Args: takes(0, 0)}
 	out := withOutput(cmd)
 	agent := cmd.Flags().String("agent", "", "only what applies to this agent `id`")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		gateway, err := a.reader()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withClient(a.reader, func(cmd *cobra.Command, _ []string, gateway *client.Client) error {
 		grants, err := gateway.Grants(cmd.Context())
 		if err != nil {
 			return err
@@ -57,7 +49,7 @@ func (a *app) listGrantsCommand(short string, wanted func(approval.Grant) bool) 
 			return !wanted(g) || (*agent != "" && g.Agent != approval.AgentID(*agent) && g.Agent != approval.EveryAgent)
 		})
 		return out.print(pageOf(grants), func(w io.Writer) { printGrants(w, grants) })
-	}
+	})
 	return cmd
 }
 

@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/mask"
+	"approvalbot/internal/atomicfile"
 	"approvalbot/internal/convert"
 	"approvalbot/internal/paths"
 )
@@ -43,7 +43,7 @@ The config goes where --config says. OpenClaw's files are only read.`,
 		}
 		text, report, err := convert.Convert(o)
 		if err == nil {
-			err = writePrivate(target, text)
+			err = atomicfile.WritePrivate(target, text)
 		}
 		if err != nil {
 			return &exitError{exitConfig, fmt.Errorf("%w\nNothing was imported", err)}
@@ -77,22 +77,6 @@ func checkImportTarget(target, source string, force bool) error {
 		return usage("%s exists; write another with --config, or replace it with --force", target)
 	}
 	return nil
-}
-
-// writePrivate replaces a file at once. renameio.WriteFile would keep the old one's mode.
-func writePrivate(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
-	if err != nil {
-		return err
-	}
-	defer file.Cleanup() //nolint:errcheck // it does nothing once the file is in place
-	if _, err := file.Write(data); err != nil {
-		return err
-	}
-	return file.CloseAtomicallyReplace()
 }
 
 func printImport(w io.Writer, target string, report convert.Report) {

@@ -16,6 +16,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat/card"
+	"approvalbot/core/client"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
 	"approvalbot/core/wire"
@@ -123,11 +124,7 @@ func (a *app) showCommand() *cobra.Command {
 		Args: requestArgs(1), ValidArgsFunction: a.completeRequest(),
 	}
 	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := a.reader()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withClient(a.reader, func(cmd *cobra.Command, args []string, c *client.Client) error {
 		record, err := c.Get(cmd.Context(), approval.ID(args[0]), 0)
 		if fault.CodeOf(err) == fault.NotFound {
 			if q, err := c.GetQuestion(cmd.Context(), approval.QuestionID(args[0]), 0); err == nil {
@@ -151,6 +148,6 @@ func (a *app) showCommand() *cobra.Command {
 				fmt.Fprintln(w, "Run:", mask.Line(record.Result.String()))
 			}
 		})
-	}
+	})
 	return cmd
 }

@@ -73,16 +73,12 @@ func printSession(w io.Writer, detail wire.SessionDetail) {
 func (a *app) changeSession(name, short string, change func(*client.Client, context.Context, approval.SessionID) (*approval.Session, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: name + " ID", Short: short, Args: takes(1, 1)}
 	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := a.operator()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withClient(a.operator, func(cmd *cobra.Command, args []string, c *client.Client) error {
 		s, err := change(c, cmd.Context(), approval.SessionID(args[0]))
 		if err != nil {
 			return err
 		}
 		return out.line(s, "%s: %s", s.ID, card.SessionState(s))
-	}
+	})
 	return cmd
 }

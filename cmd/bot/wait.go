@@ -33,11 +33,7 @@ request expired, the run was lost or --timeout passed. Leaving withdraws nothing
 	var timeout approval.Duration
 	cmd.Flags().Var(&timeout, "timeout", "stop waiting after this long (default: no limit)")
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		gateway, err := a.ownReader()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withClient(a.ownReader, func(cmd *cobra.Command, args []string, gateway *client.Client) error {
 		ctx := cmd.Context()
 		if timeout > 0 {
 			var cancel context.CancelFunc
@@ -54,7 +50,7 @@ request expired, the run was lost or --timeout passed. Leaving withdraws nothing
 			return err
 		}
 		return errors.Join(out.print(record, func(w io.Writer) { printResult(w, record.Result) }), exitAsRecord(cmd, record))
-	}
+	})
 	return cmd
 }
 

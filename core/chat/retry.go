@@ -20,18 +20,16 @@ func Backoff(failures int) time.Duration {
 
 // Pause waits for d, or returns ctx's error.
 func Pause(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-// Recover is deferred to turn a panic in a platform's library into *err, so
-// that one channel cannot take the others down.
+// Recover, when deferred, turns a panic into *err. A panic in one platform's
+// library then does not stop the other channels.
 func Recover(err *error) {
 	if p := recover(); p != nil {
 		*err = fmt.Errorf("panic: %v", p)

@@ -44,6 +44,22 @@ func Update(path string, edit func([]byte) ([]byte, error)) error {
 	return replace(path, updated)
 }
 
+// WritePrivate replaces a file in one step with one that only its owner can read. renameio.WriteFile would keep the old mode.
+func WritePrivate(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // it does nothing once the file is in place
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}
+
 func replace(path string, content []byte) error {
 	next, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"approvalbot/internal/atomicfile"
 )
 
 // ambient are the variables that the gateway's libraries read though no config names them.
@@ -69,10 +69,7 @@ func (e Environment) Save(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, data, 0o600, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	return atomicfile.WritePrivate(path, data)
 }
 
 // LoadEnvironment sets a file's variables in this process. Other processes see only the environment that it started with.
