@@ -1,4 +1,6 @@
 // Package discord is the adapter for Discord.
+// The session and the count of new sessions are stored, so a restart or another replica resumes the session and stays within
+// Discord's allowance.
 package discord
 
 import (

@@ -18,7 +18,7 @@ const (
 	identifiesKey = "identifies"
 )
 
-// identifies is how much of the allowance has been used. It is stored, so that restarts and replicas share it.
+// identifies counts the new sessions begun, which Discord limits. It is stored, so that restarts and replicas share it.
 type identifies struct {
 	Last time.Time `json:"last"`
 	// RepaidAt is when the whole burst will be available again.
@@ -33,7 +33,7 @@ func (used identifies) wait(now time.Time) time.Duration {
 	return max(gap, debt, 0)
 }
 
-// plusOne is the use after one more identify.
+// plusOne returns the count after one more new session.
 func (used identifies) plusOne(now time.Time) identifies {
 	if used.RepaidAt.Before(now) {
 		used.RepaidAt = now

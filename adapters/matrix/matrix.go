@@ -1,5 +1,6 @@
 // Package matrix connects to a Matrix homeserver as an ordinary client.
 // End-to-end encryption needs the goolm build tag.
+// The sync position advances only once a batch is stored, and nothing is sent in clear text to an encrypted room.
 package matrix
 
 import (

@@ -7,6 +7,8 @@
 //
 // Each conversation's service URL and each person's DM are stored, so that sends and edits work
 // after a restart. Every message is a card of literal text runs, which Teams does not read as Markdown.
+// An activity is acted on only if the Bot Framework signed its token and it is recent. Only a service URL from such an activity
+// is remembered.
 package msteams
 
 import (

@@ -1,4 +1,5 @@
 // Package qqbot connects to QQ as an official bot, in DMs and groups.
+// The session is stored after each event, so any replica can resume it. A decision's label is never cut short.
 package qqbot
 
 import (

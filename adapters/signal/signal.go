@@ -1,4 +1,5 @@
 // Package signal connects to Signal through the HTTP daemon of signal-cli.
+// The daemon replays nothing, so an event is held, with the stream open, until it is stored.
 package signal
 
 import (

@@ -1,4 +1,5 @@
 // Package slack is the adapter for Slack, over Socket Mode or signed HTTP.
+// An HTTP call is acted on only if its signature holds. An event that fails is not acknowledged, so Slack sends it again.
 package slack
 
 import (

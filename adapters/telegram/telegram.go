@@ -1,4 +1,5 @@
 // Package telegram is the adapter for Telegram's Bot API.
+// It polls, and confirms an update only once that is stored.
 package telegram
 
 import (

@@ -1,5 +1,6 @@
 // Package webhook reaches any other chat through a bridge: a small program that
 // takes signed prompts over HTTP and sends back what people type.
+// A signature covers the direction and the account, so a message cannot be sent back to us or to another account.
 package webhook
 
 import (

@@ -1,5 +1,6 @@
 // Package whatsapp connects to WhatsApp as a linked device. The nowhatsapp build
 // tag leaves the connection out, and with it a GPL-3.0 library.
+// A message is acknowledged only once it is stored, and a device has one connection at a time.
 package whatsapp
 
 import (

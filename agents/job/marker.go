@@ -61,7 +61,7 @@ func abandoned(id approval.ID) *marker {
 
 func (m *marker) save(result approval.Result) {
 	if m != nil {
-		_ = json.NewEncoder(m.file).Encode(result) // a spare copy
+		_ = json.NewEncoder(m.file).Encode(result) // a waiter reads this only if the report to the gateway fails
 	}
 }
 

@@ -1,4 +1,5 @@
 // Command bot is the approval gateway and its clients.
+// A subcommand returns an error, and execute prints it with control characters escaped and turns it into the exit status.
 package main
 
 import (

@@ -1,5 +1,7 @@
 // Package approval defines the record that every other package passes around:
 // what was asked, its state and who decided it.
+// It imports only the standard library, so that any package can use it. Records are stored and sent as JSON, so their field
+// names do not change.
 package approval
 
 import (

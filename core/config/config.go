@@ -1,4 +1,5 @@
 // Package config reads the JSON5 config file into checked, typed values.
+// A Config that loads has been checked in full. An edit keeps the file's comments and layout.
 package config
 
 import (

@@ -36,7 +36,7 @@ func Reference(v *json5.Value) (source, id string, ok bool) {
 	return source, strings.TrimSpace(id), ok && (source == "env" || source == "file")
 }
 
-// noteReferences lists the references, even those of a disabled account: commands must not inherit them.
+// noteReferences records the variables and files that hold secrets, even a disabled account's, to keep them from commands.
 // It keeps to the keys that can hold one, since a pattern elsewhere may well start with "file:".
 func noteReferences(root node) error {
 	for _, key := range []string{"gateway", "store", "channels"} {

@@ -1,4 +1,5 @@
 // Package fault defines the refusals that every interface reports by a stable code.
+// A refusal's message is fit to show to the caller. Any other error is internal, and goes to the log.
 package fault
 
 import (

@@ -1,4 +1,5 @@
 // Package wire defines the bodies of the HTTP API, for the gateway and its clients.
+// It does no I/O. Clients depend on the JSON names, so those do not change.
 package wire
 
 import (

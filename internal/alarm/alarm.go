@@ -1,4 +1,5 @@
 // Package alarm wakes a goroutine when it has work, so that it need not poll.
+// Waking never waits for the work, and several wakes may lead to one run.
 package alarm
 
 import (

@@ -1,4 +1,5 @@
 // Package atomicfile edits files that belong to the user.
+// A reader sees the old content or the new, never a part of either.
 package atomicfile
 
 import (

@@ -27,7 +27,7 @@ func (c *converter) load() (*config.Config, *place, error) {
 	return cfg, nil, err
 }
 
-// fit takes away what the loader refuses, where that can only allow less. Any other
+// fit removes each setting that the loader refuses, if removing it cannot allow more. Any other
 // fault is an error. An account that cannot be checked stays off until restore is called.
 func (c *converter) fit() (restore func(), err error) {
 	var unchecked []*json5.Value
@@ -45,13 +45,13 @@ func (c *converter) fit() (restore func(), err error) {
 			return nil, err
 		}
 		problem, account := fault.Err.Error(), at.account()
-		switch spare := at.spare(); {
+		switch removable := at.removable(); {
 		case strings.HasPrefix(problem, "unknown key"):
 			c.drop(at, notASetting)
 		case strings.HasPrefix(problem, "unknown channel"):
-			c.drop(cmp.Or(spare, at), "not a channel here")
-		case spare != nil:
-			c.drop(spare, problem)
+			c.drop(cmp.Or(removable, at), "not a channel here")
+		case removable != nil:
+			c.drop(removable, problem)
 		case account == nil || account.value.Kind != json5.Object || isOff(account.value):
 			return nil, fmt.Errorf("%w; correct it there and import again", err)
 		case c.isUnset(at.value):
@@ -103,8 +103,8 @@ func (p *place) account() *place {
 	return nil
 }
 
-// spare returns the setting around p that can go without anything more being allowed.
-func (p *place) spare() *place {
+// removable returns the setting that holds p and whose removal cannot allow more, or nil.
+func (p *place) removable() *place {
 	for ; p.parent != nil; p = p.parent {
 		listed := p.parent.value.Kind == json5.Array
 		if p.path == "gateway.auth.token" || (listed && strings.HasPrefix(p.path, "commands.")) ||

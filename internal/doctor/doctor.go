@@ -1,4 +1,5 @@
 // Package doctor checks an installation, and says how to mend what is wrong with it.
+// Only Fix changes the config, and only Send posts to a chat. No check opens a connection that a gateway could be holding.
 package doctor
 
 import (

@@ -1,4 +1,5 @@
 // Package jsonhead reads the start of a JSON object whose rest may be broken or cut off.
+// It never fails: a value that it cannot reach is empty.
 package jsonhead
 
 import (

@@ -1,5 +1,6 @@
 // Package onboard connects a chat account: it learns who the owner is from a
 // one-time code, and works out what the config needs for prompts to reach them.
+// It edits a Draft in memory, which the caller saves. Adding an owner takes no right from anybody.
 package onboard
 
 import (

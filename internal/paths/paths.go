@@ -1,4 +1,5 @@
 // Package paths says where the config file, the state folder and the program are.
+// A flag comes before its variable, and that before the default. Nothing is created.
 package paths
 
 import (

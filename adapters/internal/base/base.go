@@ -1,5 +1,6 @@
 // Package base is the part of an adapter that is the same on every platform: its
 // HTTP client, its log, its storage, and the rules by which a config names approvers.
+// It knows no platform: each adapter passes in how its ids and addresses are read.
 package base
 
 import (

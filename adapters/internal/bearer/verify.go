@@ -1,4 +1,5 @@
 // Package bearer obtains the tokens that we send to a platform, and verifies those that it sends us.
+// Only RS256 tokens pass, and a Client's errors hold neither its tokens nor its secrets.
 package bearer
 
 import (

@@ -1,4 +1,5 @@
 // Package callback serves the HTTP calls by which a platform reports events.
+// A body is bounded, and the cause of a failure goes to the log, never to the caller.
 package callback
 
 import (

@@ -1,4 +1,5 @@
 // Package chattext measures and reads the text of chat messages.
+// Its functions keep no state and do no I/O.
 package chattext
 
 import (

@@ -1,5 +1,6 @@
 // Package eventsocket speaks the WebSocket protocol that Discord and QQ have in
 // common: a hello, an identify or a resume, heartbeats, and numbered events.
+// The sequence number advances only past an event that was taken, so a resume loses none.
 package eventsocket
 
 import (

@@ -1,4 +1,5 @@
 // Package httpapi is what the adapters of HTTP platforms have in common.
+// Its client follows no redirect, which could carry a credential elsewhere, and every answer that it decodes is bounded.
 package httpapi
 
 import (

@@ -1,4 +1,5 @@
 // Package inline helps adapters answer a press or a command in time.
+// Such an event is delivered only once, so a failure becomes a reply that asks the person to try again.
 package inline
 
 import (

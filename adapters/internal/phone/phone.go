@@ -1,4 +1,5 @@
 // Package phone is what the platforms that know people by phone number have in common.
+// A number is always in E.164 form, and its country code is never guessed.
 package phone
 
 import (

@@ -244,10 +244,10 @@ func (s *sender) next(l *lane) (j *job) {
 	return nil
 }
 
-// sequel is what follows an attempt. The zero value is nothing, unless the delivery has become due again.
+// sequel says whether to try a job again after an attempt. With the zero value it ends, unless its delivery has become due again.
 type sequel struct {
 	again bool
-	// wait delays the next attempt, and first puts it ahead of its kind.
+	// wait delays the next attempt. With first, the job goes to the front of its queue.
 	wait  time.Duration
 	first bool
 }

@@ -1,5 +1,6 @@
 // Package json5 parses JSON5 into a tree that remembers where each value was
 // written, so that errors can name a line and edits can keep comments.
+// A document's size and depth are bounded, and no number is rounded.
 package json5
 
 import (

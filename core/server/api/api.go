@@ -1,4 +1,5 @@
 // Package api is the HTTP API: a translation between JSON and the router.
+// The router decides what a caller may do. A body is read strictly, and an internal error is logged, never sent.
 package api
 
 import (
