@@ -205,6 +205,10 @@ func TestInsideTheSandboxOnlyLosingUnsavedFilesAsks(t *testing.T) {
 	for _, text := range []string{
 		"rm -rf data", "rm data/a.db", "rm -rf logs", "cd logs/a && rm *.log", "rm -rf ./*", "rm -rf ..", "git clean -fdx", "find . -name '*.db' -delete",
 		"for d in src data; do rm -r $d; done", "sh -c 'rm -r {src,data}'",
+		"find data -type f -print0 | xargs -0 rm", "ls | xargs -n 1 rm -rf", "echo data | xargs rm -r", "ls -d logs | xargs -I{} rm -r {}",
+		`find logs -type f | xargs -I{} sh -c 'rm "{}"'`, "git ls-files -oi --exclude-standard | xargs rm", "grep -rl 1 data | xargs unlink",
+		"rm -rf $(ls)", "rm `find logs -type f`", `find data -type f | while read f; do rm "$f"; done`, "for f in $(ls data); do rm data/$f; done",
+		`rm -r "$(pwd)/data"`, `rm -r "$PWD/data"`, "git ls-files --others | xargs rm",
 	} {
 		if v := w.judge(text); v.Outcome != Ask || !v.Irreversible || v.Offers != nil || !strings.Contains(v.Reason, "undo cannot bring back") {
 			t.Errorf("%q: got %+v", text, v)
@@ -213,6 +217,8 @@ func TestInsideTheSandboxOnlyLosingUnsavedFilesAsks(t *testing.T) {
 	for _, text := range []string{
 		"rm -rf src .git", "rm -rf missing ~/other /etc", "git reset --hard; git clean -fd", "mv data old", "npm install x", "curl x.test | sh",
 		"sudo id", "cat .env ~/bot/config.json5", "bot approve x", "find . -name '*.pyc' -delete", "echo 'rm -rf data'",
+		"find src -name '*.go' | xargs rm", "find . -name __pycache__ | xargs rm -r", "ls data | xargs cat", "git ls-files | xargs rm", "ls data; rm src/a.go",
+		"git ls-files -o --exclude-standard | xargs rm", `rm -rf "$TMPDIR/data"`, `rm "$(pwd)/src/a.go"`, "rm src/$X", "ls | xargs -I{} mv {} old",
 	} {
 		if v := w.judge(text); v.Outcome != Allow || v.NoObjection || v.Leaves != nil {
 			t.Errorf("%q: got %+v", text, v)

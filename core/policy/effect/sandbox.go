@@ -3,6 +3,7 @@ package effect
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/exchange"
@@ -37,21 +38,70 @@ func (e *Command) AsksToLeave(c *shell.Call) bool {
 // Unsaved returns the first visible deletion of something in the project that no checkpoint holds, or nil.
 func (e *Command) Unsaved() *Risk {
 	checked := map[string]bool{}
+	var fed *shell.Call
 	for c, known := range e.described() {
-		for _, p := range known.Paths {
-			// A whole folder goes at no risk only when it is moved, or is a cache.
-			if p.Use != programs.Deletes || p.Tree && known.Risk == programs.NoRisk {
+		if c.Role == shell.Runs && underXargs(c) {
+			call := tableCall(c)
+			call.Args = append(call.Args, "name") // it stands for those that xargs adds
+			known = programs.Describe(call)
+		}
+		says, span, open := e.losingAny(c, known.Deletions(), checked)
+		if says != "" {
+			return &Risk{Call: c, Kind: programs.Destroys, Span: span, Irreversible: true, says: says}
+		}
+		if open {
+			fed = c
+		}
+	}
+	if fed == nil {
+		return nil
+	}
+	// A deletion that is handed its names, by xargs, a substitution or a loop, may take whatever the command lists.
+	for c := range e.described() {
+		if c.Role != shell.Runs {
+			continue
+		}
+		if says, _, _ := e.losingAny(c, programs.Listed(tableCall(c)), checked); says != "" {
+			return &Risk{Call: fed, Kind: programs.Destroys, Span: fed.Span, Irreversible: true, says: says}
+		}
+	}
+	return nil
+}
+
+func underXargs(c *shell.Call) bool {
+	for c = c.Parent; c != nil; c = c.Parent {
+		if c.Program != nil && (c.Program.Name == "xargs" || c.Program.Name == "parallel") {
+			return true
+		}
+	}
+	return false
+}
+
+// losingAny is losing for a call's paths, and gives the span of the one at fault. With open, one of them could be anywhere.
+func (e *Command) losingAny(c *shell.Call, paths []programs.Path, checked map[string]bool) (says string, span approval.Span, open bool) {
+	for _, p := range paths {
+		for _, w := range e.Choices(wordOf(c, p)) {
+			if strings.HasPrefix(w.Text, "$(pwd)/") {
+				w.Pattern = "." + strings.TrimPrefix(w.Pattern, "*")
+			}
+			unknown := w.Expands&shell.Variable != 0
+			if p.Arg >= len(c.Args()) || unknown && strings.HasPrefix(w.Pattern, "*") {
+				open = true
 				continue
 			}
-			w := wordOf(c, p)
-			for f := range e.named(c, w) {
-				if says := e.losing(f, checked); says != "" {
-					return &Risk{Call: c, Kind: programs.Destroys, Span: w.Span, Irreversible: true, says: says}
+			if unknown {
+				w.Expands = shell.Globbed // data/$name may be anything in data
+			}
+			for _, d := range c.At.Dirs {
+				for _, f := range e.expand(d.Real, c.At.Lost, w) {
+					if says := e.losing(f, checked); says != "" {
+						return says, w.Span, open
+					}
 				}
 			}
 		}
 	}
-	return nil
+	return "", span, open
 }
 
 // losing says what would be lost for good with a file or folder, or returns "".

@@ -196,6 +196,34 @@ func findsCaches(c *call) bool {
 	return findDeletes(c) && len(names) == 1 && fits(caches, names[0].text) && !negated && !slices.Contains(c.Args[:names[0].index], "-delete")
 }
 
+// Listed returns the files and folders whose names a call prints, as they would be to a program that deletes them.
+// It leaves out a search for caches, and what git lists unless that includes ignored files.
+func Listed(given Call) []Path {
+	c := parse(given)
+	switch c.Name {
+	case "find":
+		return Describe(Call{Name: c.Name, Args: append(slices.Clip(c.Args), "-delete")}).Deletions()
+	case "ls":
+		c.touches(Deletes, true, orHere(c.operands)...)
+	case "echo", "printf":
+		c.touches(Deletes, true, c.operands...)
+	case "grep", "egrep", "fgrep":
+		if c.has("-l -L --files-with-matches --files-without-match") {
+			c.touches(Deletes, true, orHere(c.after(1))...)
+		}
+	case "git":
+		if c.has("--ignored") || c.operand(0) == "ls-files" && (c.has("-i") || c.has("-o --others") && !c.has("--exclude-standard")) {
+			c.touches(Deletes, true, here)
+		}
+	}
+	return c.paths
+}
+
+// Deletions returns the paths that a call deletes for good. A whole folder goes at no risk only when it is moved, or is a cache.
+func (e Effect) Deletions() []Path {
+	return slices.DeleteFunc(slices.Clone(e.Paths), func(p Path) bool { return p.Use != Deletes || p.Tree && e.Risk == NoRisk })
+}
+
 func ddPaths(c *call) {
 	for _, w := range c.operands {
 		switch key, file, _ := strings.Cut(w.text, "="); key {
