@@ -145,7 +145,8 @@ func (r *Router) answer(ctx context.Context, tx *store.Tx, a *store.Approval, by
 		answer.Grant.Scope, answer.Grant.Session = offer.Scope, answer.Grant.Session || offer.Session
 		a.Granted = &answer.Grant
 		var err error
-		if e.grants, err = r.grant(ctx, tx, a, offer, by.Actor); err != nil {
+		e.grants, err = r.grant(ctx, tx, a, offer, by.Actor)
+		if err != nil {
 			return false, err
 		}
 	}

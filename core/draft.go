@@ -61,7 +61,8 @@ func (r *Router) draft(ctx context.Context, set *settings, s submission, v polic
 	}
 	a.Digest = subjectDigest(a.Owner, s.Subject, a.Binding)
 	var err error
-	if a.Place, err = r.placeOrigin(ctx, set, s.caller, a.Origin); err != nil {
+	a.Place, err = r.placeOrigin(ctx, set, s.caller, a.Origin)
+	if err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(chooseDelivery(a, s.Options), d.offer(&s, v)); err != nil {
@@ -124,7 +125,8 @@ func (r *Router) placeOrigin(ctx context.Context, set *settings, caller auth.Cal
 	}
 	known := caller.Scope == auth.Admin || route.Known(set.Config, place)
 	if !known {
-		if known, err = r.store.KnowsChat(ctx, place); err != nil {
+		known, err = r.store.KnowsChat(ctx, place)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -55,7 +55,8 @@ func expireBatch[T any](ctx context.Context, r *Router,
 func (r *Router) expire(ctx context.Context, tx *store.Tx, a *store.Approval) (err error) {
 	e := ending{status: approval.Expired, cause: approval.Timeout}
 	if len(a.Surfaces) == 0 {
-		if e.problem, err = undelivered(ctx, tx, a); err != nil {
+		e.problem, err = undelivered(ctx, tx, a)
+		if err != nil {
 			return err
 		}
 	}

@@ -134,7 +134,8 @@ func (r *Router) submit(ctx context.Context, s submission) (wire.Ruling, error) 
 func (r *Router) submitUnder(ctx context.Context, set *settings, s submission, write func(func(*store.Tx) error) error) (wire.Ruling, error) {
 	if s.Session != "" {
 		var err error
-		if s.session, err = r.store.SessionByKey(ctx, s.caller.Person, s.Agent, s.Session); err != nil {
+		s.session, err = r.store.SessionByKey(ctx, s.caller.Person, s.Agent, s.Session)
+		if err != nil {
 			return wire.Ruling{}, err
 		}
 	}
@@ -204,7 +205,8 @@ func unaskedEvent(set *settings, s *submission, v policy.Verdict) audit.Event {
 // Most calls tell their session nothing new, and then it is not read again.
 func logUnasked(ctx context.Context, tx *store.Tx, session *store.Session, call approval.Subject, event audit.Event) (err error) {
 	if session == nil || isNews(*session, call, tx.Now) {
-		if session, err = enterSession(ctx, tx, event.Owner, &call); err != nil {
+		session, err = enterSession(ctx, tx, event.Owner, &call)
+		if err != nil {
 			return err
 		}
 	}

@@ -145,7 +145,8 @@ func (r *Router) Join(ctx context.Context, join wire.Join) (issued wire.NewToken
 			return -1
 		}, fmt.Sprintf("%.*s", maxPersonName, join.Host))
 		issued.Token = auth.Token{Name: strings.TrimSuffix(string(i.Name)+"@"+host, "@"), Scope: auth.Request, Person: i.Name}
-		if issued.Secret, err = issued.Issue(tx.Now); err != nil {
+		issued.Secret, err = issued.Issue(tx.Now)
+		if err != nil {
 			return err
 		}
 		issued.Agent = ""

@@ -104,10 +104,12 @@ func (a Admin) RemovePerson(ctx context.Context, name approval.Person) (removal 
 			return err
 		}
 		theirs := func(owner approval.Person, _ auth.TokenID) bool { return owner == name }
-		if removal.Requests, err = cancelAsked(ctx, tx, a.By, "its owner was removed", theirs); err != nil {
+		removal.Requests, err = cancelAsked(ctx, tx, a.By, "its owner was removed", theirs)
+		if err != nil {
 			return err
 		}
-		if removal.Tokens, err = a.dropTokensOf(ctx, tx, name); err != nil {
+		removal.Tokens, err = a.dropTokensOf(ctx, tx, name)
+		if err != nil {
 			return err
 		}
 		removal.Grants, err = a.dropGrantsOf(ctx, tx, name)

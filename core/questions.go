@@ -139,7 +139,8 @@ func (r *Router) ask(ctx context.Context, tx *store.Tx, q *store.Question, subje
 	}
 	var s *store.Session
 	if q.SessionKey != "" {
-		if s, err = loadSession(ctx, tx, q.Owner, &subject); err != nil {
+		s, err = loadSession(ctx, tx, q.Owner, &subject)
+		if err != nil {
 			return nil, err
 		}
 		learn(s, &subject)

@@ -191,9 +191,6 @@ func (r *Router) Committed(commit store.Commit) {
 	}
 }
 
-// Accounts reports the chat accounts' health.
-func (r *Router) Accounts() []wire.AccountHealth { return r.accounts() }
-
 // Status reports the gateway's health.
 func (r *Router) Status(ctx context.Context) (wire.Status, error) {
 	return r.status(ctx, r.store.Reader)
@@ -201,10 +198,12 @@ func (r *Router) Status(ctx context.Context) (wire.Status, error) {
 
 func (r *Router) status(ctx context.Context, reader store.Reader) (status wire.Status, err error) {
 	status = wire.Status{Version: r.Version, StartedAt: r.started, Accounts: r.accounts()}
-	if status.Pending, err = reader.CountPending(ctx); err != nil {
+	status.Pending, err = reader.CountPending(ctx)
+	if err != nil {
 		return status, err
 	}
-	if status.Owed, err = reader.CountOwed(ctx, time.Now()); err != nil {
+	status.Owed, err = reader.CountOwed(ctx, time.Now())
+	if err != nil {
 		return status, err
 	}
 	status.Freeze = r.stored.Freeze()

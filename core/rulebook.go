@@ -34,7 +34,8 @@ func NewRulebook(cfg *config.Config, stateDir string, log *slog.Logger) (*Rulebo
 	if cfg.Path != "" {
 		b.protected = append(b.protected, cfg.Path)
 	}
-	if b.skillBins, err = host.SkillBins(cfg.Skills.Dirs); err != nil {
+	b.skillBins, err = host.SkillBins(cfg.Skills.Dirs)
+	if err != nil {
 		log.Warn("some skills cannot be read, and allow nothing", "err", err)
 	}
 	for _, agent := range append([]config.Agent{{ID: approval.DefaultAgent}}, cfg.Agents.List...) {

@@ -44,7 +44,8 @@ func (s *settings) admitCaller(caller auth.Caller, from wire.Caller, project str
 		return subject, err
 	}
 	subject = approval.Subject{Session: from.Session, Host: from.Host, Origin: from.Origin, Project: project, Context: s.maskedContext(from.Context)}
-	if subject.Agent, err = agentFor(caller, from.Agent); err != nil {
+	subject.Agent, err = agentFor(caller, from.Agent)
+	if err != nil {
 		return subject, err
 	}
 	return subject, checkSizes(&subject, &wire.Options{})

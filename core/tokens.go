@@ -52,7 +52,8 @@ func (r *Router) Holder(ctx context.Context, hash string, via approval.Channel) 
 // whoever can open the store may do it, which is why the owners are told.
 func CreateToken(ctx context.Context, s *store.Store, token *auth.Token, by approval.Actor) (secret string, err error) {
 	err = s.Write(ctx, func(tx *store.Tx) error {
-		if secret, err = token.Issue(tx.Now); err != nil {
+		secret, err = token.Issue(tx.Now)
+		if err != nil {
 			return err
 		}
 		return putToken(ctx, tx, secret, *token, by)

@@ -37,7 +37,8 @@ func admit(caller auth.Caller, s *approval.Subject, o *wire.Options) (err error)
 	if err := caller.Need(auth.Request); err != nil {
 		return err
 	}
-	if s.Agent, err = agentFor(caller, s.Agent); err != nil {
+	s.Agent, err = agentFor(caller, s.Agent)
+	if err != nil {
 		return err
 	}
 	return cmp.Or(checkKind(s), checkSizes(s, o), checkOptions(o))

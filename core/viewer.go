@@ -81,7 +81,8 @@ func (v Viewer) sees(a audience) bool { return slices.ContainsFunc(a, v.seesOne)
 // mayAnswer returns the last refusal if there is no request in the audience that v may answer.
 func (v Viewer) mayAnswer(a audience) (err error) {
 	for _, request := range a {
-		if err = v.answerOne(request); err == nil {
+		err = v.answerOne(request)
+		if err == nil {
 			break
 		}
 	}

@@ -35,7 +35,8 @@ func TestAnEncryptedMatrixApprovalSurvivesSetUpAndARestart(t *testing.T) {
 	g.Process.Kill()
 	owner.React(card, "✅")
 	g.Serve()
-	if run.Expect(0); !g.Exists("first") {
+	run.Expect(0)
+	if !g.Exists("first") {
 		t.Error("the command did not run")
 	}
 	if edit := owner.AwaitText("Allowed once"); !edit.Mautrix.WasEncrypted {

@@ -73,7 +73,8 @@ func TestASessionIsOneConversationOnEveryChannel(t *testing.T) {
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), adaptertest.Patience)
 		defer cancel()
-		if q, err = g.admin.AwaitReply(ctx, q); err != nil || q.Answer() != "Redis" {
+		q, err = g.admin.AwaitReply(ctx, q)
+		if err != nil || q.Answer() != "Redis" {
 			t.Errorf("the answer is %+v, %v", q, err)
 		}
 	})

@@ -36,7 +36,8 @@ func TestAnAnswerOnAnyChannelClosesAllTheOthers(t *testing.T) {
 			rec := g.request(approval.Kinds[i%2], "make deploy", nil)
 			prompts := make([]adaptertest.Message, len(all))
 			for j, c := range all {
-				if prompts[j] = c.promptIn(t, c.dm(0), rec); !strings.Contains(prompts[j].Text, "make deploy") || len(prompts[j].Fired) > 0 {
+				prompts[j] = c.promptIn(t, c.dm(0), rec)
+				if !strings.Contains(prompts[j].Text, "make deploy") || len(prompts[j].Fired) > 0 {
 					t.Errorf("%s shows %q, and fired %q", c.platform.Name, prompts[j].Text, prompts[j].Fired)
 				}
 			}
@@ -452,7 +453,8 @@ func TestALongCommandArrivesWholeBeforeItsCard(t *testing.T) {
 		rest := whole.String()
 		for _, word := range words {
 			var found bool
-			if _, rest, found = strings.Cut(rest, word); !found {
+			_, rest, found = strings.Cut(rest, word)
+			if !found {
 				t.Fatalf("%s is missing or out of order in %d parts", word, len(parts))
 			}
 		}

@@ -242,10 +242,12 @@ func (g *chatGateway) start(o server.Options) {
 	tb := g.tb
 	tb.Helper()
 	var err error
-	if g.Gateway, err = server.Start(tb.Context(), o); err != nil {
+	g.Gateway, err = server.Start(tb.Context(), o)
+	if err != nil {
 		tb.Fatal(err)
 	}
-	if g.admin, err = client.New(g.URL, bottest.AdminToken); err != nil {
+	g.admin, err = client.New(g.URL, bottest.AdminToken)
+	if err != nil {
 		tb.Fatal(err)
 	}
 	for _, c := range g.channels {
@@ -253,7 +255,8 @@ func (g *chatGateway) start(o server.Options) {
 		c.SetGateway(g.URL)
 	}
 	eventually(tb, "the accounts to connect", func() bool {
-		return !slices.ContainsFunc(g.Router.Accounts(), func(h wire.AccountHealth) bool { return h.State != wire.Connected && h.State != wire.Refused })
+		status, err := g.Router.Status(tb.Context())
+		return err == nil && !slices.ContainsFunc(status.Accounts, func(h wire.AccountHealth) bool { return h.State != wire.Connected && h.State != wire.Refused })
 	})
 }
 

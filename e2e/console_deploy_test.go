@@ -74,7 +74,8 @@ func TestConsoleBehindHTTPSRacesAChat(t *testing.T) {
 	run.Wait()
 	close(release)
 	tab.see(".note", "Already decided. Denied by")
-	if run.Expect(77); g.Exists("x") {
+	run.Expect(77)
+	if g.Exists("x") {
 		t.Error("the later answer won")
 	}
 }

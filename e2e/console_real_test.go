@@ -66,7 +66,8 @@ func TestConsoleSignsInApprovesAndSignsOut(t *testing.T) {
 			t.Errorf("%q is highlighted", marked)
 		}
 		tab.press("button", "Allow once")
-		if run.Expect(0); !g.Exists("x") {
+		run.Expect(0)
+		if !g.Exists("x") {
 			t.Error("the command did not run")
 		}
 		tab.see(".note", "Allowed once by console:admin")

@@ -171,7 +171,8 @@ func TestConsoleListsSessionsAndAnswersQuestions(t *testing.T) {
 		}
 		card := fmt.Sprintf("[data-question=%q] ", q.ID)
 		answer(card)
-		if q, err = requester.AwaitReply(t.Context(), q); err != nil || q.Answer() != want {
+		q, err = requester.AwaitReply(t.Context(), q)
+		if err != nil || q.Answer() != want {
 			t.Fatalf("got %+v, %v", q, err)
 		}
 		tab.see(card+".note", want)

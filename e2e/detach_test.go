@@ -83,7 +83,8 @@ func TestFollowUpsReachTheOriginTopicUnlessTheyAreKeptBack(t *testing.T) {
 func TestStrictDeliveryNeedsAChatAndBestEffortFallsBackToTheSession(t *testing.T) {
 	t.Parallel()
 	g := bottest.Start(t, allowEverything)
-	if g.Bot("run", "--detach", "--session", "s", "--deliver", "--", "touch", "x").Expect(64); g.Exists("x") {
+	g.Bot("run", "--detach", "--session", "s", "--deliver", "--", "touch", "x").Expect(64)
+	if g.Exists("x") {
 		t.Error("the command ran")
 	}
 	id := detach(g, "--session", "s", "--deliver", "--best-effort-deliver", "--", "true")

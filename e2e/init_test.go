@@ -103,7 +103,8 @@ func TestATerminalGoesFromNothingToAnApprovedCommand(t *testing.T) {
 	g.Bot("run", "--", "ls").Expect(0)
 	run := g.Bot("run", "--", "touch", "hello")
 	tg.Press(tg.User(0), promptFor(t, tg, "touch hello"), "Allow once")
-	if run.Expect(0); !g.Exists("hello") {
+	run.Expect(0)
+	if !g.Exists("hello") {
 		t.Error("the command did not run")
 	}
 }

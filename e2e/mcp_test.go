@@ -54,7 +54,8 @@ func TestMCPToolsRunAskAndWait(t *testing.T) {
 	call("denied", "run_command", map[string]any{"command": "rm x"})
 
 	id := call("pending", "run_command", map[string]any{"command": "touch x; exit 2"}).ID
-	if call("pending", "wait_for_result", map[string]any{"id": id, "seconds": 1}); g.Exists("x") {
+	call("pending", "wait_for_result", map[string]any{"id": id, "seconds": 1})
+	if g.Exists("x") {
 		t.Fatal("the command ran before it was allowed")
 	}
 	settle(t, g, id, yes)

@@ -44,7 +44,8 @@ func TestTheRealOpenClawCLIListsAndResolves(t *testing.T) {
 
 	approvals("pending", "--json").Expect(0, string(command.ID), "touch x", string(action.ID), "Send the newsletter")
 	approvals("resolve", string(command.ID), "allow-once").Expect(0, "allow-once")
-	if run.Expect(0, "openclaw"); !g.Exists("x") {
+	run.Expect(0, "openclaw")
+	if !g.Exists("x") {
 		t.Error("the command did not run")
 	}
 	approvals("resolve", string(action.ID), "deny").Expect(0)

@@ -99,11 +99,13 @@ func TestImportWritesAPrivateConfigWhoseAllowlistsHold(t *testing.T) {
 	}
 
 	before := read()
-	if g.Bot("import", "openclaw").Expect(64, "--force"); read() != before {
+	g.Bot("import", "openclaw").Expect(64, "--force")
+	if read() != before {
 		t.Fatal("the config was replaced without --force")
 	}
 	g.Bot("import", "openclaw", "--force", g.ConfigPath).Expect(64, "OpenClaw's own file")
-	if g.Bot("import", "openclaw", "--force", "absent.json").Expect(78, "absent.json", "Nothing was imported"); read() != before {
+	g.Bot("import", "openclaw", "--force", "absent.json").Expect(78, "absent.json", "Nothing was imported")
+	if read() != before {
 		t.Fatal("a failed import changed the config")
 	}
 	if err := os.Chmod(g.ConfigPath, 0o644); err != nil {

@@ -58,7 +58,8 @@ func checkMainJob(t *testing.T, binary string) {
 	}{{"yes", "Allow once", 0}, {"no", "Deny", 77}} {
 		run := bot("run", "--", "touch", c.file)
 		tg.Press(tg.User(0), promptFor(t, tg, "touch "+c.file), c.button)
-		if run.Expect(c.status); g.Exists(c.file) != (c.status == 0) {
+		run.Expect(c.status)
+		if g.Exists(c.file) != (c.status == 0) {
 			t.Errorf("%s did the opposite", c.button)
 		}
 	}

@@ -25,7 +25,8 @@ func startReplicas(t *testing.T, members string) (first, second *bottest.Gateway
 	t.Helper()
 	server = pgtest.New(t)
 	members = fmt.Sprintf("store: {url: %q},\n%s", server.Database(), members)
-	if first = bottest.Start(t, members); strings.Contains(members, "channels:") {
+	first = bottest.Start(t, members)
+	if strings.Contains(members, "channels:") {
 		first.Process.AwaitStderr("account connected")
 	}
 	return first, bottest.Start(t, members), server
@@ -53,7 +54,8 @@ func TestKillingTheHolderMovesTelegramAndTheOldButtonsWork(t *testing.T) {
 	standby.Process.AwaitStderr("account connected")
 	// The lease runs out by the real database's clock, so this promise can only be timed.
 	took := time.Since(killed)
-	if t.Logf("the account moved in %s", took.Round(time.Millisecond)); took > 10*time.Second {
+	t.Logf("the account moved in %s", took.Round(time.Millisecond))
+	if took > 10*time.Second {
 		t.Error("that is more than 10 seconds")
 	}
 	onStandby.Expect(0)
@@ -157,7 +159,8 @@ func TestAnOperatorOnOneReplicaIsARouteOnTheOther(t *testing.T) {
 	if _, err := first.Admin.Decide(t.Context(), desk.Next().ID, wire.Answer{Decision: approval.Deny}); err != nil {
 		t.Fatal(err)
 	}
-	if run.Expect(77); second.Exists("asked") {
+	run.Expect(77)
+	if second.Exists("asked") {
 		t.Error("askFallback ran it while an operator was attached")
 	}
 

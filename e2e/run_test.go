@@ -128,7 +128,8 @@ func TestATerminalShowsACountdownAndCtrlCReachesTheCommandOnce(t *testing.T) {
 	run.Signal(syscall.SIGINT) // bot's share of a Ctrl-C; the terminal would send the command its own
 	run.Signal(syscall.SIGUSR1)
 	run.Expect(0)
-	if screen.Await(t, `end\r\n`); strings.Contains(screen.String(), "relayed\r\n") {
+	screen.Await(t, `end\r\n`)
+	if strings.Contains(screen.String(), "relayed\r\n") {
 		t.Errorf("bot repeated a signal that the terminal sends by itself:\n%s", &screen)
 	}
 }

@@ -49,7 +49,8 @@ func inLanes(b *testing.B, lanes, n int, step func(i int) error) time.Duration {
 			}
 		})
 	}
-	if running.Wait(); b.Failed() {
+	running.Wait()
+	if b.Failed() {
 		b.FailNow()
 	}
 	return time.Since(began)

@@ -39,7 +39,8 @@ func TestServeOnATerminalTakesTheAnswer(t *testing.T) {
 
 	run := g.Bot("run", "--", "touch", "x\x1b[2J")
 	answer("touch", "y\n")
-	if run.Expect(0, "terminal"); !g.Exists("x\x1b[2J") || strings.Contains(screen.String(), "\x1b") {
+	run.Expect(0, "terminal")
+	if !g.Exists("x\x1b[2J") || strings.Contains(screen.String(), "\x1b") {
 		t.Errorf("the command did not run, or its escape reached the screen:\n%q", screen.String())
 	}
 

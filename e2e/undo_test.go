@@ -35,7 +35,8 @@ func TestUndoListsAsksAndRestores(t *testing.T) {
 	if data, _ := os.ReadFile(g.Path("src/kept\x1b[2J")); string(data) != "mine" || g.Exists("added") {
 		t.Errorf("the file holds %q", data)
 	}
-	if g.Bot("undo", "2", "--yes").Expect(0); !g.Exists("added") {
+	g.Bot("undo", "2", "--yes").Expect(0)
+	if !g.Exists("added") {
 		t.Error("the undo was not undone")
 	}
 }

@@ -75,7 +75,8 @@ func (c *Core) Unseed(id, emoji string) {
 func (c *Core) Edit(id string, mutate func(*Message)) (m Message, found bool) {
 	c.change(func() {
 		var n int
-		if n, found = c.index[id]; found {
+		n, found = c.index[id]
+		if found {
 			mutate(&c.messages[n])
 			m = c.messages[n]
 			c.changes = append(c.changes, n)
@@ -133,7 +134,8 @@ func (c *Core) WaitOn(ctx context.Context, id string, match func(Message) bool) 
 	var m Message
 	err := c.until(ctx, func() bool {
 		n, found := c.index[id]
-		if found = found && match(c.messages[n]); found {
+		found = found && match(c.messages[n])
+		if found {
 			m = c.messages[n]
 		}
 		return found

@@ -73,7 +73,8 @@ func (r *Rig) open() {
 	r.tb.Helper()
 	log := slog.New(slog.NewTextHandler(&r.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	var err error
-	if r.Adapter, err = load(r.platform, r.config, nil, r.storage, log); err != nil {
+	r.Adapter, err = load(r.platform, r.config, nil, r.storage, log)
+	if err != nil {
 		r.tb.Fatal(err)
 	}
 }

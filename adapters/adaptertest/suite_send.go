@@ -28,7 +28,8 @@ func (r *Rig) checkShows(shown Message, m chat.Message) {
 	rest := visible(shown.Text)
 	for _, block := range m.Blocks {
 		var found bool
-		if _, rest, found = strings.Cut(rest, visible(block.Text)); !found {
+		_, rest, found = strings.Cut(rest, visible(block.Text))
+		if !found {
 			r.tb.Errorf("the block %.200q (code: %t) is not in %.400q", block.Text, block.Code, shown.Text)
 			break
 		}

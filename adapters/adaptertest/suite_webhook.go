@@ -37,7 +37,8 @@ func CheckFlaws(t *testing.T, platform *chat.Platform, fake WebhookFake) {
 func (r *Rig) CheckTurnedAway(what string, callback Callback, want int) {
 	r.tb.Helper()
 	status, answer := r.fake.(WebhookFake).Call(callback)
-	if r.CheckNoSecret(string(answer)); status != want {
+	r.CheckNoSecret(string(answer))
+	if status != want {
 		r.tb.Errorf("%s: status %d, want %d", what, status, want)
 	}
 	if len(r.events) > 0 {

@@ -98,7 +98,8 @@ func TestAPressedCardIsClosedWithoutTheInteractionsToken(t *testing.T) {
 	if err := rig.Adapter.(chat.Editor).Edit(t.Context(), pressed, adaptertest.Plain("Denied")); err != nil {
 		t.Fatal(err)
 	}
-	if card, _ = fake.Message(card.ID); card.Text != "Denied" || len(card.Buttons) > 0 {
+	card, _ = fake.Message(card.ID)
+	if card.Text != "Denied" || len(card.Buttons) > 0 {
 		t.Errorf("the card is %+v", card)
 	}
 }
@@ -111,14 +112,16 @@ func TestCleanupDeletesOnlyClosedDirectCards(t *testing.T) {
 		ref, card := rig.Send(place, adaptertest.Card("ls"))
 		for _, m := range []chat.Message{adaptertest.Card("ls -l"), adaptertest.Plain("Denied"), adaptertest.Plain("Denied")} {
 			err := rig.Adapter.(chat.Editor).Edit(t.Context(), ref, m)
-			if card, _ = fake.Message(card.ID); err != nil || card.Deleted != (place.Direct() && m.Actions == nil) {
+			card, _ = fake.Message(card.ID)
+			if err != nil || card.Deleted != (place.Direct() && m.Actions == nil) {
 				t.Errorf("in %+v after %q: deleted %t, %v", place, m.Text(), card.Deleted, err)
 			}
 		}
 		// A prompt with no buttons is edited while it is still open, to count the votes.
 		ref, plain := rig.Send(place, adaptertest.Plain("/approve k7m2 deny"))
 		err := rig.Adapter.(chat.Editor).Edit(t.Context(), ref, adaptertest.Plain("1 of 2"))
-		if plain, _ = fake.Message(plain.ID); err != nil || plain.Text != "1 of 2" {
+		plain, _ = fake.Message(plain.ID)
+		if err != nil || plain.Text != "1 of 2" {
 			t.Errorf("in %+v the plain prompt is %+v, %v", place, plain, err)
 		}
 	}

@@ -78,7 +78,8 @@ func newAdapter(s chat.Setup, c config) (chat.Adapter, error) {
 	}
 	a.auth, a.root, a.path = auth, root, path
 	if c.BotUser != "" {
-		if a.self, err = parseUser(c.BotUser); err != nil {
+		a.self, err = parseUser(c.BotUser)
+		if err != nil {
 			return nil, s.Config.Errorf("botUser", "%v", err)
 		}
 	}

@@ -70,7 +70,8 @@ func newCipher(ctx context.Context, s *session) (cipher, error) {
 	if err := c.machine.Load(ctx); err != nil {
 		return nil, err
 	}
-	if err = c.publishKeys(ctx); err == nil {
+	err = c.publishKeys(ctx)
+	if err == nil {
 		err = c.crossSign(ctx, s)
 	}
 	if err != nil {

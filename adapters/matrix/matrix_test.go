@@ -173,14 +173,16 @@ func TestReactionsAreSeededOnceAndTakenOff(t *testing.T) {
 	}
 	react(t, r, ref, card.Actions)
 	react(t, r, ref, card.Actions)
-	if shown, _ = f.Message(shown.ID); !slices.Equal(shown.Reactions, []string{"✅", "♾️", "❌"}) || r.Log() != "" {
+	shown, _ = f.Message(shown.ID)
+	if !slices.Equal(shown.Reactions, []string{"✅", "♾️", "❌"}) || r.Log() != "" {
 		t.Errorf("seeded %q, and logged %q", shown.Reactions, r.Log())
 	}
 	if err := r.Adapter.(chat.Editor).Edit(t.Context(), ref, adaptertest.Plain("Denied")); err != nil {
 		t.Fatal(err)
 	}
 	react(t, r, ref, nil)
-	if shown, _ = f.Message(shown.ID); len(shown.Reactions) > 0 || matrixtest.Read(shown).Approval != nil {
+	shown, _ = f.Message(shown.ID)
+	if len(shown.Reactions) > 0 || matrixtest.Read(shown).Approval != nil {
 		t.Errorf("the closed card has %q and %s", shown.Reactions, shown.Raw)
 	}
 }
@@ -202,7 +204,8 @@ func TestDirectRoomIsKeptOnlyWhileItIsPrivate(t *testing.T) {
 		return matrixtest.Read(shown).Room
 	}
 	first := send()
-	if r.Restart(); send() != first {
+	r.Restart()
+	if send() != first {
 		t.Error("a restart made a second room")
 	}
 	f.Push(first, text(dm.User, "alone"))
@@ -215,13 +218,15 @@ func TestDirectRoomIsKeptOnlyWhileItIsPrivate(t *testing.T) {
 	if second == first {
 		t.Error("a private prompt went to a room with a third member")
 	}
-	if f.SetMember(second, dm.User, "leave"); send() == second {
+	f.SetMember(second, dm.User, "leave")
+	if send() == second {
 		t.Error("a prompt went to a room that its reader has left")
 	}
 
 	theirs := f.Invite(dm.User, true)
 	f.Push(theirs, text(dm.User, "here"))
-	if expect(t, r, dm, chat.Text{Body: "here"}); send() != theirs {
+	expect(t, r, dm, chat.Text{Body: "here"})
+	if send() != theirs {
 		t.Error("the answer did not go to the room that was written in")
 	}
 }

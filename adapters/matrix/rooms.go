@@ -186,11 +186,15 @@ func (a *adapter) Probe(ctx context.Context, to chat.Address) error {
 func (s *session) probe(ctx context.Context, to chat.Address) (err error) {
 	var r room
 	if to.Direct() {
-		if r, err = s.findDirect(ctx, id.UserID(to.User)); err == nil && r.id == "" {
+		r, err = s.findDirect(ctx, id.UserID(to.User))
+		if err == nil && r.id == "" {
 			return s.checkUser(ctx, id.UserID(to.User))
 		}
-	} else if r, err = s.readRoom(ctx, id.RoomID(to.Room)); err == nil && r.members[s.client.UserID] != event.MembershipJoin {
-		return chat.Permanent(fmt.Errorf("the bot is not in %s; invite it", to.Room))
+	} else {
+		r, err = s.readRoom(ctx, id.RoomID(to.Room))
+		if err == nil && r.members[s.client.UserID] != event.MembershipJoin {
+			return chat.Permanent(fmt.Errorf("the bot is not in %s; invite it", to.Room))
+		}
 	}
 	if err != nil || s.config.Encryption {
 		return explain(err, id.RoomID(to.Room))

@@ -78,7 +78,8 @@ func (a *adapter) open(ctx context.Context) (*session, error) {
 	}
 	s := &session{adapter: a, client: client}
 	if a.config.Encryption {
-		if s.cipher, err = newCipher(ctx, s); err != nil {
+		s.cipher, err = newCipher(ctx, s)
+		if err != nil {
 			return nil, fmt.Errorf("setting up encryption: %w", err)
 		}
 	}

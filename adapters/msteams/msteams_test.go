@@ -63,7 +63,8 @@ func TestAGenuineTokenVouchesOnlyForTeamsOurTenantAndItsServiceURL(t *testing.T)
 	delete(claims, "serviceurl")
 	callback.Header = adaptertest.Bearer(adaptertest.Genuine.Token(claims))
 	rig.CheckTurnedAway("no service URL claim", callback, http.StatusForbidden)
-	if rig.Send(dm, adaptertest.Plain("x")); fake.LastConnector() != msteamstest.Global {
+	rig.Send(dm, adaptertest.Plain("x"))
+	if fake.LastConnector() != msteamstest.Global {
 		t.Errorf("a refused activity moved the conversation to %s", fake.LastConnector())
 	}
 
@@ -100,7 +101,8 @@ func TestConversationReferencesOutliveARestart(t *testing.T) {
 	}
 	rig.Restart()
 	for _, place := range []chat.Address{dm, fake.Thread(1)} {
-		if rig.Send(place, adaptertest.Card("make deploy")); fake.LastConnector() != msteamstest.Regional || fake.Opened() != 0 {
+		rig.Send(place, adaptertest.Card("make deploy"))
+		if fake.LastConnector() != msteamstest.Regional || fake.Opened() != 0 {
 			t.Errorf("%+v: sent through %s after opening %d DMs", place, fake.LastConnector(), fake.Opened())
 		}
 	}

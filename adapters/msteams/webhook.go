@@ -142,7 +142,8 @@ func (act *activity) event() (chat.Event, bool) {
 		event.Input = press
 	}
 	if act.Conversation.ConversationType != "personal" {
-		if event.In, err = parseAddress(conversation, ""); err != nil {
+		event.In, err = parseAddress(conversation, "")
+		if err != nil {
 			return chat.Event{}, false
 		}
 	}

@@ -60,7 +60,8 @@ func translate(f eventsocket.Frame) (event chat.Event, answer cue, ok bool) {
 		event.Inline, answer = true, cue{EventID: f.ID}
 	}
 	var err error
-	if event.From.ID, err = parseUser(sender); err != nil {
+	event.From.ID, err = parseUser(sender)
+	if err != nil {
 		return chat.Event{}, cue{}, false
 	}
 	event.In.User = event.From.ID

@@ -99,7 +99,8 @@ func (l *listener) deliver(ctx context.Context, data []byte) {
 		return
 	}
 	for failures := range maxOffers {
-		if err = l.offer(ctx, in); err == nil || chat.Pause(ctx, chat.Backoff(failures)) != nil {
+		err = l.offer(ctx, in)
+		if err == nil || chat.Pause(ctx, chat.Backoff(failures)) != nil {
 			break
 		}
 	}

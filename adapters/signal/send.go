@@ -91,7 +91,8 @@ func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error 
 	if string(revision) == noteToSelf {
 		return chat.Permanent(errors.New("an edit in Note to Self does not reach an iPhone"))
 	}
-	if p.EditTimestamp, err = strconv.ParseInt(string(revision), 10, 64); err != nil {
+	p.EditTimestamp, err = strconv.ParseInt(string(revision), 10, 64)
+	if err != nil {
 		p.EditTimestamp = original.timestamp
 	}
 	result, err := a.send(ctx, p)

@@ -109,7 +109,8 @@ func (l *listener) handle(ctx context.Context, raw json.RawMessage) (id int64, e
 	var u update
 	var event chat.Event
 	// A field of the wrong type leaves the id decoded, so the update is still confirmed.
-	if err = json.Unmarshal(raw, &u); err == nil {
+	err = json.Unmarshal(raw, &u)
+	if err == nil {
 		event, err = u.event(*l.mention.Load())
 	}
 	if err != nil {

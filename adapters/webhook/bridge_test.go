@@ -68,7 +68,8 @@ func TestTheDocumentedBridgeCarriesAPromptAndItsAnswer(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if resp.Body.Close(); resp.StatusCode != want {
+		resp.Body.Close()
+		if resp.StatusCode != want {
 			t.Errorf("with the token %q: status %d", token, resp.StatusCode)
 		}
 	}

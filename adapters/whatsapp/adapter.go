@@ -167,7 +167,8 @@ func (a *adapter) load(ctx context.Context) (*connection, error) {
 	}
 	var device *store.Device
 	if jid, err := types.ParseJID(string(stored)); err == nil && jid.User != "" {
-		if device, err = devices.GetDevice(ctx, jid); err != nil {
+		device, err = devices.GetDevice(ctx, jid)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -49,7 +49,8 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 			ready()
 		case *events.Message:
 			// What is not acknowledged comes again on the next connection.
-			if err = running.Err(); err == nil {
+			err = running.Err()
+			if err == nil {
 				err = l.receive(running, evt)
 			}
 		default:
@@ -150,7 +151,8 @@ func (l *listener) input(ctx context.Context, m *events.Message) chat.Input {
 	target := reaction.GetKey()
 	if sealed := m.Message.GetEncReactionMessage(); sealed != nil {
 		var err error
-		if reaction, err = l.conn.DecryptReaction(ctx, m); err != nil {
+		reaction, err = l.conn.DecryptReaction(ctx, m)
+		if err != nil {
 			l.log.Warn("dropped a reaction that could not be decrypted", "error", err)
 			return nil
 		}
@@ -202,7 +204,8 @@ func (l *listener) sender(ctx context.Context, info *types.MessageInfo) (chat.Se
 		first, second = l.conn.device.GetJID(), l.conn.device.GetLID()
 	} else if second.IsEmpty() && isPerson(first) {
 		var err error
-		if second, err = l.conn.device.GetAltJID(ctx, first); err != nil {
+		second, err = l.conn.device.GetAltJID(ctx, first)
+		if err != nil {
 			return chat.Sender{}, err
 		}
 	}

@@ -118,7 +118,8 @@ func (a *adapter) Probe(ctx context.Context, to chat.Address) error {
 		_, err = c.GetGroupInfo(ctx, jid)
 	case jid.Server == types.DefaultUserServer:
 		var found []types.IsOnWhatsAppResponse
-		if found, err = c.IsOnWhatsApp(ctx, []string{string(to.User)}); err == nil && (len(found) == 0 || !found[0].IsIn) {
+		found, err = c.IsOnWhatsApp(ctx, []string{string(to.User)})
+		if err == nil && (len(found) == 0 || !found[0].IsIn) {
 			return chat.Permanent(errUnregistered)
 		}
 	}

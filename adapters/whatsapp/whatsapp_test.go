@@ -106,7 +106,8 @@ func TestLinkingLastsAcrossARestart(t *testing.T) {
 		f.Fail(adaptertest.Fault{Kind: adaptertest.Refused})
 		link(number, "not linked in time")
 		f.Heal()
-		if link(number, ""); !slices.Equal(shown, want) {
+		link(number, "")
+		if !slices.Equal(shown, want) {
 			t.Errorf("showed %q, want %q", shown, want)
 		}
 		r.Restart()

@@ -29,7 +29,8 @@ func (w *writer) start() (err error) {
 		return nil
 	}
 	w.cmd.Stderr = &w.stderr
-	if w.pipe, err = w.cmd.StdinPipe(); err != nil {
+	w.pipe, err = w.cmd.StdinPipe()
+	if err != nil {
 		return err
 	}
 	if err := w.cmd.Start(); err != nil {
@@ -105,7 +106,8 @@ func (s *store) newReader(ctx context.Context) (*reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.in, err = r.cmd.StdinPipe(); err != nil {
+	r.in, err = r.cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	r.out = bufio.NewReader(out)

@@ -280,7 +280,8 @@ func TestCheckpointsAreBounded(t *testing.T) {
 	if size, _ := w.store.usage(); size > w.limits.storeBytes {
 		t.Errorf("the store has %d bytes", size)
 	}
-	if w.undo(1); w.sh("cat a") != "first\n" {
+	w.undo(1)
+	if w.sh("cat a") != "first\n" {
 		t.Error("the first checkpoint was lost")
 	}
 

@@ -294,7 +294,8 @@ func (s *scanner) read(name string, e entry, saved blobID, sink blobSink) (blobI
 		if e.Stamp.Size > defaultLimits.fileBytes {
 			return hashBlob(e.Stamp.Size, file, sink)
 		}
-		if data, err = io.ReadAll(io.LimitReader(file, e.Stamp.Size)); err != nil {
+		data, err = io.ReadAll(io.LimitReader(file, e.Stamp.Size))
+		if err != nil {
 			return blobID{}, errUnreadable
 		}
 	}

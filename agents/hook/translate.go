@@ -45,7 +45,8 @@ func (k contract) translate(c toolCall, project string, machine policy.Machine) 
 		request.Call.SetArguments(encode(c.args))
 	}
 	request.Title = t.title(c, paths)
-	if request.Detail, err = t.detail(c, paths, machine.Protected); err != nil {
+	request.Detail, err = t.detail(c, paths, machine.Protected)
+	if err != nil {
 		return action{}, err
 	}
 	search, err := t.opens(c, machine.Home)

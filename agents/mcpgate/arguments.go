@@ -82,7 +82,8 @@ func (a *arguments) value(key string, depth int) error {
 		a.text.WriteString(separator + inside)
 		if open == '{' {
 			name, err := a.in.Token()
-			if err = errors.Join(err, a.scalar(name)); err != nil {
+			err = errors.Join(err, a.scalar(name))
+			if err != nil {
 				return err
 			}
 			key, _ = name.(string)

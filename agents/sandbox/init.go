@@ -98,7 +98,8 @@ func (i *initProcess) prepare() (env []string, files []*os.File, err error) {
 	// Backwards, so that a port that the kernel picks is never one that is forwarded.
 	for n := len(addresses) - 1; n >= 0; n-- {
 		var bound net.Addr
-		if files[n], bound, err = listen(addresses[n]); err != nil {
+		files[n], bound, err = listen(addresses[n])
+		if err != nil {
 			return nil, nil, fmt.Errorf("%w; a local port in sandbox.allowHosts must be 1024 or higher", err)
 		}
 		addresses[n] = bound.String()

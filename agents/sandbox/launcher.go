@@ -66,13 +66,15 @@ func Run(ctx context.Context, o Options) (int, error) {
 		return 0, err
 	}
 	l := &launcher{Options: o, plan: p, found: make(chan process, 1)}
-	if l.bubblewrap, err = findBubblewrap(ctx); err != nil {
+	l.bubblewrap, err = findBubblewrap(ctx)
+	if err != nil {
 		return 0, err
 	}
 	if _, err := exec.LookPath("git"); err != nil {
 		return 0, &UnavailableError{"git is not installed, and checkpoints need it", "Install it, as in: sudo apt install git"}
 	}
-	if l.visits, err = beginVisit(o.StateDir, p.project.root); err != nil {
+	l.visits, err = beginVisit(o.StateDir, p.project.root)
+	if err != nil {
 		return 0, err
 	}
 	defer l.visits.end()
@@ -82,7 +84,8 @@ func Run(ctx context.Context, o Options) (int, error) {
 	saved := make(chan error, 1)
 	go func() {
 		var err error
-		if l.checkpoints, err = checkpoint.Open(ctx, o.StateDir, p.project.root); err == nil {
+		l.checkpoints, err = checkpoint.Open(ctx, o.StateDir, p.project.root)
+		if err == nil {
 			first, err = l.checkpoints.Take(ctx, "start of "+mask.Line(filepath.Base(o.Argv[0])))
 		}
 		saved <- err
@@ -148,7 +151,8 @@ func (l *launcher) startBubblewrap() error {
 	}
 	theirs := os.NewFile(uintptr(pair[1]), "control")
 	defer theirs.Close()
-	if l.init, err = newControl(os.NewFile(uintptr(pair[0]), "control")); err != nil {
+	l.init, err = newControl(os.NewFile(uintptr(pair[0]), "control"))
+	if err != nil {
 		return err
 	}
 	cmd, err := l.bubblewrap.command(l.plan, theirs, l.Stdin, l.Stdout, l.Stderr)
@@ -194,7 +198,8 @@ func (l *launcher) run(ctx context.Context, files []*os.File) (status int, err e
 	count := firstForwardFile + len(l.forwarded)
 	listeners := make([]net.Listener, count)
 	for i, file := range files[:count] {
-		if listeners[i], err = net.FileListener(file); err != nil {
+		listeners[i], err = net.FileListener(file)
+		if err != nil {
 			return 0, err
 		}
 		file.Close()
@@ -212,7 +217,8 @@ func (l *launcher) run(ctx context.Context, files []*os.File) (status int, err e
 	defer signal.Stop(signals)
 	var screen *terminal
 	if len(files) > count {
-		if screen, err = attachTerminal(l.Stdin, l.Stdout, files[count]); err != nil {
+		screen, err = attachTerminal(l.Stdin, l.Stdout, files[count])
+		if err != nil {
 			return 0, err
 		}
 		// A command that left may hold the terminal too, so it is ended first.

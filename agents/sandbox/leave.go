@@ -81,7 +81,8 @@ func (l *launcher) serveCommand(ctx context.Context, conn *net.UnixConn) {
 		o.Stdin = stdio[0]
 	}
 	j, err := l.askToLeave(waiting, request, o)
-	if err = cmp.Or(context.Cause(waiting), err); err != nil {
+	err = cmp.Or(context.Cause(waiting), err)
+	if err != nil {
 		_ = json.NewEncoder(conn).Encode(approval.Result{ExitCode: l.statusOf(err), Error: err.Error()}) // the caller may have gone
 		return
 	}

@@ -55,10 +55,12 @@ func newPlan(o Options) (*plan, error) {
 	}
 	p.home = trace(p.env["HOME"]).real
 	var err error
-	if p.self, err = os.Executable(); err != nil {
+	p.self, err = os.Executable()
+	if err != nil {
 		return nil, err
 	}
-	if p.project, err = findProject(o.Dir, p.home); err != nil {
+	p.project, err = findProject(o.Dir, p.home)
+	if err != nil {
 		return nil, err
 	}
 	p.workspace = []string{p.mount(trace(p.project.root), shared)}
@@ -72,7 +74,8 @@ func newPlan(o Options) (*plan, error) {
 	if err := p.addNamed("sandbox.readable", o.Config.Readable, readOnly); err != nil {
 		return nil, err
 	}
-	if p.program, err = exec.LookPath(o.Argv[0]); err != nil && !errors.Is(err, exec.ErrDot) {
+	p.program, err = exec.LookPath(o.Argv[0])
+	if err != nil && !errors.Is(err, exec.ErrDot) {
 		return nil, fmt.Errorf("%q: %w", o.Argv[0], ErrNotFound)
 	}
 	p.program = absolute(p.project.cwd, p.program)

@@ -240,7 +240,8 @@ func (r *relay) own(request *http.Request) (any, error) {
 		return r.Gateway.Relay(request.Context(), call)
 	}
 	var err error
-	if call.Body, err = decode[json.RawMessage](request); err != nil {
+	call.Body, err = decode[json.RawMessage](request)
+	if err != nil {
 		return nil, err
 	}
 	answer, err := r.Gateway.Relay(request.Context(), call)

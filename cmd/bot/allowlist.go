@@ -66,7 +66,8 @@ or a bare name, which matches only a lookup through PATH.`,
 		if err != nil {
 			return err
 		}
-		if grant, err = gateway.AddGrant(cmd.Context(), grant); err != nil {
+		grant, err = gateway.AddGrant(cmd.Context(), grant)
+		if err != nil {
 			return err
 		}
 		return out.line(grant, "Stored %s: %s", grant.ID, mask.Line("agent "+string(grant.Agent)+" may run "+card.Covers(grant)))
@@ -99,12 +100,14 @@ func completeGrant(grant *approval.Grant, args []string) (err error) {
 	if grant.Scope != approval.Pattern && (strings.Contains(grant.Pattern, "/") || policy.ValidateGrant(approval.Grant{Scope: approval.Program, Pattern: grant.Pattern}) != nil) {
 		// Policy follows the links in a program's folder, but keeps the program's own name.
 		if !strings.Contains(grant.Pattern, "/") {
-			if grant.Pattern, err = exec.LookPath(grant.Pattern); err != nil {
+			grant.Pattern, err = exec.LookPath(grant.Pattern)
+			if err != nil {
 				return usage("%v; give the program's absolute path", err)
 			}
 		}
 		dir, err := realFolder(filepath.Dir(grant.Pattern))
-		if grant.Pattern = filepath.Join(dir, filepath.Base(grant.Pattern)); err != nil {
+		grant.Pattern = filepath.Join(dir, filepath.Base(grant.Pattern))
+		if err != nil {
 			return err
 		}
 	}

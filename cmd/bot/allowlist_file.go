@@ -67,7 +67,8 @@ say what was left out. With no FILE, or -, it reads stdin.`,
 			return err
 		}
 		next := before
-		if next.File = file; !*replace {
+		next.File = file
+		if !*replace {
 			next.File = allowlist.Merge(before.File, file)
 		}
 		after, err := gateway.SetPolicy(cmd.Context(), next)
@@ -92,7 +93,8 @@ say what was left out. With no FILE, or -, it reads stdin.`,
 }
 
 func readDocumentFile(in io.Reader, args []string) (name string, data []byte, err error) {
-	if name = "stdin"; len(args) == 1 && args[0] != "-" {
+	name = "stdin"
+	if len(args) == 1 && args[0] != "-" {
 		file, err := os.Open(args[0])
 		if err != nil {
 			return "", nil, err

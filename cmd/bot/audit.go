@@ -38,11 +38,15 @@ func (a *app) storePlace() (url, dir string, err error) {
 func withView(ctx context.Context, url, dir string, use func(*store.View) error) (err error) {
 	var view *store.View
 	if url != "" {
-		if view, err = store.ViewPostgres(ctx, url); errors.Is(err, store.ErrBadURL) {
+		view, err = store.ViewPostgres(ctx, url)
+		if errors.Is(err, store.ErrBadURL) {
 			err = &exitError{exitConfig, err}
 		}
-	} else if view, err = store.ViewSQLite(ctx, filepath.Join(dir, store.SQLiteFile)); errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w; run this as the gateway's user, with its --state-dir and --config", err)
+	} else {
+		view, err = store.ViewSQLite(ctx, filepath.Join(dir, store.SQLiteFile))
+		if errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%w; run this as the gateway's user, with its --state-dir and --config", err)
+		}
 	}
 	if err != nil {
 		return err
@@ -62,11 +66,13 @@ func (a *app) withLog(ctx context.Context, use func(*store.View) error) error {
 // moment is a flag that holds a point in time.
 type moment struct{ at time.Time }
 
-func (m *moment) Set(text string) (err error) {
+func (m *moment) Set(text string) error {
 	var ago approval.Duration
 	if ago.Set(text) == nil {
 		m.at = time.Now().Add(-time.Duration(ago))
-	} else if m.at, err = time.ParseInLocation(time.DateOnly, text, time.Local); err != nil && m.at.UnmarshalText([]byte(text)) != nil {
+	} else if day, err := time.ParseInLocation(time.DateOnly, text, time.Local); err == nil {
+		m.at = day
+	} else if m.at.UnmarshalText([]byte(text)) != nil {
 		return errors.New("write how long ago (7d), a day (2027-01-02) or a time with its zone (2027-01-02T15:04:05Z)")
 	}
 	return nil

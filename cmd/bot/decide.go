@@ -33,7 +33,8 @@ func (a *app) approveCommand() *cobra.Command {
 		if flags.Changed("for") && answer.Grant.For == 0 {
 			return usage("--for must be longer than zero")
 		}
-		if answer.Decision = approval.AllowOnce; len(args) == 2 {
+		answer.Decision = approval.AllowOnce
+		if len(args) == 2 {
 			answer.Decision = approval.Decision(strings.ToLower(args[1]))
 		}
 		return a.decide(cmd.Context(), out, approval.ID(args[0]), answer)

@@ -66,13 +66,15 @@ func (a *app) examine(ctx context.Context, fix, send bool) (checks []doctor.Chec
 		return nil, err
 	}
 	if fix && path != "" {
-		if checks, err = doctor.Fix(path, platforms); err != nil {
+		checks, err = doctor.Fix(path, platforms)
+		if err != nil {
 			return nil, err
 		}
 	}
 	state := a.localState(ctx)
 	defer state.close()
-	if state.config, err = a.loadConfig(state.env()); err != nil {
+	state.config, err = a.loadConfig(state.env())
+	if err != nil {
 		return checks, err
 	}
 	cfg := state.config
@@ -139,7 +141,8 @@ func (a *app) sendAlone(ctx context.Context, cfg *config.Config) []doctor.Check 
 	}
 	var g *server.Gateway
 	var err error
-	if o.StateDir, err = a.ownStateDir(); err == nil {
+	o.StateDir, err = a.ownStateDir()
+	if err == nil {
 		g, err = server.Start(ctx, o)
 	}
 	if err != nil {

@@ -61,7 +61,8 @@ func revokeGrants(cmd *cobra.Command, gateway *client.Client, out *output, ids [
 	var revoked []approval.Grant
 	for _, id := range ids {
 		grant, err := gateway.RevokeGrant(cmd.Context(), id)
-		if failure = err; err != nil {
+		failure = err
+		if err != nil {
 			break
 		}
 		revoked = append(revoked, grant)

@@ -38,10 +38,12 @@ you run "bot hook install". Anything but an allow, any failure included, stops t
 		if flags.NArg() != 1 {
 			return errors.New("name one agent, as in: bot hook claude; see 'bot hook --help'")
 		}
-		if gate.Agent, err = hook.ParseName(flags.Arg(0)); err != nil {
+		gate.Agent, err = hook.ParseName(flags.Arg(0))
+		if err != nil {
 			return err
 		}
-		if gate.Caller, gate.Options, err = asker.resolve(); err != nil {
+		gate.Caller, gate.Options, err = asker.resolve()
+		if err != nil {
 			return err
 		}
 		if gate.Caller.Agent == "" && os.Getenv(client.TokenEnv) == "" {

@@ -53,7 +53,8 @@ func (a *app) hookInstallCommand() *cobra.Command {
 		case strict:
 			options.Way = hook.Strict
 		}
-		if options.Flags, err = a.hookFlags(); err != nil {
+		options.Flags, err = a.hookFlags()
+		if err != nil {
 			return err
 		}
 		cmd.Flags().Visit(func(flag *pflag.Flag) {

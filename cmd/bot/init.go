@@ -86,14 +86,17 @@ func (s *setup) gather(ctx context.Context) (err error) {
 	if err := s.check(); err != nil {
 		return err
 	}
-	if s.path, err = paths.Config(s.configFlag); err != nil {
+	s.path, err = paths.Config(s.configFlag)
+	if err != nil {
 		return &exitError{exitConfig, err}
 	}
-	if s.content, err = os.ReadFile(s.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	s.content, err = os.ReadFile(s.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return &exitError{exitConfig, err}
 	}
 	// A fault in the file shows before anybody has fetched a token.
-	if s.state.config, err = config.Parse(s.path, s.content, config.Env{Platforms: platforms, PolicyOnly: true, WithStore: true}); err != nil {
+	s.state.config, err = config.Parse(s.path, s.content, config.Env{Platforms: platforms, PolicyOnly: true, WithStore: true})
+	if err != nil {
 		return err
 	}
 	if s.channel == "" {
@@ -105,7 +108,8 @@ func (s *setup) gather(ctx context.Context) (err error) {
 		return err
 	}
 	existing := s.draft(s.content)
-	if s.values, err = s.given(s.platform); err != nil {
+	s.values, err = s.given(s.platform)
+	if err != nil {
 		return err
 	}
 	var missing []chat.Field
@@ -168,7 +172,8 @@ func (f *initFlags) given(platform *chat.Platform) (map[string]string, error) {
 		if !ok || key == "" {
 			return nil, usage("--set takes KEY=VALUE, as in: --set transport.url=http://127.0.0.1:8080")
 		}
-		if values[key] = configText(key, value); value == "true" || value == "false" || strings.IndexAny(value, `[{"`) == 0 {
+		values[key] = configText(key, value)
+		if value == "true" || value == "false" || strings.IndexAny(value, `[{"`) == 0 {
 			values[key] = value
 		}
 	}
@@ -178,7 +183,8 @@ func (f *initFlags) given(platform *chat.Platform) (map[string]string, error) {
 	token := f.token
 	if f.tokenFile != "" {
 		var err error
-		if token, err = readToken(f.tokenFile); err != nil {
+		token, err = readToken(f.tokenFile)
+		if err != nil {
 			return nil, usage("--token-file: %v", err)
 		}
 	}
@@ -215,7 +221,8 @@ func readToken(name string) (token string, err error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot read %s: %w", name, err)
 	}
-	if token, err = config.SecretText(data); err != nil {
+	token, err = config.SecretText(data)
+	if err != nil {
 		return "", fmt.Errorf("%s %w", name, err)
 	}
 	return token, nil

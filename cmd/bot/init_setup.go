@@ -92,7 +92,8 @@ func (s *setup) connect(ctx context.Context) (undelivered, err error) {
 	}
 	var owner chat.Sender
 	if s.owner != "" {
-		if owner.ID, err = s.platform.ParseUser(s.owner); err != nil {
+		owner.ID, err = s.platform.ParseUser(s.owner)
+		if err != nil {
 			return nil, usage("--owner: %v", err)
 		}
 	}
@@ -228,7 +229,8 @@ func (s *setup) offerHooks(ctx context.Context) error {
 		target, err := install.Find(agent)
 		wanted := slices.ContainsFunc(s.hooks, func(name string) bool { return strings.EqualFold(name, string(agent)) })
 		if err == nil && len(s.hooks) == 0 {
-			if wanted, err = s.offerHook(ctx, target); err != nil {
+			wanted, err = s.offerHook(ctx, target)
+			if err != nil {
 				return err
 			}
 		}
@@ -239,7 +241,8 @@ func (s *setup) offerHooks(ctx context.Context) error {
 		if err == nil {
 			report, err = target.Install(ctx, install.Options{Flags: flags})
 		}
-		if failures = append(failures, err); err == nil {
+		failures = append(failures, err)
+		if err == nil {
 			describeHook(s, report)
 		}
 	}

@@ -35,7 +35,8 @@ func (a *app) linkCommand() *cobra.Command {
 		defer stop()
 		state := a.localState(cmd.Context())
 		defer state.close()
-		if state.config, err = a.loadConfig(state.env()); err != nil {
+		state.config, err = a.loadConfig(state.env())
+		if err != nil {
 			return err
 		}
 		account := state.config.Account(platform.Name, approval.AccountID(*id))

@@ -64,10 +64,12 @@ It exits with the server's status.`,
 
 func (a *app) mcpRequester(asker *asker) (r mcpgate.Requester, err error) {
 	surviveBrokenPipes()
-	if r.Caller, r.Options, err = asker.resolve(); err != nil {
+	r.Caller, r.Options, err = asker.resolve()
+	if err != nil {
 		return r, err
 	}
-	if r.Cwd, err = job.Folder(".", ""); err != nil {
+	r.Cwd, err = job.Folder(".", "")
+	if err != nil {
 		return r, err
 	}
 	r.Host = a.host()

@@ -75,7 +75,8 @@ func (a *app) routeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if subject.Cwd, err = filepath.Abs(subject.Cwd); err != nil {
+		subject.Cwd, err = filepath.Abs(subject.Cwd)
+		if err != nil {
 			return err
 		}
 		cfg = a.withMembers(cmd.Context(), cfg)

@@ -48,10 +48,12 @@ Exit status: the command's own, or 77 denied, 75 expired or not delivered,
 			return usage("give one command, as in: bot run -- make deploy, or: bot run --shell 'make && make deploy'")
 		}
 		var request wire.Exec
-		if request.Caller, request.Options, err = asker.resolve(); err != nil {
+		request.Caller, request.Options, err = asker.resolve()
+		if err != nil {
 			return err
 		}
-		if request.Command, err = place.command(); err != nil {
+		request.Command, err = place.command()
+		if err != nil {
 			return err
 		}
 		request.Command.Text, request.Command.Argv = *text, argv

@@ -81,7 +81,8 @@ func (a *app) runDetached(cmd *cobra.Command, request wire.Exec, d *detach) erro
 	// A caller that never got the id takes the run for failed, so it must not happen.
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
-	if err = d.out.line(j.Approval, "%s", j.Approval.ID); err == nil && ctx.Err() == nil {
+	err = d.out.line(j.Approval, "%s", j.Approval.ID)
+	if err == nil && ctx.Err() == nil {
 		err = leaveCaller()
 	}
 	if err != nil {

@@ -49,17 +49,20 @@ Exit status: the program's own, or 69 no sandbox can be had here, 127 no such pr
 }
 
 func (a *app) sandboxOptions(asker *asker) (o sandbox.Options, err error) {
-	if o.Caller, o.Terms, err = asker.resolve(); err != nil {
+	o.Caller, o.Terms, err = asker.resolve()
+	if err != nil {
 		return o, err
 	}
 	cfg, err := a.loadConfig(config.Env{PolicyOnly: true})
 	if err != nil {
 		return o, err
 	}
-	if o.StateDir, err = a.ownStateDir(); err != nil {
+	o.StateDir, err = a.ownStateDir()
+	if err != nil {
 		return o, err
 	}
-	if o.Gateway, err = a.requester(); err != nil {
+	o.Gateway, err = a.requester()
+	if err != nil {
 		return o, err
 	}
 	o.Config, o.SecretEnv = cfg.Sandbox, cfg.SecretEnv

@@ -58,7 +58,8 @@ func (a *app) serve(ctx context.Context, log *slog.Logger, greet bool) error {
 
 	o := server.Options{Version: buildVersion(), Platforms: platforms, Log: log}
 	var err error
-	if o.StateDir, err = a.stateDir(); err != nil {
+	o.StateDir, err = a.stateDir()
+	if err != nil {
 		return err
 	}
 	o.FindConfig = func() (string, error) { return paths.Find(a.configFlag) }

@@ -90,7 +90,8 @@ func undo(ctx context.Context, project *checkpoint.Project, id checkpoint.ID, ye
 			return usage("nothing was changed; with no terminal to ask on, run: bot undo %d --yes", plan.Checkpoint.ID)
 		}
 		answer, err := ask.line(ctx, "Go back? [y/N] ")
-		if answer = strings.ToLower(answer); err != nil || (answer != "y" && answer != "yes") {
+		answer = strings.ToLower(answer)
+		if err != nil || (answer != "y" && answer != "yes") {
 			return errors.New("nothing was changed")
 		}
 	}

@@ -186,7 +186,8 @@ func do[T any](ctx context.Context, c *Client, call apiCall) (answer T, err erro
 	if err == nil {
 		defer body.Close()
 		var data bytes.Buffer
-		if _, err = data.ReadFrom(body); err == nil {
+		_, err = data.ReadFrom(body)
+		if err == nil {
 			err = json.Unmarshal(data.Bytes(), &answer)
 		}
 		if err != nil {

@@ -49,7 +49,8 @@ func TestAnySeriesOfEditsReadsBackAndLosesNothing(t *testing.T) {
 			path := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c d"}), 2, 2).Draw(t, "path")
 			value := rapid.StringMatching(`[a-z"\\\n]{0,4}`).Draw(t, "value")
 			var err error
-			if data, err = config.Set(data, path, json5.Quote(value)); err != nil {
+			data, err = config.Set(data, path, json5.Quote(value))
+			if err != nil {
 				t.Fatal(err)
 			}
 			root, err := json5.Parse(string(data))

@@ -43,7 +43,8 @@ func (n node) identities(platform *chat.Platform, visit func(Identity, node) err
 				return item.errorf(`write "channel:id", as /whoami shows it`)
 			}
 			var err error
-			if p, err = item.platform(approval.Channel(strings.ToLower(strings.TrimSpace(channel)))); err != nil {
+			p, err = item.platform(approval.Channel(strings.ToLower(strings.TrimSpace(channel))))
+			if err != nil {
 				return err
 			}
 			id = strings.TrimSpace(rest)

@@ -131,7 +131,8 @@ func (n node) readSecret(into *chat.Secret, path string) error {
 // SecretText returns the secret in a file's content. Its error reads on from the file's name.
 func SecretText(data []byte) (string, error) {
 	value, err := toText(data)
-	switch value = strings.TrimSpace(value); {
+	value = strings.TrimSpace(value)
+	switch {
 	case err != nil:
 		return "", errors.New("is not text")
 	case value == "":

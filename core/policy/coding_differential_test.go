@@ -73,7 +73,8 @@ func differCoding(t *testing.T, rounds int, programs ...string) {
 			line := []string{"", "", "", "cd src && ", "cd conf; ", "cd missing; ", "cd links/out; "}[random.IntN(7)] + program + " "
 			for range random.IntN(6) {
 				pool := pools[random.IntN(len(pools))]
-				if line += pool[random.IntN(len(pool))]; !strings.HasSuffix(line, "=") {
+				line += pool[random.IntN(len(pool))]
+				if !strings.HasSuffix(line, "=") {
 					line += " "
 				}
 			}

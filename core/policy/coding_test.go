@@ -34,7 +34,8 @@ func newCodingWorld(tb testing.TB, exec setting.ExecConfig) codingWorld {
 		}
 	}
 	exec.Preset, exec.SafeBinTrustedDirs = setting.PresetCoding, []setting.TrustedDir{setting.TrustedDir(w.bin)}
-	if w.rules, err = policy.Compile(policy.Setup{Exec: exec}); err != nil {
+	w.rules, err = policy.Compile(policy.Setup{Exec: exec})
+	if err != nil {
 		tb.Fatal(err)
 	}
 	w.setPath("/usr/bin:/bin:" + w.bin)
@@ -180,7 +181,8 @@ func BenchmarkPresetCorpus(b *testing.B) {
 		}
 		commands = append(commands, row.Command)
 		v := w.judge(row.Command)
-		if total[row.Label]++; v.Outcome == policy.Allow {
+		total[row.Label]++
+		if v.Outcome == policy.Allow {
 			allowed[row.Label]++
 		}
 		if testing.Verbose() && (v.Outcome == policy.Allow) != (row.Label == "reads") {

@@ -108,7 +108,8 @@ func TestRealShellsRunOnlyWhatPolicySaw(t *testing.T) {
 			must(t, err)
 			must(t, os.Remove(records+"/"+entry.Name()))
 			ran := strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00")
-			if launches++; !foreseen(p, ran) {
+			launches++
+			if !foreseen(p, ran) {
 				t.Errorf("%s ran %q for %q", program, ran, text)
 			}
 			runs = append(runs, pathname.Base(ran[0]))

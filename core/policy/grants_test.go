@@ -169,7 +169,8 @@ func TestWhatAnOfferStoresMatchesItsCommand(t *testing.T) {
 			if random.IntN(5) == 0 {
 				part = "sh -c " + exchange.Quote(part, false)
 			}
-			if text += part; n > 1 {
+			text += part
+			if n > 1 {
 				text += pick(" && ", "; ", " | ", " || ", "\n")
 			}
 		}

@@ -134,7 +134,8 @@ func TestEveryChangeToARequestIsLogged(t *testing.T) {
 			"approval.requested", "delivery.failed", "delivery.sent", "delivery.sent", "approval.voted/strict/ana",
 			"approval.resolved/strict/bo", "approval.redeemed/api/agent", "run.running", "run.finished",
 		}
-		if slices.Sort(got[1:4]); !slices.Equal(got, want) { // the chats are served side by side
+		slices.Sort(got[1:4])
+		if !slices.Equal(got, want) { // the chats are served side by side
 			t.Errorf("the log has %q, want %q", got, want)
 		}
 	})

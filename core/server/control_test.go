@@ -141,7 +141,8 @@ func TestEveryCommandAnswersAndAnUnknownOneGetsTheHelp(t *testing.T) {
 		for _, command := range chat.Commands() {
 			w.holds(help, "/"+command.Name)
 			before := len(w.chat("ana"))
-			if w.command("ana", "/"+command.Name); len(w.chat("ana")) == before {
+			w.command("ana", "/"+command.Name)
+			if len(w.chat("ana")) == before {
 				t.Errorf("/%s got no answer", command.Name)
 			}
 		}
@@ -173,7 +174,8 @@ func TestOnlyThoseWhoMayAnswerASessionSeeOrSteerIt(t *testing.T) {
 			sessions, err := w.Router.Sessions(ctx, viewer, wire.Paging{}, time.Time{})
 			w.must(err)
 			questions, err := w.Router.Questions(ctx, viewer, wire.QuestionQuery{})
-			if w.must(err); len(sessions.Items)+len(questions.Items) > 0 {
+			w.must(err)
+			if len(sessions.Items)+len(questions.Items) > 0 {
 				t.Fatalf("another's token lists %v and %v", sessions, questions)
 			}
 			_, err = w.Router.Session(ctx, viewer, s.ID, 0)

@@ -206,7 +206,8 @@ func TestACardWhoseSendWasNeverConfirmedClosesWhenPressed(t *testing.T) {
 		w.posts = append(w.posts, copied)
 		w.press("ana", copied, "Deny")
 		for _, card := range w.chat("ana") {
-			if w.holds(card.Text(), "Denied by"); len(card.Actions) > 0 {
+			w.holds(card.Text(), "Denied by")
+			if len(card.Actions) > 0 {
 				t.Errorf("copy %s kept its buttons", card.ref)
 			}
 		}
@@ -288,7 +289,8 @@ func TestTheRestOfALongCommandIsNotSentOnceItsRequestHasEnded(t *testing.T) {
 	inWorld(t, oneApprover, func(t *testing.T, w *world) {
 		w.sent = func(post) { time.Sleep(time.Second) }
 		w.must(w.decide(admin, w.ask("echo "+strings.Repeat("x", 10_000)), approval.Deny))
-		if w.pass(time.Minute); len(w.chat("ana")) != 1 {
+		w.pass(time.Minute)
+		if len(w.chat("ana")) != 1 {
 			t.Errorf("the chat has %d messages, want only the part that was on its way", len(w.chat("ana")))
 		}
 	})

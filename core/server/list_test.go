@@ -24,7 +24,8 @@ func (w *world) pages(q wire.Query) (pages [][]string) {
 		for _, r := range page.Items {
 			commands = append(commands, r.Command)
 		}
-		if pages, q.Cursor = append(pages, commands), page.NextCursor; q.Cursor == "" {
+		pages, q.Cursor = append(pages, commands), page.NextCursor
+		if q.Cursor == "" {
 			return pages
 		}
 	}

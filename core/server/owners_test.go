@@ -226,7 +226,8 @@ func (w tenancy) play() {
 	}
 	before := w.stateOf(owners[1])
 	w.say("strict", "ana", "", "/deny all")
-	if w.pass(time.Minute); w.stateOf(owners[1]) != before {
+	w.pass(time.Minute)
+	if w.stateOf(owners[1]) != before {
 		w.t.Error("ana's /deny all reached bo")
 	}
 	for i, p := range owners {

@@ -234,7 +234,8 @@ func TestABadQuestionIsRefusedWithItsCause(t *testing.T) {
 		first, err := ask(wire.Question{Inquiry: choice("Which?", "A")}, "key")
 		w.must(err)
 		again, err := ask(wire.Question{Inquiry: choice("Which?", "A")}, "key")
-		if w.must(err); again.ID != first.ID {
+		w.must(err)
+		if again.ID != first.ID {
 			t.Error("a repeated call asked twice")
 		}
 		_, err = ask(wire.Question{Inquiry: choice("Another?", "A")}, "key")
@@ -251,7 +252,8 @@ func TestAnUnaskedCallCannotAimASessionAtAStranger(t *testing.T) {
 		_, err := w.Router.Exec(context.Background(), agent, exec, "")
 		w.must(err)
 		w.inquire(choice("Hello?"))
-		if w.last("ana", "Hello?"); len(w.chat("stranger")) > 0 {
+		w.last("ana", "Hello?")
+		if len(w.chat("stranger")) > 0 {
 			t.Fatal("the stranger was sent the question")
 		}
 	})

@@ -111,7 +111,8 @@ func TestAWaitThatRunsOutReturnsTheRequestAsItThenStands(t *testing.T) {
 			}
 		})
 		got, err := w.Router.Wait(t.Context(), agent, r.ID, time.Minute, core.Finished)
-		if w.must(err); got.RedeemedAt.IsZero() {
+		w.must(err)
+		if got.RedeemedAt.IsZero() {
 			t.Error("the record lacks the redemption that came during the wait")
 		}
 	})

@@ -387,7 +387,8 @@ func TestAnIdempotencyKeyStandsForOneRequestOfOneRequester(t *testing.T) {
 		_, err := w.try(agent, "destroy", keyed)
 		w.refused(fault.Conflict, err)
 		other, err := w.try(admin, "deploy", keyed)
-		if w.must(err); other.ID == first.ID {
+		w.must(err)
+		if other.ID == first.ID {
 			t.Error("another token got the first one's request")
 		}
 	})

@@ -201,7 +201,8 @@ func TestADetachedRunLosesItsAllowanceWithTheGrantOrEntryThatGaveIt(t *testing.T
 			exec := w.exec(text)
 			exec.Async = true
 			ruling, err := w.Router.Exec(t.Context(), agent, exec, "")
-			if w.must(err); ruling.Outcome != policy.Allow {
+			w.must(err)
+			if ruling.Outcome != policy.Allow {
 				t.Fatal(ruling.Reason)
 			}
 			return ruling

@@ -161,7 +161,8 @@ func TestAGroupIsNotShownCommandsThatWereSentInPrivate(t *testing.T) {
 		w.say("strict", "ana", "#ops", "/pending")
 		w.say("strict", "eve", "", "/pending")
 		leaks := func(p post) bool { return strings.Contains(p.Text(), "secret-plan") }
-		if w.last("#ops", "1 not shown here"); slices.ContainsFunc(slices.Concat(w.chat("#ops"), w.chat("eve")), leaks) {
+		w.last("#ops", "1 not shown here")
+		if slices.ContainsFunc(slices.Concat(w.chat("#ops"), w.chat("eve")), leaks) {
 			t.Error("the command leaked")
 		}
 		w.say("strict", "ana", "", "/pending")

@@ -173,7 +173,8 @@ func failingNeighbours(t *testing.T, o opener) {
 			if stored := got(numbers.Get(ctx, s.Reader, name(i))) != nil; stored != good || (err == nil) != good || errors.Is(err, refusal) != (i%8 == 1) {
 				t.Fatalf("write %d: stored %t, %v", i, stored, err)
 			}
-			if rerun = rerun || (good && runs[i] > 1); good {
+			rerun = rerun || (good && runs[i] > 1)
+			if good {
 				kept++
 				equal(t, "the next event", nextChange(t, changes).Seq, int64(1+kept))
 			}

@@ -116,7 +116,8 @@ func (w *world) drain() {
 	quiet := 0
 	w.await("the outbox to empty", func() bool {
 		var status wire.Status
-		if quiet++; call(w.t.Context(), w.anyGateway(), "GET /v1/status", "", nil, &status) != nil || status.Owed > 0 {
+		quiet++
+		if call(w.t.Context(), w.anyGateway(), "GET /v1/status", "", nil, &status) != nil || status.Owed > 0 {
 			quiet = 0
 		}
 		return quiet > 5

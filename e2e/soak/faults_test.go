@@ -165,7 +165,8 @@ func (w *world) await(what string, holds func() bool) bool {
 	ctx, cancel := context.WithTimeout(w.t.Context(), patience)
 	defer cancel()
 	for !holds() {
-		if w.pause(100 * time.Millisecond); ctx.Err() != nil {
+		w.pause(100 * time.Millisecond)
+		if ctx.Err() != nil {
 			w.t.Errorf("gave up waiting for %s", what)
 			return false
 		}

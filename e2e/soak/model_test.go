@@ -23,7 +23,8 @@ type verdict struct {
 func verdictOf(record *approval.Record) verdict {
 	v := verdict{status: record.Status}
 	if record.Cause == approval.ByUser {
-		if v.by = record.Comment(); v.by == "" {
+		v.by = record.Comment()
+		if v.by == "" {
 			v.by = string(record.ResolvedBy.User)
 		}
 	}

@@ -133,7 +133,8 @@ func (r *request) live() {
 		decision, how, delay := decisions[(first+i)%2], r.rand.IntN(20), time.Duration(r.rand.IntN(15))*time.Millisecond
 		user := r.account.User((first + i) % approvers)
 		people.Go(func() {
-			switch r.pause(delay); {
+			r.pause(delay)
+			switch {
 			case how == 0:
 				r.change("cancel", wire.Cancel{}, verdict{status: approval.Cancelled})
 			case how < 14 && closed(r.posted):
@@ -191,7 +192,8 @@ func (r *request) create() {
 	r.insist("the request", func() bool {
 		var record approval.Record
 		err := call(r.ctx, r.anyGateway(), "POST /v1/approvals", r.tag, ask, &record)
-		if r.id = record.ID; err == nil && ask.TimeoutMs > 0 {
+		r.id = record.ID
+		if err == nil && ask.TimeoutMs > 0 {
 			r.record(int64(record.ExpiresAt.Sub(r.began)), input{end: verdict{status: approval.Expired}}, output{})
 		}
 		return r.answered(err)
@@ -347,7 +349,8 @@ func (r *request) tap(card adaptertest.Message, user approval.UserID, decision a
 	text, _ := receipt.WaitAnswer(ctx) // silence is one of the outcomes
 	out := output{told: verdict{status: statusIn(text)}}
 	// Slack's private answers name no tap, so the fake can pair one with another tap of the same person.
-	if out.answered = out.told.status != "" && strings.Contains(text, string(r.id)); out.answered {
+	out.answered = out.told.status != "" && strings.Contains(text, string(r.id))
+	if out.answered {
 		r.tally.add("chat: taps answered", 1)
 		// A tap that was applied just before a crash can come again, and is then told that it is late.
 		if !strings.Contains(text, "Already decided") && !r.chat.Direct() {

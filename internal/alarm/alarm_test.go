@@ -17,7 +17,8 @@ func TestTheJobRunsByTheEarliestTimeAskedFor(t *testing.T) {
 		second := func(n int) time.Time { return start.Add(time.Duration(n) * time.Second) }
 		a.SetBy(second(1))
 		go a.Run(t.Context(), func() time.Time {
-			if ran = append(ran, int(time.Since(start).Seconds())); len(ran) == 2 {
+			ran = append(ran, int(time.Since(start).Seconds()))
+			if len(ran) == 2 {
 				a.SetBy(second(5)) // while the job runs
 			}
 			return time.Now().Add(10 * time.Second)

@@ -47,11 +47,13 @@ func (r *reader) leaveRest(path string, o object) {
 
 // Read parses an exec-approvals.json, and says what it left out. The name is for errors.
 func Read(name string, data []byte) (doc wire.Document, leftOut []string, err error) {
-	if data, err = config.ToJSON(name, data); err != nil {
+	data, err = config.ToJSON(name, data)
+	if err != nil {
 		return doc, nil, err
 	}
 	var r reader
-	if doc, err = r.document(data); err != nil {
+	doc, err = r.document(data)
+	if err != nil {
 		return doc, nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return doc, r.leftOut, nil
@@ -67,7 +69,8 @@ func (r *reader) document(data []byte) (doc wire.Document, err error) {
 		return doc, err
 	}
 	r.leaveRest("", top)
-	if doc.Defaults, err = r.modes("defaults.", defaults); err != nil {
+	doc.Defaults, err = r.modes("defaults.", defaults)
+	if err != nil {
 		return doc, err
 	}
 	doc.Agents = map[approval.AgentID]wire.DocumentAgent{}
@@ -78,7 +81,8 @@ func (r *reader) document(data []byte) (doc wire.Document, err error) {
 		if err := agents[id].take("allowlist", &entries); err != nil {
 			return doc, fmt.Errorf("%s%w", path, err)
 		}
-		if agent.Modes, err = r.modes(path, agents[id]); err != nil {
+		agent.Modes, err = r.modes(path, agents[id])
+		if err != nil {
 			return doc, err
 		}
 		for i, data := range entries {

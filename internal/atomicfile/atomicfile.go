@@ -34,7 +34,8 @@ func Update(path string, edit func([]byte) ([]byte, error)) error {
 			return err
 		}
 	default:
-		if path, err = filepath.EvalSymlinks(path); err != nil {
+		path, err = filepath.EvalSymlinks(path)
+		if err != nil {
 			return err
 		}
 		// A rename would get around a file that was made read-only.

@@ -23,7 +23,8 @@ var buildDir string
 // Main runs a package's tests, and removes the binary afterwards. Call it from TestMain.
 func Main(m *testing.M) {
 	var err error
-	if buildDir, err = os.MkdirTemp("", "bottest"); err != nil {
+	buildDir, err = os.MkdirTemp("", "bottest")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(buildDir)

@@ -48,7 +48,8 @@ func Fill(ctx context.Context, s *store.Store, ended, pending int) error {
 		for i := from; i < to; i++ {
 			seq++
 			a := request(random, seq, i%rareEvery == 0)
-			if a.CreatedAt, a.ExpiresAt = now, now.Add(24*time.Hour); i < ended {
+			a.CreatedAt, a.ExpiresAt = now, now.Add(24*time.Hour)
+			if i < ended {
 				a.CreatedAt = now.Add(-time.Hour - History/time.Duration(ended)*time.Duration(ended-i)).Truncate(time.Millisecond)
 				end(random, a)
 			}
@@ -122,7 +123,8 @@ func end(random *rand.Rand, a *store.Approval) {
 	default:
 		a.Status, a.Decision = approval.Allowed, approval.AllowOnce
 	}
-	if a.Cause = cmp.Or(a.Cause, approval.ByUser); a.Cause == approval.ByUser {
+	a.Cause = cmp.Or(a.Cause, approval.ByUser)
+	if a.Cause == approval.ByUser {
 		a.ResolvedAt = a.CreatedAt.Add(time.Duration(1+random.ExpFloat64()*40) * time.Second)
 		a.ResolvedBy = &approval.Actor{Channel: "console", User: "admin"}
 	}

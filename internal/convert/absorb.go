@@ -37,7 +37,8 @@ func (c *converter) absorb(cfg *config.Config, document wire.Document) {
 		}
 		own := agents[id]
 		var entries []wire.DocumentEntry
-		if c.report.Entries += len(own.Allowlist); len(own.Allowlist) > 0 {
+		c.report.Entries += len(own.Allowlist)
+		if len(own.Allowlist) > 0 {
 			// An agent's list replaces the global one, where OpenClaw adds to it.
 			entries = slices.Concat(everyone.Allowlist, own.Allowlist)
 		}
@@ -65,7 +66,8 @@ func (c *converter) write(owner func() *json5.Value, modes policy.Modes, entries
 	setModes(exec, modes)
 	for _, entry := range entries {
 		item := object()
-		if set(item, "pattern", text(entry.Pattern)); entry.ArgPattern != "" {
+		set(item, "pattern", text(entry.Pattern))
+		if entry.ArgPattern != "" {
 			set(item, "argPattern", text(entry.ArgPattern))
 		}
 		added.Items = append(added.Items, item)

@@ -51,11 +51,13 @@ type converter struct {
 
 // Convert returns a commented config that loads once the report's unset variables are set.
 func Convert(o Options) (text []byte, report Report, err error) {
-	if o.Source, err = filepath.Abs(o.Source); err != nil {
+	o.Source, err = filepath.Abs(o.Source)
+	if err != nil {
 		return nil, report, err
 	}
 	c := &converter{Options: o, comments: map[*json5.Value]string{}, report: Report{LeftOut: []string{}, Differs: []string{}, Unset: []string{}}}
-	if c.root, err = c.read(o.Source); err != nil {
+	c.root, err = c.read(o.Source)
+	if err != nil {
 		return nil, report, err
 	}
 	if c.root.Kind != json5.Object {

@@ -35,14 +35,16 @@ func (c *converter) read(path string) (*json5.Value, error) {
 
 func (c *converter) include(v *json5.Value, dir string) (_ *json5.Value, err error) {
 	for i, item := range v.Items {
-		if v.Items[i], err = c.include(item, dir); err != nil {
+		v.Items[i], err = c.include(item, dir)
+		if err != nil {
 			return nil, err
 		}
 	}
 	written, at := v.Members, map[string]int{}
 	v.Members = nil
 	for _, m := range written {
-		if m.Value, err = c.include(m.Value, dir); err != nil {
+		m.Value, err = c.include(m.Value, dir)
+		if err != nil {
 			return nil, err
 		}
 		if i, repeated := at[m.Key]; repeated {
@@ -60,7 +62,8 @@ func (c *converter) include(v *json5.Value, dir string) (_ *json5.Value, err err
 	}
 	merged := object()
 	for _, file := range files.Items {
-		if c.includes++; c.includes > maxIncludes {
+		c.includes++
+		if c.includes > maxIncludes {
 			return nil, fmt.Errorf("$include leads to more than %d files; does one include itself?", maxIncludes)
 		}
 		included, err := c.read(absolute(dir, file.Text))
@@ -96,7 +99,8 @@ func merge(base, over *json5.Value) *json5.Value {
 
 func (c *converter) readDocument() (document wire.Document, err error) {
 	var data []byte
-	if c.report.Approvals = c.Approvals; c.Approvals != "" {
+	c.report.Approvals = c.Approvals
+	if c.Approvals != "" {
 		data, err = config.ReadFile(c.Approvals)
 	} else {
 		c.report.Approvals, data, err = findDocument(filepath.Dir(c.Source))
@@ -119,12 +123,14 @@ func (c *converter) readDocument() (document wire.Document, err error) {
 func findDocument(dir string) (path string, data []byte, err error) {
 	path = filepath.Join(dir, "state", "openclaw.sqlite")
 	if _, err := os.Stat(path); err == nil {
-		if data, err = storedDocument(path); !errors.Is(err, sql.ErrNoRows) {
+		data, err = storedDocument(path)
+		if !errors.Is(err, sql.ErrNoRows) {
 			return path, data, err
 		}
 	}
 	path = filepath.Join(dir, "exec-approvals.json")
-	if data, err = config.ReadFile(path); errors.Is(err, fs.ErrNotExist) {
+	data, err = config.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil, nil
 	}
 	return path, data, err
@@ -136,7 +142,8 @@ func storedDocument(path string) (data []byte, err error) {
 		return nil, err
 	}
 	defer db.Close()
-	if err = db.QueryRow("SELECT name FROM sqlite_schema WHERE name = 'exec_approvals_config'").Scan(new(string)); err == nil {
+	err = db.QueryRow("SELECT name FROM sqlite_schema WHERE name = 'exec_approvals_config'").Scan(new(string))
+	if err == nil {
 		err = db.QueryRow("SELECT raw_json FROM exec_approvals_config").Scan(&data)
 	}
 	return data, err

@@ -118,7 +118,8 @@ func (c *converter) translateTools(path string, tools, global *json5.Value) erro
 		if tools.Get("exec", "security") != nil || tools.Get("exec", "ask") != nil {
 			return fmt.Errorf("%s: %s.exec has both a mode and security or ask; keep one", c.Source, path)
 		}
-		if setModes(tools.Get("exec"), modes); mode.Text == "auto" {
+		setModes(tools.Get("exec"), modes)
+		if mode.Text == "auto" {
 			c.differs(`%s.exec.mode: no model reviews commands here, so "auto" asks a person.`, path)
 		}
 	}

@@ -58,7 +58,8 @@ func Fix(path string, platforms []*chat.Platform) (done []Check, err error) {
 			return nil, err
 		}
 		for _, key := range missingProfiles(cfg) {
-			if text, err = config.Set(text, key, "{}"); err != nil {
+			text, err = config.Set(text, key, "{}")
+			if err != nil {
 				return nil, err
 			}
 			done = append(done, Passed("fixed", "added %s: {}, which allows no operand and no flag", strings.Join(key, ".")))

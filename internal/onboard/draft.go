@@ -78,7 +78,8 @@ func NewDraft(path string, content []byte, env config.Env, platform *chat.Platfo
 	isNew := d.isEmpty(d.channel)
 	d.open(d.channel[:1])
 	d.open(d.channel)
-	if d.own = d.channel; account != approval.DefaultAccount || !onChannel {
+	d.own = d.channel
+	if account != approval.DefaultAccount || !onChannel {
 		if onChannel && !isNew {
 			d.set(standard, "{}") // the account that the channel's own keys make must stay one
 		}
@@ -101,7 +102,8 @@ func (d *Draft) get(path []string) *json5.Value {
 		return nil
 	}
 	var root *json5.Value
-	if root, d.err = config.Tree(d.path, d.text); d.err != nil {
+	root, d.err = config.Tree(d.path, d.text)
+	if d.err != nil {
 		return nil
 	}
 	if value := root.Get(path...); value != nil && value.Kind != json5.Null {

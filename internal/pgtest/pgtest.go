@@ -115,7 +115,8 @@ func (s *Server) Start() {
 		_ = cmd.Wait() // its log says why
 	}()
 	for timeout := time.After(patience); ; {
-		if err = s.exec("SELECT 1"); err == nil {
+		err = s.exec("SELECT 1")
+		if err == nil {
 			return
 		}
 		select {

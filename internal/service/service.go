@@ -107,7 +107,8 @@ func run(ctx context.Context, argv []string) error {
 	if err == nil {
 		return nil
 	}
-	if out = bytes.TrimSpace(out); len(out) > 0 {
+	out = bytes.TrimSpace(out)
+	if len(out) > 0 {
 		return fmt.Errorf("%s: %s", strings.Join(argv, " "), out)
 	}
 	return fmt.Errorf("%s: %w", strings.Join(argv, " "), err)

@@ -52,7 +52,8 @@ func (f *Fake) serveGateway(w http.ResponseWriter, r *http.Request) {
 			Op   int
 			Data json.RawMessage `json:"d"`
 		}
-		switch err = wsjson.Read(ctx, conn, &in); {
+		err = wsjson.Read(ctx, conn, &in)
+		switch {
 		case in.Op == 1 && !f.Deaf.Load():
 			err = wsjson.Write(ctx, conn, object{"op": 11})
 		case in.Op == 2, in.Op == 6:

@@ -151,7 +151,8 @@ func (f *Fake) buttons(wire wireMessage) (buttons []adaptertest.Button) {
 	for _, item := range wire.CardsV2 {
 		widgets := 0
 		for _, section := range item.Card.Sections {
-			if widgets += len(section.Widgets); widgets > maxWidgets {
+			widgets += len(section.Widgets)
+			if widgets > maxWidgets {
 				break
 			}
 			for _, widget := range section.Widgets {

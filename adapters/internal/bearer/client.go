@@ -44,7 +44,8 @@ func (c *Client) Token(ctx context.Context, rejected *oauth2.Token) (token *oaut
 	if token.Valid() && token != rejected {
 		return token, false, nil
 	}
-	if token, err = c.fetch(ctx); err != nil {
+	token, err = c.fetch(ctx)
+	if err != nil {
 		return nil, false, httpapi.Scrub(fmt.Errorf("signing in: %w", err), c.secrets...)
 	}
 	return token, true, nil

@@ -79,7 +79,8 @@ type Link struct {
 
 // Run returns when the connection is over. websocket.CloseStatus reads the close code from its error.
 func (l *Link) Run(ctx context.Context) (err error) {
-	if l.conn, _, err = websocket.Dial(ctx, l.URL, &websocket.DialOptions{HTTPClient: l.Client}); err != nil { //nolint:bodyclose // Dial closes it
+	l.conn, _, err = websocket.Dial(ctx, l.URL, &websocket.DialOptions{HTTPClient: l.Client}) //nolint:bodyclose // Dial closes it
+	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	// No closing handshake: a normal close would end the session.
@@ -183,7 +184,8 @@ func (l *Link) read(ctx context.Context, patience time.Duration) (Frame, error) 
 			return Frame{}, fmt.Errorf("the event socket broke: %w", err)
 		}
 		var f Frame
-		if err = json.Unmarshal(data, &f); err == nil {
+		err = json.Unmarshal(data, &f)
+		if err == nil {
 			return f, nil
 		}
 		l.Log.Warn("dropped a malformed frame", "error", err)

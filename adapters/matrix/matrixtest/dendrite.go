@@ -75,7 +75,8 @@ func StartDendrite(tb testing.TB) *Dendrite {
 	ctx, cancel := context.WithTimeout(tb.Context(), adaptertest.Patience)
 	defer cancel()
 	for client := d.client(tb); ; {
-		if _, err = client.Versions(ctx); err == nil {
+		_, err = client.Versions(ctx)
+		if err == nil {
 			break
 		}
 		if chat.Pause(ctx, 50*time.Millisecond) != nil {

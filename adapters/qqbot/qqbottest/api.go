@@ -132,7 +132,8 @@ func (f *Fake) send(r *http.Request) (int, object) {
 	}
 	m.Fired = append(m.Fired, tags().FindAllString(text, -1)...)
 	var fits bool
-	switch m.Buttons, fits = wire.buttons(); {
+	m.Buttons, fits = wire.buttons()
+	switch {
 	case m.Text == "" || wire.Type == 2 && wire.Content != "" || wire.Type != 2 && len(m.Buttons) > 0:
 		return failure(22006, "the type does not match the content")
 	case wire.Type == 2 && rules.NoMarkdown:

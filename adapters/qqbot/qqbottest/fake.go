@@ -127,7 +127,8 @@ func (f *Fake) Emit(act adaptertest.Act) {
 	switch {
 	case act.Value != "":
 		kind, data = "INTERACTION_CREATE", object{"id": act.ID, "type": 11, "data": object{"type": 11, "resolved": object{"button_data": act.Value}}}
-		if key = "event_id " + kind + ":" + act.ID; act.In.Direct() {
+		key = "event_id " + kind + ":" + act.ID
+		if act.In.Direct() {
 			data["user_openid"] = act.From
 		} else {
 			data["group_openid"], data["group_member_openid"] = group, act.From

@@ -149,7 +149,8 @@ func (f *Fake) enqueue(act string, update object) {
 	id, repeat := f.ids[act]
 	if !repeat {
 		f.lastID++
-		if id = f.lastID; act != "" {
+		id = f.lastID
+		if act != "" {
 			f.ids[act] = id
 		}
 	}

@@ -57,7 +57,8 @@ func commandLine(agent hook.Name, o Options) ([]string, error) {
 	program := o.Program
 	if program == "" {
 		var err error
-		if program, err = paths.Self(); err != nil {
+		program, err = paths.Self()
+		if err != nil {
 			return nil, err
 		}
 	}

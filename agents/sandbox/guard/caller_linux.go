@@ -160,7 +160,8 @@ func (c *caller) locate(o origin) (p place, err error) {
 	}
 	if parent != "" {
 		how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
-		if p.dir, err = c.hold(unix.Openat2(o.dir, parent, &how)); err != nil {
+		p.dir, err = c.hold(unix.Openat2(o.dir, parent, &how))
+		if err != nil {
 			return p, err
 		}
 	}
@@ -196,12 +197,14 @@ func (c *caller) resolve(o origin, follow bool) (t target, err error) {
 	for range maxLinks {
 		if o.rest == "" {
 			t = target{fd: o.dir}
-			if t.path, err = pathOf(t.fd); err != nil {
+			t.path, err = pathOf(t.fd)
+			if err != nil {
 				return t, err
 			}
 			return t, unix.Fstat(t.fd, &t.stat)
 		}
-		if t.place, err = c.locate(o); err != nil {
+		t.place, err = c.locate(o)
+		if err != nil {
 			return t, err
 		}
 		t.folderWanted = t.slash != ""
@@ -222,7 +225,8 @@ func (c *caller) resolve(o origin, follow bool) (t target, err error) {
 		if err != nil {
 			return t, err
 		}
-		if o, err = c.from(t.dir, link+t.slash); err != nil {
+		o, err = c.from(t.dir, link+t.slash)
+		if err != nil {
 			return t, err
 		}
 	}

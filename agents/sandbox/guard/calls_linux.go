@@ -72,7 +72,8 @@ func (s *Supervisor) create(c *caller, a arguments, flags int) (existing, made i
 		made, err = unix.Openat(t.fd, ".", flags, mode) // O_TMPFILE: it has no name until it is linked
 		return -1, made, err
 	}
-	switch err = s.rules.check(t.path, writeFile); {
+	err = s.rules.check(t.path, writeFile)
+	switch {
 	case err == nil:
 		made, err = unix.Openat(t.dir, t.name, flags|unix.O_NOFOLLOW, mode)
 	case errors.Is(err, runsOutside):

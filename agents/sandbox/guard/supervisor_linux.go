@@ -67,7 +67,8 @@ func (s *Supervisor) confine(spawn func() error) (err error) {
 	if err := hideOutsideSockets(); err != nil {
 		return fmt.Errorf("landlock: %w", err)
 	}
-	switch s.listener, err = installFilter(); {
+	s.listener, err = installFilter()
+	switch {
 	case errors.Is(err, unix.EBUSY):
 		return &UnsupportedError{"another program already supervises this process's system calls", "On WSL 2 that is mirrored networking: set networkingMode=NAT in .wslconfig"}
 	case err != nil:

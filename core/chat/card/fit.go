@@ -78,7 +78,8 @@ func (r ruler) clip(text string, budget int) string {
 	if r.prefix(text, budget) == len(text) {
 		return text
 	}
-	if budget -= r.measure(wording.Ellipsis); budget < 0 {
+	budget -= r.measure(wording.Ellipsis)
+	if budget < 0 {
 		return ""
 	}
 	return text[:r.prefix(text, budget)] + wording.Ellipsis
@@ -95,7 +96,8 @@ func (r ruler) squeeze(blocks content, budget int) content {
 	}
 	slices.SortStableFunc(order, func(a, b *chat.Block) int { return r.measure(a.Text) - r.measure(b.Text) })
 	for i, b := range order {
-		if b.Text = r.clip(b.Text, budget/(len(order)-i)-r.gap); b.Text != "" {
+		b.Text = r.clip(b.Text, budget/(len(order)-i)-r.gap)
+		if b.Text != "" {
 			budget -= r.measure(b.Text) + r.gap
 		}
 	}

@@ -189,7 +189,8 @@ func howToReply(q *approval.Question, traits chat.Traits) content {
 // quote shows an agent's prose as prose. The bar before each line keeps any from passing for the card's own.
 func (c *content) quote(text string) {
 	const bar = "│ "
-	if text = strings.TrimSpace(text); text != "" {
+	text = strings.TrimSpace(text)
+	if text != "" {
 		*c = append(*c, chat.Block{Text: bar + strings.ReplaceAll(visibleLines(text), "\n", "\n"+bar)})
 	}
 }

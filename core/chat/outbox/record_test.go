@@ -81,7 +81,8 @@ func TestACardSentAfterAChangeIsEditedAllTheSame(t *testing.T) {
 	defer stop()
 	o.check(o.Store.Write(ctx, func(tx *store.Tx) error { return tx.Advance(ctx, o.request) }))
 	o.account.Adapter = stub{send: func() (chat.Ref, error) { return "first", nil }, edit: stop}
-	if o.Deliver(ctx, o.account, nil); !errors.Is(ctx.Err(), context.Canceled) {
+	o.Deliver(ctx, o.account, nil)
+	if !errors.Is(ctx.Err(), context.Canceled) {
 		t.Error("the card may still show the first version")
 	}
 }

@@ -67,7 +67,8 @@ func Prompts(cfg *config.Config, rec *approval.Record, running func(chat.Account
 	}
 	if rec.Origin != nil {
 		var err error
-		if p.home, p.origin, err = resolve(cfg, *rec.Origin); err != nil {
+		p.home, p.origin, err = resolve(cfg, *rec.Origin)
+		if err != nil {
 			p.note("origin", err.Error())
 		}
 	}

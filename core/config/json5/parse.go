@@ -152,20 +152,23 @@ func (p *parser) list(closer string, item func() error) error {
 func (p *parser) member(object *Value, depth int) (err error) {
 	m := Member{Start: p.at}
 	if p.take(`"`) || p.take("'") {
-		if m.Key, err = p.quoted(); err != nil {
+		m.Key, err = p.quoted()
+		if err != nil {
 			return err
 		}
-	} else if m.Key = p.takeWhile(isKeyRune); !IsBareKey(m.Key) {
+	} else if key := p.takeWhile(isKeyRune); IsBareKey(key) {
+		m.Key = key
+	} else {
 		p.at = m.Start
 		return p.unexpected("a key")
 	}
-	if err = p.space(); err != nil {
+	if err := p.space(); err != nil {
 		return err
 	}
 	if !p.take(":") {
 		return p.unexpected("a colon; a key with other characters than letters, digits and _ needs quotes")
 	}
-	if err = p.space(); err != nil {
+	if err := p.space(); err != nil {
 		return err
 	}
 	m.Value, err = p.value(depth + 1)

@@ -55,7 +55,8 @@ func (s site) relative(name string) string {
 // show is a path as a person would write it.
 func (s site) show(name string) string {
 	home := s.Files.Machine.Home
-	if name = cmp.Or(s.relative(name), name); home != "/" && pathname.Within(name, home) {
+	name = cmp.Or(s.relative(name), name)
+	if home != "/" && pathname.Within(name, home) {
 		name = "~" + name[len(home):]
 	}
 	return advice.Brief(name)

@@ -89,7 +89,8 @@ func widen(part string) string {
 			}
 		case c == '\\' && i+1 < len(part):
 			i++
-			if c = part[i]; c == '*' {
+			c = part[i]
+			if c == '*' {
 				c = '?'
 			}
 		}

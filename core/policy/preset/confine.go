@@ -191,7 +191,8 @@ func (c *confiner) look(name string) (kind pathname.Kind, target string, err err
 	if strings.HasPrefix(name, "/proc/") {
 		return kind, "", errors.New("paths in /proc differ from one process to the next")
 	}
-	if kind, err = c.Kind(name); kind == pathname.Link {
+	kind, err = c.Kind(name)
+	if kind == pathname.Link {
 		target, err = c.Readlink(name)
 	}
 	if err != nil {
@@ -211,7 +212,8 @@ func join(dir, name string) string { return strings.TrimSuffix(dir, "/") + "/" +
 func (c *confiner) show(target string) string { return strings.TrimPrefix(target, c.Dir+"/") }
 
 func (c *confiner) spend(n int) error {
-	if c.seen += n; c.seen > maxEntries {
+	c.seen += n
+	if c.seen > maxEntries {
 		return errTooMany
 	}
 	return nil

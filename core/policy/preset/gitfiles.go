@@ -19,7 +19,8 @@ type setting struct{ key, value string }
 func parseConfig(text string) (settings []setting, ok bool) {
 	section := ""
 	for line := range strings.Lines(text) {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case line == "" || line[0] == '#' || line[0] == ';':
 		case strings.HasSuffix(line, `\`):
 			return nil, false
@@ -146,7 +147,8 @@ func readIndex(data []byte, hashSize int, visit func(indexEntry) error) error {
 // indexVarint decodes git's offset encoding. A number that does not end is too large for any path.
 func indexVarint(data []byte) (value, size int) {
 	for i, b := range data[:min(len(data), 3)] {
-		if value = value<<7 | int(b&0x7f); b < 0x80 {
+		value = value<<7 | int(b&0x7f)
+		if b < 0x80 {
 			return value, i + 1
 		}
 		value++

@@ -111,7 +111,8 @@ func Check(name string, args []Arg) (Use, *Refusal) {
 	}
 	c := &invocation{args: args, texts: make([]string, len(args))}
 	for i, a := range args {
-		if c.texts[i] = a.Text; a.Glob {
+		c.texts[i] = a.Text
+		if a.Glob {
 			c.texts[i] = pathname.Unescape(a.Text)
 		}
 	}

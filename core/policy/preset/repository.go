@@ -151,7 +151,8 @@ func (c *confiner) open(tree string) (repo, error) {
 	if err != nil {
 		return r, err
 	}
-	if r.commonDir, err = c.pointer(join(r.gitDir, "commondir"), ""); err != nil {
+	r.commonDir, err = c.pointer(join(r.gitDir, "commondir"), "")
+	if err != nil {
 		return r, err
 	}
 	back, err := c.pointer(join(r.gitDir, "gitdir"), "")

@@ -8,7 +8,8 @@ import "strings"
 func sedPrints(script string) bool {
 	s := sedScript{script}
 	for {
-		if s.skip(" \t\n;"); s.rest == "" {
+		s.skip(" \t\n;")
+		if s.rest == "" {
 			return true
 		}
 		if !s.addresses() || !s.command() {
@@ -42,9 +43,11 @@ func (s *sedScript) addresses() bool {
 	if !s.address() {
 		return false
 	}
-	if s.skip(" \t"); s.take(",") {
+	s.skip(" \t")
+	if s.take(",") {
 		s.skip(" \t")
-		if s.take("+~"); !s.address() {
+		s.take("+~")
+		if !s.address() {
 			return false
 		}
 	}

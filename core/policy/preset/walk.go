@@ -26,7 +26,8 @@ func (c *confiner) tree(name, target string) error {
 	var rules ignores
 	if s.ripgrep {
 		var err error
-		if rules, err = c.ignoresAbove(target); err != nil {
+		rules, err = c.ignoresAbove(target)
+		if err != nil {
 			return err
 		}
 	}

@@ -47,7 +47,8 @@ func parse(text string) (*syntax.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, changed = endComments(patched, file); changed {
+	_, changed = endComments(patched, file)
+	if changed {
 		return nil, errors.New("a comment ends with a backslash")
 	}
 	return file, nil

@@ -88,11 +88,13 @@ func endpoints() []endpoint {
 }
 
 func (e endpoint) handle(c request, authenticate Authenticator) (_ any, err error) {
-	if c.body, err = readBody(c.w, c.Request); err != nil {
+	c.body, err = readBody(c.w, c.Request)
+	if err != nil {
 		return nil, err
 	}
 	if e.pattern != "POST "+wire.JoinPath {
-		if c.caller, err = authenticate(c.w, c.Request, c.body); err != nil {
+		c.caller, err = authenticate(c.w, c.Request, c.body)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -126,7 +126,8 @@ func parseQuery(text string, filters ...string) (q wire.Query, _ error) {
 		Agent: approval.AgentID(query.Get("agentId")), Search: query.Get("q"), Cursor: query.Get("cursor"),
 		Session: approval.SessionID(query.Get("sessionId")), Order: wire.Order(query.Get("order")),
 	}
-	if q.Limit, err = strconv.Atoi(cmp.Or(query.Get("limit"), "0")); err != nil {
+	q.Limit, err = strconv.Atoi(cmp.Or(query.Get("limit"), "0"))
+	if err != nil {
 		return q, fault.New(fault.Invalid, "limit must be a number from 1 to %d", wire.MaxPage)
 	}
 	// An offset's plus sign arrives as a space unless it was encoded.

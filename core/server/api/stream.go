@@ -75,12 +75,14 @@ func followUps(ctx context.Context, c request) (any, error) {
 	query := c.URL.Query()
 	q := wire.FollowUpQuery{Agent: approval.AgentID(query.Get("agentId")), Session: approval.SessionKey(query.Get("sessionKey"))}
 	var err error
-	if q.After, err = strconv.ParseInt(cmp.Or(c.Header.Get("Last-Event-ID"), query.Get("cursor"), "0"), 10, 64); err != nil {
+	q.After, err = strconv.ParseInt(cmp.Or(c.Header.Get("Last-Event-ID"), query.Get("cursor"), "0"), 10, 64)
+	if err != nil {
 		return nil, fault.New(fault.Invalid, "cursor must be that of an earlier follow-up")
 	}
 	streaming := strings.Contains(c.Header.Get("Accept"), "text/event-stream")
 	if !streaming {
-		if q.Wait, err = parseWait(query.Get("wait")); err != nil {
+		q.Wait, err = parseWait(query.Get("wait"))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -105,7 +107,8 @@ func streamFollowUps(ctx context.Context, c request, q wire.FollowUpQuery) {
 	s, err := openStream(c.w)
 	for err == nil {
 		var items []*approval.FollowUp
-		if items, err = c.router.FollowUps(ctx, c.caller, q); err == nil && len(items) == 0 {
+		items, err = c.router.FollowUps(ctx, c.caller, q)
+		if err == nil && len(items) == 0 {
 			err = s.ping()
 		}
 		for _, item := range items {

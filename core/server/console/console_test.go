@@ -142,7 +142,8 @@ func TestALinkWorksOnceHoweverManyRaceForIt(t *testing.T) {
 			}
 		})
 	}
-	if racers.Wait(); entered.Load() != 1 {
+	racers.Wait()
+	if entered.Load() != 1 {
 		t.Errorf("%d browsers got in", entered.Load())
 	}
 }
@@ -312,7 +313,8 @@ func TestSigningOutOrRevokingTheTokenEndsTheSessionAndItsStream(t *testing.T) {
 				synctest.Wait()
 				before := streams.Load()
 				end(s, page)
-				if synctest.Wait(); before != 2 || streams.Load() != 1 {
+				synctest.Wait()
+				if before != 2 || streams.Load() != 1 {
 					t.Errorf("%d streams became %d", before, streams.Load())
 				}
 				s.expect(401, "GET /console/v1/approvals", "", page)

@@ -87,7 +87,8 @@ func (c *Console) holder(ctx context.Context, bucket store.Bucket[pass], name st
 // issueLink takes only a token, so that a session cannot prolong itself.
 func (c *Console) issueLink(w http.ResponseWriter, r *http.Request) (any, error) {
 	caller, err := c.guard.Bearer(via)(w, r, nil)
-	if err = cmp.Or(err, caller.Need(auth.Approve)); err != nil {
+	err = cmp.Or(err, caller.Need(auth.Approve))
+	if err != nil {
 		return nil, err
 	}
 	secret, _ := api.BearerToken(r)

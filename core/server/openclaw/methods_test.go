@@ -138,7 +138,8 @@ func TestRefusalsHaveTheWordsThatClientsKnow(t *testing.T) {
 			{"plugin.approval.get", `{}`, "unknown method: plugin.approval.get"},
 		} {
 			answer := c.call(bad[0], "%s", bad[1])
-			if answer.fails(`{code: "INVALID_REQUEST", message: %q}`, bad[2]); bad[3] != "" {
+			answer.fails(`{code: "INVALID_REQUEST", message: %q}`, bad[2])
+			if bad[3] != "" {
 				answer.fails(`{details: {reason: %q}}`, bad[3])
 			}
 		}

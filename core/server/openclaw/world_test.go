@@ -286,7 +286,8 @@ func (c *client) isClosedWith(want websocket.StatusCode) {
 
 func (c *client) hearsNothing() {
 	c.Helper()
-	if synctest.Wait(); len(c.events)+len(c.answers) > 0 {
+	synctest.Wait()
+	if len(c.events)+len(c.answers) > 0 {
 		c.Fatalf("%d events and %d answers arrived", len(c.events), len(c.answers))
 	}
 }

@@ -78,7 +78,8 @@ func (d *desk) sayYes(id approval.ID, want approval.Status) {
 	_, err := fmt.Fprintln(d.keyboard, "y")
 	d.settle(err)
 	record, err := d.router.Get(d.Context(), admin, id)
-	if d.settle(err); record.Status != want {
+	d.settle(err)
+	if record.Status != want {
 		d.Fatalf("%s is %s, want %s:\n%s", record.Title, record.Status, want, &d.screen)
 	}
 }

@@ -76,12 +76,14 @@ func TestCSVKeepsTheOrderAndStopsAtARowThatCannotBeRead(t *testing.T) {
 	var body []byte // reused, as the store does
 	var err error
 	for seq := int64(1); seq <= total && err == nil; seq++ {
-		if body = append(body[:0], audit.Snapshot(audit.Event{Seq: seq, Command: padding})...); seq == broken {
+		body = append(body[:0], audit.Snapshot(audit.Event{Seq: seq, Command: padding})...)
+		if seq == broken {
 			body = body[:len(body)/2]
 		}
 		err = out.Write(audit.Row{Seq: seq, Body: body})
 	}
-	if err = errors.Join(err, out.Flush()); !errors.Is(err, audit.ErrBroken) || !strings.Contains(err.Error(), strconv.Itoa(broken)) {
+	err = errors.Join(err, out.Flush())
+	if !errors.Is(err, audit.ErrBroken) || !strings.Contains(err.Error(), strconv.Itoa(broken)) {
 		t.Errorf("got %v", err)
 	}
 	rows, err := csv.NewReader(&text).ReadAll()

@@ -57,7 +57,8 @@ func (l *link) Acquire(_ context.Context, name string, ttl time.Duration) (term 
 
 func (l *link) Renew(_ context.Context, term store.Term, ttl time.Duration) (renewed bool, err error) {
 	err = l.do(func() {
-		if renewed = term.Number == l.term; renewed {
+		renewed = term.Number == l.term
+		if renewed {
 			l.expires = time.Now().Add(ttl)
 		}
 	})
