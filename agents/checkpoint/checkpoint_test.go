@@ -226,6 +226,27 @@ func TestAWorktreeLeavesOtherWorktreesAlone(t *testing.T) {
 	}
 }
 
+func TestAWorktreeInTheProjectGoesBackWithItsBranch(t *testing.T) {
+	const state = `git worktree list --porcelain; git for-each-ref; git status -s; if [ -d old ]; then git -C old status -sb; fi`
+	for _, script := range []string{
+		`git worktree add -q new`,
+		`git worktree remove old; git branch -qD old`,
+		`cd old; echo b >b; git add b; git commit -qm b; git switch -qc other; echo c >c; git add c`,
+	} {
+		w := newWorld(t, committed+`git worktree add -q old`)
+		before := w.sh(state)
+		w.take()
+		w.sh(script)
+		after := w.sh(state)
+		for _, want := range []string{before, after} {
+			w.undo(0)
+			if got := w.sh(state); got != want {
+				t.Errorf("%s: got\n%s\nwant\n%s", script, got, want)
+			}
+		}
+	}
+}
+
 func TestOnlyARealChangeCounts(t *testing.T) {
 	w := newWorld(t, committed)
 	w.take()

@@ -191,7 +191,8 @@ func (p *Plan) compareRepository(now *snapshot) {
 	target, repo := p.target, p.target.Repo
 	before := len(p.Changes)
 	files := map[string]bool{}
-	theirs := repo.checkedOutElsewhere(now.Git)
+	inner := p.compareWorktrees(now, files)
+	theirs := repo.checkedOutElsewhere(now.Git, inner)
 	for _, ref := range keys(target.Refs, now.Refs) {
 		if target.Refs[ref] != now.Refs[ref] && !theirs[ref] {
 			p.note(actionFor(target.Refs[ref] != "", now.Refs[ref] != ""), Ref, ref)
@@ -245,6 +246,31 @@ func (p *Plan) compareRepository(now *snapshot) {
 			p.git.remove = append(p.git.remove, name)
 		}
 	}
+}
+
+// compareWorktrees adds to files what git keeps about the worktrees in the project, which go back
+// along with their files. It returns their folders in the repository.
+func (p *Plan) compareWorktrees(now *snapshot, files map[string]bool) (inner []string) {
+	target := p.target
+	for _, dir := range keys(target.Inner, now.Inner) {
+		_, wasInner := target.Inner[dir]
+		saved, existed := target.Git[dir+"/"+head]
+		if existed && !wasInner {
+			continue // its files were not saved
+		}
+		inner = append(inner, dir)
+		current, exists := now.Git[dir+"/"+head]
+		if saved.same(current) && target.Inner[dir] == now.Inner[dir] {
+			continue
+		}
+		p.note(actionFor(existed, exists), Git, "worktree "+path.Base(dir))
+		for _, name := range keys(target.Git, now.Git) {
+			if strings.HasPrefix(name+"/", dir+"/") && !target.Git[name].same(now.Git[name]) {
+				files[name] = true
+			}
+		}
+	}
+	return inner
 }
 
 // keys returns the keys of two maps, sorted and once each.

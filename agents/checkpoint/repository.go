@@ -125,8 +125,8 @@ func (r repository) readRefs(dir *os.Root, files tree) map[string]string {
 	return refs
 }
 
-// checkedOutElsewhere returns the branches that other worktrees are on. They are somebody else's work.
-func (r repository) checkedOutElsewhere(files tree) map[string]bool {
+// checkedOutElsewhere returns the branches that the worktrees outside the project are on. They are somebody else's work.
+func (r repository) checkedOutElsewhere(files tree, inner []string) map[string]bool {
 	dir, err := r.open()
 	if err != nil {
 		return nil
@@ -135,7 +135,7 @@ func (r repository) checkedOutElsewhere(files tree) map[string]bool {
 	branches := map[string]bool{}
 	for name := range files {
 		isHead := name == head || (path.Base(name) == head && path.Dir(path.Dir(name)) == "worktrees")
-		if isHead && name != r.own(head) {
+		if isHead && name != r.own(head) && !slices.Contains(inner, path.Dir(name)) {
 			branches[strings.TrimSpace(strings.TrimPrefix(readText(dir, name), "ref:"))] = true
 		}
 	}

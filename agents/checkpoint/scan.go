@@ -26,7 +26,7 @@ type blobSink interface {
 // scan describes the project as it stands, and passes content that p.latest lacks to sink.
 // With a target, it also looks at the target's paths, whether or not they are ignored now.
 func (p *Project) scan(ctx context.Context, target *snapshot, sink blobSink) (*snapshot, error) {
-	now := &snapshot{Repo: p.repo}
+	now := &snapshot{Repo: p.repo, Inner: map[string][sha1.Size]byte{}}
 	if target != nil {
 		now.Repo = target.Repo
 	}
@@ -50,7 +50,7 @@ func (p *Project) scan(ctx context.Context, target *snapshot, sink blobSink) (*s
 			git.addAll(".")
 		}
 	}()
-	now.Staged, err = p.addWorktree(ctx, work, ".", now.Repo)
+	now.Staged, err = p.addWorktree(ctx, now, work, ".", now.Repo)
 	<-walked
 	if err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (p *Project) scan(ctx context.Context, target *snapshot, sink blobSink) (*s
 }
 
 // addWorktree adds what a repository tracks or does not ignore, and returns a digest of its index.
-func (p *Project) addWorktree(ctx context.Context, work *scanner, dir string, repo repository) (staged [sha1.Size]byte, err error) {
+func (p *Project) addWorktree(ctx context.Context, now *snapshot, work *scanner, dir string, repo repository) (staged [sha1.Size]byte, err error) {
 	listing, err := p.store.listFiles(ctx, filepath.Join(p.Root, dir), repo)
 	if err != nil {
 		return staged, err
@@ -109,7 +109,7 @@ func (p *Project) addWorktree(ctx context.Context, work *scanner, dir string, re
 		}
 		// Git lists a folder only where it has a repository of its own.
 		if name != "" && work.add(name).IsDir() {
-			if err := p.addNested(ctx, work, name); err != nil {
+			if err := p.addNested(ctx, now, work, name); err != nil {
 				return staged, err
 			}
 		}
@@ -121,7 +121,7 @@ func (p *Project) addWorktree(ctx context.Context, work *scanner, dir string, re
 	return staged, nil
 }
 
-func (p *Project) addNested(ctx context.Context, work *scanner, dir string) error {
+func (p *Project) addNested(ctx context.Context, now *snapshot, work *scanner, dir string) error {
 	if _, done := work.found[dir+"/.git"]; done {
 		return nil
 	}
@@ -132,7 +132,11 @@ func (p *Project) addNested(ctx context.Context, work *scanner, dir string) erro
 	if mode.IsDir() {
 		work.addAll(dir + "/.git")
 	}
-	_, err := p.addWorktree(ctx, work, dir, findRepository(filepath.Join(p.Root, dir)))
+	repo := findRepository(filepath.Join(p.Root, dir))
+	staged, err := p.addWorktree(ctx, now, work, dir, repo)
+	if repo.Dir == now.Repo.Dir && repo.Worktree != "." && repo != now.Repo {
+		now.Inner[repo.Worktree] = staged
+	}
 	return err
 }
 

@@ -18,6 +18,8 @@ type snapshot struct {
 	Refs map[string]string
 	// Staged is a digest of the index's entries, which stays the same when git only refreshes the index.
 	Staged [sha1.Size]byte
+	// Inner has that digest for each of the repository's worktrees that is in Work, by its folder in Git.
+	Inner map[string][sha1.Size]byte
 	// Skipped are the paths in Work that were too large, unreadable or not files. A restore leaves them alone.
 	Skipped []string
 	// Absent are the paths that a restore was about to recreate. Undoing it removes them, ignored or not.
