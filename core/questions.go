@@ -68,13 +68,13 @@ func checkInquiry(in *approval.Inquiry) error {
 }
 
 func (s *settings) maskedInquiry(in approval.Inquiry) approval.Inquiry {
-	in.Header, in.Text, in.Detail = s.mask.Secrets(in.Header), s.mask.Secrets(in.Text), s.mask.Secrets(in.Detail)
+	in.Header, in.Text, in.Detail = s.mask.Text(in.Header), s.mask.Text(in.Text), s.mask.Text(in.Detail)
 	in.Options = slices.Clone(in.Options)
 	for i, option := range in.Options {
-		in.Options[i] = approval.Option{Label: s.mask.Secrets(option.Label), Description: s.mask.Secrets(option.Description)}
+		in.Options[i] = approval.Option{Label: s.mask.Text(option.Label), Description: s.mask.Text(option.Description)}
 	}
 	if in.Kind == approval.KindTurn {
-		in.Text, in.Detail = tail(in.Text, maxLastMessage), tail(in.Detail, maxChanges)
+		in.Text, in.Detail = tail(s.mask.Listing(in.Text), maxLastMessage), tail(in.Detail, maxChanges)
 	}
 	if !s.Sessions.Steering {
 		in.ChoicesOnly, in.DeskOnly = true, in.DeskOnly || len(in.Options) == 0

@@ -29,7 +29,7 @@ var errNoSession = fault.New(fault.NotFound, "no such session; check the id agai
 // maskedContext masks before it cuts, since half a secret would not be recognised.
 func (s *settings) maskedContext(c approval.Context) approval.Context {
 	for _, text := range []*string{&c.Intent, &c.Task, &c.Title, &c.Branch, &c.Subagent, &c.Mode} {
-		*text = s.mask.Secrets(*text)
+		*text = s.mask.Text(*text)
 		if len(*text) > maxContext {
 			*text = strings.ToValidUTF8((*text)[:maxContext], "") + "…"
 		}

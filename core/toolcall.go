@@ -69,7 +69,7 @@ func (set *settings) maskedArguments(call *policy.ToolCall, values arguments.Val
 		case map[string]any:
 			members := make(map[string]any, len(value))
 			for name, member := range value {
-				members[name] = masked(name, member)
+				members[name] = masked(nameOf(name, value), member)
 			}
 			return members
 		case []any:
@@ -82,7 +82,7 @@ func (set *settings) maskedArguments(call *policy.ToolCall, values arguments.Val
 			if toCredential && mask.IsContent(key) {
 				return mask.Hidden
 			}
-			return set.mask.Env(key, value)
+			return set.mask.Text(set.mask.Env(key, value))
 		case fmt.Stringer: // a number
 			if shown := set.mask.Env(key, value.String()); shown != value.String() {
 				return shown
@@ -91,4 +91,16 @@ func (set *settings) maskedArguments(call *policy.ToolCall, values arguments.Val
 		return value
 	}
 	return masked("", map[string]any(values)).(map[string]any)
+}
+
+// nameOf returns what an object's member is called: its key, or NAME for the value in {"name": NAME, "value": …}.
+func nameOf(key string, object map[string]any) string {
+	if strings.EqualFold(key, "value") {
+		for _, sibling := range [...]string{"name", "Name", "key", "Key"} {
+			if name, ok := object[sibling].(string); ok {
+				return name
+			}
+		}
+	}
+	return key
 }

@@ -57,3 +57,32 @@ func TestACredentialsValuesReachNeitherTheStoreNorTheChat(t *testing.T) {
 		t.Error("there is no store to search")
 	}
 }
+
+func TestWhatAHookSaysAroundACallIsMaskedToo(t *testing.T) {
+	t.Parallel()
+	const secret = "Zq7xW2mk9"
+	g, tg := bottest.StartTelegram(t, "")
+	g.Write("key.go", "const key = `-----BEGIN RSA PRIVATE KEY-----\n"+strings.Repeat(strings.Repeat(secret, 7)+"\n", 9)+"-----END RSA PRIVATE KEY-----`\nvar x = 1\n")
+	expectSilence(t, callHook(t, g, sessionEvent(g, "UserPromptSubmit", `"prompt":"Log in. The password is `+secret+`."`), "claude"))
+	for _, c := range []struct{ tool, input, shows string }{
+		{"Edit", `{"file_path":"key.go","old_string":"x = 1","new_string":"x = 2"}`, " ***\n -----END"},
+		{"Write", `{"file_path":"a.js","content":"const token = ` + "`" + secret + "`" + `;"}`, "const token"},
+		{"mcp__ci__set", `{"env":[{"name":"API_TOKEN","value":"` + secret + `"}],"password":["` + secret + `"]}`, "API_TOKEN"},
+	} {
+		callHook(t, g, hookEvent(g, "PreToolUse", c.tool, c.input), "claude")
+		promptFor(t, tg, c.shows)
+	}
+	end := sessionEvent(g, "session.idle", `"headless":true,"last_assistant_message":"Done. **Password:** `+secret+`\n.env:1:COLOUR=`+secret+`"`)
+	expectSilence(t, callHook(t, g, end, "opencode"))
+	openQuestion(t, g, "Done.")
+
+	stores, _ := filepath.Glob(filepath.Join(g.StateDir, "*.db*"))
+	for _, store := range stores {
+		if data, err := os.ReadFile(store); err != nil || strings.Contains(string(data), secret) {
+			t.Errorf("%s holds the secret (%v)", store, err)
+		}
+	}
+	if len(stores) == 0 {
+		t.Error("there is no store to search")
+	}
+}

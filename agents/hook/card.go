@@ -53,6 +53,9 @@ func (t tool) detail(c toolCall, paths, protected []string) (string, error) {
 		shown = []string{t.path, t.from, t.to}
 		change, err = t.editDiff(c, paths[0], protected)
 	}
+	if t.all != "" && !c.args.set(t.all) {
+		shown = append(shown, t.all)
+	}
 	if change == "" {
 		shown = nil
 	}

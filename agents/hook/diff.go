@@ -130,5 +130,26 @@ func presentText(path, cwd string, protected []string) (text, label string) {
 // diff returns "" if nothing changes or the texts cannot be compared, and the card then lists the arguments.
 func diff(oldLabel, path, old, updated string, context int) string {
 	text, _ := udiff.ToUnified(oldLabel, mask.Line(path), old, udiff.Lines(old, updated), context)
-	return text
+	return maskOldLines(text, old)
+}
+
+// maskOldLines masks the lines that a diff copies from the old text as they are masked in the whole of it.
+// A hunk can begin too late to show what makes a line secret, such as the header of a private key.
+func maskOldLines(diff, old string) string {
+	masked := mask.Text(old)
+	if masked == old {
+		return diff
+	}
+	source := strings.Split(masked, "\n")
+	lines := strings.Split(diff, "\n")
+	next := 0 // the number of the next old line, once a hunk has begun
+	for i, line := range lines {
+		if strings.HasPrefix(line, "@@") {
+			_, _ = fmt.Sscanf(line, "@@ -%d", &next) // the library wrote it
+		} else if next > 0 && next <= len(source) && line != "" && (line[0] == ' ' || line[0] == '-') {
+			lines[i] = line[:1] + source[next-1]
+			next++
+		}
+	}
+	return strings.Join(lines, "\n")
 }

@@ -20,6 +20,8 @@ type command struct {
 	delimiter string
 	// secretInput means that a program reads a secret from the inputs, and toCredential that they go to a credential's file.
 	secretInput, toCredential bool
+	// edits means that the program is sed, whose script is an input to the files that it names.
+	edits bool
 }
 
 // operator follows the shell's operators, and returns where to go on.
@@ -34,7 +36,7 @@ func (f *finder) operator(i int) int {
 		start := skip(text, i+2, func(c byte) bool { return isBlank(c) || isQuote(c) || c == '-' || c == '\\' })
 		cmd.delimiter = text[start:skip(text, start, isWord)]
 		return i + 2
-	case c == '>':
+	case c == '>' || cmd.edits && isBlank(c):
 		f.noteTarget(i + 1)
 	case c == '|' && at(text, i+1) != '|' && at(text, i-1) != '|':
 		cmd.passwords, cmd.operands = programs.Passwords{}, 0
@@ -109,6 +111,13 @@ func (f *finder) endCommand(i int) {
 func (f *finder) argument(start, end int) {
 	text, word, cmd := f.text, f.text[start:end], &f.command
 	before := at(text, start-1)
+	if cmd.edits && at(text, end) == '=' && !isOption(word) && at(text, end+1) != '.' { // s/^NAME=.*/NAME=value/
+		setting := text[start:skip(ahead(text, end), end, func(c byte) bool { return c > ' ' && !isOperator(c) && !isQuote(c) && c != '#' })]
+		if slash := strings.LastIndexByte(setting, '/'); before == '/' && slash >= 0 {
+			setting = setting[:slash]
+		}
+		cmd.inputs = append(cmd.inputs, span{start: start, end: start + len(setting)})
+	}
 	if before == '/' && !strings.HasSuffix(text[:start], "bin/") || before == '.' || at(text, end) == ':' && !isOption(word) {
 		return
 	}
@@ -122,6 +131,8 @@ func (f *finder) argument(start, end int) {
 	switch {
 	case (word == "echo" || word == "printf") && isBlank(at(text, end)) && start >= cmd.inputEnd && f.startsCommand(start):
 		f.noteInput(skipPrintOptions(text, end))
+	case word == "sed":
+		cmd.edits = true
 	case word == "tee" || f.previous == "tee" && word == "-a":
 		f.noteTarget(end)
 	}

@@ -39,11 +39,14 @@ func (f *finder) assigned(start, end, value int, bare bool) {
 	text := f.text
 	colon := text[value-1] == ':'
 	value = skip(text, value, isBlank)
-	first := skip(text, value, func(c byte) bool { return c == '\\' })
+	first := skip(text, value, func(c byte) bool { return c == '\\' || c == '[' })
 	if strings.IndexByte("bfru", at(text, first)) >= 0 && isQuote(at(text, first+1)) { // Python's b"…"
 		first++
 	}
 	if isQuote(at(text, first)) {
+		if text[first] == at(text, first+1) && text[first] == at(text, first+2) { // and its """…"""
+			first += 2
+		}
 		f.afterScheme(first+1, text[first])
 		return
 	}
@@ -51,6 +54,11 @@ func (f *finder) assigned(start, end, value int, bare bool) {
 	word, more, _ := strings.Cut(line, " ")
 	name, alone := text[start:end], more == "" || strings.HasPrefix(strings.TrimLeft(more, " "), "#")
 	switch quote := enclosingQuote(text, start); {
+	case strings.HasPrefix(word, "`"):
+		// With a blank in it, it is more likely a command or a piece of code than a string.
+		if inner, _, closed := strings.Cut(word[1:], "`"); closed && !isCode(name, inner) && !programs.SecretName(inner) && !isPath(text, value+1) {
+			f.until(value+1, "")
+		}
 	case !bare || isQuote(at(text, end)) && at(text, end+1) == ':' && !isDigit(at(text, value)):
 	case colon && slices.Contains([]string{"|", "|-", "|+", ">", ">-"}, line):
 		f.block(start, value, func(start, end int) { f.spans = append(f.spans, span{start: start, end: end, input: true}) })
@@ -59,6 +67,8 @@ func (f *finder) assigned(start, end, value int, bare bool) {
 	case isCode(name, word), strings.HasPrefix(word, "{") && !looksRandom(word):
 	case colon && endsIn(name, "cookie") && strings.Contains(word, "=") && enclosingQuote(text, start) == 0:
 		f.cookies(value, line)
+	case alone && isKey(text, start) && strings.ContainsAny(strings.TrimRight(word, ";,)"), ";&|") && !strings.ContainsAny(word, "\\\"'`${"):
+		f.spans = append(f.spans, span{start: value, end: value + len(word)}) // a config file has no operators
 	case !colon:
 		if alone || looksRandom(word) || strings.ContainsAny(word, "\\\"';") {
 			f.afterScheme(value, 0)

@@ -11,7 +11,7 @@ import (
 // Values is Secrets for the content of a credential, or for a diff of it: it hides every value, whatever its key.
 // Keys, a diff's marks and shell syntax stay.
 func Values(path, text string) string {
-	f := find(text)
+	f := find(text, false)
 	f.spans = appendValues(f.spans, text, wholeFile(path, 0, len(text)))
 	return settle(f)
 }
@@ -52,15 +52,15 @@ func wholeFile(path string, start, end int) span {
 	return span{start: start, end: end, opaque: !strings.HasSuffix(path, ".envrc"), script: strings.HasSuffix(path, ".envrc")}
 }
 
-// Listing is Secrets for a patch of several files or a program's output. Where a header, or the name that grep puts
+// Listing is Text for a patch of several files or a program's output. Where a header, or the name that grep puts
 // before a line, says that text is a credential's, every value in it is hidden. It is not for commands, in which
 // a forged header could hide what follows.
 func Listing(text string) string { return (*Masker)(nil).Listing(text) }
 
 // Listing is the function Listing, and hides the known literals too.
 func (m *Masker) Listing(text string) string {
-	f := m.find(text)
-	f.spans, f.notRun = append(f.spans, credentialParts(text)...), true
+	f := m.find(text, true)
+	f.spans = append(f.spans, credentialParts(text)...)
 	return settle(f)
 }
 

@@ -25,8 +25,8 @@ type finder struct {
 	command        command
 }
 
-func find(text string) *finder {
-	f := &finder{text: text, manifest: strings.Contains(text, "kind: Secret")}
+func find(text string, notRun bool) *finder {
+	f := &finder{text: text, notRun: notRun, manifest: strings.Contains(text, "kind: Secret")}
 	for i := 0; i < len(text); {
 		if !isWord(text[i]) || isRemovalMark(text, i) {
 			i = f.punctuation(i)
@@ -56,6 +56,9 @@ func (f *finder) word(start, end int) {
 		f.address(end + len("://"))
 	} else {
 		f.keyed(start, end)
+	}
+	if f.notRun {
+		f.stated(start, end)
 	}
 	f.previous = f.text[start:end]
 }
@@ -100,7 +103,10 @@ func (f *finder) keyed(start, end int) {
 	case strings.EqualFold(word, "password") && f.sqlString(end):
 	case f.manifest && next == ':' && (word == "data" || word == "stringData"):
 		f.block(start, end, f.everyValue)
-	case word == "auth" && strings.HasPrefix(text[end:], "=("): // auth=("user", "password")
+	case next == '/' && (f.command.passwords.Logon || f.previous == "thin") && strings.IndexByte(` ='":`, at(text, start-1)) >= 0: // user/password@host
+		f.command.passwords.Logon = false
+		f.until(skip(text, end+1, func(c byte) bool { return isQuote(c) || c == '\\' }), `@ '";|&<>`)
+	case word == "auth" && strings.HasPrefix(text[end:], "=("), next == '(' && endsIn(word, "basicauth"): // auth=("user", "password")
 		if comma := strings.IndexByte(restOfLine(text, end), ','); comma >= 0 {
 			f.assigned(start, end, end+comma+1, false)
 		}
@@ -190,7 +196,11 @@ func (f *finder) value(name string, start int, quote byte) {
 	if last.start <= start {
 		end = max(start, last.end)
 	}
-	for end < len(text) && !endsValue(text, end, quote) {
+	escapes := quote == '"' && at(text, start-1) == '"' && at(text, start-2) != '\\'
+	for end < len(text) && !f.endsValue(end, quote) {
+		if escapes && text[end] == '\\' && (at(text, end+1) == '"' || at(text, end+1) == '\\') {
+			end++
+		}
 		end++
 	}
 	*last = span{start: start, end: end, name: name}
@@ -199,10 +209,12 @@ func (f *finder) value(name string, start int, quote byte) {
 	}
 }
 
-func endsValue(text string, i int, quote byte) bool {
+func (f *finder) endsValue(i int, quote byte) bool {
+	text := f.text
 	switch c, next := text[i], at(text, i+1); {
 	case c == '$':
-		return next == '(' || next == '{' || quote != '\'' && (isAlpha(next) || next == '_')
+		literal := quote == '\'' || f.notRun && isIdent(at(text, i-1))
+		return next == '(' || next == '{' || !literal && (isAlpha(next) || next == '_')
 	case c == '`' || c == '\n' || strings.HasPrefix(text[i:], "/../"):
 		return true
 	case quote != 0:

@@ -36,6 +36,8 @@ var forms = []string{
 	`printf 'a: 1\ntoken: §\n' > a.yml`, `{"content": "a = 1\naws_secret_access_key = §\n"}`, "a.yml:3:token: §", "     3\ttoken: §", "token: §\r\n",
 	"pass: §", "pass = §", "redis-cli AUTH §", "echo § | sudo -u a -S ls", "useradd -p § a", "openssl passwd -6 §", "x --auth §", "x --credentials=§",
 	`get(u, auth=("a", "§"))`, "Set-Cookie: a=§; b=§; Path=/",
+	"sqlplus scott/§@h", "sqlplus -S 'scott/§' as sysdba @a/b.sql", "expdp userid=a/§@h", "jdbc:oracle:thin:a/§@h:1521:b", "mysqladmin password §", "ngrok config add-authtoken §",
+	`"password": ["§"]`, `password = """§"""`, `r.SetBasicAuth("a", "§")`, `{"password": "§\"§"}`, "x Server=h;Pwd=§;", "sed -i 's/^A=.*/A=§/' .env", `sed -i "s|^A=.*|A=§|" a/.env.local`,
 	"echo A=§ >> .env", `echo "A=§" | tee -a ~/.env.local`, "cat > .env <<'EOF'\nA=§\nB=\"§\"\nEOF\nls", "cat <<EOF > ~/.aws/credentials\n[default]\nid = §\nEOF", "echo § > ~/.vault-token",
 }
 
@@ -97,6 +99,37 @@ func TestTokensAndWebhooksAreKnownByTheirShape(t *testing.T) {
 	} {
 		if got := mask.Secrets(text); got != want {
 			t.Errorf("Secrets(%q)\n got %q\nwant %q", text, got, want)
+		}
+	}
+}
+
+func TestTextThatNoShellRunsHidesMore(t *testing.T) {
+	for _, form := range []string{
+		"The password is §.", "The admin password is `§`.", `my token was "§"`, "I set `DB_PASSWORD` to `§`.", "**Password:** §", "- **Token**: `§`", "| password | § |",
+		"use the API key § for this", "+const token = `§`;", "+password := `§`", "+password: §&§", "+  secret = §;§",
+	} {
+		text, want := strings.ReplaceAll(form, "§", "Zq7xW2mk9"), strings.ReplaceAll(form, "§", mask.Hidden)
+		if got := mask.Text(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	if got := mask.Text(`{"password": "a$Zq7"}`); got != `{"password": "***"}` {
+		t.Errorf("got %q", got)
+	}
+	for _, text := range []string{
+		"The password is hashed with bcrypt.", "the token is 256-bit", "The token is in auth2fa.go", "token: `refreshToken`", "TOKEN=`cat t`", "token = `cat t`", "token: $TOKEN_V2X",
+		"the password is sha256(salt)", "Token string `json:\"token\"`",
+	} {
+		if got := mask.Text(text); got != text {
+			t.Errorf("Text(%q) = %q, want it unchanged", text, got)
+		}
+	}
+	for command, want := range map[string]string{
+		"token = `reboot`": "token = `reboot`", "password: a;reboot": "password: ***;reboot", "sed -i s/A=1/A=2/ a.txt": "sed -i s/A=1/A=2/ a.txt",
+		"cat > a.js <<'E'\ntoken = `abc`\nE": "cat > a.js <<'E'\ntoken = `***`\nE",
+	} {
+		if got := mask.Secrets(command); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }
@@ -163,7 +196,7 @@ func TestPiecesOfFormsKeepTheirSyntax(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(piece, 1, 3).Draw(t, "pieces"), "")
-		for _, shown := range []string{mask.Secrets(text), mask.Listing(text), mask.Values(".env", text), mask.Values(".envrc", text)} {
+		for _, shown := range []string{mask.Secrets(text), mask.Text(text), mask.Listing(text), mask.Values(".env", text), mask.Values(".envrc", text)} {
 			if syntax(shown) != syntax(text) {
 				t.Fatalf("%q lost syntax: %q", text, shown)
 			}

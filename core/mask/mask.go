@@ -44,7 +44,11 @@ func Line(text string) string { return visible.Line(text) }
 
 // Secrets hides the secrets that it recognises in text. Shell syntax and the
 // words that a shell would run are kept, and masking twice changes nothing.
-func Secrets(text string) string { return settle(find(text)) }
+func Secrets(text string) string { return settle(find(text, false)) }
+
+// Text is Secrets for what no shell is given, such as prose or a diff. It also hides what a sentence or Markdown
+// says is a secret, and the parts of a value that a shell would run or expand.
+func Text(text string) string { return (*Masker)(nil).Text(text) }
 
 // settle repeats masking, because hiding part of a badly quoted text can change how the rest reads.
 func settle(f *finder) string {
@@ -54,14 +58,14 @@ func settle(f *finder) string {
 		if masked == f.text {
 			break
 		}
-		f = find(masked)
+		f = find(masked, f.notRun)
 	}
 	return f.text
 }
 
 // Env returns the value of an environment variable as it may be shown.
 func Env(name, value string) string {
-	f := find(value)
+	f := find(value, false)
 	if programs.SecretName(name) && value != "" {
 		f.spans = append(f.spans, span{end: len(value), opaque: true})
 	}
@@ -77,10 +81,13 @@ func New(known ...string) *Masker {
 }
 
 // Secrets hides the known literals and all that the function Secrets does.
-func (m *Masker) Secrets(text string) string { return settle(m.find(text)) }
+func (m *Masker) Secrets(text string) string { return settle(m.find(text, false)) }
 
-func (m *Masker) find(text string) *finder {
-	f := find(text)
+// Text hides the known literals and all that the function Text does.
+func (m *Masker) Text(text string) string { return settle(m.find(text, true)) }
+
+func (m *Masker) find(text string, notRun bool) *finder {
+	f := find(text, notRun)
 	if m == nil {
 		return f
 	}

@@ -120,6 +120,8 @@ type Passwords struct {
 	Switches string
 	// Operand counts from 1 to the first operand that is secret. It is 0 if none is.
 	Operand int
+	// Logon means that it takes user/secret, as Oracle's tools do.
+	Logon bool
 	// Settings means that each NAME=value is a secret, whatever the name.
 	Settings bool
 	// Input means that what the command reads from standard input is secret.
@@ -133,6 +135,12 @@ func PasswordsOf(before, word string) (p Passwords, ok bool) {
 	switch word {
 	case "curl":
 		return Passwords{Pairs: "-u -U --user --proxy-user", Options: "--oauth2-bearer -b", Switches: "sSfLkviIgGNOJ46"}, true
+	case "sqlplus", "sqlldr", "expdp", "impdp", "rman":
+		return Passwords{Logon: true}, true
+	case "password":
+		return Passwords{Operand: 1}, before == "mysqladmin"
+	case "authtoken", "add-authtoken":
+		return Passwords{Operand: 1}, before == "ngrok" || before == "config"
 	case "useradd", "usermod":
 		return Passwords{Options: "-p"}, true
 	case "AUTH":
