@@ -51,7 +51,7 @@ linters:
             - {pkg: approvalbot/core/mask$, desc: "masking links the shell parser"}
             - {pkg: approvalbot/core/policy$, desc: "a program that only asks does not link the policy engine"}
     misspell:
-      ignore-rules: [cancelled, cancelling, mosquitto]
+      ignore-rules: [cancelled, cancelling]
     nolintlint:
       require-explanation: true
       require-specific: true
