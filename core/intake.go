@@ -106,11 +106,14 @@ func (r *Router) submit(ctx context.Context, s submission) (wire.Ruling, error) 
 	if err := admit(s.caller, &s.Subject, &s.Options); err != nil {
 		return wire.Ruling{}, err
 	}
-	leave, err := r.workload.enter(ctx, len(s.Command)+len(s.Description)+len(s.Detail))
+	leave, err := r.workload.enter(ctx, len(s.Command)+len(s.Description)+len(s.Detail)+len(s.rawArguments()))
 	if err != nil {
 		return wire.Ruling{}, err
 	}
 	defer leave()
+	if err := s.readArguments(r.settings.Load()); err != nil {
+		return wire.Ruling{}, err
+	}
 	for {
 		generation, set := r.stored.generation.Load(), r.settings.Load()
 		write := func(apply func(*store.Tx) error) error {

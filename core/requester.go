@@ -60,8 +60,12 @@ const redeemWithin = time.Minute
 // Redeem uses up an allowance. Only a repeat with the same claim, or again with none, succeeds, and is not applied.
 func (r *Router) Redeem(ctx context.Context, caller auth.Caller, id approval.ID, redeem wire.Redeem, claim string) (wire.Outcome, error) {
 	claim = scopedKey(caller, "", claim)
+	argumentsDigest, err := r.digestOf(ctx, redeem.Arguments)
+	if err != nil {
+		return wire.Outcome{}, err
+	}
 	outcome, err := r.change(ctx, visibleTo(ctx, caller, id), func(tx *store.Tx, a *store.Approval) (bool, error) {
-		if err := cmp.Or(r.checkRequester(caller, a), checkAllowed(a), r.stored.Thawed(), checkBound(a, redeem)); err != nil {
+		if err := cmp.Or(r.checkRequester(caller, a), checkAllowed(a), r.stored.Thawed(), checkBound(a, redeem, argumentsDigest)); err != nil {
 			return false, err
 		}
 		if !a.RedeemedAt.IsZero() {
@@ -97,15 +101,25 @@ func (r *Router) Redeem(ctx context.Context, caller auth.Caller, id approval.ID,
 	return outcome, err
 }
 
-func checkBound(a *store.Approval, redeem wire.Redeem) error {
-	values, err := arguments.Parse(redeem.Arguments)
+// digestOf parses a call's arguments within the workload, and apart from the write that checks them.
+func (r *Router) digestOf(ctx context.Context, text []byte) (string, error) {
+	leave, err := r.workload.enter(ctx, len(text))
 	if err != nil {
-		return fault.New(fault.Invalid, "%v", err)
+		return "", err
 	}
-	if a.Kind == approval.Plugin && values.Digest() != a.Binding {
+	defer leave()
+	values, err := arguments.Parse(text)
+	if err != nil {
+		return "", fault.New(fault.Invalid, "%v", err)
+	}
+	return values.Digest(), nil
+}
+
+func checkBound(a *store.Approval, redeem wire.Redeem, argumentsDigest string) error {
+	if a.Kind == approval.Plugin && argumentsDigest != a.Binding {
 		return fault.New(fault.Conflict, "request %s was allowed for other arguments; send those that it was made with, or ask again", a.ID.Short())
 	}
-	if cmp.Or(redeem.Binding, values.Digest()) != a.Binding || (redeem.Cwd != "" && redeem.Cwd != a.Cwd) || (redeem.Command != "" && digest(redeem.Command) != a.CommandDigest) {
+	if cmp.Or(redeem.Binding, argumentsDigest) != a.Binding || (redeem.Cwd != "" && redeem.Cwd != a.Cwd) || (redeem.Command != "" && digest(redeem.Command) != a.CommandDigest) {
 		return fault.New(fault.Conflict, "request %s was allowed for a different command, folder or binding; ask again", a.ID.Short())
 	}
 	return nil

@@ -23,24 +23,40 @@ const maxCallTitle = 200
 
 // Tool is Exec for an agent's tool call.
 func (r *Router) Tool(ctx context.Context, caller auth.Caller, tool wire.Tool, idempotencyKey string) (wire.Ruling, error) {
-	values, err := arguments.Parse(tool.Call.Arguments)
-	if err != nil {
-		return wire.Ruling{}, fault.New(fault.Invalid, "call.%v", err)
-	}
 	if tool.Call.Name == "" {
 		return wire.Ruling{}, fault.New(fault.Invalid, "a tool call needs call.name")
 	}
-	s := submission{caller: caller, deferAsk: tool.DeferAsk, arguments: values}
+	s := submission{caller: caller, deferAsk: tool.DeferAsk}
 	s.Subject, s.Options, s.IdempotencyKey = subjectOf(approval.Plugin, tool.Caller, tool.Call.Cwd), tool.Options, idempotencyKey
 	s.Tool, s.Title, s.Description, s.Detail, s.Severity = tool.Call.Name, cmp.Or(tool.Title, tool.Call.Name), tool.Description, tool.Detail, tool.Severity
-	// A hook or the MCP proxy lays out the call itself. For any other requester, the card shows what the approval is bound to.
-	if len(values) > 0 && tool.Facts.Machine.FactsVersion == 0 {
-		shown := r.settings.Load().maskedArguments(&tool.Call, values)
-		s.Title = cmp.Or(tool.Title, callTitle(tool.Call.Name, shown))
-		s.Detail = strings.TrimSuffix(listArguments(shown)+tool.Detail, "\n")
-	}
 	s.query = policy.Query{Call: &tool.Call, Title: s.Title, Facts: tool.Facts, Asking: tool.Asking}
 	return r.submit(ctx, s)
+}
+
+// rawArguments returns a tool call's arguments as they were sent. Any other submission has none.
+func (s *submission) rawArguments() []byte {
+	if s.query.Call == nil {
+		return nil
+	}
+	return s.query.Call.Arguments
+}
+
+// readArguments parses a tool call's arguments. A hook or the MCP proxy lays out the call itself.
+// For any other requester, the card shows what the approval is bound to.
+func (s *submission) readArguments(set *settings) (err error) {
+	s.arguments, err = arguments.Parse(s.rawArguments())
+	if err != nil {
+		return fault.New(fault.Invalid, "call.%v", err)
+	}
+	if len(s.arguments) == 0 || s.query.Facts.Describe().FactsVersion != 0 {
+		return nil
+	}
+	shown := set.maskedArguments(s.query.Call, s.arguments)
+	if s.Title == s.Tool {
+		s.Title = callTitle(s.Tool, shown)
+	}
+	s.query.Title, s.Detail = s.Title, strings.TrimSuffix(listArguments(shown)+s.Detail, "\n")
+	return nil
 }
 
 func callTitle(name string, shown arguments.Values) string {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"context"
 	"io"
 	"net"
@@ -55,16 +56,32 @@ func TestManyCallsOfTheLargestSizeFitInBoundedMemory(t *testing.T) {
 	command := policy.Command{Text: strings.Repeat("ls;", 80_000), Cwd: g.Work, Launcher: policy.ByAgent}
 	machine := host.New(func(name string) string { return map[string]string{"PATH": "/usr/bin:/bin"}[name] })
 	call := wire.Exec{Command: command, Facts: host.Survey(command, machine)}
+	expectBoundedMemory(t, g, func(ctx context.Context) error {
+		_, err := g.Admin.Exec(ctx, call)
+		return err
+	})
+}
+
+func TestManyToolCallsWithLargeArgumentsFitInBoundedMemory(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, `tools: {exec: {preset: "coding"}}`)
+	call := wire.Tool{Call: policy.ToolCall{Name: "import", Arguments: []byte(`{"rows": [` + strings.Repeat("{},", 100_000) + `{}]}`)}}
+	expectBoundedMemory(t, g, func(ctx context.Context) error {
+		_, err := g.Admin.Tool(ctx, call)
+		return err
+	})
+}
+
+// expectBoundedMemory makes many large calls at once, and a usual one among them.
+func expectBoundedMemory(t *testing.T, g *bottest.Gateway, call func(context.Context) error) {
+	t.Helper()
 	// Memory peaks while the most calls are queued, so the test withdraws them once a few have been answered.
 	const sent, awaited = 64, 4
 	ctx, withdraw := context.WithCancel(t.Context())
 	defer withdraw()
 	answers := make(chan error, sent)
 	for range sent {
-		go func() {
-			_, err := g.Admin.Exec(ctx, call)
-			answers <- err
-		}()
+		go func() { answers <- call(ctx) }()
 	}
 	g.Bot("run", "--", "ls").Expect(0)
 	for range awaited {
@@ -80,12 +97,16 @@ func TestManyCallsOfTheLargestSizeFitInBoundedMemory(t *testing.T) {
 func TestJSONOutputEscapesWhatATerminalWouldObey(t *testing.T) {
 	t.Parallel()
 	g := bottest.Start(t, "")
-	g.Attach()
+	events := bufio.NewReader(openEvents(t, g, bottest.AdminToken))
 	const raw, escaped = "echo \u202egpj.exe \u009b2J", `echo \u202egpj.exe \u009b2J`
 	ticket, err := g.Admin.Ask(t.Context(), wire.Ask{Subject: approval.Subject{Kind: approval.Exec, Command: raw}})
 	mustSucceed(t, err)
 	id := string(ticket.Approval.ID)
 	curl(t, g, bottest.AdminToken, "GET /v1/approvals/"+id, "", http.StatusOK, escaped)
+	event, err := events.ReadString('}')
+	if err != nil || !strings.Contains(event, escaped) {
+		t.Errorf("the event stream gave %q, %v", event, err)
+	}
 	for _, args := range [][]string{
 		{"pending", "--json"}, {"show", id, "--json"}, {"deny", id, "--json"}, {"history", "--json"}, {"audit", "export"},
 	} {

@@ -12,6 +12,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/fault"
+	"approvalbot/core/mask"
 	"approvalbot/core/wire"
 )
 
@@ -39,7 +40,7 @@ func (s stream) send(id string, value any) error {
 	if id != "" {
 		id = "id: " + id + "\n"
 	}
-	return s.flush(fmt.Appendf(nil, "%sdata: %s\n\n", id, data))
+	return s.flush(fmt.Appendf(nil, "%sdata: %s\n\n", id, mask.JSON(data)))
 }
 
 func (s stream) flush(data []byte) error {
