@@ -137,6 +137,21 @@ for i in range(4000):
     if i % 100 == 0: print([(n, os.lstat(n).st_mode, os.path.isfile(n) and os.path.getsize(n)) for n in sorted(os.listdir())])
 `
 
+func TestSandboxAsksBeforeLosingWhatIsNotSaved(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, bottest.Start(t, `sandbox: {writable: ["~/out"]},`))
+	for name, content := range map[string]string{"../out/keep": "1", ".gitignore": "data/", "data/a.db": "1", "draft": "1"} {
+		b.Write(name, content)
+	}
+	b.inside(`for c in 'rm ~/out/keep' 'rm -r ~/out' 'find ~/out -type f | xargs rm' 'mv ~/out/keep /tmp' 'mv data /tmp/' 'mv -t ~ data'; do
+			bot check -- "$c" | grep -q '^ask.*undo cannot bring back' || { echo "$c passes"; exit 1; }
+		done
+		for c in 'rm -f ~/out/missing' 'mv ~/out/keep ~/out/kept' 'mv data old' 'mv draft /tmp/' 'cp -r data /tmp/'; do
+			bot check -- "$c" | grep -q ^allow || { echo "$c asks"; exit 1; }
+		done
+		! bot undo`).Expect(0, "run bot undo in a terminal outside")
+}
+
 func TestSandboxFileCallsEndAsTheKernelsOwnDo(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, bottest.New(t, "")).asOrdinaryUser()

@@ -21,6 +21,7 @@ import (
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/effect"
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/wire"
 )
@@ -143,6 +144,12 @@ func (r *relay) exec(request *http.Request) (any, error) {
 		return nil, err
 	}
 	exec.Caller, exec.Options, exec.Way = r.caller(exec.Caller), r.options(exec.Options), policy.Inside
+	// The gateway knows of the project, but not of sandbox.writable.
+	if others := r.plan.workspace[1:]; len(others) > 0 && exec.Command.Validate() == nil {
+		if loss := effect.OfCommand(exec.Command, exec.Facts).Unsaved(others...); loss != nil {
+			exec.NeedsPerson = loss.Says()
+		}
+	}
 	if exec.DryRun {
 		verdict, err := r.Gateway.Check(request.Context(), exec)
 		return wire.Ruling{Verdict: verdict}, final(err)

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/agents/checkpoint"
+	"approvalbot/agents/sandbox/inside"
 	"approvalbot/core/mask"
 )
 
@@ -53,6 +54,9 @@ and it saves the project as it stands, so that an undo can be undone. Ignored fi
 }
 
 func (a *app) checkpoints(ctx context.Context) (*checkpoint.Project, error) {
+	if inside.Active() {
+		return nil, errors.New("a sandbox cannot reach its checkpoints; run bot undo in a terminal outside it")
+	}
 	state, err := a.stateDir()
 	if err != nil {
 		return nil, err

@@ -35,9 +35,10 @@ func (e *Command) AsksToLeave(c *shell.Call) bool {
 	return c.Role == shell.Runs && len(c.Words) > 1 && c.Words[1].Text == "run" && isBot(c, e.Files.Machine.Self)
 }
 
-// Unsaved returns the first visible deletion of something in the project that no checkpoint holds, or nil.
-func (e *Command) Unsaved() *Risk {
-	checked := map[string]bool{}
+// Unsaved returns the first visible deletion of something that no checkpoint holds, or nil.
+// It looks in the project, and in the other shared folders, of which nothing is saved.
+func (e *Command) Unsaved(shared ...string) *Risk {
+	check := lossCheck{e, shared, map[string]bool{}}
 	var fed *shell.Call
 	for c, known := range e.described() {
 		if c.Role == shell.Runs && underXargs(c) {
@@ -45,7 +46,7 @@ func (e *Command) Unsaved() *Risk {
 			call.Args = append(call.Args, "name") // it stands for those that xargs adds
 			known = programs.Describe(call)
 		}
-		says, span, open := e.losingAny(c, known.Deletions(), checked)
+		says, span, open := check.losingAny(c, check.deletions(c, known))
 		if says != "" {
 			return &Risk{Call: c, Kind: programs.Destroys, Span: span, Irreversible: true, says: says}
 		}
@@ -61,7 +62,7 @@ func (e *Command) Unsaved() *Risk {
 		if c.Role != shell.Runs {
 			continue
 		}
-		if says, _, _ := e.losingAny(c, programs.Listed(tableCall(c)), checked); says != "" {
+		if says, _, _ := check.losingAny(c, programs.Listed(tableCall(c))); says != "" {
 			return &Risk{Call: fed, Kind: programs.Destroys, Span: fed.Span, Irreversible: true, says: says}
 		}
 	}
@@ -77,8 +78,31 @@ func underXargs(c *shell.Call) bool {
 	return false
 }
 
+// lossCheck looks through what one command deletes.
+type lossCheck struct {
+	*Command
+	shared  []string
+	checked map[string]bool
+}
+
+// deletions are those of a call. A move out of the project is one too, since /tmp and the home folder end with the sandbox.
+func (e lossCheck) deletions(c *shell.Call, known programs.Effect) []programs.Path {
+	for _, p := range known.Paths {
+		if p.Use != programs.Writes {
+			continue
+		}
+		for target := range e.named(c, wordOf(c, p)) {
+			holds := func(dir string) bool { return pathname.Within(target.real, dir) }
+			if target.real != "" && !holds(e.Project.Top) && !slices.ContainsFunc(e.shared, holds) {
+				return slices.DeleteFunc(known.Paths, func(p programs.Path) bool { return p.Use != programs.Deletes })
+			}
+		}
+	}
+	return known.Deletions()
+}
+
 // losingAny is losing for a call's paths, and gives the span of the one at fault. With open, one of them could be anywhere.
-func (e *Command) losingAny(c *shell.Call, paths []programs.Path, checked map[string]bool) (says string, span approval.Span, open bool) {
+func (e lossCheck) losingAny(c *shell.Call, paths []programs.Path) (says string, span approval.Span, open bool) {
 	for _, p := range paths {
 		for _, w := range e.Choices(wordOf(c, p)) {
 			if strings.HasPrefix(w.Text, "$(pwd)/") {
@@ -94,7 +118,7 @@ func (e *Command) losingAny(c *shell.Call, paths []programs.Path, checked map[st
 			}
 			for _, d := range c.At.Dirs {
 				for _, f := range e.expand(d.Real, c.At.Lost, w) {
-					if says := e.losing(f, checked); says != "" {
+					if says := e.losing(f); says != "" {
 						return says, w.Span, open
 					}
 				}
@@ -105,21 +129,27 @@ func (e *Command) losingAny(c *shell.Call, paths []programs.Path, checked map[st
 }
 
 // losing says what would be lost for good with a file or folder, or returns "".
-func (e *Command) losing(f file, checked map[string]bool) string {
+func (e lossCheck) losing(f file) string {
 	if f.real == "" {
 		return ""
 	}
 	// It is the link that goes, and not what it leads to. But through a link, rm takes what is there.
 	dir, _ := e.Files.Resolve("/", pathname.Parent(f.written))
 	for _, name := range slices.Compact([]string{pathname.Join(dir, pathname.Base(f.written)), f.real}) {
+		if _, info := e.Files.Resolve("/", name); info.Kind == pathname.Missing {
+			continue
+		}
+		if slices.ContainsFunc(e.shared, func(dir string) bool { return pathname.Within(name, dir) || pathname.Within(dir, name) }) {
+			return "Deletes " + e.show(name) + ", which undo cannot bring back, since it saves only the project"
+		}
 		if pathname.Within(e.Project.Top, name) {
 			name = e.Project.Top
 		}
-		if _, info := e.Files.Resolve("/", name); checked[name] || info.Kind == pathname.Missing || !pathname.Within(name, e.Project.Top) {
+		if e.checked[name] || !pathname.Within(name, e.Project.Top) {
 			continue
 		}
-		checked[name] = true
-		if len(checked) > maxDeletions {
+		e.checked[name] = true
+		if len(e.checked) > maxDeletions {
 			return "Deletes more files than can be checked against what undo would bring back"
 		}
 		unsaved, err := e.Files.Unsaved(exchange.Deletion{Project: e.Project.Top, Path: name})
