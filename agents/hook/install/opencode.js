@@ -11,7 +11,7 @@ export const Approvalbot = async ({ client, directory, worktree }) => {
   // `opencode run` rejects its own dialogs at once, and quits after one turn.
   const headless = process.argv.includes("run");
   const running = new Map(); // hook process -> { sessionID, dialogID }
-  const sessions = new Map(); // id -> { parentID, title, agent, model, busy, error, calls }
+  const sessions = new Map(); // id -> { parentID, title, agent, model, busy, answering, error, calls }
 
   const session = (id) => {
     if (!sessions.has(id)) sessions.set(id, { calls: new Map() });
@@ -118,8 +118,10 @@ export const Approvalbot = async ({ client, directory, worktree }) => {
 
   const endTurn = async (id) => {
     const state = session(id);
-    // A failed turn goes idle twice.
-    if (!state.busy) return;
+    // A failed turn goes idle twice, first while it is still closing its message. A prompt sent then would never run.
+    const early = state.error && state.answering;
+    state.answering = false;
+    if (!state.busy || early) return;
     const { error, feedback } = state;
     Object.assign(state, { busy: false, error: undefined, feedback: undefined });
     state.calls.clear();
@@ -141,11 +143,19 @@ export const Approvalbot = async ({ client, directory, worktree }) => {
     sessions.delete(id);
   };
 
+  const noteMessage = (info) => {
+    const state = session(info.sessionID);
+    // An approved plan changes the agent with a message that raises no chat.message.
+    if (!info.summary) state.agent = info.agent;
+    state.answering = !info.time.completed;
+    // OpenCode goes on after some errors, such as a full context.
+    if (state.answering) state.error = undefined;
+  };
+
   const events = {
     "session.created": ({ info }) => Object.assign(session(info.id), { parentID: info.parentID, title: info.title }),
     "session.updated": ({ info }) => Object.assign(session(info.id), { parentID: info.parentID, title: info.title }),
-    // An approved plan changes the agent with a message that raises no chat.message.
-    "message.updated": ({ info }) => info.role === "assistant" && !info.summary && (session(info.sessionID).agent = info.agent),
+    "message.updated": ({ info }) => info.role === "assistant" && noteMessage(info),
     "session.error": ({ sessionID, error }) => sessionID && session(sessionID).busy && (session(sessionID).error = error),
     "session.idle": ({ sessionID }) => endTurn(sessionID),
     "session.deleted": ({ info }) => close(info.id),
