@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -145,7 +146,7 @@ func (r *Router) Tell(ctx context.Context, caller auth.Caller, event wire.Sessio
 		}
 		learn(s, &told)
 		happening := event.Event
-		if happening == wire.Prompted && s.Expecting != "" && strings.Contains(prompt, s.Expecting) {
+		if happening == wire.Prompted && s.Expecting != "" && slices.Equal(strings.Fields(prompt), strings.Fields(s.Expecting)) {
 			happening = wire.Continued
 		}
 		if err := r.happen(ctx, tx, s, happening, task); err != nil {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -15,6 +16,8 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
 	"approvalbot/core/wire"
+	"approvalbot/internal/bottest"
+	"approvalbot/internal/realtest"
 )
 
 // twoQuestions are arguments that the question tools of Claude Code, Gemini CLI and OpenCode share.
@@ -252,4 +255,49 @@ func TestRealAgentIsSteeredThroughDendrite(t *testing.T) {
 		reply("git push origin topic", "wait for the tests")
 		r.told("wait for the tests")
 	})
+}
+
+func TestRealAgentClaudeTakesNoReplyIntoAClearedConversation(t *testing.T) {
+	t.Parallel()
+	onLoopbackOnly(t, func(t *testing.T) {
+		r := prepareAgent(t, realClaude, "")
+		r.startTalking()
+		r.endTurnAtDesk("Shall I open the PR?")
+		r.command("/away", "away")
+		card := r.message("Shall I open the PR?")
+		_, err := r.terminal.WriteString("/clear")
+		mustSucceed(t, err)
+		r.pressUntil("\r", func() { awaitEdit(t, r.tg, card, "Closed") })
+		r.tg.Reply(r.tg.User(0), card, "too late")
+		r.message("nothing was sent", "ended")
+
+		_, err = r.terminal.WriteString("a new task")
+		mustSucceed(t, err)
+		r.pressUntil("\r", func() { r.model.heard.Await(t, "a new task") })
+		if strings.Contains(r.model.heard.String(), "too late") {
+			t.Error("a late reply reached the model")
+		}
+	})
+}
+
+// The real OpenCode leaves a gap between its two idle events only on a busy machine, so they are replayed here.
+func TestOpenCodesPluginEndsAFailedTurnOnceItsRunIsOver(t *testing.T) {
+	t.Parallel()
+	g := bottest.New(t, "")
+	g.Bot("hook", "install", "opencode").Expect(0)
+	g.Write("../.config/opencode/plugins/package.json", `{"type":"module"}`)
+	g.Write("replay.mjs", `import { Approvalbot } from "../.config/opencode/plugins/approvalbot.js";
+		const messages = () => new Promise(() => console.log("the turn ends"));
+		const plugin = await Approvalbot({ client: { session: { messages } }, directory: process.cwd() });
+		const send = (type, properties) => (console.log(type), plugin.event({ event: { type, properties } }));
+		const message = (time) => send("message.updated", { info: { role: "assistant", sessionID: "s", time } });
+		await plugin["chat.message"]({ sessionID: "s" }, { message: {}, parts: [] });
+		await message({});
+		await send("session.error", { sessionID: "s", error: { name: "APIError" } });
+		await send("session.idle", { sessionID: "s" });
+		await message({ completed: 1 });
+		await send("session.idle", { sessionID: "s" });`)
+	node := exec.Command(realtest.Path(t, "conda/bin/node"), "replay.mjs")
+	node.Dir, node.Env = g.Work, g.Env
+	bottest.Spawn(t, node).Expect(0, "session.idle\nmessage.updated\nsession.idle\nthe turn ends\n")
 }

@@ -107,7 +107,7 @@ func TestAReplyContinuesItsSessionOnce(t *testing.T) {
 			t.Fatalf("the waiters got %q, %q and %q", first, repeat, other)
 		}
 		// Most agents report the reply as a prompt, which is no sign of anybody at the desk.
-		if status := w.tell("s1", wire.Prompted, "<hook_prompt>Yes, open it</hook_prompt>"); status.Away != approval.SaidAway || status.Session.Task != "Yes, open it" {
+		if status := w.tell("s1", wire.Prompted, "Yes, open it\n"); status.Away != approval.SaidAway || status.Session.Task != "Yes, open it" {
 			t.Fatalf("got %+v", status)
 		}
 		w.say("strict", "ana", "", "/back")
@@ -292,6 +292,18 @@ func TestAReplyNeverLandsInAnotherTurn(t *testing.T) {
 		}
 		if delivered < 5 {
 			t.Fatalf("only %d replies were delivered, which shows little", delivered)
+		}
+	})
+}
+
+func TestAPromptThatOnlyHoldsTheLastReplyWasTypedAtTheDesk(t *testing.T) {
+	inWorld(t, withButtons, func(t *testing.T, w *world) {
+		w.say("strict", "ana", "", "/away")
+		q := w.inquire(turn("Shall I go on?"))
+		w.replyTo("ana", w.last("ana", "Shall I go on?"), "ok")
+		w.collect(q, "a")
+		if status := w.tell("s1", wire.Prompted, "look at the tests"); status.Away != "" || status.Session.Task != "look at the tests" {
+			t.Errorf("got %+v", status)
 		}
 	})
 }
