@@ -193,3 +193,29 @@ func TestRealAgentIsFollowedAtItsDialogs(t *testing.T) {
 		})
 	}
 }
+
+func TestRealAgentClaudeWaitsForTheChatUnderATeamRuleAndInAutoMode(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ mode, config string }{
+		"rule": {"default", `approvals: {rules: [{name: "release", match: {command: "^touch"}, approvers: ["ada"]}]}, people: {ada: ["telegram:7000000001"]},`},
+		"auto": {"auto", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onLoopbackOnly(t, func(t *testing.T) {
+				r := prepareAgent(t, realClaude, c.config)
+				claudeIn(c.mode, "")(r)
+				r.startTalking()
+				r.call(r.shell("touch ~/made ../.bashrc"))
+				card := promptFor(t, r.tg, "touch ~/made")
+				if name == "auto" && !strings.Contains(card.Text, "auto mode") {
+					t.Errorf("the agent is not in auto mode:\n%s", card.Text)
+				}
+				if strings.Contains(r.agent.Stdout.String(), "proceed?") {
+					t.Error("the desk was offered a dialog")
+				}
+				r.tg.Reply(r.tg.User(0), card, "not today")
+				r.expect("../made", false, "not today")
+			})
+		})
+	}
+}

@@ -107,6 +107,9 @@ func (t *Tool) Risk() *Risk {
 	}
 	for _, target := range t.Targets {
 		if kind, says := t.fileStake(file{target.Written, target.Real}, use); kind != programs.NoRisk {
+			if t.class == exchange.ToolOther {
+				says = strings.Replace(says, "Reads ", "May read or change ", 1)
+			}
 			return &Risk{Kind: kind, says: says}
 		}
 	}

@@ -51,6 +51,10 @@ func fileTools() []program {
 			c.touches(Deletes, true, sources...)
 			c.touches(Writes, false, target...)
 		},
+		rules: []rule{{
+			when: func(c *call) bool { return c.operand(len(c.operands)-1) == "/dev/null" }, risk: Destroys, traits: irreversible,
+			says: "Throws {1} away, and may replace /dev/null", yes: "mv a /dev/null", no: "mv a b",
+		}},
 	}, {
 		names: "ln", plain: true, values: "-t --target-directory -S",
 		paths: func(c *call) {

@@ -53,6 +53,8 @@ func versionControl() []program {
 			{sub: "stash drop|clear", risk: Destroys, traits: irreversible | local, says: "Discards stashed changes", yes: "git stash drop; git stash clear", no: "git stash pop"},
 			{sub: "branch", when: deletesUnmerged, risk: Destroys, traits: irreversible | local, says: "Deletes the branch {*}, merged or not",
 				yes: "git branch -D old; git branch --delete --force old", no: "git branch -d old"},
+			{sub: "branch", when: overwritesBranch, risk: Destroys, traits: local, says: "Overwrites a branch: {*}",
+				yes: "git branch -f main HEAD~3; git branch -M old main", no: "git branch -M main; git branch -m old new"},
 			{sub: "worktree remove", with: "-f --force", risk: Destroys, traits: irreversible | local, paths: deletesOperandsOrHere,
 				says: "Deletes the worktree {1}, with any uncommitted changes", yes: "git worktree remove --force ../w", no: "git worktree remove ../w"},
 			{sub: "submodule deinit", with: "-f --force", risk: Destroys, traits: irreversible | local, says: "Deletes submodules' files, with any uncommitted changes",
@@ -207,6 +209,11 @@ func prunesNow(c *call) bool     { return c.sub[0] == "prune" || listed("now all
 
 func deletesUnmerged(c *call) bool {
 	return c.has("-D") || c.has("-d --delete") && c.has("-f --force")
+}
+
+// overwritesBranch leaves out "git branch -M main", with which a new repository names its only branch.
+func overwritesBranch(c *call) bool {
+	return c.has("-f --force") || c.has("-M -C") && len(c.operands) > 1
 }
 
 func writesConfig(c *call) bool {

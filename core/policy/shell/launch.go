@@ -116,6 +116,9 @@ func (r *reader) statefulBuiltin(c *Call) Place {
 	name, args := c.Program.Name, c.Args()
 	r.notUnderstood(c.Scope, c.Words[0].Span, "this shell builtin can change what runs")
 	switch {
+	case name == "pushd" && len(args) == 1:
+		ok, failed := r.cd(c)
+		return ok.or(failed)
 	case name == "pushd" || name == "popd" || name == "chdir":
 		return Place{Dirs: c.At.Dirs, Lost: true}
 	case len(args) == 0:
