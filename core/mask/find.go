@@ -103,7 +103,7 @@ func (f *finder) keyed(start, end int) {
 	case strings.EqualFold(word, "password") && f.sqlString(end):
 	case f.manifest && next == ':' && (word == "data" || word == "stringData"):
 		f.block(start, end, f.everyValue)
-	case next == '/' && (f.command.passwords.Logon || f.previous == "thin") && strings.IndexByte(` ='":`, at(text, start-1)) >= 0: // user/password@host
+	case next == '/' && (f.command.passwords.Logon || strings.HasSuffix(text[:start], ":thin:")) && strings.IndexByte(` ='":`, at(text, start-1)) >= 0: // user/password@host
 		f.command.passwords.Logon = false
 		f.until(skip(text, end+1, func(c byte) bool { return isQuote(c) || c == '\\' }), `@ '";|&<>`)
 	case word == "auth" && strings.HasPrefix(text[end:], "=("), next == '(' && endsIn(word, "basicauth"): // auth=("user", "password")

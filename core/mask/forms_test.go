@@ -139,7 +139,7 @@ func TestCodeAboutSecretsStaysReadable(t *testing.T) {
 		"token = next(tokens)", "token = tokens[i]", "self.password = password", "password = cfg.Password", "token = await fetchToken()", "token: string;",
 		"def login(password: str, token: Optional[str] = None):", "if token == other:", "token = a + b", "secret: true", "token := lexer.Next()", "max_tokens: 100",
 		"TOKEN_URL=https://x.test", "PASSWORD_MIN_LENGTH=8", "token_type: bearer", "SSH_AUTH_SOCK=/tmp/a", "Token::new()", "sort_key = name", "--- PASS: TestA (0.00s)",
-		"PASS: TestA", "def f(password=None):", `print(f"password: {p.password}")`, `r'(?:[^:@/]+)'`, "pass", "sudo ls -S", "password: ${{ secrets.A }}", "git commit -m 'reset the password flow'", "echo done > out.txt", "grep -rn password src", "cat /etc/passwd | head",
+		"PASS: TestA", "a thin client/server layer", "def f(password=None):", `print(f"password: {p.password}")`, `r'(?:[^:@/]+)'`, "pass", "sudo ls -S", "password: ${{ secrets.A }}", "git commit -m 'reset the password flow'", "echo done > out.txt", "grep -rn password src", "cat /etc/passwd | head",
 	} {
 		if got := mask.Secrets(text); got != text {
 			t.Errorf("Secrets(%q) = %q, want it unchanged", text, got)
