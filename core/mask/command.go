@@ -123,7 +123,7 @@ func (f *finder) argument(start, end int) {
 	}
 	if passwords, ok := programs.PasswordsOf(f.previous, word); ok {
 		cmd.secretInput = cmd.secretInput || passwords.Input
-		if !isOption(word) {
+		if !isOption(word) || passwords.Operand > 0 {
 			cmd.passwords, cmd.operands = passwords, 0
 			return
 		}

@@ -101,6 +101,12 @@ func (f *finder) keyed(start, end int) {
 			f.value("", after, 0)
 		}
 	case strings.EqualFold(word, "password") && f.sqlString(end):
+	case strings.EqualFold(word, "for") && strings.EqualFold(f.previous, "password"): // SET PASSWORD FOR user = 'x'
+		if equals := strings.IndexByte(restOfLine(text, end), '='); equals >= 0 {
+			f.sqlString(end + equals + 1)
+		}
+	case word == "p" && next == ':' && f.command.passwords.Attached == "/p:" && at(text, start-1) == '/':
+		f.value("", end+1, enclosingQuote(text, start-1))
 	case f.manifest && next == ':' && (word == "data" || word == "stringData"):
 		f.block(start, end, f.everyValue)
 	case next == '/' && (f.command.passwords.Logon || strings.HasSuffix(text[:start], ":thin:")) && strings.IndexByte(` ='":`, at(text, start-1)) >= 0: // user/password@host
@@ -229,6 +235,12 @@ func (f *finder) address(start int) {
 	text := f.text
 	inURL := func(c byte) bool { return c > ' ' && !isQuote(c) && c != '`' }
 	end := skip(text, start, func(c byte) bool { return inURL(c) && c != '/' })
+	// What follows the colon is no port, so the slash may be part of a password.
+	if _, rest, _ := strings.Cut(text[start:end], ":"); at(text, end) == '/' && !strings.Contains(text[start:end], "@") && skip(rest, 0, isBase64) == len(rest) && skip(rest, 0, isDigit) < len(rest) {
+		if after := skip(ahead(text, end), end, isBase64); at(text, after) == '@' {
+			end = after + 1
+		}
+	}
 	if host := strings.LastIndexByte(text[start:end], '@'); host >= 0 {
 		user, password, ok := strings.Cut(text[start:start+host], ":")
 		switch {

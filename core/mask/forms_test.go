@@ -28,6 +28,7 @@ var forms = []string{
 	"echo § |\n  docker login --password-stdin", "docker login --password-stdin <<< §", "docker login -u a --password-stdin <<EOF\n§\nEOF\nls", "echo § | chpasswd",
 	`mysql -e "CREATE USER a IDENTIFIED BY '§'"`, `ALTER USER a IDENTIFIED WITH mysql_native_password BY '§';`, `psql -c "alter role a with password '§'"`, "CREATE USER a IDENTIFIED BY §;",
 	`psql -c 'ALTER USER a PASSWORD '\''§'\'''`, "SET PASSWORD = PASSWORD('§');", "CREATE LOGIN a WITH PASSWORD = '§';",
+	"SET PASSWORD FOR 'a'@'h' = '§';", "htpasswd -nb user §", "xfreerdp /v:h /u:a /p:§",
 	"Server=h;Uid=a;Pwd=§;", `x "Server=h;Password=§;Pooling=true"`, "root:§@tcp(h:3306)/a", `x -dsn "root:§@unix(/s)/a"`, "redis://:§@h", "psql 'host=h password=§ user=a'",
 	"aws_secret_access_key = §", "token: §", "  secret: §", "- token: §", "api_key: § # prod", "password = §", "db.password = §", "TOKEN := §", "PrivateKey = §", "client-key-data: §",
 	`token = "§"`, `token := "§"`, `'password' => '§',`, `password: str = "§"`, `os.environ["API_TOKEN"] = "§"`, `define('DB_PASSWORD', '§');`, `SECRET_KEY = b"§"`, `{"auth": "§"}`,
@@ -202,4 +203,16 @@ func TestPiecesOfFormsKeepTheirSyntax(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestASlashInAURLsPasswordDoesNotEndIt(t *testing.T) {
+	for text, want := range map[string]string{
+		"psql postgres://a:Zq7/xW+2@h/db":   "psql postgres://a:***@h/db",
+		"curl https://a.test:8080/x@b.test": "curl https://a.test:8080/x@b.test",
+		"curl https://a.test:/x@b.test":     "curl https://a.test:/x@b.test",
+	} {
+		if got := mask.Secrets(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
 }

@@ -169,6 +169,10 @@ func PasswordsOf(before, word string) (p Passwords, ok bool) {
 		return Passwords{Options: "-k"}, before == "nuget"
 	case "htpasswd":
 		return Passwords{Operand: 3, Input: true}, true
+	case "-nb", "-bn", "-nbB", "-Bbn", "-nBb", "-bnB":
+		return Passwords{Operand: 2}, before == "htpasswd"
+	case "xfreerdp", "xfreerdp3":
+		return Passwords{Attached: "/p:"}, true
 	case "add_user", "change_password", "wpa_passphrase":
 		return Passwords{Operand: 2}, true
 	case "login":
