@@ -76,6 +76,8 @@ const (
 	NotCollected Cause = "not-collected"
 	// BackAtDesk means that the person sent /back.
 	BackAtDesk Cause = "back-at-desk"
+	// Dismissed means that a person denied everything that was waiting.
+	Dismissed Cause = "dismissed"
 	// Stopped means that a person stopped the session. It ends requests too.
 	Stopped Cause = "stopped"
 )

@@ -23,6 +23,8 @@ func TestDenyAllEndsWhatTheCallerMayAnswerAndNothingElse(t *testing.T) {
 			ask("ana", "runaway", fmt.Sprint("make ", i))
 		}
 		calm, colleague := ask("ana", "calm", "make"), ask("bo", "runaway", "make")
+		own := w.inquireAs(holder("ana", auth.Request), "s", choice("Go on?", "yes"))
+		theirs := w.inquireAs(holder("bo", auth.Request), "s", choice("Go on?", "yes"))
 
 		_, err := w.Router.DenyAll(t.Context(), holder("ana", auth.Request), wire.DenyAll{})
 		w.refused(fault.Forbidden, err)
@@ -34,9 +36,11 @@ func TestDenyAllEndsWhatTheCallerMayAnswerAndNothingElse(t *testing.T) {
 
 		ana := core.Chatter{Account: chat.Account{Channel: "strict", ID: approval.DefaultAccount}, Event: chat.Event{From: chat.Sender{ID: "ana"}}}
 		count, err := w.Router.DenyAllInChat(t.Context(), ana, "", "enough")
-		if err != nil || count != 1 || w.expect(calm, approval.Denied, approval.ByUser).Comment() != "enough" {
+		if err != nil || count != 2 || w.expect(calm, approval.Denied, approval.ByUser).Comment() != "enough" {
 			t.Fatalf("denied %d: %v", count, err)
 		}
+		w.stands(own, approval.QuestionClosed, string(approval.Dismissed))
 		w.expect(colleague, approval.Pending, "")
+		w.stands(theirs, approval.QuestionOpen, "")
 	})
 }

@@ -46,6 +46,8 @@ func ClosedBecause(q *approval.Question) string {
 		return "the agent did not pick it up, so it may have quit or its machine may be asleep"
 	case approval.BackAtDesk:
 		return "the session is back at the desk"
+	case approval.Dismissed:
+		return "it was dismissed with everything else that was waiting"
 	case approval.Stopped:
 		return "the session was stopped"
 	case approval.Timeout:

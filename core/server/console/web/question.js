@@ -15,6 +15,7 @@ const causes = {
   'session-closed': 'the session has ended',
   'not-collected': 'the agent did not collect the reply',
   'back-at-desk': 'its person is back at the desk',
+  dismissed: 'it was dismissed',
   stopped: 'the session was stopped',
 };
 
