@@ -160,7 +160,7 @@ func (r *Rules) unruledTool(q Query, t *effect.Tool, team teamTerms, digest stri
 	if limited {
 		return v
 	}
-	// Leave to edit is given for the task at hand.
+	// Permission to edit files lasts only for the session that asked.
 	if call.Class == ToolWrite && q.Session != "" {
 		offer.Session, grant.Session = true, q.Session
 		v.Suggested = &approval.GrantTerms{Scope: approval.Tool, Session: true}

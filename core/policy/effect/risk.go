@@ -100,7 +100,7 @@ func (e *Command) Risks() []Risk {
 			e.addRedirectRisk(c, &c.Redirects[i])
 		}
 	}
-	if gap := e.Gap(shell.NotUnderstood); gap != nil && gap.Detail != "" {
+	if e.Unparsable() {
 		unparsed := &shell.Call{Scope: shell.Scope{Source: e.Source, Guessed: true}, Span: approval.Span{End: len(e.Source.Text)}}
 		e.risks = append(e.risks, Risk{Call: unparsed, Kind: programs.Hidden, Span: unparsed.Span, says: "Cannot be read as a shell command"})
 	}
@@ -243,6 +243,6 @@ func (e *Command) onlyScratch(c *shell.Call, paths []programs.Path) bool {
 // Harmless reports whether a call prints something about the machine or the project and changes nothing,
 // as node --version does. The table goes by the name, so the program must not be one of the project's own.
 func (e *Command) Harmless(c *shell.Call) bool {
-	return c.Program.OnPath && !c.Builtin && shell.FirstExpanding(c.Args()) < 0 && programs.Describe(tableCall(c)).Harmless &&
+	return c.Program.OnPath && !c.Builtin && shell.FirstExpanding(c.Args()) < 0 && programs.Harmless(c.Program.Name, shell.Texts(c.Args())) &&
 		!e.inProject(c.Program.Path) && !e.inProject(c.Program.Real)
 }

@@ -18,7 +18,7 @@ const maxDeletions = 256
 // Leaving returns the parts of the command that work only outside a sandbox, in the order of the text.
 // Each is a simple command of the command's own shell, with whatever wraps it.
 func (e *Command) Leaving() (spans []approval.Span) {
-	if gap := e.Gap(shell.NotUnderstood); gap != nil && gap.Detail != "" {
+	if e.Unparsable() {
 		return nil // there are no simple commands to tell apart
 	}
 	for c, known := range e.described() {

@@ -10,11 +10,7 @@ const maxStarted = 4
 
 // Describe says what a call puts at stake. It sees through programs that start the tools of a package, as npx and
 // python -m do. What a wrapper, a shell or find starts is a call of its own, which the caller describes too.
-func Describe(given Call) Effect {
-	effect := describe(given, 0)
-	effect.Harmless = harmless(given.Name, given.Args)
-	return effect
-}
+func Describe(given Call) Effect { return describe(given, 0) }
 
 func describe(given Call, depth int) Effect {
 	c := parse(given)

@@ -110,7 +110,7 @@ func FuzzAnyArgumentsAreDescribed(f *testing.F) {
 		words := strings.Split(command, " ")
 		for n := 1; n <= len(words); n++ {
 			effect := Describe(Call{Name: words[0], Args: words[1:n]})
-			if (effect.Risk == NoRisk) != (effect.Says == "") || effect.Harmless && effect.Risk != NoRisk {
+			if (effect.Risk == NoRisk) != (effect.Says == "") || Harmless(words[0], words[1:n]) && effect.Risk != NoRisk {
 				t.Errorf("%q: %+v", words[:n], effect)
 			}
 			Readings(words[0], words[1:n])

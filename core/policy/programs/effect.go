@@ -44,7 +44,7 @@ type Call struct {
 	Input string
 }
 
-// Effect is what a call puts at stake. The zero Effect says that nothing is known against the call, or for it.
+// Effect is what a call puts at stake. The zero Effect says that nothing is known against the call.
 type Effect struct {
 	Risk Risk
 	// Says is the sentence for the card. It is set whenever Risk is, and is not masked.
@@ -57,8 +57,6 @@ type Effect struct {
 	Local bool
 	// UnlessInstalled names a package's program. If the project has it already, npx fetches nothing and there is no risk.
 	UnlessInstalled string
-	// Harmless means that the call prints something and changes nothing, provided that its arguments are literal.
-	Harmless bool
 	// Paths are set with or without a Risk: only the caller knows whether they leave the project.
 	Paths []Path
 }

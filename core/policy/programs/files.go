@@ -120,11 +120,12 @@ func fileTools() []program {
 	}}
 }
 
-const (
-	recursive = "-r -R --recursive"
-	// caches are the names of what tools make again by themselves, so that deleting it loses nothing.
-	caches = "__pycache__|.pytest_cache|.mypy_cache|.ruff_cache|.DS_Store|*.pyc"
-)
+const recursive = "-r -R --recursive"
+
+// IsCache reports whether a file or folder, by its base name, is one that tools make again, so that deleting it loses nothing.
+func IsCache(name string) bool {
+	return fits("__pycache__|.pytest_cache|.mypy_cache|.ruff_cache|.DS_Store|*.pyc", name)
+}
 
 func deletesOperands(c *call) { c.touches(Deletes, false, c.operands...) }
 func changesAfterFirst(c *call) {
@@ -134,7 +135,7 @@ func changesAfterFirst(c *call) {
 func onlyCaches(c *call) bool {
 	return hasOperands(c) && !slices.ContainsFunc(c.operands, func(w word) bool {
 		name := strings.TrimSuffix(w.text, "/")
-		return !fits(caches, name[strings.LastIndexByte(name, '/')+1:])
+		return !IsCache(name[strings.LastIndexByte(name, '/')+1:])
 	})
 }
 
@@ -197,7 +198,7 @@ func findDeletes(c *call) bool {
 func findsCaches(c *call) bool {
 	names := c.values("-name")
 	negated := c.has("-o -or -not") || slices.Contains(c.Args, "!")
-	return findDeletes(c) && len(names) == 1 && fits(caches, names[0].text) && !negated && !slices.Contains(c.Args[:names[0].index], "-delete")
+	return findDeletes(c) && len(names) == 1 && IsCache(names[0].text) && !negated && !slices.Contains(c.Args[:names[0].index], "-delete")
 }
 
 // Listed returns the files and folders whose names a call prints, as they would be to a program that deletes them.

@@ -68,8 +68,8 @@ var queries = []query{
 
 const npmListing = "-a -g -l -p --all --global --json --long --parseable"
 
-// harmless reports whether a call prints something and changes nothing.
-func harmless(name string, args []string) bool {
+// Harmless reports whether a call prints something and changes nothing, provided that its arguments are literal.
+func Harmless(name string, args []string) bool {
 	name = strings.TrimRight(name, "0123456789.")
 	if len(args) == 1 && args[0] == "--version" {
 		return listed(versioned, name)

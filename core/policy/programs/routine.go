@@ -73,6 +73,6 @@ func RunsOnlyItself(name string, args []string) bool {
 	case "kubectl":
 		return !c.has("--kubeconfig")
 	}
-	return harmless(name, args) || listed(`aws gcloud az curl wget twine cd pwd echo printf true false test cat head tail wc cut tr uniq
+	return Harmless(name, args) || listed(`aws gcloud az curl wget twine cd pwd echo printf true false test cat head tail wc cut tr uniq
 		grep jq ls mkdir cp mv rm touch tee basename dirname`, name)
 }

@@ -103,6 +103,11 @@ func lookUp(name string) *program {
 	return &unlisted
 }
 
+// HasSubcommands reports whether what a program risks depends on a subcommand, as with git, and not on the program alone, as with ssh.
+func HasSubcommands(name string) bool {
+	return slices.ContainsFunc(lookUp(name).rules, func(r rule) bool { return r.sub != "" })
+}
+
 // canonical spells out an alias of a subcommand.
 func (p *program) canonical(sub string) string {
 	for entry := range strings.FieldsSeq(p.aliases) {

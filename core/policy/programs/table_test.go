@@ -52,7 +52,7 @@ func checkRule(t *testing.T, p *program, r *rule) {
 		if (effect.Says == "") != (r.risk == NoRisk) || strings.ContainsAny(effect.Says, "[]|") || strings.Contains(effect.Says, "  ") {
 			t.Errorf("%q says %q", command, effect.Says)
 		}
-		if r.risk != NoRisk && harmless(c.Name, c.Args) {
+		if r.risk != NoRisk && Harmless(c.Name, c.Args) {
 			t.Errorf("%q is both risky and harmless", command)
 		}
 		t.Logf("%-60s %s", strings.TrimSpace(command), effect.Says)
@@ -69,7 +69,8 @@ func TestEveryQueryAcceptsItsExamplesAndNoCounterexample(t *testing.T) {
 	for _, q := range queries {
 		for want, list := range map[bool]string{true: q.yes, false: q.no} {
 			for args := range strings.SplitSeq(list, ";") {
-				if got := Describe(example(q.command + " " + args)).Harmless; got != want {
+				c := example(q.command + " " + args)
+				if got := Harmless(c.Name, c.Args); got != want {
 					t.Errorf("%s %s: harmless is %v", q.command, args, got)
 				}
 			}
@@ -79,7 +80,8 @@ func TestEveryQueryAcceptsItsExamplesAndNoCounterexample(t *testing.T) {
 		"node --version": true, "python3.12 --version": true, "node --version x.js": false, "deploy --version": false, "yarn --version": false,
 		"python -m pip list": false,
 	} {
-		if got := Describe(example(command)).Harmless; got != want {
+		c := example(command)
+		if got := Harmless(c.Name, c.Args); got != want {
 			t.Errorf("%s: harmless is %v", command, got)
 		}
 	}

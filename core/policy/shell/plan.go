@@ -75,6 +75,12 @@ func (p *Plan) Gap(kind GapKind) *Gap {
 	return nil
 }
 
+// Unparsable reports whether the first thing that was not understood is a syntax error.
+func (p *Plan) Unparsable() bool {
+	gap := p.Gap(NotUnderstood)
+	return gap != nil && gap.Detail != ""
+}
+
 // Source is one text that a shell reads: the command itself, or what a shell wrapper is given.
 type Source struct {
 	Text   string

@@ -147,7 +147,7 @@ func analyse(r *approval.Record) *analysis {
 		return nil
 	}
 	plan := shell.ReadText(r.Command)
-	if gap := plan.Gap(shell.NotUnderstood); gap != nil && gap.Detail != "" || plan.Gap(shell.TooDeep) != nil {
+	if plan.Unparsable() || plan.Gap(shell.TooDeep) != nil {
 		return nil
 	}
 	// Simple commands and assignments count. What a wrapper such as env or sh -c starts does not.
