@@ -25,12 +25,16 @@ const mayBeDenied = "It could turn out to be a command that is forbidden"
 // denied returns the first call that the denylist refuses. If it is not sure, the call only might be one.
 func (r *Rules) denied(e *effect.Command) (objection *advice.Objection, sure bool) {
 	for _, c := range e.Calls {
+		var readings []string // made for the first entry that names the program
+		var complete bool
 		for _, entry := range r.denylist {
 			if c.Role == shell.Names || !entry.names(c.Program, e.Files.Machine.Home) {
 				continue
 			}
 			inList := entry.Describe() + " in tools.exec.denylist"
-			readings, complete := programs.Readings(c.Program.Name, shell.Texts(c.Args()))
+			if readings == nil {
+				readings, complete = programs.Readings(c.Program.Name, shell.Texts(c.Args()))
+			}
 			i := shell.FirstExpanding(c.Args())
 			switch {
 			case slices.ContainsFunc(readings, entry.ArgPattern.Match):
