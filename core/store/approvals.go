@@ -121,23 +121,17 @@ func (r Reader) CountPending(ctx context.Context) (int, error) {
 	return one(ctx, r, scanValue[int], "SELECT count(*) FROM approvals WHERE status = 'pending'")
 }
 
-// requester is whose pending requests count towards one limit.
-type requester struct {
-	owner approval.Person
-	agent approval.AgentID
-}
-
 // PendingFor returns how many requests of one owner's agent are pending.
 func (tx *Tx) PendingFor(ctx context.Context, owner approval.Person, agent approval.AgentID) (int, error) {
 	if tx.w.pending == nil {
 		// One pass counts every requester, and the writer keeps the counts current from then on.
-		counts := map[requester]int{}
+		counts := map[Requester]int{}
 		err := tx.q.each(ctx, "SELECT owner, agent, count(*) FROM approvals WHERE status = 'pending' GROUP BY owner, agent", nil,
 			func(rows row) error {
 				var owner, agent string
 				var n int
 				err := rows.Scan(&owner, &agent, &n)
-				counts[requester{approval.Person(unescape(owner)), approval.AgentID(unescape(agent))}] = n
+				counts[Requester{approval.Person(unescape(owner)), approval.AgentID(unescape(agent))}] = n
 				return err
 			})
 		if err != nil {
@@ -145,14 +139,14 @@ func (tx *Tx) PendingFor(ctx context.Context, owner approval.Person, agent appro
 		}
 		tx.w.pending = counts
 	}
-	return tx.w.pending[requester{owner, agent}], nil
+	return tx.w.pending[Requester{owner, agent}], nil
 }
 
 func (w *writer) countPending(a *Approval, change int) {
 	if w.pending == nil {
 		return
 	}
-	who := requester{a.Owner, a.Agent}
+	who := Requester{a.Owner, a.Agent}
 	w.pending[who] += change
 	if w.pending[who] == 0 {
 		delete(w.pending, who)

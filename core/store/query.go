@@ -34,7 +34,7 @@ func one[T any](ctx context.Context, r Reader, scan func(row) (T, error), query 
 	return item, err
 }
 
-// seldom is one, for a query that hardly ever finds a row.
+// seldom is like one, for a query that hardly ever finds a row. A write may guess that it finds none, and save a round trip.
 func seldom[T any](ctx context.Context, r Reader, scan func(row) (T, error), query string, args ...any) (item T, err error) {
 	if tx, ok := r.q.(*Tx); ok && tx.mayGuess {
 		return item, tx.guess(ctx, 0, query, args...)

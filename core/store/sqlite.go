@@ -100,7 +100,7 @@ func (s *Store) watchFiles(ctx context.Context, paths ...string) error {
 			return err
 		}
 	}
-	s.check = func() error {
+	s.checkStorage = func() error {
 		for i, path := range paths {
 			current, err := os.Stat(path)
 			if err != nil || !os.SameFile(current, opened[i]) {

@@ -53,8 +53,8 @@ type Store struct {
 	log     *slog.Logger
 	writer  *writer
 	pool    *statements
-	// check, if set, returns an error once commits no longer reach lasting storage.
-	check func() error
+	// checkStorage returns an error once commits no longer reach lasting storage.
+	checkStorage func() error
 	// shared opens the pool that Database returns.
 	shared func() (*sql.DB, error)
 	// closers run in reverse order.
@@ -65,7 +65,7 @@ type Store struct {
 // open migrates db and starts its writer, which gets its connections from connect.
 // It takes over db, even when it fails.
 func open(ctx context.Context, db *sql.DB, d dialect, log *slog.Logger, connect connector) (*Store, error) {
-	s := &Store{db: db, dialect: d, log: log, closers: []func() error{db.Close}}
+	s := &Store{db: db, dialect: d, log: log, closers: []func() error{db.Close}, checkStorage: func() error { return nil }}
 	s.pool = &statements{on: db, timeout: d.timeout}
 	s.Reader = Reader{q: s.pool}
 	if err := d.exclusive(ctx, db, func() error { return migrate(ctx, db, d) }); err != nil {
@@ -105,13 +105,6 @@ func (s *Store) Ping(ctx context.Context) error {
 	}
 	_, err := s.head(ctx, selectHead)
 	return err
-}
-
-func (s *Store) checkStorage() error {
-	if s.check == nil {
-		return nil
-	}
-	return s.check()
 }
 
 // Shared reports whether other gateways can be using the same store.

@@ -58,15 +58,9 @@ func (tx *Tx) insertNew(ctx context.Context, query string, args ...any) (bool, e
 		tx.dirty = true
 		return true, tx.guess(ctx, 1, query, args...)
 	}
-	n, err := tx.execCount(ctx, query, args...)
-	return n == 1, err
-}
-
-// execCount is exec that waits for the number of rows that changed.
-func (tx *Tx) execCount(ctx context.Context, query string, args ...any) (int64, error) {
 	n, err := tx.w.conn.execCount(ctx, query, args...)
 	tx.dirty = tx.dirty || n > 0
-	return n, tx.record(err)
+	return n == 1, tx.record(err)
 }
 
 // each makes a Tx the querier of its own Reader.
@@ -148,7 +142,7 @@ type writer struct {
 	owed       []Owed
 	pollFailed bool
 	// pending counts each requester's pending requests. It is nil until PendingFor needs it.
-	pending map[requester]int
+	pending map[Requester]int
 }
 
 func startWriter(ctx context.Context, s *Store, connect connector) (*writer, error) {
