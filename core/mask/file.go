@@ -18,7 +18,7 @@ func Values(path, text string) string {
 
 // Output hides every value in the output of a command that reads a credential. Any other output is returned as it is.
 func Output(command, text string) string {
-	if text == "" || command == "" {
+	if text == "" {
 		return ""
 	}
 	for _, call := range shell.ReadText(command).Calls {

@@ -182,6 +182,7 @@ func TestTheOutputOfReadingACredentialIsHidden(t *testing.T) {
 	for command, want := range map[string]string{
 		"cat .env": "A=***", "cd x && sudo grep A ~/.aws/credentials | sort": "A=***", "sort < .env.local": "A=***",
 		"cat .env.example": "A=b", "source .env && make": "A=b", "grep .env notes": "A=b",
+		"": "A=b", // a tool call has no command
 	} {
 		if got := mask.Output(command, "A=b"); got != want {
 			t.Errorf("%s: got %q, want %q", command, got, want)
