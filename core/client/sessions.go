@@ -7,7 +7,6 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"approvalbot/core/approval"
@@ -21,10 +20,6 @@ func questionPath(id approval.QuestionID) string {
 
 func sessionPath(id approval.SessionID) string { return "/v1/sessions/" + url.PathEscape(string(id)) }
 
-func pageValues(p wire.Paging) url.Values {
-	return url.Values{"cursor": {p.Cursor}, "limit": {strconv.Itoa(p.Limit)}}
-}
-
 // Tell reports what happened in a session.
 func (c *Client) Tell(ctx context.Context, event wire.SessionEvent) (wire.SessionStatus, error) {
 	return do[wire.SessionStatus](ctx, c, apiCall{method: http.MethodPost, path: "/v1/sessions/events", body: event})
@@ -32,7 +27,7 @@ func (c *Client) Tell(ctx context.Context, event wire.SessionEvent) (wire.Sessio
 
 // Sessions returns one page of sessions, the most recently active first.
 func (c *Client) Sessions(ctx context.Context, p wire.Paging) (wire.Page[*approval.Session], error) {
-	return do[wire.Page[*approval.Session]](ctx, c, apiCall{method: http.MethodGet, path: "/v1/sessions?" + pageValues(p).Encode()})
+	return listPage[*approval.Session](ctx, c, "/v1/sessions", wire.Query{Cursor: p.Cursor, Limit: p.Limit})
 }
 
 // AllSessions yields the sessions on every page.
@@ -67,12 +62,11 @@ func (c *Client) GetQuestion(ctx context.Context, id approval.QuestionID, wait t
 
 // Questions returns one page of questions.
 func (c *Client) Questions(ctx context.Context, q wire.QuestionQuery) (wire.Page[*approval.Question], error) {
-	values := pageValues(q.Paging)
-	values.Set("sessionId", string(q.Session))
+	query := wire.Query{Session: q.Session, Cursor: q.Cursor, Limit: q.Limit}
 	if q.Open {
-		values.Set("status", string(approval.QuestionOpen))
+		query.Status = approval.Status(approval.QuestionOpen)
 	}
-	return do[wire.Page[*approval.Question]](ctx, c, apiCall{method: http.MethodGet, path: "/v1/questions?" + values.Encode()})
+	return listPage[*approval.Question](ctx, c, "/v1/questions", query)
 }
 
 // OpenQuestions yields every question that is open.

@@ -74,9 +74,11 @@ func (g *Gateway) start(ctx context.Context, listen func(*config.Config) ([]func
 	if err != nil {
 		return err
 	}
-	if err := g.lockState(); err != nil {
+	unlock, err := LockState(g.StateDir)
+	if err != nil {
 		return err
 	}
+	g.stops = append(g.stops, unlock)
 	g.store, err = OpenStore(ctx, cfg, g.StateDir, g.Log)
 	if err != nil {
 		return err
@@ -158,14 +160,6 @@ func (g *Gateway) loadConfig() (*config.Config, error) {
 		g.Log.Warn(warning)
 	}
 	return cfg, nil
-}
-
-func (g *Gateway) lockState() error {
-	unlock, err := LockState(g.StateDir)
-	if err == nil {
-		g.stops = append(g.stops, unlock)
-	}
-	return err
 }
 
 // LockState creates the state folder and keeps any gateway out of it until unlock is called.

@@ -157,8 +157,8 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	return body, nil
 }
 
-func decode[T any](c request) (value T, err error) {
-	if err := Unmarshal(c.body, &value); err != nil {
+func decode[T any](body []byte) (value T, err error) {
+	if err := Unmarshal(body, &value); err != nil {
 		return value, fault.New(fault.Invalid, "the body is not the JSON object that this call takes: %.200s", err.Error())
 	}
 	return value, nil
@@ -193,7 +193,7 @@ func Read[T any](w http.ResponseWriter, r *http.Request) (value T, err error) {
 	if err != nil {
 		return value, err
 	}
-	return decode[T](request{body: body})
+	return decode[T](body)
 }
 
 // Respond writes a JSON answer.

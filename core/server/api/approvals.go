@@ -32,7 +32,7 @@ func parseWait(text string) (time.Duration, error) {
 
 // withBody decodes the body for serve.
 func withBody[In, Out any](c request, serve func(In) (Out, error)) (any, error) {
-	in, err := decode[In](c)
+	in, err := decode[In](c.body)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,7 @@
 // from another origin are refused, wrong codes are throttled, and codes and sessions are
 // stored as hashes. The content security policy allows no inline script or style, no
 // framing, and no string to become markup.
-// A session borrows a token's rights and ends when that token is revoked. A call from another origin is refused.
+// A session borrows a token's rights and ends when that token is revoked.
 package console
 
 import (
