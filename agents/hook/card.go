@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"approvalbot/agents/toolpath"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
 	"approvalbot/core/policy/host"
@@ -61,7 +62,7 @@ func (t tool) detail(c toolCall, paths, protected []string) (string, error) {
 	}
 	args := c.args
 	credential := slices.IndexFunc(paths, func(path string) bool {
-		return preset.Credential(path) || preset.Credential(host.RealPath(below(c.cwd, path)))
+		return preset.Credential(path) || preset.Credential(host.RealPath(toolpath.Absolute(c.cwd, path)))
 	})
 	if credential >= 0 && t.patch == "" {
 		args, change = args.withoutContent(), mask.Values(paths[credential], change)

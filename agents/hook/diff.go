@@ -12,6 +12,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"approvalbot/agents/toolpath"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/preset"
@@ -26,7 +27,7 @@ func (t tool) editDiff(c toolCall, path string, protected []string) (string, err
 	if err := errors.Join(fromErr, toErr); err != nil {
 		return "", err
 	}
-	file, _ := presentText(below(c.cwd, path), c.cwd, protected)
+	file, _ := presentText(toolpath.Absolute(c.cwd, path), c.cwd, protected)
 	count := strings.Count(file, from)
 	if from != "" && (count == 1 || count > 1 && c.args.set(t.all)) && count*len(to) < maxShown {
 		// A file with very long lines would bury the change.
@@ -45,7 +46,7 @@ func (t tool) editDiff(c toolCall, path string, protected []string) (string, err
 
 func (t tool) overwriteDiff(c toolCall, path string, protected []string) (string, error) {
 	content, err := c.args.text(t.content)
-	old, label := presentText(below(c.cwd, path), c.cwd, protected)
+	old, label := presentText(toolpath.Absolute(c.cwd, path), c.cwd, protected)
 	return diff(cmp.Or(label, mask.Line(path)), path, old, content, udiff.DefaultContextLines), err
 }
 
@@ -67,7 +68,7 @@ func numberPatch(patch, cwd string, protected []string) string {
 	lines := strings.SplitAfter(patch, "\n")
 	for i, line := range lines {
 		if path, ok := strings.CutPrefix(line, "*** Update File:"); ok && budget > 0 {
-			file, _ = presentText(below(cwd, strings.TrimSpace(path)), cwd, protected)
+			file, _ = presentText(toolpath.Absolute(cwd, strings.TrimSpace(path)), cwd, protected)
 			file, shift = "\n"+file, 0
 			budget--
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,7 +46,7 @@ func (t tool) paths(c toolCall, home string) ([]string, error) {
 		return nil, err
 	}
 	for _, name := range names {
-		paths = append(paths, below(paths[0], toolpath.ExpandHome(name, home)))
+		paths = append(paths, toolpath.Absolute(paths[0], toolpath.ExpandHome(name, home)))
 	}
 	return paths, nil
 }
@@ -78,14 +77,6 @@ func appendLikelyPaths(paths []string, key string, value any, home string) []str
 		paths = append(paths, toolpath.Guess(key, value, home)...)
 	}
 	return paths
-}
-
-// below resolves path against dir, and leaves any .. for whoever follows the links.
-func below(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return strings.TrimSuffix(dir, "/") + "/" + path
 }
 
 // within is pathname.Within once the links in both paths have been followed.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"approvalbot/agents/toolpath"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/lookup"
 )
@@ -19,7 +20,7 @@ func (h *handler) project() lookup.Project {
 func branch(project string) string {
 	gitDir := filepath.Join(project, ".git")
 	if linked, ok := strings.CutPrefix(strings.TrimSpace(string(tail(gitDir, 4096))), "gitdir: "); ok {
-		gitDir = below(project, linked)
+		gitDir = toolpath.Absolute(project, linked)
 	}
 	name, ok := strings.CutPrefix(strings.TrimSpace(string(tail(gitDir+"/HEAD", 4096))), "ref: refs/heads/")
 	// The reftable format leaves this placeholder in HEAD.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 
+	"approvalbot/agents/toolpath"
 	"approvalbot/core/policy"
 	"approvalbot/core/wire"
 )
@@ -65,7 +66,7 @@ func (k contract) shellCommand(t tool, c toolCall, project string) (policy.Comma
 			return command, err
 		}
 		if dir != "" {
-			command.Cwd = filepath.Clean(below(c.cwd, dir))
+			command.Cwd = filepath.Clean(toolpath.Absolute(c.cwd, dir))
 			break
 		}
 	}

@@ -78,7 +78,7 @@ func newPlan(o Options) (*plan, error) {
 	if err != nil && !errors.Is(err, exec.ErrDot) {
 		return nil, fmt.Errorf("%q: %w", o.Argv[0], ErrNotFound)
 	}
-	p.program = absolute(p.project.cwd, p.program)
+	p.program = toolpath.Absolute(p.project.cwd, p.program)
 	path := slices.DeleteFunc(filepath.SplitList(p.env["PATH"]), func(dir string) bool {
 		r := trace(dir)
 		return !filepath.IsAbs(dir) || p.steered(r) || p.at(r.real) == shared
@@ -88,7 +88,7 @@ func newPlan(o Options) (*plan, error) {
 
 func (p *plan) addNamed(key string, paths []string, a access) error {
 	for _, written := range paths {
-		r := trace(absolute(p.project.root, toolpath.ExpandHome(written, p.home)))
+		r := trace(toolpath.Absolute(p.project.root, toolpath.ExpandHome(written, p.home)))
 		switch {
 		case !r.exists && pathname.Within(r.real, p.project.root):
 			continue // the config serves many projects
@@ -132,7 +132,7 @@ func (p *plan) complete(ctx context.Context, o Options) error {
 	}
 	programs := []string{p.program}
 	if argument > 0 {
-		programs = append(programs, absolute(p.project.cwd, o.Argv[argument]))
+		programs = append(programs, toolpath.Absolute(p.project.cwd, o.Argv[argument]))
 	}
 	installations := p.addToolchains(programs)
 	for _, dir := range append(strings.Fields("/tmp /var/tmp"), p.env["HOME"], p.env["TMPDIR"], p.env["XDG_CACHE_HOME"], p.env["XDG_CONFIG_HOME"], p.env["XDG_DATA_HOME"], p.env["XDG_STATE_HOME"]) {

@@ -76,10 +76,7 @@ func linkedGitDir(root string) (string, error) {
 	follow := func(dir, name, prefix string) string {
 		text, _ := os.ReadFile(filepath.Join(dir, name)) // a missing file leads to dir itself
 		path := strings.TrimSpace(strings.TrimPrefix(string(text), prefix))
-		if !filepath.IsAbs(path) {
-			path = dir + "/" + path
-		}
-		return trace(path).real
+		return trace(toolpath.Absolute(dir, path)).real
 	}
 	own := follow(root, ".git", "gitdir:")
 	if own != root && pathname.Within(own, root) {
@@ -121,17 +118,10 @@ func readGitConfig(ctx context.Context, root string) ([]gitSetting, error) {
 			value = "true"
 		}
 		if file, ok := strings.CutPrefix(fields[1], "file:"); ok {
-			settings = append(settings, gitSetting{fields[0], absolute(root, file), key, value})
+			settings = append(settings, gitSetting{fields[0], toolpath.Absolute(root, file), key, value})
 		}
 	}
 	return settings, nil
-}
-
-func absolute(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return dir + "/" + path
 }
 
 // pin guards a path, the links on the way to it, and where they lead.
@@ -185,15 +175,15 @@ func (p *plan) pinSettings(settings []gitSetting) {
 		}
 		switch {
 		case s.key == "core.hookspath":
-			dir := absolute(p.project.root, value)
+			dir := toolpath.Absolute(p.project.root, value)
 			p.pinTree(dir)
 			p.offer(dir, readOnly)
 			p.project.hookDirs = append(p.project.hookDirs, dir)
 		case strings.HasPrefix(s.key, "include") && strings.HasSuffix(s.key, ".path"):
-			p.pin(absolute(filepath.Dir(s.file), value))
+			p.pin(toolpath.Absolute(filepath.Dir(s.file), value))
 		case runsUnasked(s.key):
 			for word := range strings.FieldsSeq(value) {
-				script := absolute(p.project.root, strings.Trim(word, `!"';`))
+				script := toolpath.Absolute(p.project.root, strings.Trim(word, `!"';`))
 				if info, err := os.Stat(script); err == nil && info.Mode().IsRegular() {
 					p.pin(script)
 				}
@@ -232,7 +222,7 @@ func (p *plan) copyGitConfig(settings []gitSetting, hidden []string) {
 		}
 	}
 	var ignored []byte
-	if r := trace(absolute(p.project.root, excludes)); !p.steered(r) {
+	if r := trace(toolpath.Absolute(p.project.root, excludes)); !p.steered(r) {
 		ignored, _ = os.ReadFile(r.real) // most users have none
 	}
 	for _, path := range hidden {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"approvalbot/agents/toolpath"
 	"approvalbot/core/policy"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/programs"
@@ -78,7 +79,7 @@ func (l *launcher) review(command policy.Command) (r review) {
 	for _, argv := range calls {
 		name := filepath.Base(argv[0])
 		r.runsProject = r.runsProject || !programs.RunsOnlyItself(name, argv[1:]) || slices.Contains([]string{"git", "gh", "glab"}, name) && p.project.hasHooks()
-		if program := trace(absolute(command.Cwd, argv[0])); strings.Contains(argv[0], "/") && (p.steered(program) || p.inWorkspace(program.real)) {
+		if program := trace(toolpath.Absolute(command.Cwd, argv[0])); strings.Contains(argv[0], "/") && (p.steered(program) || p.inWorkspace(program.real)) {
 			r.runsProject = true
 		}
 		names = append(names, argv...)
@@ -86,7 +87,7 @@ func (l *launcher) review(command policy.Command) (r review) {
 	for _, name := range names {
 		_, value, _ := strings.Cut(name, "=")
 		for _, path := range []string{name, value} {
-			if route := trace(absolute(command.Cwd, strings.TrimPrefix(path, "@"))); p.steered(route) && !p.inWorkspace(route.real) {
+			if route := trace(toolpath.Absolute(command.Cwd, strings.TrimPrefix(path, "@"))); p.steered(route) && !p.inWorkspace(route.real) {
 				r.links = append(r.links, path+" leads to "+shorten(route.real, p.home))
 			}
 		}
@@ -95,7 +96,7 @@ func (l *launcher) review(command policy.Command) (r review) {
 		return r
 	}
 	for _, name := range append(names, strings.Fields(buildFiles)...) {
-		path := trace(absolute(command.Cwd, name)).real
+		path := trace(toolpath.Absolute(command.Cwd, name)).real
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && p.inWorkspace(path) {
 			r.entries = append(r.entries, versionOf(path, info))
 		}

@@ -69,6 +69,14 @@ func Trim(s string) string {
 	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
 }
 
+// Absolute resolves path against dir. Unlike filepath.Join, it leaves any .. for whoever follows the links.
+func Absolute(dir, path string) string {
+	if strings.HasPrefix(path, "/") {
+		return path
+	}
+	return strings.TrimSuffix(dir, "/") + "/" + path
+}
+
 // ExpandHome replaces a leading ~ with home.
 func ExpandHome(path, home string) string {
 	if path == "~" || strings.HasPrefix(path, "~/") {
