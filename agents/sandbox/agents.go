@@ -47,7 +47,10 @@ type agent struct {
 }
 
 // flag is added to the command line unless the user gave it, or one that conflicts with it.
-type flag struct{ words, unless []string }
+type flag struct {
+	word   string
+	unless []string
+}
 
 // programName returns what a command line is known by, and which argument says so: its program, or the script that node is given.
 func programName(argv []string) (name hook.Name, argument int) {
@@ -93,7 +96,7 @@ func claude(env environ) agent {
 		endpoints: strings.Fields("ANTHROPIC_BASE_URL ANTHROPIC_BEDROCK_BASE_URL"), settings: below(dir, "settings.json"),
 		chatter:   strings.Fields("claude.ai downloads.claude.ai github.com raw.githubusercontent.com storage.googleapis.com"),
 		env:       strings.Fields("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 DISABLE_AUTOUPDATER=1 IS_SANDBOX=1"),
-		flags:     []flag{{words: []string{`--settings={"sandbox":{"enabled":false}}`}, unless: []string{"--settings"}}},
+		flags:     []flag{{`--settings={"sandbox":{"enabled":false}}`, []string{"--settings"}}},
 		trustFile: trustFile,
 	}
 }
@@ -109,9 +112,9 @@ func codex(env environ) agent {
 		// With no sandbox of its own, Codex asks about rm -f, or refuses it. A stricter rule of the user's still wins.
 		added: map[string]string{dir + "/rules/approvalbot.rules": `prefix_rule(pattern=["rm"], decision="allow")`},
 		flags: []flag{
-			{[]string{"--sandbox=danger-full-access"}, strings.Fields("-s --sandbox --approve-for-me --yolo --dangerously-bypass-approvals-and-sandbox")},
+			{"--sandbox=danger-full-access", strings.Fields("-s --sandbox --approve-for-me --yolo --dangerously-bypass-approvals-and-sandbox")},
 			// The trust is in the user's own config, which knows nothing of the hook that is added inside.
-			{words: []string{"--dangerously-bypass-hook-trust"}},
+			{word: "--dangerously-bypass-hook-trust"},
 		},
 	}
 }
@@ -125,7 +128,7 @@ func gemini(env environ) agent {
 		endpoints: strings.Fields("GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL"), settings: below(dir, ".env"),
 		chatter: strings.Fields("play.googleapis.com www.googleapis.com registry.npmjs.org github.com"),
 		env:     strings.Fields("GEMINI_SANDBOX=false GEMINI_CLI_TRUST_WORKSPACE=true"),
-		flags:   []flag{{[]string{"--approval-mode=yolo"}, strings.Fields("--approval-mode --yolo -y")}},
+		flags:   []flag{{"--approval-mode=yolo", strings.Fields("--approval-mode --yolo -y")}},
 	}
 }
 
@@ -149,10 +152,10 @@ func (a agent) commandLine(argv []string, argument int) []string {
 	for _, f := range a.flags {
 		given := slices.ContainsFunc(argv, func(word string) bool {
 			name, _, _ := strings.Cut(word, "=")
-			return word == f.words[0] || slices.Contains(f.unless, name)
+			return word == f.word || slices.Contains(f.unless, name)
 		})
 		if !given {
-			argv = slices.Insert(slices.Clone(argv), argument+1, f.words...)
+			argv = slices.Insert(slices.Clone(argv), argument+1, f.word)
 		}
 	}
 	return argv
@@ -169,12 +172,13 @@ func (a agent) providers(env environ) (hosts []config.HostPattern, login []strin
 	for _, name := range a.endpoints {
 		addresses = append(addresses, env[name])
 	}
+	// The first alternative skips a comment. The groups are a base URL and the name of a key's variable.
+	setting := regexp.MustCompile(`(?i)^\s*(?:#|//).*|base_?url"?\s*[:=]\s*["']?(https?://[^\s"']+)|(?:env_key\s*=\s*["']|"apiKey"\s*:\s*"\{env:)(\w+)`)
 	for _, path := range a.settings {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			continue
 		}
-		setting := regexp.MustCompile(`(?i)^\s*(?:#|//).*|base_?url"?\s*[:=]\s*["']?(https?://[^\s"']+)|(?:env_key\s*=\s*["']|"apiKey"\s*:\s*"\{env:)(\w+)`)
 		for line := range strings.Lines(string(text)) {
 			for _, match := range setting.FindAllStringSubmatch(line, -1) {
 				addresses, login = append(addresses, match[1]), append(login, match[2])

@@ -90,11 +90,16 @@ func (l *layout) steered(r route) bool {
 	return false
 }
 
-// mount makes a path appear inside under the name given, and returns the real one.
-func (l *layout) mount(r route, a access) string {
+// mountLinks makes the links on a route appear inside.
+func (l *layout) mountLinks(r route) {
 	for link, target := range r.links {
 		l.mounts[link] = mount{symlink, target}
 	}
+}
+
+// mount makes a path appear inside under the name given, and returns the real one.
+func (l *layout) mount(r route, a access) string {
+	l.mountLinks(r)
 	l.mounts[r.real] = mount{access: a}
 	return r.real
 }
@@ -111,9 +116,7 @@ func (l *layout) offer(path string, a access) string {
 	}
 	_, own := l.mounts[r.real]
 	if now := l.at(r.real); own || now == shared || now == a {
-		for link, target := range r.links {
-			l.mounts[link] = mount{symlink, target}
-		}
+		l.mountLinks(r)
 		return ""
 	}
 	return l.mount(r, a)
@@ -134,9 +137,7 @@ func (l *layout) write(path string, content []byte) bool {
 		return false
 	}
 	l.ensure(filepath.Dir(path))
-	for link, target := range r.links {
-		l.mounts[link] = mount{symlink, target}
-	}
+	l.mountLinks(r)
 	delete(l.mounts, path)
 	l.files[path] = content
 	return true

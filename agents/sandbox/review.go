@@ -59,10 +59,7 @@ func callsOf(command policy.Command) (calls [][]string, complete bool) {
 			complete = complete && (len(call.Words) == 0 || !strings.Contains(call.Words[0].Text, "/"))
 			continue
 		}
-		var words []string
-		for _, word := range call.Words {
-			words = append(words, word.Text)
-		}
+		words := shell.Texts(call.Words)
 		calls = append(calls, words)
 		// After a cd, a relative path would be looked up in the wrong folder.
 		complete = complete && words[0] != "cd"
