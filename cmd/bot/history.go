@@ -30,7 +30,7 @@ func (a *app) historyCommand() *cobra.Command {
 	flags.IntVar(&limit, "limit", 50, "the most to list; 0, or --since alone, lists all")
 	completeWith(cmd, "status", approval.Statuses[1:]...)
 	out := withOutput(cmd)
-	cmd.RunE = func(*cobra.Command, []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
 		case q.Status == approval.Pending:
 			return usage("a pending request has not ended; list those with: bot pending")
@@ -43,12 +43,18 @@ func (a *app) historyCommand() *cobra.Command {
 				limit = 0
 			}
 		}
+		c, err := a.reader()
+		if err != nil {
+			return err
+		}
+		q.Limit = min(cmp.Or(limit, wire.MaxPage), wire.MaxPage)
 		if unasked {
-			return a.listUnasked(out, q, limit)
+			rows := newGrid("No unasked calls.", "TIME\tAGENT\tSTATUS\tCALL\tWHY")
+			return printList(out, c.Unasked(cmd.Context(), q), limit, rows, unaskedRow)
 		}
 		q.Status = cmp.Or(q.Status, wire.Ended)
 		rows := newGrid("No requests. For the calls that policy settled without asking, add --unasked.", "ID\tENDED\tAGENT\tSTATUS\tBY\tREQUEST")
-		return a.list(out, q, limit, rows, historyRow)
+		return printList(out, c.All(cmd.Context(), q), limit, rows, historyRow)
 	}
 	return cmd
 }
@@ -61,18 +67,10 @@ func historyRow(r *approval.Record) []string {
 	return []string{string(r.ID), r.ResolvedAt.Local().Format(time.DateTime), string(r.Agent), string(r.Status), by, r.Summary()}
 }
 
-func (a *app) listUnasked(out *output, q wire.Query, limit int) error {
-	c, err := a.reader()
-	if err != nil {
-		return err
+func unaskedRow(call wire.UnaskedCall) []string {
+	status := approval.Denied
+	if call.Allowed {
+		status = approval.Allowed
 	}
-	q.Limit = pageSize(limit)
-	rows := newGrid("No unasked calls.", "TIME\tAGENT\tSTATUS\tCALL\tWHY")
-	return printList(out, c.Unasked(out.cmd.Context(), q), limit, rows, func(call wire.UnaskedCall) []string {
-		status := approval.Denied
-		if call.Allowed {
-			status = approval.Allowed
-		}
-		return []string{call.At.Local().Format(time.DateTime), string(call.Agent), string(status), call.Command, call.Rule}
-	})
+	return []string{call.At.Local().Format(time.DateTime), string(call.Agent), string(status), call.Command, call.Rule}
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,19 +21,7 @@ import (
 	"approvalbot/core/wire"
 )
 
-// list prints the requests that q selects, newest first. A limit of zero is all.
-func (a *app) list(out *output, q wire.Query, limit int, rows *grid, row func(*approval.Record) []string) error {
-	c, err := a.reader()
-	if err != nil {
-		return err
-	}
-	q.Limit = pageSize(limit)
-	return printList(out, c.All(out.cmd.Context(), q), limit, rows, row)
-}
-
-func pageSize(limit int) int { return min(cmp.Or(limit, wire.MaxPage), wire.MaxPage) }
-
-// printList prints up to limit records as a table or a JSON array. JSON is written as it arrives.
+// printList prints up to limit records, or with zero all, as a table or a JSON array. JSON is written as it arrives.
 func printList[T any](out *output, records iter.Seq2[T, error], limit int, rows *grid, row func(T) []string) error {
 	w := bufio.NewWriter(out.cmd.OutOrStdout())
 	var item bytes.Buffer
@@ -72,31 +59,27 @@ func printList[T any](out *output, records iter.Seq2[T, error], limit int, rows 
 }
 
 func (a *app) pendingCommand() *cobra.Command {
-	q := wire.Query{Status: approval.Pending}
+	q := wire.Query{Status: approval.Pending, Limit: wire.MaxPage}
 	cmd := &cobra.Command{Use: "pending", Short: "List the requests and questions that are waiting", Example: "  bot pending --agent claude", Args: takes(0, 0)}
 	cmd.Flags().StringVar((*string)(&q.Agent), "agent", "", "only this agent's")
 	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = withClient(a.reader, func(cmd *cobra.Command, _ []string, c *client.Client) error {
 		rows := newGrid("Nothing is waiting.", "ID\tAGENT\tAGE\tEXPIRES IN\tREQUEST")
 		if !out.json {
-			if err := a.addQuestions(cmd.Context(), rows, q.Agent); err != nil {
+			if err := addQuestions(cmd.Context(), c, rows, q.Agent); err != nil {
 				return err
 			}
 		}
-		return a.list(out, q, 0, rows, func(r *approval.Record) []string {
+		return printList(out, c.All(cmd.Context(), q), 0, rows, func(r *approval.Record) []string {
 			age, left := time.Since(r.CreatedAt).Round(time.Second), time.Until(r.ExpiresAt).Round(time.Second)
 			return []string{string(r.ID), string(r.Agent), age.String(), left.String(), r.Summary()}
 		})
-	}
+	})
 	return cmd
 }
 
 // addQuestions adds a row for each question or plan that one agent, or any, is waiting on.
-func (a *app) addQuestions(ctx context.Context, rows *grid, agent approval.AgentID) error {
-	c, err := a.reader()
-	if err != nil {
-		return err
-	}
+func addQuestions(ctx context.Context, c *client.Client, rows *grid, agent approval.AgentID) error {
 	for q, err := range c.OpenQuestions(ctx) {
 		if err != nil {
 			return err
