@@ -37,7 +37,7 @@ func systemd(configDir string) *Manager {
 		probe:  systemctl("show", "--property=Version"),
 		loaded: systemctl("is-active", unit),
 		start:  [][]string{systemctl("daemon-reload"), systemctl("enable", "--now", unit)},
-		stop:   [][]string{systemctl("disable", "--now", unit)},
+		stop:   systemctl("disable", "--now", unit),
 		define: func(argv []string) string {
 			quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "%", "%%")
 			words := make([]string, len(argv))
@@ -75,7 +75,7 @@ func launchd(home, stateDir string, uid int) *Manager {
 		probe:  []string{"launchctl", "print", domain},
 		loaded: []string{"launchctl", "print", domain + "/" + label},
 		start:  [][]string{{"launchctl", "enable", domain + "/" + label}, {"launchctl", "bootstrap", domain, path}},
-		stop:   [][]string{{"launchctl", "bootout", domain + "/" + label}},
+		stop:   []string{"launchctl", "bootout", domain + "/" + label},
 		define: func(argv []string) string {
 			var arguments strings.Builder
 			for _, word := range argv {

@@ -26,9 +26,9 @@ type Manager struct {
 	Logs string
 
 	define func(argv []string) string
-	// The commands that reach the manager. Those in stop may fail when the service is not loaded.
-	probe, loaded []string
-	start, stop   [][]string
+	// The commands that reach the manager. The one to stop may fail when the service is not loaded.
+	probe, loaded, stop []string
+	start               [][]string
 }
 
 // Find returns the manager of this user's services. Under launchd the log is kept in stateDir.
@@ -81,12 +81,9 @@ func (m *Manager) Install(ctx context.Context, argv []string) error {
 
 // Stop stops the service, and keeps it from starting at login.
 func (m *Manager) Stop(ctx context.Context) error {
-	var failures []error
-	for _, command := range m.stop {
-		failures = append(failures, run(ctx, command))
-	}
+	err := run(ctx, m.stop)
 	if m.Loaded(ctx) {
-		return errors.Join(failures...)
+		return err
 	}
 	return nil
 }
