@@ -134,10 +134,18 @@ func (t Target) usualWay() hook.Way {
 	// A file that cannot be read is reported when it is rewritten.
 	content, _ := os.ReadFile(t.Path)
 	command, _ := t.format().command(content)
-	if command == nil && t.Agent.CanFollow() {
-		return hook.Follow
+	if command == nil {
+		return defaultWay(t.Agent)
 	}
 	return wayOf(command)
+}
+
+// defaultWay is the way of a new hook.
+func defaultWay(agent hook.Name) hook.Way {
+	if agent.CanFollow() {
+		return hook.Follow
+	}
+	return hook.Strict
 }
 
 // Uninstall removes what Install added.

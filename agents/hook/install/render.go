@@ -5,17 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-
-	"approvalbot/agents/hook"
 )
 
 // Render returns the settings as they would be with a new hook that calls program, and changes nothing.
 func (t Target) Render(program string) ([]byte, error) {
-	o := Options{Program: program, Way: hook.Strict}
-	if t.Agent.CanFollow() {
-		o.Way = hook.Follow
-	}
-	command, err := commandLine(t.Agent, o)
+	command, err := commandLine(t.Agent, Options{Program: program, Way: defaultWay(t.Agent)})
 	if err != nil {
 		return nil, err
 	}
