@@ -29,8 +29,8 @@ type store struct {
 const (
 	refPrefix    = "refs/checkpoints/"
 	snapshotFile = "snapshot"
-	// listingPatience ends a listing that hangs, as on a pipe in the place of a .gitignore.
-	listingPatience = 2 * time.Minute
+	// listingTimeout ends a listing that hangs, as on a pipe in the place of a .gitignore.
+	listingTimeout = 2 * time.Minute
 )
 
 func storesDir(stateDir string) string { return filepath.Join(stateDir, "checkpoints") }
@@ -83,7 +83,7 @@ func output(cmd *exec.Cmd) ([]byte, error) {
 
 // listFiles returns git ls-files' lines for what a worktree tracks, and for what it does not ignore.
 func (s *store) listFiles(ctx context.Context, worktree string, repo repository) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, listingPatience)
+	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
 	list := func(index string) ([]byte, error) {
 		cmd := s.git(ctx, "--work-tree=.", "ls-files", "-z", "-t", "--stage", "--others", "--exclude-per-directory=.gitignore")

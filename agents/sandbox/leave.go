@@ -87,7 +87,7 @@ func (l *launcher) serveCommand(ctx context.Context, conn *net.UnixConn) {
 		return
 	}
 	result := j.Run(ctx, o)
-	reporting, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawPatience)
+	reporting, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTimeout)
 	defer cancel()
 	if err := j.Report(reporting, result); err != nil {
 		say(o.Stderr, err.Error())

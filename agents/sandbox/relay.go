@@ -26,8 +26,8 @@ import (
 	"approvalbot/core/wire"
 )
 
-// withdrawPatience is how long a launcher that is ending tries to close the cards that the inside left open.
-const withdrawPatience = 3 * time.Second
+// withdrawTimeout is how long a launcher that is ending tries to close the cards that the inside left open.
+const withdrawTimeout = 3 * time.Second
 
 // relay is the gateway as the inside sees it. It has only the calls that ask, it says itself who is asking and that
 // they are confined, and it shows the inside nothing but its own requests.
@@ -68,7 +68,7 @@ func (l *launcher) serveRelay(ctx context.Context, listener net.Listener) {
 	server := &http.Server{Handler: mux, ErrorLog: log.New(io.Discard, "", 0), BaseContext: func(net.Listener) context.Context { return ctx }}
 	_ = server.Serve(listener) // it ends when the listener is closed
 
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawPatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTimeout)
 	defer cancel()
 	_ = server.Shutdown(ctx) // a call that is cut short expires by itself
 	r.mu.Lock()

@@ -17,8 +17,8 @@ import (
 
 const (
 	followPoll = 30 * time.Second
-	// followPatience is how long --follow waits for a gateway that has gone away.
-	followPatience = time.Hour
+	// followTimeout is how long --follow waits for a gateway that has gone away.
+	followTimeout = time.Hour
 )
 
 func (a *app) followUpsCommand() *cobra.Command {
@@ -47,8 +47,8 @@ that you saw to --cursor to get only newer ones. --json prints one object a line
 		if err != nil {
 			return err
 		}
-		for patience := time.Duration(0); ; {
-			page, err := client.Persist(cmd.Context(), time.Now().Add(patience), func() ([]*approval.FollowUp, error) {
+		for timeout := time.Duration(0); ; {
+			page, err := client.Persist(cmd.Context(), time.Now().Add(timeout), func() ([]*approval.FollowUp, error) {
 				return gateway.FollowUps(cmd.Context(), query)
 			})
 			if err != nil || (len(page) == 0 && !*follow) {
@@ -61,7 +61,7 @@ that you saw to --cursor to get only newer ones. --json prints one object a line
 				query.After = followUp.Cursor
 			}
 			if *follow {
-				patience, query.Wait = followPatience, followPoll
+				timeout, query.Wait = followTimeout, followPoll
 			}
 		}
 	}

@@ -19,8 +19,8 @@ import (
 	"approvalbot/core/wire"
 )
 
-// reportPatience is how long a finished command waits for a restarting gateway to take its result.
-const reportPatience = 5 * time.Second
+// reportTimeout is how long a finished command waits for a restarting gateway to take its result.
+const reportTimeout = 5 * time.Second
 
 func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -92,7 +92,7 @@ func (a *app) runHere(cmd *cobra.Command, request wire.Exec) error {
 	}
 	result := j.Run(cmd.Context(), runner.Options{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Environ: os.Environ(), Signals: forCommand(signals)})
 
-	ctx, cancel := context.WithTimeout(cmd.Context(), reportPatience)
+	ctx, cancel := context.WithTimeout(cmd.Context(), reportTimeout)
 	defer cancel()
 	if err := j.Report(ctx, result); err != nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), "bot:", mask.Line(err.Error()))

@@ -20,8 +20,8 @@ import (
 	"approvalbot/internal/service"
 )
 
-// serviceStartPatience is how long bot service install waits for the gateway, which may have a store to migrate.
-const serviceStartPatience = 30 * time.Second
+// serviceStartTimeout is how long bot service install waits for the gateway, which may have a store to migrate.
+const serviceStartTimeout = 30 * time.Second
 
 // userService is the gateway's service for one state folder.
 type userService struct {
@@ -86,7 +86,7 @@ func (s *userService) install(ctx context.Context, w io.Writer) error {
 	if err := s.Install(ctx, argv); err != nil {
 		return err
 	}
-	_, err = client.Persist(ctx, time.Now().Add(serviceStartPatience), func() (struct{}, error) { return struct{}{}, s.ping(ctx) })
+	_, err = client.Persist(ctx, time.Now().Add(serviceStartTimeout), func() (struct{}, error) { return struct{}{}, s.ping(ctx) })
 	if err != nil {
 		return fmt.Errorf("the service is installed, but the gateway does not answer. For the cause, run: %s", s.Logs)
 	}

@@ -17,8 +17,8 @@ import (
 	"time"
 )
 
-// attemptPatience is how long one of a host's addresses may take before the next is tried.
-const attemptPatience = 10 * time.Second
+// attemptTimeout is how long one of a host's addresses may take before the next is tried.
+const attemptTimeout = 10 * time.Second
 
 // destinationKey carries a request's destination through http.Transport to its dialer.
 type destinationKey struct{}
@@ -42,7 +42,7 @@ func (p *Proxy) dial(ctx context.Context, to destination) (net.Conn, error) {
 	}
 	err = errors.New("it has no address")
 	for _, ip := range ips {
-		attempt, cancel := context.WithTimeout(ctx, attemptPatience)
+		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		var conn net.Conn
 		conn, err = p.Dial(attempt, "tcp", netip.AddrPortFrom(ip.Unmap(), to.port).String())
 		cancel()
