@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/auth"
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
@@ -66,6 +67,8 @@ type settings struct {
 	*config.Config
 	rules *Rulebook
 	mask  *mask.Masker
+	// admin is configTokens as this config left it, which spares its calls a read.
+	admin map[string]auth.Token
 	// fileBasis stands for all in the file that says what passes and who may answer, and basis for that and the stored people.
 	fileBasis, basis string
 }
@@ -100,11 +103,12 @@ func (r *Router) Configure(ctx context.Context, cfg *config.Config) error {
 			return err
 		}
 	}
-	err = r.store.Write(ctx, func(tx *store.Tx) error {
+	err = r.store.Write(ctx, func(tx *store.Tx) (err error) {
 		if err := logConfig(ctx, tx, view); err != nil {
 			return err
 		}
-		return setConfigToken(ctx, tx, string(cfg.Gateway.Auth.Token))
+		next.admin, err = setConfigToken(ctx, tx, string(cfg.Gateway.Auth.Token))
+		return err
 	})
 	if err != nil {
 		return err

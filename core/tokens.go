@@ -35,8 +35,12 @@ func (r *Router) Authenticate(ctx context.Context, secret string, via approval.C
 
 // Holder is Authenticate for a secret's auth.Hash.
 func (r *Router) Holder(ctx context.Context, hash string, via approval.Channel) (auth.Caller, error) {
+	if admin := r.settings.Load().admin[hash]; admin.ID != "" && !r.stored.isRevoked(admin.ID) {
+		return auth.Caller{Token: admin, Via: via}, nil
+	}
 	token, err := store.Tokens.Get(ctx, r.store.Reader, hash)
 	if token == nil && err == nil {
+		// Another replica may have loaded a newer config.
 		token, err = configTokens.Get(ctx, r.store.Reader, hash)
 	}
 	if err != nil {
@@ -118,32 +122,33 @@ func dropToken(ctx context.Context, tx *store.Tx, from store.Bucket[auth.Token],
 }
 
 // setConfigToken makes a secret the config's admin token, and revokes any that it replaces. An empty one only revokes.
-func setConfigToken(ctx context.Context, tx *store.Tx, secret string) error {
+// It returns what configTokens then holds.
+func setConfigToken(ctx context.Context, tx *store.Tx, secret string) (map[string]auth.Token, error) {
 	hash := auth.Hash(secret)
 	earlier, err := configTokens.All(ctx, tx.Reader)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, entry := range earlier {
 		if entry.Name == hash {
-			return nil
+			return map[string]auth.Token{hash: entry.Value}, nil
 		}
 		if err := dropToken(ctx, tx, configTokens, entry.Name, entry.Value, approval.Actor{Channel: "config", User: "gateway.auth.token"}); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if secret == "" {
-		return nil
+		return nil, nil
 	}
 	token := auth.Token{ID: auth.ConfigID, Name: "admin", Scope: auth.Admin}
 	used, err := revokedTokens.Get(ctx, tx.Reader, string(token.ID))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if used != nil {
 		token.ID += auth.TokenID("-" + approval.NewID(approval.Exec))
 	}
-	return configTokens.Put(ctx, tx, hash, token)
+	return map[string]auth.Token{hash: token}, configTokens.Put(ctx, tx, hash, token)
 }
 
 // cancelAsked cancels the waiting requests, and closes the questions, of the owners or tokens that are gone. It counts the requests.
