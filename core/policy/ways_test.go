@@ -46,6 +46,7 @@ func TestFollowingAsksOnlyAboutWhatIsRisky(t *testing.T) {
 		"rm -rf build":                                  "Deletes build, with everything inside",
 		"rm -rf /var/tmp":                               "",
 		"rm -rf /tmp/a $X":                              "",
+		"export A=1; bash -c 'if'":                      "Cannot be read as a shell command",
 		"npx cowsay":                                    "",
 		"cat .env":                                      "Reads .env, which may hold credentials",
 		"cat .e*":                                       "Reads .env, which may hold credentials",

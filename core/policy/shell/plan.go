@@ -44,6 +44,8 @@ type GapKind uint8
 const (
 	// NotUnderstood is syntax whose effect is not followed. The calls are then a best effort.
 	NotUnderstood GapKind = iota
+	// SyntaxError comes with NotUnderstood, whose first instance may be something else.
+	SyntaxError
 	// Unnamed means that the name of some program could not be told at all.
 	Unnamed
 	// Unchecked means that a bound left a part of the command out of the plan.
@@ -75,11 +77,8 @@ func (p *Plan) Gap(kind GapKind) *Gap {
 	return nil
 }
 
-// Unparsable reports whether the first thing that was not understood is a syntax error.
-func (p *Plan) Unparsable() bool {
-	gap := p.Gap(NotUnderstood)
-	return gap != nil && gap.Detail != ""
-}
+// Unparsable reports whether some text that a shell would read has a syntax error.
+func (p *Plan) Unparsable() bool { return p.Gap(SyntaxError) != nil }
 
 // Source is one text that a shell reads: the command itself, or what a shell wrapper is given.
 type Source struct {

@@ -75,6 +75,7 @@ func (r *reader) unparsable(err error, sc Scope, at Place) {
 			gap.Detail = broke.Text
 		}
 		r.note(gap)
+		r.note(Gap{Kind: SyntaxError})
 		r.note(Gap{Kind: Unnamed})
 	}
 	sc.Guessed = true
