@@ -138,6 +138,14 @@ func (r *Router) Tell(ctx context.Context, caller auth.Caller, event wire.Sessio
 	task, prompt := subject.Context.Task, set.mask.Secrets(event.Context.Task)
 	subject.Context.Task = ""
 
+	// A session that never did anything is not worth a record of its end.
+	if event.Event == wire.Closed {
+		known, err := r.store.SessionByKey(ctx, caller.Person, subject.Agent, subject.Session)
+		if known == nil {
+			unknown := approval.Session{Owner: caller.Person, Agent: subject.Agent, Key: subject.Session, State: approval.SessionEnded}
+			return wire.SessionStatus{Session: &unknown}, err
+		}
+	}
 	err = r.store.Write(ctx, func(tx *store.Tx) error {
 		told := subject
 		s, err := loadSession(ctx, tx, caller.Person, &told)

@@ -14,6 +14,8 @@ import (
 
 	"github.com/creack/pty"
 
+	"approvalbot/core/approval"
+	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
 	"approvalbot/internal/realtest"
 )
@@ -321,5 +323,16 @@ mkdir hooks; echo changed | tee settings.json ../.claude.json hooks/x`)
 		if got := b.outside("cd ~/.claude; cat .credentials.json projects/* settings.json; ls -d hooks ../.claude.json 2>/dev/null; true"); got != "new login\ntalk\n{\"model\":\"mine\"}" {
 			t.Errorf("outside there is now:\n%s", got)
 		}
+	}
+}
+
+func TestSandboxEndsItsOwnSession(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, bottest.Start(t, ""))
+	b.inside("true").Expect(0)
+	b.inside("bot run -- true").Expect(77)
+	page, err := b.Admin.Sessions(t.Context(), wire.Paging{})
+	if err != nil || len(page.Items) != 1 || page.Items[0].State != approval.SessionEnded {
+		t.Errorf("got %v: %s", err, b.Operator("sessions").Wait().Stdout)
 	}
 }

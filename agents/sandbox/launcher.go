@@ -20,6 +20,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
@@ -98,7 +99,17 @@ func Run(ctx context.Context, o Options) (int, error) {
 		return 0, err
 	}
 	l.announce(ctx, first)
+	if o.Caller.Session == "" {
+		defer l.closeSession(ctx)
+	}
 	return l.run(ctx, files)
+}
+
+// closeSession ends the session that the launcher made up for the calls that name none.
+func (l *launcher) closeSession(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_, _ = l.Gateway.Tell(ctx, wire.SessionEvent{Caller: l.Caller, Event: wire.Closed}) // without a gateway there is no session either
 }
 
 // build starts bubblewrap, and returns the files that init opened inside.
