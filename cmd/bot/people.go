@@ -73,9 +73,12 @@ func (a *app) peopleListCommand() *cobra.Command {
 			return out.print(people, func(w io.Writer) {
 				table(w, "Nobody yet; `bot invite NAME` adds a person.", "NAME\tCHAT\tGROUPS\tTOKENS\tSTATE", people, func(p wire.Person) []string {
 					state := "member"
-					if p.Removed {
+					switch {
+					case p.Removed:
 						state = "removed"
-					} else if p.Invited {
+					case p.Invited && len(p.Identities)+p.Tokens > 0:
+						state = "member, with an open invitation"
+					case p.Invited:
 						state = "invited"
 					}
 					return []string{string(p.Name), strings.Join(p.Identities, ", "), approval.Names(p.Groups), strconv.Itoa(p.Tokens), state}

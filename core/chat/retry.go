@@ -28,7 +28,7 @@ func Pause(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// Recover, when deferred, turns a panic into *err. A panic in one platform's
+// Recover turns a panic into *err, when deferred. A panic in one platform's
 // library then does not stop the other channels.
 func Recover(err *error) {
 	if p := recover(); p != nil {

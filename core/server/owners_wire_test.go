@@ -134,7 +134,7 @@ func (r *remote) open(method, path, body string) io.ReadCloser {
 	request, err := http.NewRequestWithContext(r.t.Context(), method, pipedURL+path, strings.NewReader(body))
 	r.must(err)
 	request.Header = http.Header{"Authorization": {"Bearer " + r.secret}, "Origin": {pipedURL}, "X-Console-Key": {r.consoleKey}}
-	response, err := r.client.Do(request) //nolint:bodyclose // the caller does
+	response, err := r.client.Do(request)
 	r.must(err)
 	return response.Body
 }

@@ -350,16 +350,17 @@ func (r *request) tap(card adaptertest.Message, user approval.UserID, decision a
 	out := output{told: verdict{status: statusIn(text)}}
 	// Slack's private answers name no tap, so the fake can pair one with another tap of the same person.
 	out.answered = out.told.status != "" && strings.Contains(text, string(r.id))
-	if out.answered {
+	switch {
+	case out.answered:
 		r.tally.add("chat: taps answered", 1)
 		// A tap that was applied just before a crash can come again, and is then told that it is late.
 		if !strings.Contains(text, "Already decided") && !r.chat.Direct() {
 			out.applied = new(true)
 		}
-	} else if r.role == asQuestion {
+	case r.role == asQuestion:
 		// The answer to such a tap names no question, so the model takes the tap as one that may have counted.
 		r.tally.add("chat: taps on a question", 1)
-	} else {
+	default:
 		r.tally.add("chat: taps with no answer", 1)
 	}
 	r.record(began, in, out)
