@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
@@ -39,6 +40,7 @@ func TestAlwaysOnOneOfThreeEditsSettlesTheOthersAndNoMore(t *testing.T) {
 	inWorld(t, approvers(`"ana"`), func(t *testing.T, w *world) {
 		first, second, third := w.edit(agent, "s", "a.go"), w.edit(agent, "s", "b.go"), w.edit(agent, "s", "c.go")
 		others := []*approval.Record{w.edit(agent, "t", "d.go"), w.edit(agent, "s", "/etc/hosts"), w.edit(holder("bo", auth.Request), "s", "e.go")}
+		synctest.Wait() // a request that ends before its card is sent gets none
 		_, err := w.Router.Decide(t.Context(), admin, first.ID, wire.Answer{Decision: approval.AllowAlways, Grant: approval.GrantTerms{Session: true}})
 		w.must(err)
 		for _, covered := range []*approval.Record{second, third} {
