@@ -40,7 +40,9 @@ func BenchmarkConsole(b *testing.B) {
 	}{
 		{"100", 100, 100, ""},
 		{"1000", 1000, 1000, ""},
-		{"10000", 10_000, 10_000, ""},
+		// Each new grant is tried on every waiting request, so filling both at this size would take minutes.
+		{"10000-pending", 10_000, 1, ""},
+		{"10000-grants", 100, 10_000, ""},
 		{"25KiB", 0, 1, strings.Repeat("echo some words && ", 25<<10/19)},
 		{"250KiB", 0, 1, strings.Repeat("echo some words && ", 250<<10/19)},
 		{"tabs", 0, 1, strings.Repeat("\techo some\twords\n", 250<<10/17)},
@@ -78,7 +80,7 @@ func BenchmarkConsole(b *testing.B) {
 			consoleTime(b, tab, "answer", "document.querySelector('button.allow').click()", "document.querySelector('[data-status]')")
 			consoleTime(b, tab, "history", "location.hash = 'history'", "document.querySelector('summary') && document.querySelector('rect')")
 			consoleTime(b, tab, "rules", "location.hash = 'rules'", "document.querySelector('.row button') && document.querySelector('.agent')")
-			consoleTime(b, tab, "search-rules", "const q = document.querySelector('[type=search]'); q.value = 'absent'; q.dispatchEvent(new Event('input'))",
+			consoleTime(b, tab, "search-rules", "const q = document.querySelector('[type=search]'); q.value = 'absent'; q.dispatchEvent(new Event('input', {bubbles: true}))",
 				"!document.querySelector('.row button')")
 			consoleTime(b, tab, "back", "location.hash = 'pending'", "document.querySelector('article')")
 		})
