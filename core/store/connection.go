@@ -94,31 +94,44 @@ func (s *statements) prepare(ctx context.Context, query string) (*sql.Stmt, erro
 	return stmt, nil
 }
 
-func (s *statements) execCount(ctx context.Context, query string, args ...any) (int64, error) {
+// run calls use with the prepared query. A pool finds out that the server has closed an idle
+// connection only by using it, and then throws it away, so a call that meets one is made again.
+// The statements that run on a pool can all be repeated safely.
+func (s *statements) run(ctx context.Context, query string, use func(*sql.Stmt) error) error {
+	for tries := 0; ; tries++ {
+		stmt, err := s.prepare(ctx, query)
+		if err == nil {
+			err = use(stmt)
+		}
+		if err == nil || tries == postgresConnections || !dropped(err) {
+			return wrap(err)
+		}
+	}
+}
+
+func (s *statements) execCount(ctx context.Context, query string, args ...any) (changed int64, err error) {
 	ctx, cancel := s.bound(ctx)
 	defer cancel()
-	stmt, err := s.prepare(ctx, query)
-	if err != nil {
-		return 0, wrap(err)
-	}
-	result, err := stmt.ExecContext(ctx, escapeArgs(args)...)
-	if err != nil {
-		return 0, wrap(err)
-	}
-	n, err := result.RowsAffected()
-	return n, wrap(err)
+	err = s.run(ctx, query, func(stmt *sql.Stmt) error {
+		result, err := stmt.ExecContext(ctx, escapeArgs(args)...)
+		if err == nil {
+			changed, err = result.RowsAffected()
+		}
+		return err
+	})
+	return changed, err
 }
 
 func (s *statements) each(ctx context.Context, query string, args []any, visit func(row) error) error {
 	ctx, cancel := s.bound(ctx)
 	defer cancel()
-	stmt, err := s.prepare(ctx, query)
+	var rows *sql.Rows
+	err := s.run(ctx, query, func(stmt *sql.Stmt) (err error) {
+		rows, err = stmt.QueryContext(ctx, escapeArgs(args)...) //nolint:rowserrcheck // it is checked below
+		return err
+	})
 	if err != nil {
-		return wrap(err)
-	}
-	rows, err := stmt.QueryContext(ctx, escapeArgs(args)...)
-	if err != nil {
-		return wrap(err)
+		return err
 	}
 	defer rows.Close()
 	for rows.Next() {

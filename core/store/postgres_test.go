@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"approvalbot/core/store"
 	"approvalbot/internal/pgtest"
 )
@@ -30,6 +32,7 @@ func TestPostgres(t *testing.T) {
 		"a commit whose answer is lost is published":  lostCommitAnswer,
 		"polling alone carries the feed":              pollingAlone,
 		"a silent server fails a write":               silentServer,
+		"a read outlives closed connections":          closedConnections,
 		"a wrong password stays out of the error":     wrongPassword,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -175,6 +178,36 @@ func silentServer(t *testing.T, server *pgtest.Server) {
 	}
 	silent.Store(false)
 	noError(t, insert(ctx, s, newRequest("afterwards")))
+}
+
+func closedConnections(t *testing.T, server *pgtest.Server) {
+	var cuts atomic.Int64
+	url, direct := relay(t, server, func(data []byte) verdict {
+		if bytes.Contains(data, []byte("the-request")) && cuts.Add(-1) >= 0 {
+			return cut
+		}
+		return pass
+	})
+	ctx, s := t.Context(), postgresAt(url).open(t)
+	noError(t, insert(ctx, s, newRequest("the-request")))
+	read := func(after string) {
+		t.Helper()
+		if a, err := s.Approval(ctx, "the-request"); a == nil {
+			t.Errorf("after %s: %v", after, err)
+		}
+	}
+	cuts.Store(3)
+	read("connections that end with no word")
+
+	admin := got(pgx.Connect(ctx, direct))
+	defer admin.Close(ctx)
+	got(admin.Exec(ctx, "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"))
+	read("the server has ended every session")
+
+	cuts.Store(1000)
+	if _, err := s.Approval(ctx, "the-request"); err == nil {
+		t.Error("a read did not give up on a server that ends every connection")
+	}
 }
 
 func wrongPassword(t *testing.T, server *pgtest.Server) {
