@@ -54,7 +54,7 @@ func setInConfig(t *testing.T, g *bottest.Gateway, key, value string) {
 // serveOnFreePort starts the gateway of a config that bot init wrote.
 func serveOnFreePort(t *testing.T, g *bottest.Gateway) {
 	t.Helper()
-	setInConfig(t, g, "gateway.listen", "127.0.0.1:0")
+	setInConfig(t, g, "gateway.listen", g.Address)
 	g.Serve()
 }
 

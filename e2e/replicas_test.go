@@ -48,16 +48,9 @@ func TestKillingTheHolderMovesTelegramAndTheOldButtonsWork(t *testing.T) {
 		t.Fatalf("the second replica: %+v, %v", status, err)
 	}
 
-	killed := time.Now()
 	holder.Process.Kill()
 	tg.Press(tg.User(0), b, "Allow once")
 	standby.Process.AwaitStderr("account connected")
-	// The lease runs out by the real database's clock, so this promise can only be timed.
-	took := time.Since(killed)
-	t.Logf("the account moved in %s", took.Round(time.Millisecond))
-	if took > 10*time.Second {
-		t.Error("that is more than 10 seconds")
-	}
 	onStandby.Expect(0)
 	awaitEdit(t, tg, b, "Allowed once by")
 

@@ -22,6 +22,7 @@ import (
 	"approvalbot/core/client"
 	"approvalbot/core/config"
 	"approvalbot/core/store/audit"
+	"approvalbot/internal/realtest"
 )
 
 // AdminToken is every test gateway's gateway.auth.token.
@@ -34,6 +35,8 @@ type Gateway struct {
 	// Env is the whole environment of every command.
 	Env []string
 
+	// Address is the host and port that Configure sets, which no other test can take.
+	Address string
 	// URL stays the same across restarts. Admin is a client of it.
 	URL   string
 	Admin *client.Client
@@ -51,6 +54,7 @@ func New(tb testing.TB, members string) *Gateway {
 		tb.Fatal(err)
 	}
 	g := &Gateway{tb: tb, Home: home, Work: filepath.Join(home, "app"), StateDir: filepath.Join(home, "state"), ConfigPath: filepath.Join(home, "config.json5")}
+	g.Address = realtest.FreeAddress(tb)
 	g.Env = []string{"HOME=" + home, "PATH=/usr/bin:/bin", "APPROVALBOT_CONFIG=" + g.ConfigPath, "APPROVALBOT_STATE_DIR=" + g.StateDir}
 	if err := os.Mkdir(g.Work, 0o700); err != nil {
 		tb.Fatal(err)
@@ -80,7 +84,7 @@ func StartTelegram(tb testing.TB, members string) (*Gateway, *telegramtest.Fake)
 func (g *Gateway) Configure(members string) {
 	g.tb.Helper()
 	g.Write(g.ConfigPath, "{\n"+members+"\n}\n")
-	g.set("gateway.listen", cmp.Or(strings.TrimPrefix(g.URL, "http://"), "127.0.0.1:0"))
+	g.set("gateway.listen", g.Address)
 	g.set("gateway.auth.token", AdminToken)
 }
 
@@ -139,7 +143,6 @@ func (g *Gateway) Serve() {
 	url := process.AwaitStderr(`msg=listening url=(\S+) `)[1]
 	if g.URL == "" {
 		g.URL = url
-		g.set("gateway.listen", strings.TrimPrefix(url, "http://"))
 		g.Admin = g.Client(AdminToken)
 	}
 }

@@ -3,10 +3,12 @@ package realtest
 
 import (
 	"cmp"
-	"net"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"syscall"
 	"testing"
 )
 
@@ -56,13 +58,34 @@ func Env(tb testing.TB, home string, path ...string) []string {
 	return []string{"HOME=" + home, "TMPDIR=" + tb.TempDir(), "PATH=" + dirs}
 }
 
-// FreeAddress returns a loopback address for a program that cannot pick its own port.
+// FreeAddress returns a loopback address for a program that cannot pick its own port, or must keep it across restarts.
+// On Linux a socket that is bound but does not listen holds the port until the test ends. The kernel
+// then gives it to no parallel test, and still lets a server that sets SO_REUSEADDR listen there.
 func FreeAddress(tb testing.TB) string {
 	tb.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	defer l.Close()
-	return l.Addr().String()
+	syscall.CloseOnExec(socket)
+	release := func() { _ = syscall.Close(socket) } // nothing was written to it
+	if runtime.GOOS == "linux" {
+		tb.Cleanup(release)
+	} else {
+		defer release()
+	}
+	err = cmp.Or(
+		syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1),
+		syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}),
+	)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	bound, err := syscall.Getsockname(socket)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return fmt.Sprint("127.0.0.1:", bound.(*syscall.SockaddrInet4).Port)
 }

@@ -117,7 +117,7 @@ func TestAHolderThatCannotRenewStopsBeforeTheNextBegins(t *testing.T) {
 				if len(holder.ended) == 0 || !errors.Is(held.Check(), ErrLost) {
 					t.Error("both are running")
 				}
-				if took := time.Since(cutOff); took > ttl+tryEvery {
+				if took := time.Since(cutOff); took > min(ttl+tryEvery, 10*time.Second) {
 					t.Errorf("the move took %s", took)
 				}
 				if held.Outlast(t.Context()).Err() != nil {
