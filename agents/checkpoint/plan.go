@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"approvalbot/agents/gitcmd"
 )
 
 // Action is what a restore does to one thing.
@@ -317,7 +319,7 @@ func (p *Project) ignoredBy(ctx context.Context, target, now *snapshot, names []
 	}
 	cmd := p.store.git(ctx, "-c", "core.excludesFile="+filepath.Join(dir, "exclude"), "--work-tree=.", "check-ignore", "--no-index", "-z", "--stdin")
 	cmd.Dir, cmd.Stdin = work, strings.NewReader(input.String())
-	out, err := output(cmd)
+	out, err := gitcmd.Output(cmd)
 	if failure, ok := errors.AsType[*exec.ExitError](err); ok && failure.ExitCode() == 1 {
 		return nil, nil // none is ignored
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"approvalbot/core/policy/host"
 )
 
 const (
@@ -26,27 +28,13 @@ type repository struct {
 }
 
 func findRepository(root string) repository {
-	dir := filepath.Join(root, ".git")
-	if link, err := os.ReadFile(dir); err == nil {
-		dir = resolve(root, strings.TrimPrefix(string(link), "gitdir:"))
-	}
-	dir = resolve(root, dir)
+	dir, _ := host.GitFolders(root)
+	dir = host.RealPath(dir)
 	// A main worktree's folder has no business naming another, so only git's own layout counts.
 	if parent := filepath.Dir(dir); filepath.Base(parent) == "worktrees" && filepath.Base(dir) != ".git" {
 		return repository{Dir: filepath.Dir(parent), Worktree: "worktrees/" + filepath.Base(dir)}
 	}
 	return repository{Dir: dir, Worktree: "."}
-}
-
-func resolve(base, name string) string {
-	name = strings.TrimSpace(name)
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(base, name)
-	}
-	if resolved, err := filepath.EvalSymlinks(name); err == nil {
-		return resolved
-	}
-	return name
 }
 
 // own returns the path in Dir of one of this worktree's files.

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"approvalbot/agents/gitcmd"
 )
 
 // store is a bare git repository that holds one project's checkpoints. Each is a commit with no
@@ -55,7 +57,7 @@ func openStore(ctx context.Context, dir string) (*store, error) {
 		return nil, err
 	}
 	defer s.lock.Close()
-	if _, err := output(s.git(ctx, "init", "--quiet", "--bare", "--template=")); err != nil {
+	if _, err := gitcmd.Output(s.git(ctx, "init", "--quiet", "--bare", "--template=")); err != nil {
 		return nil, err
 	}
 	return s, os.MkdirAll(filepath.Join(dir, refPrefix), 0o700)
@@ -64,21 +66,11 @@ func openStore(ctx context.Context, dir string) (*store, error) {
 // git prepares a command that reads no config but the store's. Content is stored as it is, since a turn waits for it.
 func (s *store) git(ctx context.Context, args ...string) *exec.Cmd {
 	settings := []string{"-c", "core.compression=0", "-c", "core.fsync=all", "-c", "fastimport.unpackLimit=0"}
-	cmd := exec.CommandContext(ctx, "git", append(settings, args...)...)
-	cmd.Dir = s.dir
-	cmd.Env = []string{
+	environ := []string{
 		"GIT_DIR=" + s.dir, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull,
 		"GIT_DEFAULT_HASH=sha1", "GIT_DEFAULT_REF_FORMAT=files", "LC_ALL=C",
 	}
-	return cmd
-}
-
-func output(cmd *exec.Cmd) ([]byte, error) {
-	out, err := cmd.Output()
-	if failure, ok := errors.AsType[*exec.ExitError](err); ok {
-		return out, fmt.Errorf("git: %s (%w)", bytes.TrimSpace(failure.Stderr), err)
-	}
-	return out, err
+	return gitcmd.New(ctx, s.dir, environ, append(settings, args...)...)
 }
 
 // listFiles returns git ls-files' lines for what a worktree tracks, and for what it does not ignore.
@@ -92,7 +84,7 @@ func (s *store) listFiles(ctx context.Context, worktree string, repo repository)
 		}
 		cmd.Dir = worktree
 		cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+index)
-		return output(cmd)
+		return gitcmd.Output(cmd)
 	}
 	// A broken index must not stop the files from being saved.
 	if index := filepath.Join(repo.Dir, repo.own("index")); isRegular(index) {
@@ -126,7 +118,7 @@ func (s *store) ids() ([]ID, error) {
 }
 
 func (s *store) list(ctx context.Context) ([]Checkpoint, error) {
-	out, err := output(s.git(ctx, "for-each-ref", "--sort=-version:refname", "--format=%(refname:lstrip=2) %(committerdate:unix) %(subject)", refPrefix))
+	out, err := gitcmd.Output(s.git(ctx, "for-each-ref", "--sort=-version:refname", "--format=%(refname:lstrip=2) %(committerdate:unix) %(subject)", refPrefix))
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +137,7 @@ func (s *store) list(ctx context.Context) ([]Checkpoint, error) {
 }
 
 func (s *store) load(ctx context.Context, id ID) (*snapshot, error) {
-	out, err := output(s.git(ctx, "cat-file", "blob", id.ref()+":"+snapshotFile))
+	out, err := gitcmd.Output(s.git(ctx, "cat-file", "blob", id.ref()+":"+snapshotFile))
 	saved := &snapshot{}
 	if err == nil {
 		err = gob.NewDecoder(bytes.NewReader(out)).Decode(saved)
@@ -192,7 +184,7 @@ func (s *store) prune(ctx context.Context, l limits, spared ID) error {
 		return nil
 	}
 	for {
-		if _, err := output(s.git(ctx, "repack", "-a", "-d", "-q", "-n", "--window=0", "--no-write-bitmap-index")); err != nil {
+		if _, err := gitcmd.Output(s.git(ctx, "repack", "-a", "-d", "-q", "-n", "--window=0", "--no-write-bitmap-index")); err != nil {
 			return err
 		}
 		if size, _ := s.usage(); size <= l.storeBytes || len(droppable) == 0 {

@@ -3,10 +3,11 @@ package hook
 import (
 	"context"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
+
+	"approvalbot/agents/gitcmd"
 )
 
 const (
@@ -19,13 +20,13 @@ const (
 // git returns the lines that a git command prints in the project, or none if it fails.
 //
 // The hook runs outside the agent's sandbox, so git must start no program that the repository's config names.
-// The settings given here are emptied, and so are those for hooks, the file monitor and fetching.
+// The settings given here are emptied, besides those that gitcmd turns off.
 func (h *handler) git(ctx context.Context, emptied []string, args ...string) []string {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "git", append([]string{"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=", "-c", "core.quotePath=false"}, args...)...)
-	cmd.Dir, cmd.WaitDelay = h.project().Top, time.Second
-	cmd.Env = append(slices.Clone(h.Environ), "GIT_OPTIONAL_LOCKS=0", "GIT_ALLOW_PROTOCOL=", fmt.Sprint("GIT_CONFIG_COUNT=", len(emptied)))
+	cmd := gitcmd.New(ctx, h.project().Top, h.Environ, args...)
+	cmd.WaitDelay = time.Second
+	cmd.Env = append(cmd.Env, fmt.Sprint("GIT_CONFIG_COUNT=", len(emptied)))
 	for i, key := range emptied {
 		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=", i))
 	}

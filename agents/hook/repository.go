@@ -3,10 +3,8 @@ package hook
 import (
 	"cmp"
 	"os"
-	"path/filepath"
 	"strings"
 
-	"approvalbot/agents/toolpath"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/lookup"
 )
@@ -18,10 +16,7 @@ func (h *handler) project() lookup.Project {
 
 // branch returns the branch that is checked out in a project, or "". Starting git would double the cost of a hook call.
 func branch(project string) string {
-	gitDir := filepath.Join(project, ".git")
-	if linked, ok := strings.CutPrefix(strings.TrimSpace(string(tail(gitDir, 4096))), "gitdir: "); ok {
-		gitDir = toolpath.Absolute(project, linked)
-	}
+	gitDir, _ := host.GitFolders(project)
 	name, ok := strings.CutPrefix(strings.TrimSpace(string(tail(gitDir+"/HEAD", 4096))), "ref: refs/heads/")
 	// The reftable format leaves this placeholder in HEAD.
 	if !ok || name == ".invalid" {

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"approvalbot/agents/sandbox/guard"
 	"approvalbot/agents/sandbox/inside"
 )
 
@@ -32,7 +33,7 @@ func findBubblewrap(ctx context.Context) (bubblewrap, error) {
 	const fix = "Install it, as in: sudo apt install bubblewrap (or dnf, pacman, zypper)"
 	path, err := exec.LookPath("bwrap")
 	if err != nil {
-		return bubblewrap{}, &UnavailableError{"bubblewrap is not installed", fix}
+		return bubblewrap{}, &guard.UnavailableError{Cause: "bubblewrap is not installed", Fix: fix}
 	}
 	out, err := exec.CommandContext(ctx, path, "--version").Output()
 	var major, minor int
@@ -40,7 +41,7 @@ func findBubblewrap(ctx context.Context) (bubblewrap, error) {
 		_, err = fmt.Sscanf(string(out), "bubblewrap %d.%d", &major, &minor)
 	}
 	if err != nil {
-		return bubblewrap{}, &UnavailableError{fmt.Sprintf("%s is not a working bubblewrap (%v)", path, err), fix}
+		return bubblewrap{}, &guard.UnavailableError{Cause: fmt.Sprintf("%s is not a working bubblewrap (%v)", path, err), Fix: fix}
 	}
 	return bubblewrap{path, strings.TrimSpace(string(out)), major > 0 || minor >= 11}, nil
 }
@@ -140,7 +141,7 @@ func (b bubblewrap) explain(said string) error {
 		value, _ := os.ReadFile("/proc/sys/" + name) // most kernels lack some of these
 		return strings.TrimSpace(string(value))
 	}
-	e := &UnavailableError{Cause: "bubblewrap could not make the sandbox (" + said + ")"}
+	e := &guard.UnavailableError{Cause: "bubblewrap could not make the sandbox (" + said + ")"}
 	switch {
 	case strings.Contains(said, "overlay"):
 		e.Fix = "The folder must be on a file system that overlays can read, with no other mount below it; move it, or point its variable elsewhere"

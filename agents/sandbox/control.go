@@ -69,8 +69,8 @@ type report struct {
 	Failure string
 	// NotFound marks the failure of a program that is absent inside.
 	NotFound bool
-	// Unsupported marks a failure of the kernel to supervise.
-	Unsupported *guard.UnsupportedError
+	// Unavailable marks a failure of the kernel to supervise.
+	Unavailable *guard.UnavailableError
 	Stopped     bool
 	Process     *process
 }

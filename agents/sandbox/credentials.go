@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"approvalbot/agents/gitcmd"
 	"approvalbot/core/policy/preset"
 )
 
@@ -124,8 +125,9 @@ func (p *plan) hideProjectCredentials(ctx context.Context) (hidden []string) {
 // stagedContent returns what a repository's index holds for those of the files that it tracks.
 func stagedContent(ctx context.Context, repository string, names []string) map[string]string {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.ContainsAny(name, "\r\n") })
-	input := strings.NewReader(":./" + strings.Join(names, "\n:./") + "\n")
-	out, _ := git(ctx, repository, input, "cat-file", "--batch=%(objectsize)") // without a repository nothing is tracked
+	cmd := gitcmd.New(ctx, repository, os.Environ(), "cat-file", "--batch=%(objectsize)")
+	cmd.Stdin = strings.NewReader(":./" + strings.Join(names, "\n:./") + "\n")
+	out, _ := cmd.Output() // without a repository nothing is tracked
 	content, rest := map[string]string{}, string(out)
 	for _, name := range names {
 		var header string

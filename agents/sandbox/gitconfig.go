@@ -4,35 +4,22 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
+	"approvalbot/agents/gitcmd"
 	"approvalbot/agents/toolpath"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy/pathname"
 )
 
-// git runs a command that only reads, in a folder of the project.
-func git(ctx context.Context, dir string, input io.Reader, args ...string) ([]byte, error) {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false"}, args...)...)
-	cmd.Dir, cmd.Stdin, cmd.Env = dir, input, append(os.Environ(), "GIT_NO_LAZY_FETCH=1")
-	out, err := cmd.Output()
-	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = errors.New(strings.TrimSpace(string(failed.Stderr)))
-	}
-	return out, err
-}
-
 // gitSetting is one line of git's config as it applies in the project.
 type gitSetting struct{ scope, file, key, value string }
 
 func readGitConfig(ctx context.Context, root string) ([]gitSetting, error) {
-	out, err := git(ctx, root, nil, "config", "--list", "-z", "--show-scope", "--show-origin")
+	out, err := gitcmd.Output(gitcmd.New(ctx, root, os.Environ(), "config", "--list", "-z", "--show-scope", "--show-origin"))
 	if err != nil {
 		return nil, fmt.Errorf("git's config cannot be read, so the sandbox cannot know what git runs: %w", err)
 	}

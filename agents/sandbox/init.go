@@ -32,8 +32,8 @@ func Stage(command string, args []string) (int, error) {
 	}
 	i := &initProcess{control: link}
 	if err := i.start(); err != nil {
-		unsupported, _ := errors.AsType[*guard.UnsupportedError](err)
-		return 1, link.send(report{Failure: err.Error(), NotFound: errors.Is(err, ErrNotFound), Unsupported: unsupported})
+		unavailable, _ := errors.AsType[*guard.UnavailableError](err)
+		return 1, link.send(report{Failure: err.Error(), NotFound: errors.Is(err, ErrNotFound), Unavailable: unavailable})
 	}
 	go i.obey()
 	return i.reap(), nil

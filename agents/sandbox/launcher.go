@@ -27,6 +27,7 @@ import (
 	"golang.org/x/term"
 
 	"approvalbot/agents/checkpoint"
+	"approvalbot/agents/sandbox/guard"
 	"approvalbot/agents/sandbox/inside"
 	"approvalbot/core/approval"
 	"approvalbot/core/config"
@@ -60,7 +61,7 @@ type launcher struct {
 // After an error nothing ran. It takes the writable folders off this process's PATH.
 func Run(ctx context.Context, o Options) (int, error) {
 	if inside.Active() {
-		return 0, &UnavailableError{"this is a sandbox already", "Run the program without bot sandbox"}
+		return 0, &guard.UnavailableError{Cause: "this is a sandbox already", Fix: "Run the program without bot sandbox"}
 	}
 	p, err := newPlan(o)
 	if err != nil {
@@ -72,7 +73,7 @@ func Run(ctx context.Context, o Options) (int, error) {
 		return 0, err
 	}
 	if _, err := exec.LookPath("git"); err != nil {
-		return 0, &UnavailableError{"git is not installed, and checkpoints need it", "Install it, as in: sudo apt install git"}
+		return 0, &guard.UnavailableError{Cause: "git is not installed, and checkpoints need it", Fix: "Install it, as in: sudo apt install git"}
 	}
 	l.visits, err = beginVisit(o.StateDir, p.project.root)
 	if err != nil {
@@ -154,7 +155,7 @@ func (l *launcher) build(ctx context.Context) ([]*os.File, error) {
 func (l *launcher) startBubblewrap() error {
 	// Descriptors that the user's shell left open must not pass into the sandbox.
 	if err := unix.CloseRange(3, ^uint(0), unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return &UnavailableError{fmt.Sprintf("the kernel is too old (close_range: %v)", err), "The sandbox needs Linux 5.19 or later"}
+		return &guard.UnavailableError{Cause: fmt.Sprintf("the kernel is too old (close_range: %v)", err), Fix: "The sandbox needs Linux 5.19 or later"}
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -190,8 +191,8 @@ func (l *launcher) awaitReport() error {
 	case err != nil:
 		l.stop()
 		return fmt.Errorf("the sandbox ended as it started: %s", cmp.Or(strings.TrimSpace(l.said.String()), err.Error()))
-	case r.Unsupported != nil:
-		return (*UnavailableError)(r.Unsupported)
+	case r.Unavailable != nil:
+		return r.Unavailable
 	case r.NotFound:
 		return fmt.Errorf("%s%w", strings.TrimSuffix(r.Failure, ErrNotFound.Error()), ErrNotFound)
 	case r.Failure != "":

@@ -2,9 +2,13 @@
 
 package sandbox
 
-import "context"
+import (
+	"context"
 
-var errNotLinux = &UnavailableError{
+	"approvalbot/agents/sandbox/guard"
+)
+
+var errNotLinux = &guard.UnavailableError{
 	Cause: "bot sandbox needs Linux or WSL 2",
 	Fix:   "Turn on the agent's own sandbox (/sandbox in Claude Code, --sandbox in Codex and Gemini CLI), and add a hook that follows it: bot hook install AGENT",
 }

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"approvalbot/agents/toolpath"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/pathname"
 )
 
@@ -66,20 +66,17 @@ func ignoresCase(dir string) bool {
 // linkedGitDir returns the git folder of a worktree or a submodule. That folder will be writable,
 // and a downloaded project could name any, so it has to name the project in return.
 func linkedGitDir(root string) (string, error) {
-	follow := func(dir, name, prefix string) string {
-		text, _ := os.ReadFile(filepath.Join(dir, name)) // a missing file leads to dir itself
-		path := strings.TrimSpace(strings.TrimPrefix(string(text), prefix))
-		return trace(toolpath.Absolute(dir, path)).real
-	}
-	own := follow(root, ".git", "gitdir:")
-	if own != root && pathname.Within(own, root) {
-		return own, nil
-	}
-	if follow(own, "gitdir", "") == root+"/.git" && filepath.Base(filepath.Dir(own)) == "worktrees" {
-		return filepath.Dir(filepath.Dir(own)), nil
-	}
+	own, common := host.GitFolders(root)
+	checkout, _ := host.OS{}.Checkout(root)   // it has no error on this machine
 	config, _ := os.ReadFile(own + "/config") // checked by what it holds
-	if back, err := filepath.Rel(own, root); err == nil && own != root && bytes.Contains(config, []byte("worktree = "+back+"\n")) {
+	back, _ := filepath.Rel(own, root)        // both are absolute
+	switch {
+	case own == root || own == root+"/.git": // it names no git folder
+	case pathname.Within(own, root):
+		return own, nil
+	case checkout.WorktreeOf != "":
+		return common, nil
+	case bytes.Contains(config, []byte("worktree = "+back+"\n")):
 		return own, nil
 	}
 	return "", fmt.Errorf("%s/.git leads to a git folder that does not lead back; if the worktree was moved, run: git worktree repair", root)

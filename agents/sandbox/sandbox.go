@@ -55,12 +55,3 @@ type Options struct {
 
 // ErrNotFound means that there is no such program. A shell's status for that is 127.
 var ErrNotFound = errors.New("command not found")
-
-// UnavailableError says that this machine cannot confine a program, so nothing was run.
-type UnavailableError struct {
-	Cause, Fix string
-}
-
-func (e *UnavailableError) Error() string {
-	return "nothing was run, because " + e.Cause + ". " + e.Fix
-}

@@ -12,6 +12,7 @@ import (
 
 	"approvalbot/agents/hook"
 	"approvalbot/agents/sandbox"
+	"approvalbot/agents/sandbox/guard"
 	"approvalbot/agents/sandbox/inside"
 	"approvalbot/core/client"
 	"approvalbot/core/config"
@@ -76,7 +77,7 @@ func (a *app) sandboxOptions(asker *asker) (o sandbox.Options, err error) {
 
 func sandboxExit(status int, err error) error {
 	const exitNotFound = 127
-	_, unavailable := errors.AsType[*sandbox.UnavailableError](err)
+	_, unavailable := errors.AsType[*guard.UnavailableError](err)
 	switch {
 	case unavailable:
 		return &exitError{exitUnreachable, err}
@@ -115,7 +116,7 @@ func runOutside(request wire.Exec) error {
 func sandboxCheck(ctx context.Context) doctor.Check {
 	const name = "sandbox"
 	found, err := sandbox.Probe(ctx)
-	if missing, ok := errors.AsType[*sandbox.UnavailableError](err); ok {
+	if missing, ok := errors.AsType[*guard.UnavailableError](err); ok {
 		return doctor.Check{Level: doctor.Warn, Name: name, Detail: "bot sandbox cannot start, because " + missing.Cause, Fix: missing.Fix}
 	}
 	if err != nil {

@@ -29,13 +29,6 @@ type Supervisor struct {
 	drafts map[string]draft
 }
 
-// UnsupportedError says that processes cannot be supervised here.
-type UnsupportedError struct {
-	Cause, Fix string
-}
-
-func (e *UnsupportedError) Error() string { return e.Cause + ". " + e.Fix }
-
 // Start calls spawn on a thread whose children are filtered, and supervises them from then on.
 // The process loses its umask, and its memory and descriptors are closed to those children.
 func (s *Supervisor) Start(rules Rules, input int, spawn func() error) error {
@@ -70,15 +63,15 @@ func (s *Supervisor) confine(spawn func() error) (err error) {
 	s.listener, err = installFilter()
 	switch {
 	case errors.Is(err, unix.EBUSY):
-		return &UnsupportedError{"another program already supervises this process's system calls", "On WSL 2 that is mirrored networking: set networkingMode=NAT in .wslconfig"}
+		return &UnavailableError{"another program already supervises this process's system calls", "On WSL 2 that is mirrored networking: set networkingMode=NAT in .wslconfig"}
 	case err != nil:
-		return &UnsupportedError{fmt.Sprintf("the kernel cannot supervise system calls (%v)", err), "The sandbox needs Linux 5.19 or later"}
+		return &UnavailableError{fmt.Sprintf("the kernel cannot supervise system calls (%v)", err), "The sandbox needs Linux 5.19 or later"}
 	}
 	// This hands the processor straight to the supervisor and back. Kernels before 6.6 work without it.
 	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(s.listener), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	// From level 2, Yama keeps even a parent from reading a child's memory, where the paths are.
 	if level, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); len(level) > 0 && level[0] >= '2' { // not every kernel has Yama
-		return &UnsupportedError{"the kernel lets no process read another's memory", "Allow it for a process's own children: sudo sysctl kernel.yama.ptrace_scope=1"}
+		return &UnavailableError{"the kernel lets no process read another's memory", "Allow it for a process's own children: sudo sysctl kernel.yama.ptrace_scope=1"}
 	}
 	return spawn()
 }

@@ -16,7 +16,7 @@ const maxSmallFile = 1 << 20
 // Checkout implements exchange.Host. A worktree counts only if its repository points back at it,
 // or a .git file could borrow the grants of any repository on the machine.
 func (OS) Checkout(dir string) (exchange.Checkout, error) {
-	gitDir, common := gitFolders(dir)
+	gitDir, common := GitFolders(dir)
 	if common == gitDir {
 		return exchange.Checkout{Submodule: strings.Contains(gitDir, "/modules/")}, nil
 	}
@@ -26,8 +26,8 @@ func (OS) Checkout(dir string) (exchange.Checkout, error) {
 	return exchange.Checkout{WorktreeOf: strings.TrimSuffix(common, "/.git")}, nil
 }
 
-// gitFolders returns the folder in which git keeps a checkout's own state, and the one that all its worktrees share.
-func gitFolders(top string) (own, common string) {
+// GitFolders returns the folder in which git keeps a checkout's own state, and the one that all its worktrees share.
+func GitFolders(top string) (own, common string) {
 	own = cmp.Or(pointer(top+"/.git", "gitdir: "), top+"/.git")
 	return own, cmp.Or(pointer(own+"/commondir", ""), own)
 }

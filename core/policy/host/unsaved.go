@@ -44,7 +44,7 @@ func (w *unsavedWalk) visit(dir string, rules []ignoreRule, ignored bool) (strin
 		return "", cmp.Or(err, errors.New("it holds too many files to check"))
 	}
 	if slices.ContainsFunc(entries, func(e pathname.Entry) bool { return e.Name == ".git" }) {
-		_, common := gitFolders(dir)
+		_, common := GitFolders(dir)
 		rules = readIgnores(nil, dir, common+"/info/exclude") // a repository inside another has its own rules
 	}
 	rules = readIgnores(rules, dir, dir+"/.gitignore")
