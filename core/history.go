@@ -36,6 +36,11 @@ func (r *Router) List(ctx context.Context, caller auth.Caller, q wire.Query) (wi
 	})
 }
 
+// Pending yields every pending request that a caller may see, newest first and without its deliveries. An empty kind selects both.
+func (r *Router) Pending(ctx context.Context, caller auth.Caller, kind approval.Kind) iter.Seq2[*store.Approval, error] {
+	return r.store.Matching(ctx, store.Filter{Visible: caller.Sees, Status: approval.Pending, Kind: kind})
+}
+
 // Unasked returns a page of the calls that policy allowed or refused without asking, newest first.
 // A caller sees those whose session it would see.
 func (r *Router) Unasked(ctx context.Context, caller auth.Caller, q wire.Query) (wire.Page[wire.UnaskedCall], error) {

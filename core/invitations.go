@@ -150,7 +150,7 @@ func (r *Router) Join(ctx context.Context, join wire.Join) (issued wire.NewToken
 			return err
 		}
 		issued.Agent = ""
-		return putToken(ctx, tx, issued.Secret, issued.Token, approval.Actor{Channel: "api", User: approval.UserID(issued.Name), Person: i.Name})
+		return putToken(ctx, tx, issued, approval.Actor{Channel: "api", User: approval.UserID(issued.Name), Person: i.Name})
 	})
 	if err != nil {
 		return wire.NewToken{}, err

@@ -96,9 +96,9 @@ func Finished(r *approval.Record) bool {
 	return Ended(r) && (r.Status != approval.Allowed || r.Result != nil)
 }
 
-// Wait returns a request once done holds of it, or as it stands after patience.
-func (r *Router) Wait(ctx context.Context, caller auth.Caller, id approval.ID, patience time.Duration, done func(*approval.Record) bool) (*approval.Record, error) {
-	if patience <= 0 {
+// Wait returns a request once done holds of it, or as it stands after wait.
+func (r *Router) Wait(ctx context.Context, caller auth.Caller, id approval.ID, wait time.Duration, done func(*approval.Record) bool) (*approval.Record, error) {
+	if wait <= 0 {
 		return r.Get(ctx, caller, id)
 	}
 	w := r.hub.await(topic{id: id})
@@ -108,9 +108,9 @@ func (r *Router) Wait(ctx context.Context, caller auth.Caller, id approval.ID, p
 		return nil, cmp.Or(err, errNotFound)
 	}
 	if a.ID != id {
-		return r.Wait(ctx, caller, a.ID, patience, done)
+		return r.Wait(ctx, caller, a.ID, wait, done)
 	}
-	timeout := time.After(patience)
+	timeout := time.After(wait)
 	for !done(&a.Record) {
 		select {
 		case <-w.woken:

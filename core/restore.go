@@ -108,7 +108,7 @@ func (r *Router) revokeAgain(ctx context.Context, by approval.Actor, since Revoc
 		return nil
 	}
 	for id := range since.tokens {
-		if _, err := RevokeToken(ctx, r.store, string(id), by); tally(err) != nil {
+		if _, err := (Admin{Store: r.store, By: by}).RevokeToken(ctx, string(id)); tally(err) != nil {
 			return count, err
 		}
 	}

@@ -1,8 +1,10 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"approvalbot/core/approval"
@@ -14,6 +16,7 @@ import (
 	"approvalbot/core/mask"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
+	"approvalbot/core/wire"
 )
 
 // unannounced holds new tokens that can decide until a gateway has told the owners.
@@ -52,24 +55,32 @@ func (r *Router) Holder(ctx context.Context, hash string, via approval.Channel) 
 	return auth.Caller{Token: *token, Via: via}, nil
 }
 
-// CreateToken stores a token and returns its secret. It needs no running gateway:
-// whoever can open the store may do it, which is why the owners are told.
-func CreateToken(ctx context.Context, s *store.Store, token *auth.Token, by approval.Actor) (secret string, err error) {
-	err = s.Write(ctx, func(tx *store.Tx) error {
-		secret, err = token.Issue(tx.Now)
+// CreateToken issues a token. Whoever can open the store may do that, which is why the owners are told.
+func (a Admin) CreateToken(ctx context.Context, token auth.Token) (issued wire.NewToken, err error) {
+	err = a.Store.Write(ctx, func(tx *store.Tx) error {
+		issued.Token = token
+		issued.Secret, err = issued.Issue(tx.Now)
 		if err != nil {
 			return err
 		}
-		return putToken(ctx, tx, secret, *token, by)
+		return putToken(ctx, tx, issued, a.By)
 	})
-	return secret, err
+	return issued, err
 }
 
-func putToken(ctx context.Context, tx *store.Tx, secret string, token auth.Token, by approval.Actor) error {
+// Tokens lists the tokens, oldest first.
+func (a Admin) Tokens(ctx context.Context) ([]auth.Token, error) {
+	tokens, err := store.Tokens.Values(ctx, a.Store.Reader)
+	slices.SortFunc(tokens, func(x, y auth.Token) int { return cmp.Or(x.CreatedAt.Compare(y.CreatedAt), cmp.Compare(x.ID, y.ID)) })
+	return tokens, err
+}
+
+func putToken(ctx context.Context, tx *store.Tx, issued wire.NewToken, by approval.Actor) error {
+	token := issued.Token
 	if err := checkNotRemoved(ctx, tx, token.Person); err != nil {
 		return err
 	}
-	if err := store.Tokens.Put(ctx, tx, auth.Hash(secret), token); err != nil {
+	if err := store.Tokens.Put(ctx, tx, auth.Hash(issued.Secret), token); err != nil {
 		return err
 	}
 	if token.Scope != auth.Request {
@@ -81,8 +92,8 @@ func putToken(ctx context.Context, tx *store.Tx, secret string, token auth.Token
 }
 
 // RevokeToken removes the token with the given id, or the only one with that name, and cancels its waiting requests.
-func RevokeToken(ctx context.Context, s *store.Store, name string, by approval.Actor) (token auth.Token, err error) {
-	err = s.Write(ctx, func(tx *store.Tx) error {
+func (a Admin) RevokeToken(ctx context.Context, name string) (token auth.Token, err error) {
+	err = a.Store.Write(ctx, func(tx *store.Tx) error {
 		tokens, err := store.Tokens.All(ctx, tx.Reader)
 		if err != nil {
 			return err
@@ -100,7 +111,7 @@ func RevokeToken(ctx context.Context, s *store.Store, name string, by approval.A
 		if hash == "" {
 			return fault.New(fault.NotFound, "no token has the id or name %q; see `bot token list`", name)
 		}
-		return dropToken(ctx, tx, store.Tokens, hash, token, by)
+		return dropToken(ctx, tx, store.Tokens, hash, token, a.By)
 	})
 	return token, err
 }

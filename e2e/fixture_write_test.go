@@ -109,7 +109,7 @@ func writeStoreFixture(t *testing.T, dir string) {
 	s, err := store.OpenSQLite(ctx, g.StateDir, slog.New(slog.DiscardHandler))
 	mustSucceed(t, err)
 	for _, token := range []auth.Token{{Scope: auth.Request, Agent: "ci"}, {Scope: auth.Approve, Device: "phone"}} {
-		_, err := core.CreateToken(ctx, s, &token, approval.Actor{Channel: "cli", User: "operator"})
+		_, err := core.Admin{Store: s, By: approval.Actor{Channel: "cli", User: "operator"}}.CreateToken(ctx, token)
 		mustSucceed(t, err)
 	}
 	account := store.AccountStorage{Store: func() (*store.Store, error) { return s, nil }, Account: chat.Account{Channel: "matrix", ID: "default"}}

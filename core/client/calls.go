@@ -92,7 +92,7 @@ func (c *Client) Cancel(ctx context.Context, id approval.ID, cause approval.Caus
 
 // Report tells the gateway how an allowed run is going, and outlasts a restart.
 func (c *Client) Report(ctx context.Context, id approval.ID, progress wire.Progress) error {
-	_, err := Persist(ctx, time.Now().Add(restartPatience), func() (wire.Outcome, error) {
+	_, err := Persist(ctx, time.Now().Add(restartTimeout), func() (wire.Outcome, error) {
 		return do[wire.Outcome](ctx, c, apiCall{method: http.MethodPost, path: approvalPath(id) + "/result", body: progress})
 	})
 	return err

@@ -100,7 +100,7 @@ func (c *Client) AwaitReply(ctx context.Context, q *approval.Question) (*approva
 	}
 	if q.Kind == approval.KindTurn && q.Status == approval.QuestionAnswered {
 		collect := apiCall{method: http.MethodPost, path: questionPath(q.ID) + "/collect", key: rand.Text()}
-		outcome, err := Persist(ctx, time.Now().Add(restartPatience), func() (wire.QuestionOutcome, error) {
+		outcome, err := Persist(ctx, time.Now().Add(restartTimeout), func() (wire.QuestionOutcome, error) {
 			return do[wire.QuestionOutcome](ctx, c, collect)
 		})
 		if err != nil {

@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// restartPatience is how long a call that may have taken effect is repeated.
-	restartPatience = 30 * time.Second
-	// withdrawPatience is how long a requester that has given up tries to say so.
-	withdrawPatience = 3 * time.Second
+	// restartTimeout is how long a call that may have taken effect is repeated.
+	restartTimeout = 30 * time.Second
+	// withdrawTimeout is how long a requester that has given up tries to say so.
+	withdrawTimeout = 3 * time.Second
 	// expiryGrace lets the gateway, not this clock, say that a request has expired.
 	expiryGrace = 2 * time.Second
 	// lastLook is how long a gateway gets to answer after a first failure, however late that comes.
@@ -75,7 +75,7 @@ func submit[T any](ctx context.Context, c *Client, path string, body any) (T, er
 	// A call that is cut short could leave a card that nobody can withdraw, so it gets a moment to finish.
 	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(withdrawPatience, cancel) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(withdrawTimeout, cancel) })()
 	// A refused connection can be net/http's own second try, after a first that arrived.
 	var connected atomic.Bool
 	finishing = httptrace.WithClientTrace(finishing, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
@@ -85,7 +85,7 @@ func submit[T any](ctx context.Context, c *Client, path string, body any) (T, er
 	if !Unreachable(err) || !connected.Load() {
 		return answer, err
 	}
-	return Persist(ctx, time.Now().Add(restartPatience), try)
+	return Persist(ctx, time.Now().Add(restartTimeout), try)
 }
 
 // Persist repeats try while the gateway is unreachable, until the deadline. The last try always begins
@@ -155,7 +155,7 @@ func (c *Client) withdraw(ended context.Context, path string) error {
 	if errors.Is(context.Cause(ended), ErrAnsweredAtTerminal) {
 		cause = approval.AtTerminal
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ended), withdrawPatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ended), withdrawTimeout)
 	defer cancel()
 	_, err := do[struct{}](ctx, c, apiCall{method: http.MethodPost, path: path + "/cancel", body: wire.Cancel{Cause: cause}})
 	return err
@@ -166,7 +166,7 @@ func (t *Ticket) redeem(ctx context.Context) error {
 	if t.Binding != nil {
 		redeem.Binding = t.Binding.Digest()
 	}
-	deadline := time.Now().Add(max(restartPatience, time.Until(t.Approval.ExpiresAt)))
+	deadline := time.Now().Add(max(restartTimeout, time.Until(t.Approval.ExpiresAt)))
 	outcome, err := Persist(ctx, deadline, func() (wire.Outcome, error) {
 		return do[wire.Outcome](ctx, t.client, apiCall{method: http.MethodPost, path: approvalPath(t.Approval.ID) + "/redeem", body: redeem, key: t.claim})
 	})

@@ -12,7 +12,7 @@ import (
 	"approvalbot/core/config"
 )
 
-const lookupPatience = 30 * time.Second
+const lookupTimeout = 30 * time.Second
 
 // aliasLoop looks up the other ids of the people in the config, at the start and after each reload.
 func (g *Gateway) aliasLoop(ctx context.Context) {
@@ -42,7 +42,7 @@ func (g *Gateway) lookUp(ctx context.Context, cfg *config.Config, account *confi
 	// Platforms ration look-ups.
 	users = slices.DeleteFunc(users, func(user approval.UserID) bool { return user == "" || g.aliases.Other(account.Channel, user) != "" })
 	for failures := 0; len(users) > 0; failures++ {
-		bounded, cancel := context.WithTimeout(ctx, lookupPatience)
+		bounded, cancel := context.WithTimeout(ctx, lookupTimeout)
 		others, err := aliaser.Aliases(bounded, users)
 		cancel()
 		for user, other := range others {

@@ -99,16 +99,16 @@ type remote struct {
 
 func (w *world) connect(network http.RoundTripper, token auth.Token) *remote {
 	ctx := w.t.Context()
-	secret, err := core.CreateToken(ctx, w.store, &token, admin.Actor())
+	issued, err := core.Admin{Store: w.store, By: admin.Actor()}.CreateToken(ctx, token)
 	w.must(err)
 	jar, err := cookiejar.New(nil)
 	w.must(err)
-	r := &remote{world: w, caller: auth.Caller{Token: token, Via: "cli"}, client: &http.Client{Transport: network, Jar: jar}, secret: secret}
+	r := &remote{world: w, caller: auth.Caller{Token: issued.Token, Via: "cli"}, client: &http.Client{Transport: network, Jar: jar}, secret: issued.Secret}
 
 	r.socket, _, err = websocket.Dial(ctx, pipedURL, &websocket.DialOptions{HTTPClient: r.client}) //nolint:bodyclose // the connection owns it
 	w.must(err)
 	go func() { _, _ = io.Copy(&r.frames, websocket.NetConn(ctx, r.socket, websocket.MessageText)) }()
-	r.call("connect", `{"minProtocol":4,"maxProtocol":4,"scopes":["operator.admin"],"caps":["approvals"],"auth":{"token":%q}}`, secret)
+	r.call("connect", `{"minProtocol":4,"maxProtocol":4,"scopes":["operator.admin"],"caps":["approvals"],"auth":{"token":%q}}`, issued.Secret)
 	w.holds(r.frames.news(), "hello-ok")
 	if token.Scope == auth.Approve {
 		r.signIn()

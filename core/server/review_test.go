@@ -35,14 +35,14 @@ func (w *world) redeem(ruling wire.Ruling) error {
 // issue stores a token, and returns its holder.
 func (w *world) issue(token auth.Token) auth.Caller {
 	w.t.Helper()
-	_, err := core.CreateToken(context.Background(), w.store, &token, admin.Actor())
+	issued, err := core.Admin{Store: w.store, By: admin.Actor()}.CreateToken(context.Background(), token)
 	w.must(err)
-	return auth.Caller{Token: token, Via: "api"}
+	return auth.Caller{Token: issued.Token, Via: "api"}
 }
 
 func (w *world) revoke(caller auth.Caller) {
 	w.t.Helper()
-	_, err := core.RevokeToken(context.Background(), w.store, string(caller.ID), admin.Actor())
+	_, err := core.Admin{Store: w.store, By: admin.Actor()}.RevokeToken(context.Background(), string(caller.ID))
 	w.must(err)
 	synctest.Wait()
 }

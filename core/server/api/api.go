@@ -134,8 +134,8 @@ func Handler(router *core.Router, authenticate Authenticator) http.Handler {
 	return mux
 }
 
-// patience bounds how long a client may take to read an answer.
-const patience = 30 * time.Second
+// writeTimeout bounds how long a client may take to read an answer.
+const writeTimeout = 30 * time.Second
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	tooLarge := func() error {
@@ -214,7 +214,7 @@ func Respond(w http.ResponseWriter, status int, value any) {
 
 // write gives up on a client that does not read.
 func write(w http.ResponseWriter, data []byte) error {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(patience)) // only a test's recorder cannot
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout)) // only a test's recorder cannot
 	_, err := w.Write(data)
 	return err
 }

@@ -19,7 +19,6 @@ import (
 	"time"
 
 	"approvalbot/core"
-	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/config"
 	"approvalbot/core/server/api"
@@ -97,9 +96,9 @@ func (s *site) expect(status int, call, body string, h headers) *httptest.Respon
 }
 
 func (s *site) token(scope auth.Scope) headers {
-	secret, err := core.CreateToken(s.t.Context(), s.store, &auth.Token{Scope: scope, Name: string(scope)}, approval.Actor{})
+	issued, err := core.Admin{Store: s.store}.CreateToken(s.t.Context(), auth.Token{Scope: scope, Name: string(scope)})
 	must(s.t, err)
-	return headers{"Authorization": "Bearer " + secret}
+	return headers{"Authorization": "Bearer " + issued.Secret}
 }
 
 // link returns a link's address, and the body that redeems it.
@@ -294,7 +293,7 @@ func TestSigningOutOrRevokingTheTokenEndsTheSessionAndItsStream(t *testing.T) {
 	for name, end := range map[string]func(*site, headers){
 		"sign out": func(s *site, page headers) { s.expect(200, "DELETE /console/session", "", page) },
 		"revoke": func(s *site, _ headers) {
-			_, err := core.RevokeToken(s.t.Context(), s.store, "approve", approval.Actor{})
+			_, err := core.Admin{Store: s.store}.RevokeToken(s.t.Context(), "approve")
 			must(s.t, err)
 		},
 	} {

@@ -31,11 +31,11 @@ func LocalLink(ctx context.Context, s *store.Store, base string, by approval.Act
 	if taken {
 		return wire.ConsoleLink{}, fault.New(fault.Conflict, "the token named %q can only ask; revoke it, or set APPROVALBOT_OPERATOR_TOKEN to one that can answer", name)
 	}
-	secret, err := core.CreateToken(ctx, s, &auth.Token{Name: name, Scope: auth.Admin}, by)
+	issued, err := core.Admin{Store: s, By: by}.CreateToken(ctx, auth.Token{Name: name, Scope: auth.Admin})
 	if err != nil {
 		return wire.ConsoleLink{}, err
 	}
-	return storeLink(ctx, s, base, auth.Hash(secret))
+	return storeLink(ctx, s, base, auth.Hash(issued.Secret))
 }
 
 func storeLink(ctx context.Context, s *store.Store, base, tokenHash string) (wire.ConsoleLink, error) {

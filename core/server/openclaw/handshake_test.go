@@ -119,7 +119,7 @@ func TestRevokingATokenClosesItsConnections(t *testing.T) {
 	scene(t, "", func(w *world) {
 		c := w.connect(w.token(auth.Token{Scope: auth.Request, Name: "ci"}), asApprover)
 		c.park("a1", "")
-		_, err := core.RevokeToken(context.Background(), w.store, "ci", approval.Actor{})
+		_, err := core.Admin{Store: w.store}.RevokeToken(context.Background(), "ci")
 		must(w, err)
 		c.isClosedWith(websocket.StatusPolicyViolation)
 	})

@@ -69,19 +69,11 @@ func (c *methodCall) list(ctx context.Context, kind approval.Kind, _ *struct{}) 
 	if kind == systemAgent {
 		return entries, nil
 	}
-	q := wire.Query{Status: approval.Pending, Kind: kind, Limit: wire.MaxPage}
-	for {
-		page, err := c.router.List(ctx, c.operator, q)
+	for a, err := range c.router.Pending(ctx, c.operator, kind) {
 		if err != nil {
 			return nil, err
 		}
-		for _, r := range page.Items {
-			entries = append(entries, entryOf(r))
-		}
-		if page.NextCursor == "" {
-			break
-		}
-		q.Cursor = page.NextCursor
+		entries = append(entries, entryOf(&a.Record))
 	}
 	slices.Reverse(entries)
 	return entries, nil

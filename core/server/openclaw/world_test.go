@@ -17,7 +17,6 @@ import (
 	"github.com/coder/websocket"
 
 	"approvalbot/core"
-	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/config"
 	"approvalbot/core/config/json5"
@@ -100,9 +99,9 @@ func (*world) Close() error   { return nil }
 func (*world) Addr() net.Addr { return &net.TCPAddr{} }
 
 func (w *world) token(token auth.Token) string {
-	secret, err := core.CreateToken(context.Background(), w.store, &token, approval.Actor{})
+	issued, err := core.Admin{Store: w.store}.CreateToken(context.Background(), token)
 	must(w, err)
-	return secret
+	return issued.Secret
 }
 
 // frame is anything that the server sent.

@@ -19,7 +19,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"approvalbot/core"
-	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/chat/inbox"
 	"approvalbot/core/fault"
@@ -110,18 +109,14 @@ func (s *screen) reload(ctx context.Context) {
 }
 
 func (s *screen) loadRequests(ctx context.Context) error {
-	query := wire.Query{Status: approval.Pending, Limit: wire.MaxPage}
-	for {
-		page, err := s.router.List(ctx, s.caller, query)
-		for _, record := range page.Items {
-			it := item{request: record}
-			s.queued[it.id()] = s.queue.PushFront(it)
-		}
-		if page.NextCursor == "" || err != nil {
+	for a, err := range s.router.Pending(ctx, s.caller, "") {
+		if err != nil {
 			return err
 		}
-		query.Cursor = page.NextCursor
+		it := item{request: &a.Record}
+		s.queued[it.id()] = s.queue.PushFront(it)
 	}
+	return nil
 }
 
 func (s *screen) loadQuestions(ctx context.Context) error {
