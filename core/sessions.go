@@ -154,7 +154,8 @@ func (r *Router) Tell(ctx context.Context, caller auth.Caller, event wire.Sessio
 		}
 		learn(s, &told)
 		happening := event.Event
-		if happening == wire.Prompted && s.Expecting != "" && slices.Equal(strings.Fields(prompt), strings.Fields(s.Expecting)) {
+		echoesReply := s.Expecting != "" && slices.Equal(strings.Fields(prompt), strings.Fields(s.Expecting))
+		if happening == wire.Prompted && (echoesReply || event.Unverified && s.Stopped != nil) {
 			happening = wire.Continued
 		}
 		if err := r.happen(ctx, tx, s, happening, task); err != nil {

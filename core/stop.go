@@ -23,7 +23,7 @@ func stopEnding(stop *approval.Stop) ending {
 
 // SetStopped stops a session, or lets it go on. A stop denies the session's pending
 // requests, closes its open questions, and refuses its calls until it is lifted:
-// here, by its person's next prompt, or by a reply that continues the session.
+// here, by its person's next prompt outside a sandbox, or by a reply that continues the session.
 func (r *Router) SetStopped(ctx context.Context, viewer Viewer, id approval.SessionID, stopped bool) (session *approval.Session, err error) {
 	err = r.store.Write(ctx, func(tx *store.Tx) error {
 		s, err := r.findSession(ctx, tx.Reader, viewer, id)

@@ -279,3 +279,28 @@ func TestSandboxIsOfferedByInitWhereItWorks(t *testing.T) {
 		}
 	}
 }
+
+func TestSandboxCannotLiftItsOwnStop(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, bottest.Start(t, ""))
+	s := b.shell(b.sandboxed(commandLoop))
+	tell := func(event wire.Happening) {
+		s.run(`curl -sf -d '{"event":"`+string(event)+`","sessionKey":"another","agentId":"other","unverified":false}' $APPROVALBOT_URL/v1/sessions/events`, "status=0")
+	}
+	tell(wire.Prompted)
+	page, err := b.Admin.Sessions(t.Context(), wire.Paging{})
+	b.must(err)
+	id := page.Items[0].ID
+	_, err = b.Admin.StopSession(t.Context(), id)
+	b.must(err)
+
+	for _, event := range []wire.Happening{wire.Prompted, wire.Continued, wire.AnsweredAtDesk, wire.Idle, wire.Closed, wire.Started, wire.Prompted} {
+		tell(event)
+		s.run("bot check --session another --agent other ls", "deny:", "was stopped")
+	}
+	s.run("bot run --session another -- true", "was stopped", "status=77")
+	s.Stderr.Await(t, "bot sessions resume "+string(id))
+
+	b.Operator("sessions", "resume", string(id)).Expect(0)
+	s.run("bot check ls", "allow:")
+}

@@ -203,11 +203,16 @@ func (r *relay) event(request *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	event.Caller, event.Project = r.caller(event.Caller), r.projectName()
-	if event.Event == wire.Prompted {
-		r.startTurn(request.Context(), fmt.Sprintf("before: %.60s", mask.Line(mask.Secrets(event.Context.Task))))
+	event.Caller, event.Project, event.Unverified = r.caller(event.Caller), r.projectName(), true
+	if event.Event != wire.Prompted {
+		return r.Gateway.Tell(request.Context(), event)
 	}
-	return r.Gateway.Tell(request.Context(), event)
+	r.startTurn(request.Context(), fmt.Sprintf("before: %.60s", mask.Line(mask.Secrets(event.Context.Task))))
+	status, err := r.Gateway.Tell(request.Context(), event)
+	if s := status.Session; s != nil && s.Stopped != nil {
+		r.notify("this session is stopped, and a prompt in a sandbox does not lift that. Use /resume in chat, or outside: bot sessions resume " + string(s.ID))
+	}
+	return status, err
 }
 
 // collect hands over a reply from chat, which starts a turn too.
@@ -221,8 +226,12 @@ func (r *relay) collect(request *http.Request) (any, error) {
 
 func (r *relay) startTurn(ctx context.Context, label string) {
 	if _, err := r.checkpoints.Take(ctx, label); err != nil && ctx.Err() == nil {
-		fmt.Fprintf(r.Notices, "bot: %s\r\n", mask.Line(err.Error())) // the terminal may be raw
+		r.notify(err.Error())
 	}
+}
+
+func (r *relay) notify(text string) {
+	fmt.Fprintf(r.Notices, "bot: %s\r\n", mask.Line(text)) // the terminal may be raw
 }
 
 func (r *relay) status(request *http.Request) (any, error) {

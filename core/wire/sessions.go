@@ -30,6 +30,8 @@ type SessionEvent struct {
 	Caller
 	Project string    `json:"project,omitempty"`
 	Event   Happening `json:"event"`
+	// Unverified means that code which the agent runs could have made the event up. Such a prompt lifts no stop.
+	Unverified bool `json:"unverified,omitempty"`
 }
 
 // SessionStatus answers a SessionEvent.

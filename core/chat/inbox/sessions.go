@@ -100,7 +100,7 @@ func (h handler) stop(ctx context.Context, text chat.Text, named string, stopped
 	if !stopped {
 		return say(chat.Done, name+" may go on."), nil
 	}
-	return say(chat.Done, "Stopped "+name+". Its calls are refused until its next prompt or "+h.typed("resume "+string(s.ID))+
+	return say(chat.Done, "Stopped "+name+". Its calls are refused until its next prompt (unless it is in a sandbox) or "+h.typed("resume "+string(s.ID))+
 		". A command that is already running is not interrupted."), nil
 }
 
