@@ -3,18 +3,18 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"approvalbot/core"
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/client"
-	"approvalbot/core/config"
-	"approvalbot/core/store"
 	"approvalbot/core/wire"
 )
 
@@ -28,24 +28,29 @@ type administrator interface {
 	RemovePerson(context.Context, approval.Person) (wire.Removal, error)
 }
 
-// withAdmin administers the gateway that the other commands would call.
-func (a *app) withAdmin(ctx context.Context, use func(administrator) error) error {
-	address := a.remoteURL()
-	if address == "" || a.hasStoreOf(address) {
-		return a.withStoreAndConfig(ctx, func(s *store.Store, cfg *config.Config) error {
-			return use(core.Admin{Store: s, Config: cfg, By: localActor()})
-		})
-	}
-	if os.Getenv(client.OperatorTokenEnv) == "" {
-		return &exitError{exitDenied, fmt.Errorf("the store of the gateway that %s or `bot join` names is not here; put one of its admin tokens in %s, "+
-			"or run this where that gateway runs, with its user, --state-dir and --config", client.URLEnv, client.OperatorTokenEnv)}
-	}
-	gateway, err := a.operator()
-	if err != nil {
-		return err
-	}
-	defer gateway.Close()
-	return use(gateway)
+// administering is reporting for a command that administers the gateway that the other commands would call.
+func administering[T any](a *app, cmd *cobra.Command, text func(io.Writer, T), run func(context.Context, administrator, []string) (T, error)) *cobra.Command {
+	return reporting(cmd, text, func(ctx context.Context, args []string) (none T, _ error) {
+		address := a.remoteURL()
+		if address == "" || a.hasStoreOf(address) {
+			s, cfg, err := a.openStore(ctx)
+			if err != nil {
+				return none, err
+			}
+			defer s.Close()
+			return run(ctx, core.Admin{Store: s, Config: cfg, By: localActor()}, args)
+		}
+		if os.Getenv(client.OperatorTokenEnv) == "" {
+			return none, &exitError{exitDenied, fmt.Errorf("the store of the gateway that %s or `bot join` names is not here; put one of its admin tokens in %s, "+
+				"or run this where that gateway runs, with its user, --state-dir and --config", client.URLEnv, client.OperatorTokenEnv)}
+		}
+		gateway, err := a.operator()
+		if err != nil {
+			return none, err
+		}
+		defer gateway.Close()
+		return run(ctx, gateway, args)
+	})
 }
 
 // remoteURL is the address that commands call in place of the local socket, or "".
@@ -65,21 +70,12 @@ func (a *app) remoteURL() string {
 
 // hasStoreOf reports whether the config and state folder here are those of the gateway at an address.
 func (a *app) hasStoreOf(address string) bool {
-	cfg, err := a.loadConfig(config.Env{PolicyOnly: true, WithStore: true})
+	cfg, dir, err := a.installation(forStore)
 	u, urlErr := url.Parse(address)
-	if err != nil || urlErr != nil || !a.hasStore(cfg) {
+	if err != nil || urlErr != nil || !hasStore(cfg, dir) {
 		return false
 	}
 	host, port, _ := net.SplitHostPort(cfg.Gateway.Listen) // loading has checked it
 	listensThere := (u.Hostname() == host || client.IsLocal(u.Hostname())) && (u.Port() == port || port == "0")
 	return listensThere || strings.TrimRight(address, "/") == strings.TrimRight(cfg.Gateway.PublicURL, "/")
-}
-
-// hasStore reports whether there is a store to open without making one.
-func (a *app) hasStore(cfg *config.Config) bool {
-	dir, err := a.stateDir()
-	if err == nil {
-		_, err = os.Stat(filepath.Join(dir, store.SQLiteFile))
-	}
-	return err == nil || cfg.Store.URL != ""
 }

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"context"
+	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,7 +43,6 @@ or a bare name, which matches only a lookup through PATH.`,
   bot allowlist add --scope prefix --dir . --for 8h -- npm test`,
 		Args: takes(1, anyNumber),
 	}
-	out := withOutput(cmd)
 	var grant approval.Grant
 	var lifetime approval.Duration
 	flags := cmd.Flags()
@@ -52,27 +54,21 @@ or a bare name, which matches only a lookup through PATH.`,
 	flags.Var(&lifetime, "for", "only for this long (default: until it is removed)")
 	completeWith(cmd, "scope", approval.Pattern, approval.Prefix, approval.Program)
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if grant.Agent == "" || (lifetime == 0 && cmd.Flags().Changed("for")) {
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
+		if grant.Agent == "" || (lifetime == 0 && flags.Changed("for")) {
 			return usage("--agent cannot be empty, nor --for zero; leave a flag out to get its default")
 		}
-		if err := completeGrant(&grant, args); err != nil {
-			return err
-		}
+		return completeGrant(&grant, args)
+	}
+	text := func(w io.Writer, stored approval.Grant) {
+		fmt.Fprintf(w, "Stored %s: %s\n", stored.ID, mask.Line("agent "+string(stored.Agent)+" may run "+card.Covers(stored)))
+	}
+	return calling(cmd, a.operator, text, func(ctx context.Context, gateway *client.Client, _ []string) (approval.Grant, error) {
 		if lifetime > 0 {
 			grant.ExpiresAt = time.Now().Add(time.Duration(lifetime))
 		}
-		gateway, err := a.operator()
-		if err != nil {
-			return err
-		}
-		grant, err = gateway.AddGrant(cmd.Context(), grant)
-		if err != nil {
-			return err
-		}
-		return out.line(grant, "Stored %s: %s", grant.ID, mask.Line("agent "+string(grant.Agent)+" may run "+card.Covers(grant)))
-	}
-	return cmd
+		return gateway.AddGrant(ctx, grant)
+	})
 }
 
 // completeGrant fills in the program and its arguments, with paths as policy sees them.
@@ -139,23 +135,21 @@ func (a *app) allowlistRemoveCommand() *cobra.Command {
 		Example: "  bot allowlist remove /usr/bin/uptime\n  bot allowlist remove --agent '*' git",
 		Args:    takes(1, 1),
 	}
-	out := withOutput(cmd)
 	agent := cmd.Flags().String("agent", string(approval.DefaultAgent), "the agent `id` whose pattern it is, or '*'")
-	cmd.RunE = withClient(a.operator, func(cmd *cobra.Command, args []string, gateway *client.Client) error {
-		grants, err := gateway.Grants(cmd.Context())
+	return connected(cmd, a.operator, func(ctx context.Context, gateway *client.Client, args []string, out *output) error {
+		grants, err := gateway.Grants(ctx)
 		if err != nil {
 			return err
 		}
-		var ids []approval.GrantID
+		var ids []string
 		for _, g := range grants {
 			if string(g.ID) == args[0] || (g.Pattern == args[0] && string(g.Agent) == *agent) {
-				ids = append(ids, g.ID)
+				ids = append(ids, string(g.ID))
 			}
 		}
 		if len(ids) == 0 {
 			return fault.New(fault.NotFound, "agent %s has no stored entry %q; see `bot allowlist list`, and tools.exec.allowlist in the config", *agent, args[0])
 		}
-		return revokeGrants(cmd, gateway, out, ids)
+		return revokeGrants(ctx, gateway, ids, out)
 	})
-	return cmd
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -20,13 +21,12 @@ func (a *app) allowlistExportCommand() *cobra.Command {
 		Example: "  bot allowlist export > exec-approvals.json",
 		Args:    takes(0, 0),
 	}
-	cmd.Flags().Bool("json", true, "print JSON, as it always does")
-	cmd.RunE = withClient(a.operator, func(cmd *cobra.Command, _ []string, gateway *client.Client) error {
-		stored, err := gateway.Policy(cmd.Context())
+	connected(cmd, a.operator, func(ctx context.Context, gateway *client.Client, _ []string, out *output) error {
+		stored, err := gateway.Policy(ctx)
 		if err != nil {
 			return err
 		}
-		grants, err := gateway.Grants(cmd.Context())
+		grants, err := gateway.Grants(ctx)
 		if err != nil {
 			return err
 		}
@@ -37,8 +37,10 @@ func (a *app) allowlistExportCommand() *cobra.Command {
 		if leftOut > 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "bot: grants left out, since this format cannot say their limits: %d; see `bot allowlist list`\n", leftOut)
 		}
-		return (&output{cmd: cmd, json: true}).print(stored.File, nil)
+		out.json = true
+		return out.print(stored.File, nil)
 	})
+	cmd.Flag("json").Usage = "print JSON, as it always does"
 	return cmd
 }
 
@@ -51,9 +53,8 @@ say what was left out. With no FILE, or -, it reads stdin.`,
 		Example: "  bot allowlist import ~/.openclaw/exec-approvals.json",
 		Args:    takes(0, 1),
 	}
-	out := withOutput(cmd)
 	replace := cmd.Flags().Bool("replace", false, "also remove the stored entries and modes that the file lacks")
-	cmd.RunE = withClient(a.operator, func(cmd *cobra.Command, args []string, gateway *client.Client) error {
+	return connected(cmd, a.operator, func(ctx context.Context, gateway *client.Client, args []string, out *output) error {
 		name, data, err := readDocumentFile(cmd.InOrStdin(), args)
 		if err != nil {
 			return &exitError{exitUsage, err}
@@ -62,7 +63,7 @@ say what was left out. With no FILE, or -, it reads stdin.`,
 		if err != nil {
 			return &exitError{exitConfig, fmt.Errorf("%w\nNothing was imported", err)}
 		}
-		before, err := gateway.Policy(cmd.Context())
+		before, err := gateway.Policy(ctx)
 		if err != nil {
 			return err
 		}
@@ -71,7 +72,7 @@ say what was left out. With no FILE, or -, it reads stdin.`,
 		if !*replace {
 			next.File = allowlist.Merge(before.File, file)
 		}
-		after, err := gateway.SetPolicy(cmd.Context(), next)
+		after, err := gateway.SetPolicy(ctx, next)
 		if err != nil {
 			return err
 		}
@@ -89,7 +90,6 @@ say what was left out. With no FILE, or -, it reads stdin.`,
 			}
 		})
 	})
-	return cmd
 }
 
 func readDocumentFile(in io.Reader, args []string) (name string, data []byte, err error) {

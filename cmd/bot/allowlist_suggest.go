@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"time"
@@ -31,13 +32,12 @@ if that can do no more than print or check. It never proposes a rule that could 
 a denied command. Nothing is stored until you run the line under a rule.`,
 		Args: takes(0, 0),
 	}
-	out := withOutput(cmd)
 	agent := cmd.Flags().String("agent", "", "only for this agent `id`")
 	atLeast := cmd.Flags().Int("min", 2, "the fewest `prompts` that a rule must save")
 	var since approval.Duration
 	cmd.Flags().Var(&since, "since", "count only the prompts of this last stretch of time, such as 7d (default: all)")
 
-	cmd.RunE = withClient(a.reader, func(cmd *cobra.Command, _ []string, gateway *client.Client) error {
+	return connected(cmd, a.reader, func(ctx context.Context, gateway *client.Client, _ []string, out *output) error {
 		allowed := wire.Query{Status: approval.Allowed, Kind: approval.Exec, Agent: approval.AgentID(*agent), Limit: wire.MaxPage}
 		if since > 0 {
 			allowed.Since = time.Now().Add(-time.Duration(since))
@@ -46,14 +46,14 @@ a denied command. Nothing is stored until you run the line under a rule.`,
 		denied := wire.Query{Status: approval.Denied, Kind: approval.Exec, Limit: wire.MaxPage}
 		var history allowlist.History
 		for _, query := range []wire.Query{allowed, denied} {
-			for record, err := range gateway.All(cmd.Context(), query) {
+			for record, err := range gateway.All(ctx, query) {
 				if err != nil {
 					return err
 				}
 				history.Add(record)
 			}
 		}
-		stored, err := gateway.Grants(cmd.Context())
+		stored, err := gateway.Grants(ctx)
 		if err != nil {
 			return err
 		}
@@ -63,7 +63,6 @@ a denied command. Nothing is stored until you run the line under a rule.`,
 		}
 		return out.print(pageOf(found), func(w io.Writer) { printSuggestions(w, found, *atLeast) })
 	})
-	return cmd
 }
 
 func addLines(grants []approval.Grant) (lines []string) {

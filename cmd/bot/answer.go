@@ -24,8 +24,7 @@ func (a *app) answerCommand() *cobra.Command {
 continue a session whose turn has ended. It exits 1 if the question was no longer open.`,
 		Example: "  bot answer\n  bot answer q7d2m9xa 2\n  bot answer q7d2m9xa 'use the staging database'", Args: takes(0, anyNumber),
 	}
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return printing(cmd, func(ctx context.Context, args []string, out *output) error {
 		connect := a.reader
 		if len(args) > 1 {
 			connect = a.operator
@@ -35,18 +34,17 @@ continue a session whose turn has ended. It exits 1 if the question was no longe
 			return err
 		}
 		if len(args) == 0 {
-			return printList(out, c.OpenQuestions(cmd.Context()), 0, newGrid("No question is open.", "ID\tAGENT\tAGE\tEXPIRES IN\tQUESTION"), questionRow)
+			return newTable("No question is open.", "ID\tAGENT\tAGE\tEXPIRES IN\tQUESTION", questionRow).list(out, c.OpenQuestions(ctx), 0)
 		}
-		q, err := c.GetQuestion(cmd.Context(), approval.QuestionID(args[0]), 0)
+		q, err := c.GetQuestion(ctx, approval.QuestionID(args[0]), 0)
 		if err != nil {
 			return err
 		}
 		if len(args) == 1 {
 			return printQuestion(out, q)
 		}
-		return answerQuestion(cmd.Context(), c, out, q, strings.Join(args[1:], " "))
-	}
-	return cmd
+		return answerQuestion(ctx, c, out, q, strings.Join(args[1:], " "))
+	})
 }
 
 func questionRow(q *approval.Question) []string {

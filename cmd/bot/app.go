@@ -3,11 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"os"
-
-	"github.com/spf13/cobra"
 
 	"approvalbot/core/client"
 	"approvalbot/core/policy/host"
@@ -35,15 +31,9 @@ func (a *app) reader() (*client.Client, error) {
 	return a.connect(cmp.Or(os.Getenv(client.OperatorTokenEnv), os.Getenv(client.TokenEnv)))
 }
 
-// withClient makes the RunE of a command whose first step is to connect.
-func withClient(connect func() (*client.Client, error), run func(*cobra.Command, []string, *client.Client) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		gateway, err := connect()
-		if err != nil {
-			return err
-		}
-		return run(cmd, args, gateway)
-	}
+// ownReader is reader with the requester's token first, since that token fixes the agent and owns the request.
+func (a *app) ownReader() (*client.Client, error) {
+	return a.connect(cmp.Or(os.Getenv(client.TokenEnv), os.Getenv(client.OperatorTokenEnv)))
 }
 
 // operator returns the client for deciding and administering.
@@ -68,40 +58,4 @@ func (a *app) ownFiles() (protected []string) {
 		protected = append(protected, dir)
 	}
 	return protected
-}
-
-// output prints a command's data as JSON or for people.
-type output struct {
-	cmd  *cobra.Command
-	json bool
-}
-
-// withOutput gives cmd the --json flag.
-func withOutput(cmd *cobra.Command) *output {
-	o := &output{cmd: cmd}
-	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
-	return o
-}
-
-// print writes value if --json was given, and otherwise calls text.
-func (o *output) print(value any, text func(io.Writer)) error {
-	if !o.json {
-		text(o.cmd.OutOrStdout())
-		return nil
-	}
-	encoder := jsonLines(o.cmd.OutOrStdout())
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
-}
-
-// line is print for a text of one line.
-func (o *output) line(value any, format string, args ...any) error {
-	return o.print(value, func(w io.Writer) { fmt.Fprintf(w, format+"\n", args...) })
-}
-
-// group returns a command that only holds others, and refuses any other word.
-func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(commands...)
-	return cmd
 }

@@ -32,7 +32,7 @@ Exit status: 0 allowed or answered, 77 denied, 75 expired or not delivered, 69 g
   region=$(bot ask --title "Deploy where?" --option eu-west --option us-east)`,
 		Args: takes(0, 0),
 	}
-	asker, out := withAsker(cmd), withOutput(cmd)
+	asker := withAsker(cmd)
 	var subject approval.Subject
 	flags := cmd.Flags()
 	flags.StringVar(&subject.Title, "title", "", "the question, in one line")
@@ -51,39 +51,33 @@ Exit status: 0 allowed or answered, 77 denied, 75 expired or not delivered, 69 g
 	}
 	completeWith(cmd, "severity", approval.Info, approval.Warning, approval.Critical)
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	return printing(cmd, func(ctx context.Context, _ []string, out *output) error {
 		if strings.TrimSpace(subject.Title) == "" {
 			return usage(`give the question with --title, as in: bot ask --title "Deploy to production?"`)
 		}
 		if question.multiple && len(question.options) == 0 {
 			return usage("--multiple needs the options, as in: --option auth --option logs")
 		}
-		caller, options, err := asker.resolve()
-		if err != nil {
-			return err
-		}
 		gateway, err := a.requester()
 		if err != nil {
 			return err
 		}
 		subject.Cwd, _ = os.Getwd() // it only labels the card
-		signals := catchSignals()
-		ctx, release := untilSignal(cmd.Context(), signals)
+		ctx, release := untilSignal(ctx, catchSignals())
 		if question.words || len(question.options) > 0 {
-			inquiry := wire.Question{Caller: caller, Inquiry: question.inquiry(subject), Project: subject.Cwd, TimeoutMs: options.TimeoutMs}
+			inquiry := wire.Question{Caller: asker.caller, Inquiry: question.inquiry(subject), Project: subject.Cwd, TimeoutMs: asker.options.TimeoutMs}
 			return release(inquire(ctx, gateway, inquiry, out))
 		}
-		ticket, err := gateway.Question(ctx, caller, subject, options)
+		ticket, err := gateway.Question(ctx, asker.caller, subject, asker.options)
 		if err == nil {
-			err = awaitAloud(ctx, ticket, cmd.ErrOrStderr())
+			err = awaitWithProgress(ctx, ticket, cmd.ErrOrStderr())
 		}
 		err = release(err)
 		if _, refused := errors.AsType[*client.Refusal](err); err == nil || refused {
 			return errors.Join(err, out.print(ticket.Approval, func(io.Writer) {}))
 		}
 		return err
-	}
-	return cmd
+	})
 }
 
 // questionFlags turn bot ask from a request for approval into a question.
@@ -133,11 +127,12 @@ func inquire(ctx context.Context, gateway *client.Client, question wire.Question
 // asker holds the flags that say who asks, from where and for how long.
 type asker struct {
 	caller  wire.Caller
+	options wire.Options
 	origin  approval.Origin
 	timeout approval.Duration
-	person  approval.Person
 }
 
+// withAsker gives cmd those flags. The caller and the options are complete by the time that it runs.
 func withAsker(cmd *cobra.Command) *asker {
 	k := &asker{}
 	flags := cmd.Flags()
@@ -148,7 +143,8 @@ func withAsker(cmd *cobra.Command) *asker {
 	flags.StringVar((*string)(&k.origin.Account), "account", "", "the bot's account `id` on that platform")
 	flags.StringVar((*string)(&k.origin.To), "to", "", "`id` of that chat")
 	flags.StringVar((*string)(&k.origin.Thread), "thread", "", "`id` of the thread or topic in that chat")
-	flags.StringVar((*string)(&k.person), "requested-by", "", "the `person` behind the request, for rules that bar the requester")
+	flags.StringVar((*string)(&k.options.RequestedBy), "requested-by", "", "the `person` behind the request, for rules that bar the requester")
+	cmd.PreRunE = func(*cobra.Command, []string) error { return k.complete() }
 	return k
 }
 
@@ -160,14 +156,15 @@ func withSession(cmd *cobra.Command, session *approval.SessionKey) {
 	cmd.Flags().StringVar((*string)(session), "session", "", "`key` of the conversation or task, for follow-ups and session grants")
 }
 
-func (k *asker) resolve() (wire.Caller, wire.Options, error) {
-	caller := k.caller
-	caller.Host, _ = os.Hostname() // it only labels the card
-	if k.origin != (approval.Origin{}) {
-		if k.origin.Channel == "" {
-			return caller, wire.Options{}, usage("--account, --to and --thread need --channel, as in: --channel telegram --to 123456")
-		}
-		caller.Origin = &k.origin
+func (k *asker) complete() error {
+	k.caller.Host, _ = os.Hostname() // it only labels the card
+	k.options.TimeoutMs = client.Millis(k.timeout)
+	if k.origin == (approval.Origin{}) {
+		return nil
 	}
-	return caller, wire.Options{TimeoutMs: client.Millis(k.timeout), RequestedBy: k.person}, nil
+	if k.origin.Channel == "" {
+		return usage("--account, --to and --thread need --channel, as in: --channel telegram --to 123456")
+	}
+	k.caller.Origin = &k.origin
+	return nil
 }

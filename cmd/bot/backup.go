@@ -20,44 +20,44 @@ import (
 
 // sqliteDir returns the state folder, unless the store is elsewhere.
 func (a *app) sqliteDir(instead string) (string, error) {
-	url, dir, err := a.storePlace()
-	if url != "" {
+	cfg, dir, err := a.installation(forStore)
+	if err == nil && cfg.Store.URL != "" {
 		return "", &exitError{exitConfig, fmt.Errorf("store.url selects PostgreSQL, and this command is for SQLite; use %s", instead)}
 	}
 	return dir, err
 }
 
 func (a *app) backupCommand() *cobra.Command {
-	var force bool
 	cmd := &cobra.Command{
 		Use:     "backup FILE",
 		Short:   "Copy the SQLite store to a private file, while the gateway runs or not",
 		Example: "  bot backup approvalbot-$(date +%F).db",
 		Args:    takes(1, 1),
 	}
-	cmd.Flags().BoolVar(&force, "force", false, "replace FILE if it exists")
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, stop := interruptible(cmd.Context())
+	force := cmd.Flags().Bool("force", false, "replace FILE if it exists")
+	return printing(cmd, func(ctx context.Context, args []string, out *output) error {
+		ctx, stop := interruptible(ctx)
 		defer stop()
 		dir, err := a.sqliteDir("pg_dump")
 		if err != nil {
 			return err
 		}
 		file := args[0]
-		if err := checkBackupName(file, dir, force); err != nil {
+		if err := checkBackupName(file, dir, *force); err != nil {
 			return err
 		}
-		return withView(ctx, "", dir, func(view *store.View) error {
-			if err := view.Backup(ctx, file); err != nil {
-				return fmt.Errorf("write %s: %w", file, err)
-			}
-			return out.line(struct {
-				File string `json:"file"`
-			}{file}, "Backed up to %s. It holds chat keys, so keep it private.", file)
-		})
-	}
-	return cmd
+		view, err := viewSQLite(ctx, dir)
+		if err != nil {
+			return err
+		}
+		defer view.Close()
+		if err := view.Backup(ctx, file); err != nil {
+			return fmt.Errorf("write %s: %w", file, err)
+		}
+		return out.line(struct {
+			File string `json:"file"`
+		}{file}, "Backed up to %s. It holds chat keys, so keep it private.", file)
+	})
 }
 
 func checkBackupName(file, stateDir string, force bool) error {
@@ -91,33 +91,28 @@ func (a *app) restoreCommand() *cobra.Command {
 		Example: "  bot restore approvalbot-2027-01-02.db",
 		Args:    takes(1, 1),
 	}
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, stop := interruptible(cmd.Context())
-		defer stop()
-		dir, err := a.sqliteDir("pg_restore")
-		if err != nil {
-			return err
+	text := func(w io.Writer, result restoreResult) {
+		fmt.Fprintf(w, "Restored. Pending requests cancelled: %d. Tokens and grants revoked again: %d.\n", result.Cancelled, result.Revoked)
+		if result.Kept != "" {
+			fmt.Fprintf(w, "The old store is in %s.\n", result.Kept)
 		}
-		if _, err := a.ownStateDir(); err != nil {
-			return err
-		}
-		result, err := restore(ctx, args[0], dir, cmd.ErrOrStderr())
-		if err != nil {
-			return err
-		}
-		return out.print(result, func(w io.Writer) {
-			fmt.Fprintf(w, "Restored. Pending requests cancelled: %d. Tokens and grants revoked again: %d.\n", result.Cancelled, result.Revoked)
-			if result.Kept != "" {
-				fmt.Fprintf(w, "The old store is in %s.\n", result.Kept)
-			}
-			fmt.Fprintln(w, "The gateway will start frozen. Check `bot token list`, start it, check `bot grants list`, then run `bot unfreeze`.")
-		})
+		fmt.Fprintln(w, "The gateway will start frozen. Check `bot token list`, start it, check `bot grants list`, then run `bot unfreeze`.")
 	}
-	return cmd
+	return reporting(cmd, text, func(ctx context.Context, args []string) (restoreResult, error) {
+		return a.restore(ctx, args[0], cmd.ErrOrStderr())
+	})
 }
 
-func restore(ctx context.Context, file, dir string, warnings io.Writer) (result restoreResult, err error) {
+func (a *app) restore(ctx context.Context, file string, warnings io.Writer) (result restoreResult, err error) {
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	dir, err := a.sqliteDir("pg_restore")
+	if err != nil {
+		return result, err
+	}
+	if _, err := a.ownStateDir(); err != nil {
+		return result, err
+	}
 	live := filepath.Join(dir, store.SQLiteFile)
 	if given, err := os.Stat(file); err == nil {
 		if current, err := os.Stat(live); err == nil && os.SameFile(given, current) {

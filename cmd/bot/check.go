@@ -55,7 +55,7 @@ agent), dialog (that hook, when the agent would ask), inside (the sandbox) or le
   bot check --way follow 'git push'
   echo '{"command":"ls -l"}' | bot check --batch`,
 	}
-	out, place := withOutput(cmd), withPlace(cmd)
+	place := withPlace(cmd)
 	c := &checker{app: a, notices: cmd.ErrOrStderr()}
 	withAgent(cmd, &c.caller.Agent)
 	withSession(cmd, &c.caller.Session)
@@ -67,7 +67,7 @@ agent), dialog (that hook, when the agent would ask), inside (the sandbox) or le
 		return fmt.Errorf("%w; put the command in quotes, as in: bot check 'ls -l'", err)
 	})
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return printing(cmd, func(ctx context.Context, args []string, out *output) error {
 		if len(args) > 1 || *batch == (len(args) == 1) {
 			return usage("give one command in quotes, as in: bot check 'ls -l', or --batch alone")
 		}
@@ -82,20 +82,19 @@ agent), dialog (that hook, when the agent would ask), inside (the sandbox) or le
 		if *hook || c.asking.Way != policy.Strict && c.asking.Way != policy.Leave {
 			command.Launcher = policy.ByAgent
 		}
-		if err := c.open(cmd.Context(), command.Cwd); err != nil {
+		if err := c.open(ctx, command.Cwd); err != nil {
 			return err
 		}
 		if *batch {
-			return c.batch(cmd.Context(), command, cmd.InOrStdin(), cmd.OutOrStdout())
+			return c.batch(ctx, command, cmd.InOrStdin(), cmd.OutOrStdout())
 		}
 		command.Text = args[0]
-		result, err := c.check(cmd.Context(), command)
+		result, err := c.check(ctx, command)
 		if err != nil {
 			return err
 		}
 		return out.print(result, func(w io.Writer) { explain(w, command.Text, result) })
-	}
-	return cmd
+	})
 }
 
 // checker judges commands by the gateway's rules, or by the config's where there is no gateway.
@@ -121,11 +120,7 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 	if !client.Unreachable(err) {
 		return err
 	}
-	cfg, err := c.app.loadConfig(config.Env{PolicyOnly: true})
-	if err != nil {
-		return err
-	}
-	dir, err := c.app.stateDir()
+	cfg, dir, err := c.app.installation(config.Env{PolicyOnly: true})
 	if err != nil {
 		return err
 	}

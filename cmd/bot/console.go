@@ -13,7 +13,6 @@ import (
 	"approvalbot/core/policy"
 	"approvalbot/core/server/console"
 	"approvalbot/core/server/terminal"
-	"approvalbot/core/store"
 	"approvalbot/core/wire"
 )
 
@@ -27,22 +26,15 @@ token. The browser can do what that token can, until it signs out or the token i
 For a phone, set gateway.publicUrl.`,
 		Args: takes(0, 0),
 	}
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		link, err := a.consoleLink(cmd.Context())
-		if err != nil {
-			return err
-		}
-		// With the link first, both lines can be pasted into an address bar.
-		return out.print(link, func(w io.Writer) {
-			fmt.Fprintln(w, link.URL)
-			fmt.Fprintf(cmd.ErrOrStderr(), "Open that link in a browser. It works once, until %s.\n", link.ExpiresAt.Local().Format(time.TimeOnly))
-		})
+	// With the link first, both lines can be pasted into an address bar.
+	text := func(w io.Writer, link wire.ConsoleLink) {
+		fmt.Fprintln(w, link.URL)
+		fmt.Fprintf(cmd.ErrOrStderr(), "Open that link in a browser. It works once, until %s.\n", link.ExpiresAt.Local().Format(time.TimeOnly))
 	}
-	return cmd
+	return reporting(cmd, text, a.consoleLink)
 }
 
-func (a *app) consoleLink(ctx context.Context) (link wire.ConsoleLink, err error) {
+func (a *app) consoleLink(ctx context.Context, _ []string) (link wire.ConsoleLink, err error) {
 	if os.Getenv(client.OperatorTokenEnv) != "" {
 		gateway, err := a.operator()
 		if err != nil {
@@ -64,11 +56,12 @@ func (a *app) consoleLink(ctx context.Context) (link wire.ConsoleLink, err error
 	if err != nil {
 		return link, err
 	}
-	err = a.withStore(ctx, func(s *store.Store) error {
-		link, err = console.LocalLink(ctx, s, address, localActor())
-		return err
-	})
-	return link, err
+	s, _, err := a.openStore(ctx)
+	if err != nil {
+		return link, err
+	}
+	defer s.Close()
+	return console.LocalLink(ctx, s, address, localActor())
 }
 
 // repeatedFlags returns the flags that another command needs to find the same gateway.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,18 +29,24 @@ func (a *app) approveCommand() *cobra.Command {
 	flags.Var(&answer.Grant.For, "for", "how long allow-always lasts (default for ever)")
 	flags.BoolVar(&answer.Grant.Session, "session", false, "limit allow-always to the request's session")
 	completeWith(cmd, "scope", approval.Exact, approval.Prefix, approval.Program)
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if flags.Changed("for") && answer.Grant.For == 0 {
-			return usage("--for must be longer than zero")
-		}
+	cmd.PreRunE = refuseZeroFor(&answer.Grant.For)
+	return connected(cmd, a.operator, func(ctx context.Context, c *client.Client, args []string, out *output) error {
 		answer.Decision = approval.AllowOnce
 		if len(args) == 2 {
 			answer.Decision = approval.Decision(strings.ToLower(args[1]))
 		}
-		return a.decide(cmd.Context(), out, approval.ID(args[0]), answer)
+		return decide(ctx, c, out, approval.ID(args[0]), answer)
+	})
+}
+
+// refuseZeroFor is the PreRunE of a command with a --for flag, whose zero would mean the default.
+func refuseZeroFor(value *approval.Duration) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("for") && *value == 0 {
+			return usage("--for must be longer than zero")
+		}
+		return nil
 	}
-	return cmd
 }
 
 func (a *app) denyCommand() *cobra.Command {
@@ -64,29 +71,19 @@ func (a *app) denyCommand() *cobra.Command {
 	cmd.Flags().StringVar(&deny.Reason, "reason", "", "why; the agent is told")
 	cmd.Flags().BoolVar(&all, "all", false, "deny every waiting request that you may answer")
 	cmd.Flags().StringVar((*string)(&deny.Agent), "agent", "", "with --all, only this agent's")
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return connected(cmd, a.operator, func(ctx context.Context, c *client.Client, args []string, out *output) error {
 		if !all {
-			return a.decide(cmd.Context(), out, approval.ID(args[0]), wire.Answer{Decision: approval.Deny, Reason: deny.Reason})
+			return decide(ctx, c, out, approval.ID(args[0]), wire.Answer{Decision: approval.Deny, Reason: deny.Reason})
 		}
-		c, err := a.operator()
-		if err != nil {
-			return err
-		}
-		denied, err := c.DenyAll(cmd.Context(), deny)
+		denied, err := c.DenyAll(ctx, deny)
 		if err != nil {
 			return err
 		}
 		return out.line(denied, "Denied %d waiting request(s).", denied.Count)
-	}
-	return cmd
+	})
 }
 
-func (a *app) decide(ctx context.Context, out *output, id approval.ID, answer wire.Answer) error {
-	c, err := a.operator()
-	if err != nil {
-		return err
-	}
+func decide(ctx context.Context, c *client.Client, out *output, id approval.ID, answer wire.Answer) error {
 	outcome, err := c.Decide(ctx, id, answer)
 	if client.Unreachable(err) {
 		// The answer may have been stored, or another may have won. Only the record knows.
@@ -104,26 +101,18 @@ func (a *app) decide(ctx context.Context, out *output, id approval.ID, answer wi
 }
 
 func (a *app) freezeCommand() *cobra.Command {
-	var reason string
-	cmd := a.switchFreeze("freeze", "Stop everything from being allowed", "Frozen. Nothing is allowed until `bot unfreeze`.",
-		func(c *client.Client, ctx context.Context) (wire.Status, error) { return c.Freeze(ctx, reason) })
-	cmd.Flags().StringVar(&reason, "reason", "", "why; requesters are told")
-	return cmd
+	cmd := &cobra.Command{Use: "freeze", Short: "Stop everything from being allowed", Args: takes(0, 0)}
+	reason := cmd.Flags().String("reason", "", "why; requesters are told")
+	text := func(w io.Writer, _ wire.Status) { fmt.Fprintln(w, "Frozen. Nothing is allowed until `bot unfreeze`.") }
+	return calling(cmd, a.operator, text, func(ctx context.Context, c *client.Client, _ []string) (wire.Status, error) {
+		return c.Freeze(ctx, *reason)
+	})
 }
 
 func (a *app) unfreezeCommand() *cobra.Command {
-	return a.switchFreeze("unfreeze", "Lift a freeze", "The freeze is lifted.", (*client.Client).Unfreeze)
-}
-
-func (a *app) switchFreeze(use, short, done string, call func(*client.Client, context.Context) (wire.Status, error)) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: takes(0, 0)}
-	out := withOutput(cmd)
-	cmd.RunE = withClient(a.operator, func(cmd *cobra.Command, _ []string, c *client.Client) error {
-		status, err := call(c, cmd.Context())
-		if err != nil {
-			return err
-		}
-		return out.line(status, "%s", done)
+	cmd := &cobra.Command{Use: "unfreeze", Short: "Lift a freeze", Args: takes(0, 0)}
+	text := func(w io.Writer, _ wire.Status) { fmt.Fprintln(w, "The freeze is lifted.") }
+	return calling(cmd, a.operator, text, func(ctx context.Context, c *client.Client, _ []string) (wire.Status, error) {
+		return c.Unfreeze(ctx)
 	})
-	return cmd
 }

@@ -30,24 +30,22 @@ func (a *app) doctorCommand() *cobra.Command {
 		Example: "  bot doctor\n  bot doctor --send\n  bot doctor --fix",
 		Args:    takes(0, 0),
 	}
-	out := withOutput(cmd)
 	send := cmd.Flags().Bool("send", false, "send a test card to everybody who is asked about commands")
 	fix := cmd.Flags().Bool("fix", false, "add an empty profile for each safe bin that lacks one")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	return printing(cmd, func(ctx context.Context, _ []string, out *output) error {
 		failure := exitFailure
-		checks, err := a.examine(cmd.Context(), *fix, *send)
+		checks, err := a.examine(ctx, *fix, *send)
 		if err != nil {
 			failure = exitConfig
 			checks = append(checks, doctor.Check{Level: doctor.Fail, Name: "config", Detail: err.Error(), Fix: "correct that, then run `bot doctor` again"})
 		}
-		checks = append(checks, hookChecks(cmd.Context())...)
-		report := doctor.NewReport(append(checks, sandboxCheck(cmd.Context())))
+		checks = append(checks, hookChecks(ctx)...)
+		report := doctor.NewReport(append(checks, sandboxCheck(ctx)))
 		if err := out.print(report, func(w io.Writer) { printChecks(w, report.Checks) }); err != nil || report.OK {
 			return err
 		}
 		return &exitError{status: failure}
-	}
-	return cmd
+	})
 }
 
 func printChecks(w io.Writer, checks []doctor.Check) {

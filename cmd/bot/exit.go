@@ -32,6 +32,14 @@ func (e *exitError) Error() string {
 	return e.cause.Error()
 }
 
+// exitWith ends the program in silence with another program's status.
+func exitWith(status int) error {
+	if status == 0 {
+		return nil
+	}
+	return &exitError{status: status}
+}
+
 func usage(format string, args ...any) error {
 	return &exitError{exitUsage, fmt.Errorf(format, args...)}
 }

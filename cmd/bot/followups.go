@@ -1,7 +1,7 @@
 package main
 
 import (
-	"encoding/json"
+	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -32,14 +32,13 @@ that you saw to --cursor to get only newer ones. --json prints one object a line
   bot followups --session build --cursor 42 --follow --json`,
 		Args: takes(0, 0),
 	}
-	out := withOutput(cmd)
 	var query wire.FollowUpQuery
 	withAgent(cmd, &query.Agent)
 	withSession(cmd, &query.Session)
 	cmd.Flags().Int64Var(&query.After, "cursor", 0, "print only follow-ups after this `number`")
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing new ones, through restarts of the gateway")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	return printing(cmd, func(ctx context.Context, _ []string, out *output) error {
 		if query.Session == "" {
 			return usage("name the session, as in: bot followups --session build")
 		}
@@ -48,8 +47,8 @@ that you saw to --cursor to get only newer ones. --json prints one object a line
 			return err
 		}
 		for timeout := time.Duration(0); ; {
-			page, err := client.Persist(cmd.Context(), time.Now().Add(timeout), func() ([]*approval.FollowUp, error) {
-				return gateway.FollowUps(cmd.Context(), query)
+			page, err := client.Persist(ctx, time.Now().Add(timeout), func() ([]*approval.FollowUp, error) {
+				return gateway.FollowUps(ctx, query)
 			})
 			if err != nil || (len(page) == 0 && !*follow) {
 				return err
@@ -64,8 +63,7 @@ that you saw to --cursor to get only newer ones. --json prints one object a line
 				timeout, query.Wait = followTimeout, followPoll
 			}
 		}
-	}
-	return cmd
+	})
 }
 
 func printFollowUp(w io.Writer, f *approval.FollowUp, asJSON bool) error {
@@ -81,11 +79,4 @@ func printFollowUp(w io.Writer, f *approval.FollowUp, asJSON bool) error {
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
-}
-
-// jsonLines writes each value on a line of its own, unbuffered.
-func jsonLines(w io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(mask.JSONWriter(w))
-	encoder.SetEscapeHTML(false)
-	return encoder
 }

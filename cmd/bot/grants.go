@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -25,42 +26,29 @@ func (a *app) grantsCommand() *cobra.Command {
 		Example: "  bot grants revoke g-3fa9c1d07b52",
 		Args:    takes(1, anyNumber),
 	}
-	out := withOutput(revoke)
-	revoke.RunE = withClient(a.operator, func(cmd *cobra.Command, args []string, gateway *client.Client) error {
-		ids := make([]approval.GrantID, len(args))
-		for i, arg := range args {
-			ids[i] = approval.GrantID(arg)
-		}
-		return revokeGrants(cmd, gateway, out, ids)
-	})
+	connected(revoke, a.operator, revokeGrants)
 	return group("grants", "List and revoke what Allow always has stored", list, revoke)
 }
 
 func (a *app) listGrantsCommand(short string, wanted func(approval.Grant) bool) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: short, Args: takes(0, 0)}
-	out := withOutput(cmd)
 	agent := cmd.Flags().String("agent", "", "only what applies to this agent `id`")
-	cmd.RunE = withClient(a.reader, func(cmd *cobra.Command, _ []string, gateway *client.Client) error {
-		grants, err := gateway.Grants(cmd.Context())
-		if err != nil {
-			return err
-		}
-		grants = slices.DeleteFunc(grants, func(g approval.Grant) bool {
+	return calling(cmd, a.reader, printGrants, func(ctx context.Context, gateway *client.Client, _ []string) (wire.Page[approval.Grant], error) {
+		grants, err := gateway.Grants(ctx)
+		return pageOf(slices.DeleteFunc(grants, func(g approval.Grant) bool {
 			return !wanted(g) || (*agent != "" && g.Agent != approval.AgentID(*agent) && g.Agent != approval.EveryAgent)
-		})
-		return out.print(pageOf(grants), func(w io.Writer) { printGrants(w, grants) })
+		})), err
 	})
-	return cmd
 }
 
 // pageOf gives a list the API's form, in which an empty one is [] and not null.
 func pageOf[T any](items []T) wire.Page[T] { return wire.Page[T]{Items: append([]T{}, items...)} }
 
 // revokeGrants stops at the first failure, and still prints what it revoked before.
-func revokeGrants(cmd *cobra.Command, gateway *client.Client, out *output, ids []approval.GrantID) (failure error) {
+func revokeGrants(ctx context.Context, gateway *client.Client, ids []string, out *output) (failure error) {
 	var revoked []approval.Grant
 	for _, id := range ids {
-		grant, err := gateway.RevokeGrant(cmd.Context(), id)
+		grant, err := gateway.RevokeGrant(ctx, approval.GrantID(id))
 		failure = err
 		if err != nil {
 			break
@@ -74,10 +62,11 @@ func revokeGrants(cmd *cobra.Command, gateway *client.Client, out *output, ids [
 	}))
 }
 
-func printGrants(w io.Writer, grants []approval.Grant) {
-	table(w, "Nothing is stored.", "ID\tAGENT\tSCOPE\tCOVERS\tLIMITS", grants, func(g approval.Grant) []string {
+func printGrants(w io.Writer, grants wire.Page[approval.Grant]) {
+	rows := newTable("Nothing is stored.", "ID\tAGENT\tSCOPE\tCOVERS\tLIMITS", func(g approval.Grant) []string {
 		return []string{string(g.ID), string(g.Agent), string(g.Scope), card.Covers(g), limits(g)}
 	})
+	rows.print(w, grants.Items)
 }
 
 func limits(g approval.Grant) string {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,13 +16,12 @@ func (a *app) historyCommand() *cobra.Command {
 	var q wire.Query
 	var since approval.Duration
 	var limit int
-	var unasked bool
 	cmd := &cobra.Command{
 		Use: "history", Short: "List the requests that have ended, newest first", Args: takes(0, 0),
 		Example: "  bot history --status denied --search 'git push'\n  bot history --since 7d --json\n  bot history --unasked --agent claude",
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&unasked, "unasked", false, "list instead the calls that policy allowed or refused without asking")
+	unasked := flags.Bool("unasked", false, "list instead the calls that policy allowed or refused without asking")
 	flags.StringVar((*string)(&q.Status), "status", "", "only allowed, denied, expired or cancelled ones")
 	flags.StringVar((*string)(&q.Agent), "agent", "", "only this agent's")
 	flags.StringVar((*string)(&q.Session), "session", "", "only those of the session with this `id`, from bot sessions")
@@ -29,8 +29,7 @@ func (a *app) historyCommand() *cobra.Command {
 	flags.Var(&since, "since", "only those from this long ago or later, such as 7d")
 	flags.IntVar(&limit, "limit", 50, "the most to list; 0, or --since alone, lists all")
 	completeWith(cmd, "status", approval.Statuses[1:]...)
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	return printing(cmd, func(ctx context.Context, _ []string, out *output) error {
 		switch {
 		case q.Status == approval.Pending:
 			return usage("a pending request has not ended; list those with: bot pending")
@@ -48,15 +47,14 @@ func (a *app) historyCommand() *cobra.Command {
 			return err
 		}
 		q.Limit = min(cmp.Or(limit, wire.MaxPage), wire.MaxPage)
-		if unasked {
-			rows := newGrid("No unasked calls.", "TIME\tAGENT\tSTATUS\tCALL\tWHY")
-			return printList(out, c.Unasked(cmd.Context(), q), limit, rows, unaskedRow)
+		if *unasked {
+			rows := newTable("No unasked calls.", "TIME\tAGENT\tSTATUS\tCALL\tWHY", unaskedRow)
+			return rows.list(out, c.Unasked(ctx, q), limit)
 		}
 		q.Status = cmp.Or(q.Status, wire.Ended)
-		rows := newGrid("No requests. For the calls that policy settled without asking, add --unasked.", "ID\tENDED\tAGENT\tSTATUS\tBY\tREQUEST")
-		return printList(out, c.All(cmd.Context(), q), limit, rows, historyRow)
-	}
-	return cmd
+		rows := newTable("No requests. For the calls that policy settled without asking, add --unasked.", "ID\tENDED\tAGENT\tSTATUS\tBY\tREQUEST", historyRow)
+		return rows.list(out, c.All(ctx, q), limit)
+	})
 }
 
 func historyRow(r *approval.Record) []string {

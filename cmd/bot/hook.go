@@ -26,6 +26,7 @@ you run "bot hook install". Anything but an allow, any failure included, stops t
 	}
 	cmd.AddCommand(a.hookInstallCommand(), hookUninstallCommand(), hookStatusCommand())
 	asker := withHookAsker(cmd)
+	cmd.PreRunE = nil // the flags are not parsed by then
 	var gate hook.Gate
 	flags := cmd.Flags()
 	flags.Var((*approval.Duration)(&gate.AgentTimeout), "agent-timeout", "the hook's timeout in the agent's settings; it refuses shortly before (default: that agent's own default)")
@@ -42,10 +43,10 @@ you run "bot hook install". Anything but an allow, any failure included, stops t
 		if err != nil {
 			return err
 		}
-		gate.Caller, gate.Options, err = asker.resolve()
-		if err != nil {
+		if err := asker.complete(); err != nil {
 			return err
 		}
+		gate.Caller, gate.Options = asker.caller, asker.options
 		if gate.Caller.Agent == "" && os.Getenv(client.TokenEnv) == "" {
 			gate.Caller.Agent = approval.AgentID(gate.Agent)
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -17,10 +18,9 @@ import (
 )
 
 // hookTargetCommand returns a command whose one argument is an agent.
-func hookTargetCommand(verb, short string, run func(*cobra.Command, install.Target, *output) error) *cobra.Command {
+func hookTargetCommand(verb, short string, run func(context.Context, install.Target, *output) error) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " claude|codex|gemini|cursor|opencode", Short: short, Args: takes(1, 1)}
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return printing(cmd, func(ctx context.Context, args []string, out *output) error {
 		agent, err := hook.ParseName(args[0])
 		if err != nil {
 			return usage("%v", err)
@@ -29,19 +29,15 @@ func hookTargetCommand(verb, short string, run func(*cobra.Command, install.Targ
 		if err != nil {
 			return err
 		}
-		return run(cmd, target, out)
-	}
-	return cmd
+		return run(ctx, target, out)
+	})
 }
 
 func (a *app) hookInstallCommand() *cobra.Command {
 	var options install.Options
 	var asker *asker
 	var follow, strict bool
-	cmd := hookTargetCommand("install", "Add the hook to an agent's settings", func(cmd *cobra.Command, target install.Target, out *output) (err error) {
-		if _, _, err := asker.resolve(); err != nil {
-			return err
-		}
+	cmd := hookTargetCommand("install", "Add the hook to an agent's settings", func(ctx context.Context, target install.Target, out *output) (err error) {
 		if asker.timeout > longestHookWait {
 			return usage("--timeout can be at most %s, which is how long the agent is told to wait", longestHookWait)
 		}
@@ -57,12 +53,12 @@ func (a *app) hookInstallCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		cmd.Flags().Visit(func(flag *pflag.Flag) {
+		out.cmd.Flags().Visit(func(flag *pflag.Flag) {
 			if !slices.Contains([]string{"json", "follow", "strict", "race", "trust", "config", "state-dir"}, flag.Name) {
 				options.Flags = append(options.Flags, "--"+flag.Name, flag.Value.String())
 			}
 		})
-		report, err := target.Install(cmd.Context(), options)
+		report, err := target.Install(ctx, options)
 		if err != nil {
 			return err
 		}
@@ -102,7 +98,7 @@ func (a *app) hookFlags() ([]string, error) {
 }
 
 func hookUninstallCommand() *cobra.Command {
-	return hookTargetCommand("uninstall", "Remove the hook from an agent's settings", func(_ *cobra.Command, target install.Target, out *output) error {
+	return hookTargetCommand("uninstall", "Remove the hook from an agent's settings", func(_ context.Context, target install.Target, out *output) error {
 		report, err := target.Uninstall()
 		if err != nil {
 			return err
@@ -115,8 +111,8 @@ func hookUninstallCommand() *cobra.Command {
 }
 
 func hookStatusCommand() *cobra.Command {
-	return hookTargetCommand("status", "Check an agent's hook; exit 0 means it is in force", func(cmd *cobra.Command, target install.Target, out *output) error {
-		report, err := target.Status(cmd.Context())
+	return hookTargetCommand("status", "Check an agent's hook; exit 0 means it is in force", func(ctx context.Context, target install.Target, out *output) error {
+		report, err := target.Status(ctx)
 		if err != nil {
 			return err
 		}

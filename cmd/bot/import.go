@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -18,7 +19,7 @@ import (
 	"approvalbot/internal/paths"
 )
 
-func (a *app) importCommand() *cobra.Command {
+func (a *app) importOpenClawCommand() *cobra.Command {
 	o := convert.Options{Platforms: platforms, Getenv: os.Getenv}
 	cmd := &cobra.Command{
 		Use:   "openclaw [FILE]",
@@ -29,10 +30,9 @@ The config goes where --config says. OpenClaw's files are only read.`,
 		Example: "  bot import openclaw\n  bot import openclaw ./openclaw.json --approvals ./exec-approvals.json --config ./config.json5",
 		Args:    takes(0, 1),
 	}
-	out := withOutput(cmd)
 	cmd.Flags().StringVar(&o.Approvals, "approvals", "", "an exec-approvals.json `file` (default: the document that OpenClaw keeps beside FILE)")
 	force := cmd.Flags().Bool("force", false, "replace an existing config")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	return printing(cmd, func(_ context.Context, args []string, out *output) error {
 		o.Source = openClawConfig(args)
 		target, err := paths.Config(a.configFlag)
 		if err != nil {
@@ -52,8 +52,7 @@ The config goes where --config says. OpenClaw's files are only read.`,
 			Config string `json:"config"`
 			convert.Report
 		}{target, report}, func(w io.Writer) { printImport(w, target, report) })
-	}
-	return group("import", "Bring settings over from another program", cmd)
+	})
 }
 
 func openClawConfig(args []string) string {

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"approvalbot/core/chat"
-	"approvalbot/core/client"
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
 	"approvalbot/core/server"
@@ -59,9 +58,7 @@ func (a *app) inGateway(ctx context.Context, account chat.Account) (health wire.
 	if err != nil {
 		return health, false
 	}
-	local := client.Local(dir, "")
-	defer local.Close()
-	status, err := local.Status(ctx)
+	status, err := localStatus(ctx, dir)
 	if i := slices.IndexFunc(status.Accounts, func(h wire.AccountHealth) bool { return h.Account == account }); i >= 0 {
 		health = status.Accounts[i]
 	}

@@ -40,8 +40,7 @@ func (a *app) joinCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&noHooks, "no-hooks", false, "install no hook")
 	cmd.Flags().BoolVar(&allowHTTP, "allow-http", false, "send the code and tokens unencrypted, over a network that you trust")
 	cmd.MarkFlagsMutuallyExclusive("hook", "no-hooks")
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return printing(cmd, func(ctx context.Context, args []string, out *output) error {
 		targets, err := hookTargets(agents, noHooks)
 		if err != nil {
 			return err
@@ -51,17 +50,16 @@ func (a *app) joinCommand() *cobra.Command {
 			return err
 		}
 		host, _ := os.Hostname() // it only labels the token
-		joined, err := client.Join(cmd.Context(), dir, args[0], allowHTTP, wire.Join{Code: args[1], Host: host})
+		joined, err := client.Join(ctx, dir, args[0], allowHTTP, wire.Join{Code: args[1], Host: host})
 		if errors.Is(err, client.ErrBadAddress) {
 			return &exitError{exitConfig, err}
 		} else if err != nil {
 			return err
 		}
 		report := joinReport{URL: joined.URL, Person: joined.Person}
-		report.Hooks, err = a.installHooks(cmd.Context(), targets, dir)
+		report.Hooks, err = a.installHooks(ctx, targets, dir)
 		return errors.Join(out.print(report, report.write), err)
-	}
-	return cmd
+	})
 }
 
 func hookTargets(agents []string, none bool) (targets []install.Target, err error) {

@@ -13,10 +13,12 @@ import (
 	"syscall"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/client"
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
 	"approvalbot/core/server"
 	"approvalbot/core/store"
+	"approvalbot/core/wire"
 	"approvalbot/internal/paths"
 )
 
@@ -38,6 +40,19 @@ func (a *app) stateDir() (string, error) {
 	return dir, nil
 }
 
+// forStore loads the store's place, the policy and the people, and no accounts.
+var forStore = config.Env{PolicyOnly: true, WithStore: true}
+
+// installation returns the config and the state folder.
+func (a *app) installation(env config.Env) (*config.Config, string, error) {
+	cfg, err := a.loadConfig(env)
+	if err != nil {
+		return nil, "", err
+	}
+	dir, err := a.stateDir()
+	return cfg, dir, err
+}
+
 // ownStateDir is stateDir for a command that may create files there. Root's would lock the gateway's own user out.
 func (a *app) ownStateDir() (string, error) {
 	dir, err := a.stateDir()
@@ -57,30 +72,34 @@ func (a *app) ownStateDir() (string, error) {
 	return "", &exitError{exitDenied, fmt.Errorf("%s is another user's, who could not open what root leaves there; run this with sudo -u %s", dir, name)}
 }
 
-// withStore opens the gateway's store for use, whether or not a gateway is running.
-func (a *app) withStore(ctx context.Context, use func(*store.Store) error) error {
-	return a.withStoreAndConfig(ctx, func(s *store.Store, _ *config.Config) error { return use(s) })
+// hasStore reports whether there is a store to open without making one.
+func hasStore(cfg *config.Config, stateDir string) bool {
+	_, err := os.Stat(filepath.Join(stateDir, store.SQLiteFile))
+	return err == nil || cfg.Store.URL != ""
 }
 
-// withStoreAndConfig also passes on the config, which has its policy and people and no accounts.
-func (a *app) withStoreAndConfig(ctx context.Context, use func(*store.Store, *config.Config) error) error {
-	cfg, err := a.loadConfig(config.Env{PolicyOnly: true, WithStore: true})
+// openStore opens the gateway's store, whether or not a gateway is running. It also returns the config that names it.
+func (a *app) openStore(ctx context.Context) (*store.Store, *config.Config, error) {
+	cfg, err := a.loadConfig(forStore)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	dir, err := a.ownStateDir()
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	if _, err := os.Stat(filepath.Join(dir, store.SQLiteFile)); errors.Is(err, fs.ErrNotExist) && cfg.Store.URL == "" {
 		fmt.Fprintf(os.Stderr, "bot: there was no store in %s, so this makes one. For a gateway that has run before, use its user, --state-dir and --config.\n", mask.Line(dir))
 	}
 	s, err := server.OpenStore(ctx, cfg, dir, slog.Default())
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	return use(s, cfg)
+	return s, cfg, err
+}
+
+// localStatus calls the gateway of a state folder, wherever this shell's requests go.
+func localStatus(ctx context.Context, stateDir string) (wire.Status, error) {
+	gateway := client.Local(stateDir, "")
+	defer gateway.Close()
+	return gateway.Status(ctx)
 }
 
 // osUser names whoever runs this process, for the log.

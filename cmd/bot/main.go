@@ -70,19 +70,19 @@ func rootCommand() *cobra.Command {
 		a.initCommand(),
 		a.linkCommand(),
 		a.doctorCommand(),
-		a.routeCommand(),
-		a.importCommand(),
-		a.auditCommand(),
+		group("route", "See where requests go", a.routeExplainCommand()),
+		group("import", "Bring settings over from another program", a.importOpenClawCommand()),
+		group("audit", "Export and verify the event log, where the gateway's store is", a.auditExportCommand(), a.auditVerifyCommand()),
 		a.backupCommand(),
 		a.restoreCommand(),
-		a.storeCommand(),
+		group("store", "Change where the store is", a.storeMoveCommand()),
 		a.versionCommand(),
 	)
 	add("People",
 		a.inviteCommand(),
 		a.joinCommand(),
-		a.peopleCommand(),
-		a.tokenCommand(),
+		group("people", "List and remove the people of a shared gateway", a.peopleListCommand(), a.peopleRemoveCommand()),
+		group("token", "Create, list and revoke tokens", a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand()),
 	)
 	add("Answering",
 		a.pendingCommand(),
@@ -113,7 +113,7 @@ func rootCommand() *cobra.Command {
 		a.checkCommand(),
 		a.allowlistCommand(),
 		a.grantsCommand(),
-		a.securityCommand(),
+		group("security", "Check the set-up for risks", a.securityAuditCommand()),
 	)
 	return root
 }

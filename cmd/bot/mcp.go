@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -54,20 +55,14 @@ It exits with the server's status.`,
 		}
 		ctx, release := untilSignal(cmd.Context(), catchSignals())
 		status, err := mcpgate.Proxy{Requester: requester, Argv: argv, Name: *name}.Run(ctx, os.Stdin, os.Stdout, os.Stderr)
-		if err == nil && status != 0 {
-			err = &exitError{status: status}
-		}
-		return release(err)
+		return release(cmp.Or(err, exitWith(status)))
 	}
 	return cmd
 }
 
 func (a *app) mcpRequester(asker *asker) (r mcpgate.Requester, err error) {
 	surviveBrokenPipes()
-	r.Caller, r.Options, err = asker.resolve()
-	if err != nil {
-		return r, err
-	}
+	r.Caller, r.Options = asker.caller, asker.options
 	r.Cwd, err = job.Folder(".", "")
 	if err != nil {
 		return r, err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"strconv"
@@ -27,24 +28,15 @@ func (a *app) inviteCommand() *cobra.Command {
 		Args:    takes(1, 1),
 	}
 	cmd.Flags().Var(&invite.For, "for", "how long the code works (default 1h, at most 7d)")
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if cmd.Flags().Changed("for") && invite.For == 0 {
-			return usage("--for must be longer than zero")
-		}
-		invite.Name = approval.Person(args[0])
-		return a.withAdmin(cmd.Context(), func(admin administrator) error {
-			issued, err := admin.Invite(cmd.Context(), invite)
-			if err != nil {
-				return err
-			}
-			return out.print(issued, func(w io.Writer) {
-				fmt.Fprintln(w, issued.Code)
-				explainInvitation(cmd.ErrOrStderr(), issued, cmp.Or(issued.URL, a.remoteURL(), "URL"))
-			})
-		})
+	cmd.PreRunE = refuseZeroFor(&invite.For)
+	text := func(w io.Writer, issued wire.Invitation) {
+		fmt.Fprintln(w, issued.Code)
+		explainInvitation(cmd.ErrOrStderr(), issued, cmp.Or(issued.URL, a.remoteURL(), "URL"))
 	}
-	return cmd
+	return administering(a, cmd, text, func(ctx context.Context, admin administrator, args []string) (wire.Invitation, error) {
+		invite.Name = approval.Person(args[0])
+		return admin.Invite(ctx, invite)
+	})
 }
 
 func explainInvitation(w io.Writer, issued wire.Invitation, address string) {
@@ -57,36 +49,23 @@ func explainInvitation(w io.Writer, issued wire.Invitation, address string) {
 	}
 }
 
-func (a *app) peopleCommand() *cobra.Command {
-	return group("people", "List and remove the people of a shared gateway", a.peopleListCommand(), a.peopleRemoveCommand())
-}
-
 func (a *app) peopleListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the people, with their chat identities, groups and tokens", Args: takes(0, 0)}
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withAdmin(cmd.Context(), func(admin administrator) error {
-			people, err := admin.People(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return out.print(people, func(w io.Writer) {
-				table(w, "Nobody yet; `bot invite NAME` adds a person.", "NAME\tCHAT\tGROUPS\tTOKENS\tSTATE", people, func(p wire.Person) []string {
-					state := "member"
-					switch {
-					case p.Removed:
-						state = "removed"
-					case p.Invited && len(p.Identities)+p.Tokens > 0:
-						state = "member, with an open invitation"
-					case p.Invited:
-						state = "invited"
-					}
-					return []string{string(p.Name), strings.Join(p.Identities, ", "), approval.Names(p.Groups), strconv.Itoa(p.Tokens), state}
-				})
-			})
-		})
-	}
-	return cmd
+	rows := newTable("Nobody yet; `bot invite NAME` adds a person.", "NAME\tCHAT\tGROUPS\tTOKENS\tSTATE", func(p wire.Person) []string {
+		state := "member"
+		switch {
+		case p.Removed:
+			state = "removed"
+		case p.Invited && len(p.Identities)+p.Tokens > 0:
+			state = "member, with an open invitation"
+		case p.Invited:
+			state = "invited"
+		}
+		return []string{string(p.Name), strings.Join(p.Identities, ", "), approval.Names(p.Groups), strconv.Itoa(p.Tokens), state}
+	})
+	return administering(a, cmd, rows.print, func(ctx context.Context, admin administrator, _ []string) ([]wire.Person, error) {
+		return admin.People(ctx)
+	})
 }
 
 func (a *app) peopleRemoveCommand() *cobra.Command {
@@ -97,21 +76,14 @@ func (a *app) peopleRemoveCommand() *cobra.Command {
 			"their chat identities count in no list of the config. `bot invite` brings them back.",
 		Args: takes(1, 1),
 	}
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.withAdmin(cmd.Context(), func(admin administrator) error {
-			removal, err := admin.RemovePerson(cmd.Context(), approval.Person(args[0]))
-			if err != nil {
-				return err
-			}
-			return out.print(removal, func(w io.Writer) {
-				fmt.Fprintf(w, "Removed %s, with %d token(s), %d grant(s) and %d waiting request(s).\n",
-					mask.Line(string(removal.Name)), removal.Tokens, removal.Grants, removal.Requests)
-				if removal.InConfig {
-					fmt.Fprintln(w, "The config still names them, to no effect. Take them out of it when you next edit it.")
-				}
-			})
-		})
+	text := func(w io.Writer, removal wire.Removal) {
+		fmt.Fprintf(w, "Removed %s, with %d token(s), %d grant(s) and %d waiting request(s).\n",
+			mask.Line(string(removal.Name)), removal.Tokens, removal.Grants, removal.Requests)
+		if removal.InConfig {
+			fmt.Fprintln(w, "The config still names them, to no effect. Take them out of it when you next edit it.")
+		}
 	}
-	return cmd
+	return administering(a, cmd, text, func(ctx context.Context, admin administrator, args []string) (wire.Removal, error) {
+		return admin.RemovePerson(ctx, approval.Person(args[0]))
+	})
 }

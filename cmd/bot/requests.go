@@ -1,13 +1,10 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"strings"
 	"time"
 
@@ -21,74 +18,27 @@ import (
 	"approvalbot/core/wire"
 )
 
-// printList prints up to limit records, or with zero all, as a table or a JSON array. JSON is written as it arrives.
-func printList[T any](out *output, records iter.Seq2[T, error], limit int, rows *grid, row func(T) []string) error {
-	w := bufio.NewWriter(out.cmd.OutOrStdout())
-	var item bytes.Buffer
-	encoder := jsonLines(&item)
-	encoder.SetIndent("  ", "  ")
-	listed, separator := 0, "["
-	for record, err := range records {
-		if err != nil {
-			return err
-		}
-		if out.json {
-			item.Reset()
-			if err := encoder.Encode(record); err != nil {
-				return err
-			}
-			fmt.Fprintf(w, "%s\n  %s", separator, bytes.TrimSpace(item.Bytes()))
-		} else {
-			rows.add(row(record))
-		}
-		listed++
-		separator = ","
-		if listed == limit {
-			break
-		}
-	}
-	switch {
-	case !out.json:
-		rows.print(w)
-	case listed == 0:
-		fmt.Fprintln(w, "[]")
-	default:
-		fmt.Fprintln(w, "\n]")
-	}
-	return w.Flush()
-}
-
 func (a *app) pendingCommand() *cobra.Command {
 	q := wire.Query{Status: approval.Pending, Limit: wire.MaxPage}
 	cmd := &cobra.Command{Use: "pending", Short: "List the requests and questions that are waiting", Example: "  bot pending --agent claude", Args: takes(0, 0)}
 	cmd.Flags().StringVar((*string)(&q.Agent), "agent", "", "only this agent's")
-	out := withOutput(cmd)
-	cmd.RunE = withClient(a.reader, func(cmd *cobra.Command, _ []string, c *client.Client) error {
-		rows := newGrid("Nothing is waiting.", "ID\tAGENT\tAGE\tEXPIRES IN\tREQUEST")
-		if !out.json {
-			if err := addQuestions(cmd.Context(), c, rows, q.Agent); err != nil {
-				return err
-			}
-		}
-		return printList(out, c.All(cmd.Context(), q), 0, rows, func(r *approval.Record) []string {
+	return connected(cmd, a.reader, func(ctx context.Context, c *client.Client, _ []string, out *output) error {
+		rows := newTable("Nothing is waiting.", "ID\tAGENT\tAGE\tEXPIRES IN\tREQUEST", func(r *approval.Record) []string {
 			age, left := time.Since(r.CreatedAt).Round(time.Second), time.Until(r.ExpiresAt).Round(time.Second)
 			return []string{string(r.ID), string(r.Agent), age.String(), left.String(), r.Summary()}
 		})
+		if !out.json {
+			for question, err := range c.OpenQuestions(ctx) {
+				if err != nil {
+					return err
+				}
+				if question.Kind != approval.KindTurn && (q.Agent == "" || q.Agent == question.Agent) {
+					rows.add(questionRow(question))
+				}
+			}
+		}
+		return rows.list(out, c.All(ctx, q), 0)
 	})
-	return cmd
-}
-
-// addQuestions adds a row for each question or plan that one agent, or any, is waiting on.
-func addQuestions(ctx context.Context, c *client.Client, rows *grid, agent approval.AgentID) error {
-	for q, err := range c.OpenQuestions(ctx) {
-		if err != nil {
-			return err
-		}
-		if q.Kind != approval.KindTurn && (agent == "" || agent == q.Agent) {
-			rows.add(questionRow(q))
-		}
-	}
-	return nil
 }
 
 // requestArgs accepts a request's id first. An empty one is what a script passes after a failed bot run --detach.
@@ -106,11 +56,10 @@ func (a *app) showCommand() *cobra.Command {
 		Use: "show ID", Short: "Show one request or question in full", Example: "  bot show 7kq2",
 		Args: requestArgs(1), ValidArgsFunction: a.completeRequest(),
 	}
-	out := withOutput(cmd)
-	cmd.RunE = withClient(a.reader, func(cmd *cobra.Command, args []string, c *client.Client) error {
-		record, err := c.Get(cmd.Context(), approval.ID(args[0]), 0)
+	return connected(cmd, a.reader, func(ctx context.Context, c *client.Client, args []string, out *output) error {
+		record, err := c.Get(ctx, approval.ID(args[0]), 0)
 		if fault.CodeOf(err) == fault.NotFound {
-			if q, err := c.GetQuestion(cmd.Context(), approval.QuestionID(args[0]), 0); err == nil {
+			if q, err := c.GetQuestion(ctx, approval.QuestionID(args[0]), 0); err == nil {
 				return printQuestion(out, q)
 			}
 		}
@@ -132,5 +81,4 @@ func (a *app) showCommand() *cobra.Command {
 			}
 		})
 	})
-	return cmd
 }

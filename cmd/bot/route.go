@@ -21,7 +21,6 @@ import (
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
-	"approvalbot/core/store"
 )
 
 // explanation is what would happen to a request that needs a person.
@@ -31,7 +30,7 @@ type explanation struct {
 	Terms     *approval.Terms  `json:"terms,omitempty"`
 }
 
-func (a *app) routeCommand() *cobra.Command {
+func (a *app) routeExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [flags] [-- PROGRAM [ARG...] | --shell TEXT]",
 		Short: "Show who would be prompted and who could answer, sending nothing",
@@ -42,7 +41,7 @@ func (a *app) routeCommand() *cobra.Command {
   bot route explain --requested-by alice --dir /srv/prod
   bot route explain --kind plugin --title Deploy --channel telegram --to -100123 --thread 7`,
 	}
-	asker, out := withAsker(cmd), withOutput(cmd)
+	asker := withAsker(cmd)
 	var subject approval.Subject
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
@@ -53,7 +52,7 @@ func (a *app) routeCommand() *cobra.Command {
 	flags.StringVar(&subject.Cwd, "dir", ".", "the `folder` that the request comes from, for rules that match one")
 	_ = flags.MarkHidden("timeout") // withAsker made it, and it moves no prompt
 
-	cmd.RunE = func(cmd *cobra.Command, argv []string) error {
+	return printing(cmd, func(ctx context.Context, argv []string, out *output) error {
 		switch {
 		case !slices.Contains(approval.Kinds, subject.Kind):
 			return usage("--kind must be exec or plugin")
@@ -66,12 +65,9 @@ func (a *app) routeCommand() *cobra.Command {
 		case len(argv) > 0:
 			subject.Command = policy.Command{Argv: argv}.Display()
 		}
-		caller, options, err := asker.resolve()
-		if err != nil {
-			return err
-		}
+		caller := asker.caller
 		subject.Agent, subject.Session, subject.Origin = cmp.Or(caller.Agent, approval.DefaultAgent), caller.Session, caller.Origin
-		cfg, err := a.loadConfig(config.Env{})
+		cfg, dir, err := a.installation(config.Env{})
 		if err != nil {
 			return err
 		}
@@ -79,41 +75,36 @@ func (a *app) routeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		cfg = a.withMembers(cmd.Context(), cfg)
-		e, err := a.explain(cfg, subject, options.RequestedBy)
+		if hasStore(cfg, dir) {
+			cfg = a.withMembers(ctx, cfg)
+		}
+		e, err := explainRoute(cfg, dir, subject, asker.options.RequestedBy)
 		if err != nil {
 			return err
 		}
 		return out.print(e, func(w io.Writer) { e.write(w, cfg) })
-	}
-	return group("route", "See where requests go", cmd)
+	})
 }
 
-// withMembers adds to a config the people whom the store here has invited or removed, if there is a store.
+// withMembers adds to a config the people whom the store here has invited or removed.
 func (a *app) withMembers(ctx context.Context, cfg *config.Config) *config.Config {
-	if !a.hasStore(cfg) {
-		return cfg
-	}
 	merged := cfg
-	err := a.withStore(ctx, func(s *store.Store) (err error) {
+	s, _, err := a.openStore(ctx)
+	if err == nil {
+		defer s.Close()
 		merged, err = core.WithMembers(ctx, s.Reader, cfg)
-		return err
-	})
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bot: this leaves out who was invited or removed, since the store cannot be read:", mask.Line(err.Error()))
 	}
 	return merged
 }
 
-func (a *app) explain(cfg *config.Config, subject approval.Subject, requester approval.Person) (explanation, error) {
+func explainRoute(cfg *config.Config, dir string, subject approval.Subject, requester approval.Person) (explanation, error) {
 	if origin := subject.Origin; origin != nil && origin.To != "" {
 		if _, err := route.Resolve(cfg, *origin); err != nil {
 			return explanation{}, usage("origin: %v", err)
 		}
-	}
-	dir, err := a.stateDir()
-	if err != nil {
-		return explanation{}, err
 	}
 	rec, err := core.Rehearse(cfg, dir, subject, requester)
 	if err != nil {
@@ -136,22 +127,21 @@ func (e explanation) write(w io.Writer, cfg *config.Config) {
 	if e.Terms.Named() {
 		nobody = "No chat would be prompted. Unless one of its approvers has a console open, the request is denied."
 	}
-	table(w, nobody,
-		"PROMPTED\tAS\tWHEN\tWHY", e.Prompts, func(p route.Prompt) []string {
-			platform := cfg.Account(p.Place.Account.Channel, p.Place.Account.ID).Platform
-			if p.Style == approval.Fallback {
-				return []string{outbox.Target(platform, p.Place).String(), string(p.Style), "on failure", p.Why}
-			}
-			return []string{outbox.Target(platform, p.Place).String(), string(p.Style), when(p.NotBefore), p.Why}
-		})
+	newTable(nobody, "PROMPTED\tAS\tWHEN\tWHY", func(p route.Prompt) []string {
+		platform := cfg.Account(p.Place.Account.Channel, p.Place.Account.ID).Platform
+		if p.Style == approval.Fallback {
+			return []string{outbox.Target(platform, p.Place).String(), string(p.Style), "on failure", p.Why}
+		}
+		return []string{outbox.Target(platform, p.Place).String(), string(p.Style), when(p.NotBefore), p.Why}
+	}).print(w, e.Prompts)
 	fmt.Fprintln(w)
-	table(w, "Nobody could answer in a chat.", "MAY ANSWER\tON\tBY\tWHEN\tWHY", e.Answerers, func(a route.Answerer) []string {
+	newTable("Nobody could answer in a chat.", "MAY ANSWER\tON\tBY\tWHEN\tWHY", func(a route.Answerer) []string {
 		how := "any means"
 		if a.TypedOnly {
 			how = "/approve"
 		}
 		return []string{wording.Who(a.Actor), string(a.Account), how, when(a.NotBefore), a.Why}
-	})
+	}).print(w, e.Answerers)
 	if t := e.Terms; t.Named() {
 		fmt.Fprintln(w)
 		for _, demand := range t.Demands {
@@ -169,6 +159,6 @@ func (e explanation) write(w io.Writer, cfg *config.Config) {
 	}
 	if len(e.Notes) > 0 {
 		fmt.Fprintln(w)
-		table(w, "", "PASSED OVER\tWHY", e.Notes, func(n route.Note) []string { return []string{n.Route, n.Why} })
+		newTable("", "PASSED OVER\tWHY", func(n route.Note) []string { return []string{n.Route, n.Why} }).print(w, e.Notes)
 	}
 }

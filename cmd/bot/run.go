@@ -47,11 +47,7 @@ Exit status: the command's own, or 77 denied, 75 expired or not delivered,
 		if (*text == "") == (len(argv) == 0) {
 			return usage("give one command, as in: bot run -- make deploy, or: bot run --shell 'make && make deploy'")
 		}
-		var request wire.Exec
-		request.Caller, request.Options, err = asker.resolve()
-		if err != nil {
-			return err
-		}
+		request := wire.Exec{Caller: asker.caller, Options: asker.options}
 		request.Command, err = place.command()
 		if err != nil {
 			return err
@@ -85,7 +81,7 @@ func (a *app) runHere(cmd *cobra.Command, request wire.Exec) error {
 	ctx, release := untilSignal(cmd.Context(), signals)
 	j, err := job.Submit(ctx, gateway, a.host(), request)
 	if err == nil {
-		err = awaitAloud(ctx, j.Ticket, cmd.ErrOrStderr())
+		err = awaitWithProgress(ctx, j.Ticket, cmd.ErrOrStderr())
 	}
 	if err := release(err); err != nil {
 		return err
@@ -102,13 +98,10 @@ func (a *app) runHere(cmd *cobra.Command, request wire.Exec) error {
 
 // exitAs ends the program as a run ended.
 func exitAs(result approval.Result) error {
-	switch {
-	case result.Error != "":
+	if result.Error != "" {
 		return &exitError{max(result.ExitCode, exitFailure), errors.New(result.Error)}
-	case result.ExitCode != 0:
-		return &exitError{status: result.ExitCode}
 	}
-	return nil
+	return exitWith(result.ExitCode)
 }
 
 // place holds the flags that say where a command would run.

@@ -16,8 +16,8 @@ import (
 	"approvalbot/core/mask"
 )
 
-// awaitAloud is Ticket.Await that tells the requester who was asked and how long they have.
-func awaitAloud(ctx context.Context, ticket *client.Ticket, w io.Writer) error {
+// awaitWithProgress is Ticket.Await that tells the requester who was asked and how long they have.
+func awaitWithProgress(ctx context.Context, ticket *client.Ticket, w io.Writer) error {
 	record := ticket.Approval
 	if record == nil || record.Status != approval.Pending {
 		return ticket.Await(ctx)

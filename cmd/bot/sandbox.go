@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,10 +51,7 @@ Exit status: the program's own, or 69 no sandbox can be had here, 127 no such pr
 }
 
 func (a *app) sandboxOptions(asker *asker) (o sandbox.Options, err error) {
-	o.Caller, o.Terms, err = asker.resolve()
-	if err != nil {
-		return o, err
-	}
+	o.Caller, o.Terms = asker.caller, asker.options
 	cfg, err := a.loadConfig(config.Env{PolicyOnly: true})
 	if err != nil {
 		return o, err
@@ -83,10 +81,8 @@ func sandboxExit(status int, err error) error {
 		return &exitError{exitUnreachable, err}
 	case errors.Is(err, sandbox.ErrNotFound):
 		return &exitError{exitNotFound, err}
-	case err == nil && status != 0:
-		return &exitError{status: status}
 	}
-	return err
+	return cmp.Or(err, exitWith(status))
 }
 
 // sandboxStages are the commands by which the bot starts itself on the way into a sandbox.

@@ -28,7 +28,7 @@ type finding struct {
 	Agents []approval.AgentID `json:"agents,omitempty"`
 }
 
-func (a *app) securityCommand() *cobra.Command {
+func (a *app) securityAuditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "Report risky settings",
@@ -37,14 +37,13 @@ folder, and in the listen address. It needs no gateway; with one, it also checks
 the stored allowlist. It exits 0 whatever it finds, unless --strict is given.`,
 		Args: takes(0, 0),
 	}
-	out := withOutput(cmd)
 	strict := cmd.Flags().Bool("strict", false, "exit 1 if there is a warning or a critical finding")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	return printing(cmd, func(ctx context.Context, _ []string, out *output) error {
 		cfg, err := a.loadConfig(config.Env{PolicyOnly: true})
 		if err != nil {
 			return err
 		}
-		document, grants, err := a.storedPolicy(cmd.Context())
+		document, grants, err := a.storedPolicy(ctx)
 		if err != nil {
 			fmt.Fprintln(cmd.ErrOrStderr(), "bot: the stored policy was not fully checked:", mask.Visible(err.Error()))
 		}
@@ -62,8 +61,7 @@ the stored allowlist. It exits 0 whatever it finds, unless --strict is given.`,
 			return &exitError{status: exitFailure}
 		}
 		return err
-	}
-	return group("security", "Check the set-up for risks", cmd)
+	})
 }
 
 // storedPolicy returns as much as the caller's token may read.

@@ -16,6 +16,7 @@ import (
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
 	"approvalbot/core/server"
+	"approvalbot/core/wire"
 	"approvalbot/internal/paths"
 	"approvalbot/internal/service"
 )
@@ -86,7 +87,7 @@ func (s *userService) install(ctx context.Context, w io.Writer) error {
 	if err := s.Install(ctx, argv); err != nil {
 		return err
 	}
-	_, err = client.Persist(ctx, time.Now().Add(serviceStartTimeout), func() (struct{}, error) { return struct{}{}, s.ping(ctx) })
+	_, err = client.Persist(ctx, time.Now().Add(serviceStartTimeout), func() (wire.Status, error) { return localStatus(ctx, s.stateDir) })
 	if err != nil {
 		return fmt.Errorf("the service is installed, but the gateway does not answer. For the cause, run: %s", s.Logs)
 	}
@@ -97,19 +98,11 @@ func (s *userService) install(ctx context.Context, w io.Writer) error {
 	return nil
 }
 
-// ping calls the gateway of the service's own state folder, wherever this shell's requests go.
-func (s *userService) ping(ctx context.Context) error {
-	gateway := client.Local(s.stateDir, "")
-	defer gateway.Close()
-	_, err := gateway.Status(ctx)
-	return err
-}
-
 func (s *userService) status(ctx context.Context, w io.Writer) error {
-	switch {
-	case !s.Installed():
+	if !s.Installed() {
 		return errors.New("the service is not installed; run bot service install")
-	case !s.Loaded(ctx) || s.ping(ctx) != nil:
+	}
+	if _, err := localStatus(ctx, s.stateDir); err != nil || !s.Loaded(ctx) {
 		return &exitError{exitUnreachable, fmt.Errorf("the service is installed but not running. For the cause, run: %s\nTo start it: bot service install", s.Logs)}
 	}
 	fmt.Fprintf(w, "The gateway is running, as %s says.\nIts log: %s\n", mask.Line(s.Path), mask.Line(s.Logs))

@@ -18,15 +18,17 @@ import (
 )
 
 func (a *app) sessionsCommand() *cobra.Command {
-	var limit int
 	cmd := &cobra.Command{
 		Use: "sessions [ID]", Short: "List the agents' sessions, or show what one ran unasked",
 		Example: "  bot sessions\n  bot sessions x4m2k9pa\n  bot sessions stop x4m2k9pa", Args: takes(0, 1),
 	}
-	cmd.Flags().IntVar(&limit, "limit", 20, "the most sessions to list; 0 lists all")
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if limit < 0 {
+	cmd.AddCommand(
+		a.changeSession("stop", "Refuse a session's calls until its next prompt", (*client.Client).StopSession),
+		a.changeSession("resume", "Let a stopped session go on", (*client.Client).ResumeSession),
+	)
+	limit := cmd.Flags().Int("limit", 20, "the most sessions to list; 0 lists all")
+	return printing(cmd, func(ctx context.Context, args []string, out *output) error {
+		if *limit < 0 {
 			return usage("--limit cannot be negative; 0 lists all")
 		}
 		c, err := a.reader()
@@ -34,20 +36,15 @@ func (a *app) sessionsCommand() *cobra.Command {
 			return err
 		}
 		if len(args) == 0 {
-			rows := newGrid("No sessions.", "ID\tAGENT\tSTATE\tLAST HEARD\tPROJECT\tABOUT")
-			return printList(out, c.AllSessions(cmd.Context()), limit, rows, sessionRow)
+			rows := newTable("No sessions.", "ID\tAGENT\tSTATE\tLAST HEARD\tPROJECT\tABOUT", sessionRow)
+			return rows.list(out, c.AllSessions(ctx), *limit)
 		}
-		detail, err := c.Session(cmd.Context(), approval.SessionID(args[0]))
+		detail, err := c.Session(ctx, approval.SessionID(args[0]))
 		if err != nil {
 			return err
 		}
 		return out.print(detail, func(w io.Writer) { printSession(w, detail) })
-	}
-	cmd.AddCommand(
-		a.changeSession("stop", "Refuse a session's calls until its next prompt", (*client.Client).StopSession),
-		a.changeSession("resume", "Let a stopped session go on", (*client.Client).ResumeSession),
-	)
-	return cmd
+	})
 }
 
 func sessionRow(s *approval.Session) []string {
@@ -61,24 +58,19 @@ func sessionRow(s *approval.Session) []string {
 
 func printSession(w io.Writer, detail wire.SessionDetail) {
 	fmt.Fprintf(w, "%s\nKey: %s\n%s\n\n", card.Session(detail.Session), mask.Line(string(detail.Session.Key)), card.SessionState(detail.Session))
-	table(w, "It has run nothing unasked.", "AT\tUNASKED\tCALL", detail.Unasked, func(call wire.UnaskedCall) []string {
+	newTable("It has run nothing unasked.", "AT\tUNASKED\tCALL", func(call wire.UnaskedCall) []string {
 		verdict := "refused"
 		if call.Allowed {
 			verdict = "allowed"
 		}
 		return []string{call.At.Local().Format(time.DateTime), verdict, call.Command}
-	})
+	}).print(w, detail.Unasked)
 }
 
 func (a *app) changeSession(name, short string, change func(*client.Client, context.Context, approval.SessionID) (*approval.Session, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: name + " ID", Short: short, Args: takes(1, 1)}
-	out := withOutput(cmd)
-	cmd.RunE = withClient(a.operator, func(cmd *cobra.Command, args []string, c *client.Client) error {
-		s, err := change(c, cmd.Context(), approval.SessionID(args[0]))
-		if err != nil {
-			return err
-		}
-		return out.line(s, "%s: %s", s.ID, card.SessionState(s))
+	text := func(w io.Writer, s *approval.Session) { fmt.Fprintf(w, "%s: %s\n", s.ID, card.SessionState(s)) }
+	return calling(cmd, a.operator, text, func(ctx context.Context, c *client.Client, args []string) (*approval.Session, error) {
+		return change(c, ctx, approval.SessionID(args[0]))
 	})
-	return cmd
 }

@@ -11,7 +11,7 @@ import (
 	"approvalbot/core/store"
 )
 
-func (a *app) storeCommand() *cobra.Command {
+func (a *app) storeMoveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "move",
 		Short: "Move the SQLite store into the empty PostgreSQL database that store.url names",
@@ -19,20 +19,21 @@ func (a *app) storeCommand() *cobra.Command {
 			"Stop the gateway and set store.url first. The copy is compared with the original, which is kept in the state folder.",
 		Args: takes(0, 0),
 	}
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ctx, stop := interruptible(cmd.Context())
+	return printing(cmd, func(ctx context.Context, _ []string, out *output) error {
+		ctx, stop := interruptible(ctx)
 		defer stop()
-		url, dir, err := a.storePlace()
+		cfg, dir, err := a.installation(forStore)
 		if err != nil {
 			return err
 		}
-		if url == "" {
+		if cfg.Store.URL == "" {
 			return &exitError{exitConfig, errors.New("there is nowhere to move to; set store.url in the config to an empty PostgreSQL database")}
 		}
-		if err := withView(ctx, "", dir, func(*store.View) error { return nil }); err != nil {
+		view, err := viewSQLite(ctx, dir)
+		if err != nil {
 			return err
 		}
+		view.Close()
 		if _, err := a.ownStateDir(); err != nil {
 			return err
 		}
@@ -41,13 +42,12 @@ func (a *app) storeCommand() *cobra.Command {
 			return err
 		}
 		defer unlock() //nolint:errcheck // the process is about to end
-		moved, err := store.Move(ctx, dir, url, slog.Default(), func(s *store.Store) error { return createChatTables(ctx, s) })
+		moved, err := store.Move(ctx, dir, string(cfg.Store.URL), slog.Default(), func(s *store.Store) error { return createChatTables(ctx, s) })
 		if err != nil {
 			return err
 		}
 		return out.line(moved, "Moved %d rows of %d tables, and found the copy equal. The SQLite store is now in %s.", moved.Rows, moved.Tables, moved.Kept)
-	}
-	return group("store", "Change where the store is", cmd)
+	})
 }
 
 func createChatTables(ctx context.Context, s *store.Store) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -9,11 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/auth"
+	"approvalbot/core/wire"
 )
-
-func (a *app) tokenCommand() *cobra.Command {
-	return group("token", "Create, list and revoke tokens", a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand())
-}
 
 func (a *app) tokenCreateCommand() *cobra.Command {
 	var token auth.Token
@@ -31,8 +29,8 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 	flags.StringVar((*string)(&token.Person), "person", "", "the person who holds it: they own what it asks, and its answers are theirs")
 	flags.StringVar((*string)(&token.Device), "device", "", "the device whose requests alone an approve token sees")
 	completeWith(cmd, "scope", auth.Request, auth.Approve, auth.Admin)
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	text := func(w io.Writer, issued wire.NewToken) { fmt.Fprintln(w, issued.Secret) }
+	return administering(a, cmd, text, func(ctx context.Context, admin administrator, _ []string) (wire.NewToken, error) {
 		switch {
 		case token.Scope != "":
 		case token.Agent != "":
@@ -42,48 +40,25 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		default:
 			token.Scope = auth.Admin
 		}
-		return a.withAdmin(cmd.Context(), func(admin administrator) error {
-			issued, err := admin.CreateToken(cmd.Context(), token)
-			if err != nil {
-				return err
-			}
-			return out.line(issued, "%s", issued.Secret)
-		})
-	}
-	return cmd
+		return admin.CreateToken(ctx, token)
+	})
 }
 
 func (a *app) tokenListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the tokens, without their secrets", Args: takes(0, 0)}
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withAdmin(cmd.Context(), func(admin administrator) error {
-			tokens, err := admin.Tokens(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return out.print(tokens, func(w io.Writer) {
-				table(w, "No tokens.", "ID\tNAME\tSCOPE\tFOR\tCREATED", tokens, func(t auth.Token) []string {
-					holder := strings.Fields(fmt.Sprint(t.Agent, " ", t.Person, " ", t.Device))
-					return []string{string(t.ID), t.Name, string(t.Scope), strings.Join(holder, ", "), t.CreatedAt.Local().Format(time.DateTime)}
-				})
-			})
-		})
-	}
-	return cmd
+	rows := newTable("No tokens.", "ID\tNAME\tSCOPE\tFOR\tCREATED", func(t auth.Token) []string {
+		holder := strings.Fields(fmt.Sprint(t.Agent, " ", t.Person, " ", t.Device))
+		return []string{string(t.ID), t.Name, string(t.Scope), strings.Join(holder, ", "), t.CreatedAt.Local().Format(time.DateTime)}
+	})
+	return administering(a, cmd, rows.print, func(ctx context.Context, admin administrator, _ []string) ([]auth.Token, error) {
+		return admin.Tokens(ctx)
+	})
 }
 
 func (a *app) tokenRevokeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "revoke ID|NAME", Short: "Revoke a token, and end its connections and waiting requests", Args: takes(1, 1)}
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.withAdmin(cmd.Context(), func(admin administrator) error {
-			token, err := admin.RevokeToken(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			return out.line(token, "Revoked %s.", token.ID)
-		})
-	}
-	return cmd
+	text := func(w io.Writer, token auth.Token) { fmt.Fprintf(w, "Revoked %s.\n", token.ID) }
+	return administering(a, cmd, text, func(ctx context.Context, admin administrator, args []string) (auth.Token, error) {
+		return admin.RevokeToken(ctx, args[0])
+	})
 }

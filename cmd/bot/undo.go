@@ -18,7 +18,6 @@ import (
 )
 
 func (a *app) undoCommand() *cobra.Command {
-	var list, yes bool
 	cmd := &cobra.Command{
 		Use:   "undo [CHECKPOINT]",
 		Short: "Bring the project back to a checkpoint that bot sandbox took",
@@ -28,11 +27,10 @@ and it saves the project as it stands, so that an undo can be undone. Ignored fi
 		Example: "  bot undo\n  bot undo --list\n  bot undo 3 --yes",
 		Args:    takes(0, 1),
 	}
-	cmd.Flags().BoolVar(&list, "list", false, "list the checkpoints")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	list := cmd.Flags().Bool("list", false, "list the checkpoints")
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	cmd.MarkFlagsMutuallyExclusive("list", "yes")
-	out := withOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return printing(cmd, func(ctx context.Context, args []string, out *output) error {
 		var id checkpoint.ID
 		if len(args) > 0 {
 			n, err := strconv.Atoi(args[0])
@@ -41,16 +39,15 @@ and it saves the project as it stands, so that an undo can be undone. Ignored fi
 			}
 			id = checkpoint.ID(n)
 		}
-		project, err := a.checkpoints(cmd.Context())
+		project, err := a.checkpoints(ctx)
 		if err != nil {
 			return err
 		}
-		if list {
-			return listCheckpoints(cmd.Context(), project, out)
+		if *list {
+			return listCheckpoints(ctx, project, out)
 		}
-		return undo(cmd.Context(), project, id, yes, out)
-	}
-	return cmd
+		return undo(ctx, project, id, *yes, out)
+	})
 }
 
 func (a *app) checkpoints(ctx context.Context) (*checkpoint.Project, error) {
@@ -73,11 +70,10 @@ func listCheckpoints(ctx context.Context, project *checkpoint.Project, out *outp
 	if err != nil {
 		return err
 	}
-	return out.print(checkpoints, func(w io.Writer) {
-		table(w, "No checkpoints.", "CHECKPOINT\tTAKEN\tWHEN", checkpoints, func(c checkpoint.Checkpoint) []string {
-			return []string{strconv.Itoa(int(c.ID)), c.Taken.Format(time.DateTime), c.Label}
-		})
+	rows := newTable("No checkpoints.", "CHECKPOINT\tTAKEN\tWHEN", func(c checkpoint.Checkpoint) []string {
+		return []string{strconv.Itoa(int(c.ID)), c.Taken.Format(time.DateTime), c.Label}
 	})
+	return out.print(checkpoints, func(w io.Writer) { rows.print(w, checkpoints) })
 }
 
 func undo(ctx context.Context, project *checkpoint.Project, id checkpoint.ID, yes bool, out *output) error {

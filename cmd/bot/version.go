@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"runtime"
 	"runtime/debug"
 
@@ -19,14 +20,12 @@ func buildVersion() string {
 
 func (a *app) versionCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "version", Short: "Print the version", Args: takes(0, 0)}
-	out := withOutput(cmd)
-	cmd.RunE = func(*cobra.Command, []string) error {
+	return printing(cmd, func(_ context.Context, _ []string, out *output) error {
 		build := struct {
 			Version  string `json:"version"`
 			Go       string `json:"go"`
 			Platform string `json:"platform"`
 		}{buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 		return out.line(build, "approvalbot %s (%s, %s)", build.Version, build.Go, build.Platform)
-	}
-	return cmd
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,12 +28,10 @@ request expired, the run was lost or --timeout passed. Leaving withdraws nothing
   bot wait "$id"`,
 		Args: requestArgs(1),
 	}
-	out := withOutput(cmd)
 	var timeout approval.Duration
 	cmd.Flags().Var(&timeout, "timeout", "stop waiting after this long (default: no limit)")
 
-	cmd.RunE = withClient(a.ownReader, func(cmd *cobra.Command, args []string, gateway *client.Client) error {
-		ctx := cmd.Context()
+	return connected(cmd, a.ownReader, func(ctx context.Context, gateway *client.Client, args []string, out *output) error {
 		if timeout > 0 {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, time.Duration(timeout))
@@ -51,15 +48,6 @@ request expired, the run was lost or --timeout passed. Leaving withdraws nothing
 		}
 		return errors.Join(out.print(record, func(w io.Writer) { printResult(w, record.Result) }), exitAsRecord(cmd, record))
 	})
-	return cmd
-}
-
-// ownReader is reader with the requester's token first, since that token fixes the agent and owns the request.
-func (a *app) ownReader() (*client.Client, error) {
-	if os.Getenv(client.TokenEnv) != "" {
-		return a.requester()
-	}
-	return a.reader()
 }
 
 // printResult writes a run's output: as it was for a program, and with control characters escaped for a terminal.
