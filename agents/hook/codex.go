@@ -2,7 +2,6 @@ package hook
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -25,33 +24,9 @@ import (
 // Codex shows no dialog while a hook waits, so a hook cannot race one. Its app server can: it puts each dialog to
 // every client, and takes the first answer. That interface is experimental, so any failure leaves the dialog to the desk.
 type codexDaemon struct {
+	AppServer
 	conn   *websocket.Conn
 	thread approval.SessionKey
-	// dialogs are the requests that arrived while a call was under way.
-	dialogs []codexMessage
-}
-
-// codexMessage is a message of JSON-RPC, in either direction.
-type codexMessage struct {
-	ID     json.RawMessage `json:"id,omitempty"`
-	Method string          `json:"method,omitempty"`
-	Params json.RawMessage `json:"params,omitempty"`
-	Result json.RawMessage `json:"result,omitempty"`
-	Error  json.RawMessage `json:"error,omitempty"`
-}
-
-// about reads what a dialog, or the news of its end, refers to.
-func (m codexMessage) about() (params struct {
-	ThreadID  approval.SessionKey
-	ItemID    string
-	RequestID json.RawMessage
-}) {
-	_ = json.Unmarshal(m.Params, &params) // other messages refer to nothing
-	return params
-}
-
-func (m codexMessage) isDialog() bool {
-	return m.Method == "item/commandExecution/requestApproval" || m.Method == "item/fileChange/requestApproval"
 }
 
 // codexTimeout is how long the app server gets to answer a call, or to raise a dialog.
@@ -72,6 +47,8 @@ func (h *handler) dialCodex(ctx context.Context) (*codexDaemon, error) {
 	}
 	conn.SetReadLimit(maxInput)
 	d := &codexDaemon{conn: conn, thread: h.event.Session}
+	d.Read = func(ctx context.Context, v any) error { return wsjson.Read(ctx, conn, v) }
+	d.Write = func(ctx context.Context, v any) error { return wsjson.Write(ctx, conn, v) }
 	if err := d.greet(ctx); err != nil {
 		d.close()
 		return nil, err
@@ -80,18 +57,14 @@ func (h *handler) dialCodex(ctx context.Context) (*codexDaemon, error) {
 }
 
 func (d *codexDaemon) greet(ctx context.Context) error {
-	if _, err := d.call(ctx, "initialize", `{"clientInfo":{"name":"approvalbot","version":"1"},"capabilities":{"experimentalApi":true}}`); err != nil {
+	if err := d.Call(ctx, "initialize", `{"clientInfo":{"name":"approvalbot","version":"1"},"capabilities":{"experimentalApi":true}}`, new(struct{})); err != nil {
 		return err
 	}
-	if err := wsjson.Write(ctx, d.conn, codexMessage{Method: "initialized"}); err != nil {
-		return err
-	}
-	result, err := d.call(ctx, "thread/loaded/list", `{}`)
-	if err != nil {
+	if err := d.Write(ctx, codexMessage{Method: "initialized"}); err != nil {
 		return err
 	}
 	var loaded struct{ Data []approval.SessionKey }
-	if json.Unmarshal(result, &loaded) != nil || !slices.Contains(loaded.Data, d.thread) {
+	if d.Call(ctx, "thread/loaded/list", `{}`, &loaded) != nil || !slices.Contains(loaded.Data, d.thread) {
 		return errors.New("the app server does not run this session")
 	}
 	return nil
@@ -99,40 +72,11 @@ func (d *codexDaemon) greet(ctx context.Context) error {
 
 func (d *codexDaemon) close() { _ = d.conn.CloseNow() }
 
-// send starts a call. Each method is called once, so its name serves as the id.
-func (d *codexDaemon) send(ctx context.Context, method, params string) error {
-	return wsjson.Write(ctx, d.conn, codexMessage{ID: encode(method), Method: method, Params: []byte(params)})
-}
-
-func (d *codexDaemon) call(ctx context.Context, method, params string) (json.RawMessage, error) {
-	if err := d.send(ctx, method, params); err != nil {
-		return nil, err
-	}
-	m, err := d.await(ctx, func(m codexMessage) bool { return m.Method == "" && string(m.ID) == string(encode(method)) })
-	if err == nil && m.Error != nil {
-		err = fmt.Errorf("the app server refused %s: %s", method, m.Error)
-	}
-	return m.Result, err
-}
-
-// await reads until a message matches.
-func (d *codexDaemon) await(ctx context.Context, matches func(codexMessage) bool) (codexMessage, error) {
-	for {
-		var m codexMessage
-		if err := wsjson.Read(ctx, d.conn, &m); err != nil || matches(m) {
-			return m, err
-		}
-		if m.isDialog() {
-			d.dialogs = append(d.dialogs, m)
-		}
-	}
-}
-
 // dialogFor joins the session and returns the dialog of the call with the given id.
 func (d *codexDaemon) dialogFor(ctx context.Context, callID string) (codexMessage, error) {
 	ctx, cancel := context.WithTimeout(ctx, codexTimeout)
 	defer cancel()
-	if _, err := d.call(ctx, "thread/resume", fmt.Sprintf(`{"threadId":%s,"excludeTurns":true}`, encode(d.thread))); err != nil {
+	if err := d.Call(ctx, "thread/resume", fmt.Sprintf(`{"threadId":%s,"excludeTurns":true}`, encode(d.thread)), new(struct{})); err != nil {
 		return codexMessage{}, err
 	}
 	matches := func(m codexMessage) bool {
@@ -194,7 +138,7 @@ func (h *handler) raceCodexDialog(ctx context.Context, c toolCall, daemon *codex
 		_ = daemon.send(ctx, "turn/steer", fmt.Sprintf(`{"threadId":%s,"expectedTurnId":%s,"input":[{"type":"text","text":%s}]}`,
 			encode(daemon.thread), encode(h.event.TurnID), encode(Refusal(err).Error())))
 	}
-	if wsjson.Write(ctx, daemon.conn, codexMessage{ID: dialog.ID, Result: []byte(decision)}) != nil {
+	if daemon.Write(ctx, codexMessage{ID: dialog.ID, Result: []byte(decision)}) != nil {
 		return
 	}
 	// Closing the connection at once could drop the answer.

@@ -29,8 +29,8 @@ const (
 const (
 	// margin is how long before the agent's timeout the hook stops waiting.
 	margin = 10 * time.Second
-	// windDown is the part of that in which it may withdraw its request.
-	windDown = 7 * time.Second
+	// withdrawTimeout is the part of that in which it may withdraw its request.
+	withdrawTimeout = 7 * time.Second
 )
 
 // Gate answers one event of one agent.
@@ -95,7 +95,7 @@ func (g Gate) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error 
 	case stage == 0:
 		return Refusal(fmt.Errorf("%.60q is not an event that `bot hook %s` answers; check the settings with `bot hook status %[2]s`", h.event.Event, g.Agent))
 	}
-	a, err := bounded(ctx, windDown, func() (answer, error) { return h.decide(ctx, stage) })
+	a, err := bounded(ctx, withdrawTimeout, func() (answer, error) { return h.decide(ctx, stage) })
 	if errors.Is(err, client.ErrAnsweredAtTerminal) {
 		a = answer{verdict: abstain}
 	} else if err != nil {

@@ -33,7 +33,7 @@ func (h *handler) report(ctx context.Context, stage stage, stdout io.Writer) err
 	if h.Caller.Session == "" || !filepath.IsAbs(h.event.Cwd) {
 		return nil
 	}
-	reply, err := bounded(ctx, windDown, func() (string, error) {
+	reply, err := bounded(ctx, withdrawTimeout, func() (string, error) {
 		h.Caller.Context = h.sessionContext()
 		switch stage {
 		case atPrompt:

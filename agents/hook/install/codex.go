@@ -30,8 +30,8 @@ func (h codexHook) runs() bool { return h.Enabled && (h.Trust == "trusted" || h.
 // checkTrust adds to a report which entries Codex would skip in a folder, as it does without a word.
 func (t Target) checkTrust(ctx context.Context, dir string, report *Report) {
 	var hooks []codexHook
-	err := t.withCodex(ctx, func(server codexServer) (err error) {
-		hooks, err = server.ourHooks(dir)
+	err := t.withCodex(ctx, func(server *hook.AppServer) (err error) {
+		hooks, err = ourHooks(ctx, server, dir)
 		return err
 	})
 	skipped := slices.DeleteFunc(hooks, codexHook.runs)
@@ -53,8 +53,8 @@ func (t Target) checkTrust(ctx context.Context, dir string, report *Report) {
 
 // trust has Codex record, in its own config, that our hooks as they stand may run.
 func (t Target) trust(ctx context.Context) error {
-	return t.withCodex(ctx, func(server codexServer) error {
-		hooks, err := server.ourHooks(filepath.Dir(t.Path))
+	return t.withCodex(ctx, func(server *hook.AppServer) error {
+		hooks, err := ourHooks(ctx, server, filepath.Dir(t.Path))
 		if err != nil {
 			return err
 		}
@@ -66,17 +66,12 @@ func (t Target) trust(ctx context.Context) error {
 		for _, h := range hooks {
 			states[h.Key] = state{h.Hash, true}
 		}
-		return server.call("config/value/write", fmt.Sprintf(`{"keyPath":"hooks.state","mergeStrategy":"upsert","value":%s}`, encode(states)), new(struct{}))
+		return server.Call(ctx, "config/value/write", fmt.Sprintf(`{"keyPath":"hooks.state","mergeStrategy":"upsert","value":%s}`, encode(states)), new(struct{}))
 	})
 }
 
-// codexServer is a running `codex app-server`.
-type codexServer struct {
-	in  *json.Encoder
-	out *json.Decoder
-}
-
-func (t Target) withCodex(ctx context.Context, use func(codexServer) error) error {
+// withCodex runs `codex app-server` for as long as use takes.
+func (t Target) withCodex(ctx context.Context, use func(*hook.AppServer) error) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "codex", "app-server")
@@ -98,43 +93,25 @@ func (t Target) withCodex(ctx context.Context, use func(codexServer) error) erro
 		cancel()
 		_ = cmd.Wait() // it was told to stop
 	}()
-	server := codexServer{json.NewEncoder(stdin), json.NewDecoder(stdout)}
-	if err := server.call("initialize", `{"clientInfo":{"name":"approvalbot","version":"1"}}`, new(struct{})); err != nil {
+	in, out := json.NewEncoder(stdin), json.NewDecoder(stdout)
+	server := &hook.AppServer{
+		Read:  func(_ context.Context, v any) error { return out.Decode(v) },
+		Write: func(_ context.Context, v any) error { return in.Encode(v) },
+	}
+	if err := server.Call(ctx, "initialize", `{"clientInfo":{"name":"approvalbot","version":"1"}}`, new(struct{})); err != nil {
 		return err
 	}
 	return use(server)
 }
 
-// call makes one JSON-RPC call. Each method is called once, so its name serves as the id.
-func (s codexServer) call(method, params string, result any) error {
-	if err := s.in.Encode(json.RawMessage(fmt.Sprintf(`{"id":%q,"method":%[1]q,"params":%s}`, method, params))); err != nil {
-		return fmt.Errorf("codex app-server did not take %s: %w", method, err)
-	}
-	for {
-		var message struct {
-			ID, Result json.RawMessage
-			Error      *struct{ Message string }
-		}
-		switch err := s.out.Decode(&message); {
-		case err != nil:
-			return fmt.Errorf("codex app-server did not answer %s: %w", method, err)
-		case string(message.ID) != string(encode(method)):
-		case message.Error != nil:
-			return fmt.Errorf("codex app-server refused %s: %s", method, message.Error.Message)
-		default:
-			return json.Unmarshal(message.Result, result)
-		}
-	}
-}
-
-func (s codexServer) ourHooks(dir string) ([]codexHook, error) {
+func ourHooks(ctx context.Context, server *hook.AppServer, dir string) ([]codexHook, error) {
 	var list struct {
 		Data []struct {
 			Hooks    []codexHook
 			Warnings []string
 		}
 	}
-	if err := s.call("hooks/list", fmt.Sprintf(`{"cwds":[%s]}`, encode(dir)), &list); err != nil {
+	if err := server.Call(ctx, "hooks/list", fmt.Sprintf(`{"cwds":[%s]}`, encode(dir)), &list); err != nil {
 		return nil, err
 	}
 	var ours []codexHook
