@@ -11,8 +11,8 @@ import (
 	"approvalbot/core/config/json5"
 )
 
-// maxMisfits bounds the work, since the config is loaded again after each.
-const maxMisfits = 2000
+// maxDropped bounds the work, since the config is loaded again after each.
+const maxDropped = 2000
 
 // load loads the config as it stands. With an error it returns the place at fault, if there is one.
 func (c *converter) load() (*config.Config, *place, error) {
@@ -31,7 +31,7 @@ func (c *converter) load() (*config.Config, *place, error) {
 // fault is an error. An account that cannot be checked stays off until restore is called.
 func (c *converter) fit() (restore func(), err error) {
 	var unchecked []*json5.Value
-	for range maxMisfits {
+	for range maxDropped {
 		_, at, err := c.load()
 		if err == nil {
 			return func() {
@@ -63,7 +63,7 @@ func (c *converter) fit() (restore func(), err error) {
 			c.leave(account.path, "turned off until you correct "+fault.Key+": "+problem)
 		}
 	}
-	return nil, fmt.Errorf("%s has more than %d settings that do not carry over; import a copy without them", c.Source, maxMisfits)
+	return nil, fmt.Errorf("%s has more than %d settings that do not carry over; import a copy without them", c.Source, maxDropped)
 }
 
 // drop also removes the objects that it leaves empty, except where being there says something.

@@ -13,8 +13,8 @@ import (
 	"approvalbot/core/wire"
 )
 
-// patience bounds each call to a platform.
-const patience = 15 * time.Second
+// callTimeout bounds each call to a platform.
+const callTimeout = 15 * time.Second
 
 // Accounts checks, side by side, each account's login and whether it can write to its approvers
 // and targets. It opens no connection that a gateway could be holding. Status is nil if none is running.
@@ -49,7 +49,7 @@ func checkAccount(ctx context.Context, cfg *config.Config, a *config.Account, st
 }
 
 func call(ctx context.Context, f func(context.Context) error) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	defer chat.Recover(&err)
 	return f(ctx)

@@ -23,7 +23,7 @@ const (
 // Send has the gateway deliver a real request, which nothing will run, and reports each copy.
 // With withdraw it then closes the cards, for a gateway that is about to stop.
 func Send(ctx context.Context, gateway *client.Client, withdraw bool) []Check {
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
 	defer cancel()
 	ticket, err := gateway.Ask(ctx, wire.Ask{
 		Subject: approval.Subject{Kind: approval.Exec, Command: "echo 'A test card from bot doctor. No answer runs anything.'"},
@@ -50,9 +50,9 @@ func Send(ctx context.Context, gateway *client.Client, withdraw bool) []Check {
 	return copies(rec)
 }
 
-// poll returns once done holds, or after patience.
+// poll returns once done holds, or after callTimeout.
 func poll(ctx context.Context, done func() bool) {
-	for deadline := time.Now().Add(patience); !done() && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(callTimeout); !done() && time.Now().Before(deadline); {
 		if chat.Pause(ctx, pollEvery) != nil {
 			return
 		}

@@ -31,8 +31,8 @@ const (
 )
 
 var (
-	errExpired  = errors.New("the code expired before the bot received it; run `bot init` again for a new one")
-	errBesieged = errors.New("too many people sent wrong codes; run `bot init` again for a new one")
+	errExpired         = errors.New("the code expired before the bot received it; run `bot init` again for a new one")
+	errTooManyGuessers = errors.New("too many people sent wrong codes; run `bot init` again for a new one")
 )
 
 // Pairing gives the bot to whoever sends it a one-time code in private.
@@ -126,7 +126,7 @@ func (p *Pairing) try(event chat.Event, guess string) string {
 	}
 	switch {
 	case len(p.guessers) > maxGuessers:
-		p.end(verdict{err: errBesieged})
+		p.end(verdict{err: errTooManyGuessers})
 	case !allowance.Allow():
 	case subtle.ConstantTimeCompare([]byte(guess), []byte(p.code)) != 1:
 		if allowance.Tokens() < 1 {

@@ -56,7 +56,7 @@ func TestWhoBecomesTheOwner(t *testing.T) {
 				p.send(approval.UserID(strconv.Itoa(i)), wrong)
 			}
 			p.send("a", code)
-		}, err: errBesieged},
+		}, err: errTooManyGuessers},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

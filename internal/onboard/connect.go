@@ -15,12 +15,12 @@ import (
 	"approvalbot/core/chat"
 )
 
-// patience bounds connecting, and each call to the platform.
-const patience = 30 * time.Second
+// callTimeout bounds connecting, and each call to the platform.
+const callTimeout = 30 * time.Second
 
 // Login returns the bot's name on its platform.
 func Login(ctx context.Context, adapter chat.Adapter) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	return adapter.Login(ctx)
 }
@@ -56,7 +56,7 @@ func Connected(ctx context.Context, adapter chat.Adapter, door Door, sink chat.S
 }
 
 func serve(ctx context.Context, listener net.Listener, path string, handler http.Handler) {
-	server := &http.Server{ReadTimeout: patience, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := &http.Server{ReadTimeout: callTimeout, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != path {
 			http.NotFound(w, r)
 			return
@@ -80,7 +80,7 @@ func listen(ctx context.Context, listener chat.Listener, sink chat.Sink, ready f
 	for failures := 0; ; failures++ {
 		began := time.Now()
 		err = listener.Listen(ctx, sink, ready)
-		if time.Since(began) > patience {
+		if time.Since(began) > callTimeout {
 			failures = 0
 		}
 		permanent, wait := chat.Classify(err)
@@ -92,7 +92,7 @@ func listen(ctx context.Context, listener chat.Listener, sink chat.Sink, ready f
 
 // Greet sends the new owner a test card, which shows that the bot can write to them.
 func Greet(ctx context.Context, adapter chat.Adapter, owner approval.UserID) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	key := make([]byte, 12)
 	rand.Read(key)
