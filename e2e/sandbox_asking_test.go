@@ -201,6 +201,26 @@ func TestSandboxWithdrawsItsCardsAsItEnds(t *testing.T) {
 	}
 }
 
+func TestSandboxLeavesNothingOpenAfterAKill(t *testing.T) {
+	t.Parallel()
+	b, p := boxWithPhone(t, "")
+	run := b.inside("echo > inside.mk; bot ask --title 'Still there?' & bot run -- touch left & wait")
+	run.Stderr.Await(t, `(?s); id .*; id `)
+	cards := []adaptertest.Message{p.card("Still there?"), p.card("touch left")}
+	run.Kill()
+	for _, card := range cards {
+		awaitEdit(t, p.Fake, card, "ithdrawn")
+	}
+
+	// A file's time comes from a clock that lags by up to a tick.
+	b.outside("t=$(date +%s%N); until echo all: > Makefile; [ $(date -r Makefile +%s%N) -gt $t ]; do :; done")
+	later := b.inside("bot run -- make")
+	if card := p.press("Deny", "changed inside the sandbox: inside.mk"); strings.Contains(card.Text, "Makefile") {
+		t.Errorf("the user's own edit is put down to the sandbox:\n%s", card.Text)
+	}
+	later.Expect(77)
+}
+
 // The names and addresses here exist only in the test's own network namespace and hosts file.
 func TestSandboxNetwork(t *testing.T) {
 	t.Parallel()

@@ -111,7 +111,7 @@ func stagedOverlay(i int) string { return stagingFolder + "/" + strconv.Itoa(i) 
 func stageOverlays(args []string) error {
 	split := slices.Index(args, "--")
 	if split < 0 || split == len(args)-1 {
-		return errors.New("this command is bot sandbox's own")
+		return errOwnCommand
 	}
 	if err := unix.Mount("tmpfs", stagingFolder, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=700"); err != nil {
 		return fmt.Errorf("mount a tmpfs: %w", err)

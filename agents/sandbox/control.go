@@ -20,7 +20,7 @@ import (
 // The launcher and the init process talk over a socket pair. The launcher sends a setup; init answers with its
 // listeners and a report; the launcher orders the start; init reports again. From then on orders and reports are mixed.
 
-// The descriptors that init inherits.
+// The descriptors that init inherits. The next one is cleanup.held, which it only keeps open.
 const (
 	controlFD = 3 + iota
 	stdinFD

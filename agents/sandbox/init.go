@@ -21,14 +21,19 @@ import (
 	"approvalbot/core/client"
 )
 
-// Stage runs InitCommand or OverlayCommand, and returns the status to exit with.
+var errOwnCommand = errors.New("this command is bot sandbox's own")
+
+// Stage runs one of the hidden commands, and returns the status to exit with.
 func Stage(command string, args []string) (int, error) {
-	if command == OverlayCommand {
+	switch command {
+	case OverlayCommand:
 		return 0, stageOverlays(args)
+	case CleanupCommand:
+		return 0, cleanUpAfterKill()
 	}
 	link, err := newControl(os.NewFile(controlFD, "control"))
 	if err != nil || os.Getpid() != 1 {
-		return 0, errors.New("this command is bot sandbox's own")
+		return 0, errOwnCommand
 	}
 	i := &initProcess{control: link}
 	if err := i.start(); err != nil {

@@ -20,7 +20,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
@@ -40,7 +39,7 @@ type launcher struct {
 	Options
 	plan        *plan
 	checkpoints *checkpoint.Project
-	visits      visits
+	cleanup     *cleanup
 
 	bubblewrap bubblewrap
 	process    *exec.Cmd
@@ -75,11 +74,6 @@ func Run(ctx context.Context, o Options) (int, error) {
 	if _, err := exec.LookPath("git"); err != nil {
 		return 0, &guard.UnavailableError{Cause: "git is not installed, and checkpoints need it", Fix: "Install it, as in: sudo apt install git"}
 	}
-	l.visits, err = beginVisit(o.StateDir, p.project.root)
-	if err != nil {
-		return 0, err
-	}
-	defer l.visits.end()
 
 	// The checkpoint is taken while the sandbox is built, and the program starts after both.
 	var first checkpoint.Checkpoint
@@ -93,6 +87,9 @@ func Run(ctx context.Context, o Options) (int, error) {
 		saved <- err
 	}()
 	files, err := l.build(ctx)
+	if l.cleanup != nil {
+		defer l.cleanup.finish(l.Gateway)
+	}
 	if l.process != nil {
 		defer l.stop()
 	}
@@ -100,17 +97,7 @@ func Run(ctx context.Context, o Options) (int, error) {
 		return 0, err
 	}
 	l.announce(ctx, first)
-	if o.Caller.Session == "" {
-		defer l.closeSession(ctx)
-	}
 	return l.run(ctx, files)
-}
-
-// closeSession ends the session that the launcher made up for the calls that name none.
-func (l *launcher) closeSession(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_, _ = l.Gateway.Tell(ctx, wire.SessionEvent{Caller: l.Caller, Event: wire.Closed}) // without a gateway there is no session either
 }
 
 // build starts bubblewrap, and returns the files that init opened inside.
@@ -119,7 +106,11 @@ func (l *launcher) build(ctx context.Context) ([]*os.File, error) {
 	if err := p.complete(ctx, l.Options); err != nil {
 		return nil, err
 	}
-	l.Caller.Session = cmp.Or(l.Caller.Session, approval.SessionKey("sandbox-"+strings.ToLower(rand.Text()[:12])))
+	open := leftovers{StateDir: l.StateDir, Cards: map[string]bool{}}
+	if l.Caller.Session == "" {
+		l.Caller.Session = approval.SessionKey("sandbox-" + strings.ToLower(rand.Text()[:12]))
+		open.Session = &l.Caller
+	}
 	if !l.TokenNamesAgent {
 		l.Caller.Agent = cmp.Or(l.Caller.Agent, approval.AgentID(p.agent.name))
 	}
@@ -140,7 +131,7 @@ func (l *launcher) build(ctx context.Context) ([]*os.File, error) {
 			s.Forward, l.forwarded = append(s.Forward, address), append(l.forwarded, host)
 		}
 	}
-	if err := l.startBubblewrap(); err != nil {
+	if err := l.startBubblewrap(open); err != nil {
 		return nil, err
 	}
 	_ = l.init.send(s) // if bubblewrap has failed, the read below says so
@@ -152,10 +143,14 @@ func (l *launcher) build(ctx context.Context) ([]*os.File, error) {
 	return files, l.awaitReport()
 }
 
-func (l *launcher) startBubblewrap() error {
+func (l *launcher) startBubblewrap(open leftovers) (err error) {
 	// Descriptors that the user's shell left open must not pass into the sandbox.
 	if err := unix.CloseRange(3, ^uint(0), unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return &guard.UnavailableError{Cause: fmt.Sprintf("the kernel is too old (close_range: %v)", err), Fix: "The sandbox needs Linux 5.19 or later"}
+	}
+	l.cleanup, err = startCleanup(l.plan, open)
+	if err != nil {
+		return err
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -167,7 +162,7 @@ func (l *launcher) startBubblewrap() error {
 	if err != nil {
 		return err
 	}
-	cmd, err := l.bubblewrap.command(l.plan, theirs, l.Stdin, l.Stdout, l.Stderr)
+	cmd, err := l.bubblewrap.command(l.plan, theirs, l.Stdin, l.Stdout, l.Stderr, l.cleanup.held)
 	if err != nil {
 		return err
 	}

@@ -144,6 +144,7 @@ func (l *launcher) askToLeave(ctx context.Context, request inside.Request, o run
 	if err != nil {
 		return nil, err
 	}
+	defer l.cleanup.noteTicket(j.Ticket)()
 	if record := j.Approval; record != nil && record.Status == approval.Pending {
 		say(o.Stderr, fmt.Sprintf("this runs outside the sandbox, so it needs approval: asked %s; id %s", job.Asked(record), record.ID.Short()))
 	}

@@ -59,6 +59,7 @@ func (g hostGate) Ask(ctx context.Context, address string, from proxy.Client, wa
 	if err != nil {
 		return false, err
 	}
+	defer g.cleanup.noteTicket(ticket)()
 	if ticket.Approval != nil && ticket.Approval.Status == approval.Pending {
 		waiting()
 	}

@@ -26,20 +26,16 @@ import (
 	"approvalbot/core/wire"
 )
 
-// withdrawTimeout is how long a launcher that is ending tries to close the cards that the inside left open.
-const withdrawTimeout = 3 * time.Second
-
 // relay is the gateway as the inside sees it. It has only the calls that ask, it says itself who is asking and that
 // they are confined, and it shows the inside nothing but its own requests.
 type relay struct {
 	*launcher
-	mu sync.Mutex
-	// open has the path of each request and question that was made here, and whether it may still be waiting.
-	open map[string]bool
+	// made has the path of each request and question that was made here.
+	made sync.Map
 }
 
 func (l *launcher) serveRelay(ctx context.Context, listener net.Listener) {
-	r := &relay{launcher: l, open: map[string]bool{}}
+	r := &relay{launcher: l}
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(*http.Request) (any, error){
 		"POST /v1/exec":                   r.exec,
@@ -71,13 +67,6 @@ func (l *launcher) serveRelay(ctx context.Context, listener net.Listener) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTimeout)
 	defer cancel()
 	_ = server.Shutdown(ctx) // a call that is cut short expires by itself
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for path, waiting := range r.open {
-		if waiting {
-			_, _ = r.Gateway.Relay(ctx, client.Relayed{Method: http.MethodPost, Path: path + "/cancel"}) // so does this
-		}
-	}
 }
 
 // decode reads a body into its type, so that only the members that this program knows are passed on.
@@ -123,17 +112,18 @@ func (r *relay) options(claimed wire.Options) wire.Options {
 func (r *relay) projectName() string { return lookup.New(r.Host()).Project(r.plan.project.root).Name }
 
 func (r *relay) note(path string, waiting bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.open[path] = waiting
+	r.made.Store(path, nil)
+	r.cleanup.noteCard(path, waiting)
 }
+
+func approvalPath(record *approval.Record) string { return "/v1/approvals/" + string(record.ID) }
 
 func (r *relay) ruling(ticket *client.Ticket, err error) (wire.Ruling, error) {
 	if err != nil {
 		return wire.Ruling{}, final(err)
 	}
 	if ticket.Approval != nil {
-		r.note("/v1/approvals/"+string(ticket.Approval.ID), true)
+		r.note(approvalPath(ticket.Approval), true)
 	}
 	return ticket.Ruling, nil
 }
@@ -243,10 +233,7 @@ func (r *relay) status(request *http.Request) (any, error) {
 func (r *relay) own(request *http.Request) (any, error) {
 	subject, _, _ := strings.Cut(request.Pattern[len(request.Method)+1:], "{id}")
 	subject += request.PathValue("id")
-	r.mu.Lock()
-	_, known := r.open[subject]
-	r.mu.Unlock()
-	if !known {
+	if _, known := r.made.Load(subject); !known {
 		return nil, fault.New(fault.NotFound, "this sandbox has asked nothing with that id")
 	}
 	call := client.Relayed{Method: request.Method, Path: request.URL.Path, Key: request.Header.Get("Idempotency-Key")}

@@ -104,10 +104,12 @@ func (l *launcher) review(command policy.Command) (r review) {
 
 // changedInside lists the files that were last written while a sandbox ran. Any of them could be loaded by code that runs the project.
 func (l *launcher) changedInside(first []version) (changed []string) {
-	during := l.visits.load()
+	own := l.cleanup.open.Visit
+	during := own.all()
+	during[own.Start] = noEnd
 	seen := map[string]bool{}
 	add := func(v version) {
-		if during(v.changed) && !seen[v.path] {
+		if during.cover(v.changed) && !seen[v.path] {
 			seen[v.path] = true
 			changed = append(changed, strings.TrimPrefix(v.path, l.plan.project.root+"/"))
 		}

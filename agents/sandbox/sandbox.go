@@ -5,7 +5,7 @@
 // inside: it opens the listeners that the launcher serves, and supervises file calls (see package guard). The program
 // runs under that supervision and is never trusted.
 //
-// Nothing is put into the project, and whatever is private lives in memory, so there is nothing to clean up
+// Nothing is put into the project, and whatever is private lives in memory, so no file is left behind
 // however the launcher ends. The launcher runs no program from a folder that the inside can write.
 package sandbox
 
@@ -20,10 +20,11 @@ import (
 	"approvalbot/core/wire"
 )
 
-// The hidden commands by which the bot starts itself on the way in.
+// The hidden commands by which the bot starts itself on the way in, and after a launcher was killed.
 const (
 	InitCommand    = "sandbox-init"
 	OverlayCommand = "sandbox-overlay"
+	CleanupCommand = "sandbox-cleanup"
 )
 
 // Options describe one sandbox.

@@ -85,9 +85,9 @@ func sandboxExit(status int, err error) error {
 	return cmp.Or(err, exitWith(status))
 }
 
-// sandboxStages are the commands by which the bot starts itself on the way into a sandbox.
+// sandboxStages are the commands by which the bot starts itself on the way into a sandbox, and after one.
 func sandboxStages() (stages []*cobra.Command) {
-	for _, name := range []string{sandbox.InitCommand, sandbox.OverlayCommand} {
+	for _, name := range []string{sandbox.InitCommand, sandbox.OverlayCommand, sandbox.CleanupCommand} {
 		stages = append(stages, &cobra.Command{
 			Use: name, Hidden: true, DisableFlagParsing: true,
 			RunE: func(_ *cobra.Command, args []string) error { return sandboxExit(sandbox.Stage(name, args)) },
