@@ -185,6 +185,33 @@ func TestUndoLeavesWhatItDidNotSave(t *testing.T) {
 	}
 }
 
+func TestUndoRestoresEmptyFoldersAndRemovesOnlyNewOnes(t *testing.T) {
+	const folders = `find . -name .git -prune -o -type d -printf '%p %m\n' | sort`
+	for script, want := range map[string][]Change{
+		`rm -r empty src/none`:                {{Recreate, File, "empty/"}, {Recreate, File, "src/none/at/all/"}},
+		`mkdir -p new/er src/new`:             {{Remove, File, "new/er/"}, {Remove, File, "src/new/"}},
+		`echo x >empty/x`:                     {{Remove, File, "empty/x"}},
+		`mv secrets/deep/.env secrets/deep/x`: {{Remove, File, "secrets/deep/x"}},
+		`rm secrets/deep/.env`:                nil,
+	} {
+		w := newWorld(t, committed+`mkdir -p empty src/none/at/all secrets/deep; chmod 710 empty; echo x >secrets/deep/.env`)
+		before := w.sh(folders)
+		w.take()
+		w.sh(script)
+		after := w.sh(folders)
+		if got := w.undo(0).Changes; !slices.Equal(got, want) {
+			t.Errorf("%s: the changes are %v", script, got)
+		}
+		if got := w.sh(folders); got != before {
+			t.Errorf("%s: got\n%swant\n%s", script, got, before)
+		}
+		w.undo(0)
+		if got := w.sh(folders); got != after {
+			t.Errorf("%s: undoing the undo gave\n%swant\n%s", script, got, after)
+		}
+	}
+}
+
 func TestNothingOutsideIsReadWrittenOrRun(t *testing.T) {
 	w := newWorld(t, committed+`mkdir ../outside ../outside/deep; echo secret >../outside/deep/x.go`)
 	w.take()

@@ -111,8 +111,10 @@ func (p *Project) preview(ctx context.Context, c Checkpoint) (*Plan, error) {
 func (p *Project) compare(ctx context.Context, c Checkpoint, now, target *snapshot) (*Plan, error) {
 	plan := &Plan{Checkpoint: c, Changes: []Change{}, target: target, refs: map[string]string{}}
 	var added []string
-	for name := range now.Work {
-		if _, saved := target.Work[name]; !saved && !target.skipped(name) && name != ".git" {
+	for name, e := range now.Work {
+		_, saved := target.Work[name]
+		unseen := target.skipped(name) || e.Mode.IsDir() && target.mayHaveHad(name) && !target.Absent[name]
+		if !saved && !unseen && name != ".git" {
 			added = append(added, name)
 		}
 	}
@@ -170,10 +172,14 @@ func (p *Plan) compareWork(now *snapshot, added []string) {
 		if existed {
 			p.work.write = append(p.work.write, name)
 		}
-		// A folder that comes or goes is implied by its files.
+		// A folder that comes or goes is implied by what is in it.
 		folder := (saved.Mode | current.Mode).IsDir() && existed != exists
-		if !nested && (!folder || path.Base(name) == ".git") {
+		switch {
+		case nested:
+		case !folder || path.Base(name) == ".git":
 			p.note(actionFor(existed, exists), File, name)
+		case p.target.Folders[name] == empty || now.Folders[name] == empty:
+			p.note(actionFor(existed, exists), File, name+"/")
 		}
 	}
 }

@@ -66,6 +66,7 @@ func (p *Project) scan(ctx context.Context, target *snapshot, sink blobSink) (*s
 			work.add(name)
 		}
 	}
+	now.Folders = work.addFolders()
 
 	work.skipLargerThan(p.limits.fileBytes)
 	size := work.size()

@@ -20,6 +20,8 @@ type snapshot struct {
 	Staged [sha1.Size]byte
 	// Inner has that digest for each of the repository's worktrees that is in Work, by its folder in Git.
 	Inner map[string][sha1.Size]byte
+	// Folders are those of Work, and the ones directly in them that were left out.
+	Folders map[string]contents
 	// Skipped are the paths in Work that were too large, unreadable or not files. A restore leaves them alone.
 	Skipped []string
 	// Absent are the paths that a restore was about to recreate. Undoing it removes them, ignored or not.
@@ -50,7 +52,7 @@ type stamp struct {
 func (e entry) same(other entry) bool { return e.Mode == other.Mode && e.Blob == other.Blob }
 
 func (s *snapshot) equal(other *snapshot) bool {
-	return s.Repo == other.Repo && slices.Equal(s.Skipped, other.Skipped) && maps.Equal(s.Absent, other.Absent) &&
+	return s.Repo == other.Repo && slices.Equal(s.Skipped, other.Skipped) && maps.Equal(s.Absent, other.Absent) && maps.Equal(s.Folders, other.Folders) &&
 		maps.EqualFunc(s.Work, other.Work, entry.same) && maps.EqualFunc(s.Git, other.Git, entry.same)
 }
 
