@@ -251,12 +251,45 @@ func (r *Router) ShownBy(ctx context.Context, d *store.Delivery) (Shown, error) 
 	return Shown{Session: s.ID}, nil
 }
 
-// CardsInThread returns the cards in the conversation that a session's first card began:
-// one for each request or question that still waits for an answer, and the latest.
-func (r *Router) CardsInThread(ctx context.Context, root *store.Delivery) (waiting []*store.Delivery, latest *store.Delivery, err error) {
-	waiting, latest, err = r.store.SessionCards(ctx, root.Session, root.Place)
-	// After a crash in mid-send a chat can hold two copies of one card.
-	slices.SortFunc(waiting, func(a, b *store.Delivery) int { return cmp.Compare(a.Approval+a.Question, b.Approval+b.Question) })
-	sameCard := func(a, b *store.Delivery) bool { return a.Approval == b.Approval && a.Question == b.Question }
-	return slices.CompactFunc(waiting, sameCard), latest, err
+// SessionCard is a card of a session, and what has become of it. Its id gives no access.
+type SessionCard struct {
+	*store.Delivery
+	ID string
+	// EndedAt is zero while it takes an answer. EndedBy is nil unless a person ended it.
+	EndedAt time.Time
+	EndedBy *approval.Actor
+}
+
+// SessionCards returns, oldest first, the open and the recent cards of a delivery's session in its chat.
+func (r *Router) SessionCards(ctx context.Context, of *store.Delivery) ([]SessionCard, error) {
+	deliveries, err := r.store.SessionCards(ctx, of.Session, of.Place)
+	if err != nil {
+		return nil, err
+	}
+	cards := make([]SessionCard, len(deliveries))
+	for i, d := range deliveries {
+		cards[i], err = r.sessionCard(ctx, d)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return cards, nil
+}
+
+func (r *Router) sessionCard(ctx context.Context, d *store.Delivery) (SessionCard, error) {
+	if d.Approval != 0 {
+		a, err := r.store.ApprovalAt(ctx, d.Approval)
+		if a == nil {
+			return SessionCard{}, cmp.Or(err, errForgotten)
+		}
+		return SessionCard{d, a.ID.Short(), a.ResolvedAt, a.ResolvedBy}, nil
+	}
+	q, err := r.store.QuestionAt(ctx, d.Question)
+	switch {
+	case q == nil:
+		return SessionCard{}, cmp.Or(err, errNoQuestion)
+	case q.Reply != nil:
+		return SessionCard{d, string(q.ID), q.Reply.At, &q.Reply.By}, nil
+	}
+	return SessionCard{d, string(q.ID), q.ResolvedAt, nil}, nil
 }

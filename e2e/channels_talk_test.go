@@ -80,6 +80,26 @@ func TestASessionIsOneConversationOnEveryChannel(t *testing.T) {
 	})
 }
 
+func TestALateReplyDeniesNoLaterRequestOnAnyChannel(t *testing.T) {
+	onEveryChannel(t, func(t *testing.T, c *fakeChannel) {
+		g := startChatGateway(t, forwardTo(c.origin(c.conversation())), c)
+		if _, threads := g.Router.Config().Account(c.platform.Name, "").Adapter.(chat.Threader); !threads {
+			t.Skip("a reply names its message")
+		}
+		first := g.inSession("npm install")
+		c.promptIn(t, c.conversation(), first)
+		if _, err := g.admin.Cancel(t.Context(), first.ID, approval.Withdrawn); err != nil {
+			t.Fatal(err)
+		}
+		second := g.inSession("npm publish")
+		card := c.Await(t, func(m adaptertest.Message) bool { return !m.To.Direct() && strings.Contains(m.Text, "npm publish") })
+		c.reply(t, "Nothing was sent", func() *adaptertest.Receipt { return c.Type(c.User(0), card.To, "use yarn") })
+		if status := g.read(second, 0).Status; status != approval.Pending {
+			t.Errorf("the later request is %s", status)
+		}
+	})
+}
+
 func TestALongChangeIsAttachedOrElseSentInParts(t *testing.T) {
 	diff := "@@ -1,0 +1,300 @@\n" + strings.Repeat("+one more line\n", 299) + "+the last line"
 	ask := func(g *chatGateway) *approval.Record {

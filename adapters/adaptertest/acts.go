@@ -17,6 +17,8 @@ type Act struct {
 	ID   string
 	From approval.UserID
 	In   chat.Address
+	// At is when the platform took it. Do makes a zero one the present.
+	At time.Time
 
 	// Text is typed. Where the platform demands that it mention the bot, or be a
 	// registered command, the fake sends it that way.
@@ -50,6 +52,9 @@ func (c *Core) Do(act Act) *Receipt {
 	c.acts++
 	act.ID = strconv.Itoa(c.acts)
 	c.mu.Unlock()
+	if act.At.IsZero() {
+		act.At = time.Now()
+	}
 	return c.emit(act)
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"sync"
 	"time"
 )
 
@@ -22,7 +21,6 @@ type Caller struct {
 
 	core   *Core
 	client *http.Client
-	times  sync.Map
 }
 
 // NewCaller returns a Caller for the webhook at path, on the gateway that core is told of.
@@ -77,8 +75,10 @@ func (c *Caller) TimeOf(act Act, flaw Flaw) time.Time {
 	if flaw == Replayed {
 		return time.Now().Add(-10 * time.Minute)
 	}
-	at, _ := c.times.LoadOrStore(act.ID, time.Now())
-	return at.(time.Time)
+	if act.At.IsZero() {
+		return time.Now()
+	}
+	return act.At
 }
 
 // Flaw is what is wrong with a callback.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"approvalbot/core/chat"
@@ -67,6 +68,11 @@ func threadHoldsConversation(t *testing.T, r *Rig) {
 		text := r.checkWords(r.fake.Type(r.actor(place), thread, words))
 		if text.Root != root || text.ReplyTo != "" {
 			t.Errorf("words under %q arrived as %+v", root, text)
+		}
+		written := time.Now().Add(-time.Minute).Truncate(time.Millisecond)
+		r.fake.Do(Act{From: r.actor(place), In: thread, Text: words, At: written})
+		if late := r.Next(); !late.At.Equal(written) {
+			t.Errorf("words written at %v arrived dated %v", written, late.At)
 		}
 		if r.Adapter.Traits().Buttons {
 			r.checkEvent(r.fake.Press(r.actor(place), shown, card.Actions[0].Label), chat.Press{Token: card.Actions[0].Token, On: ref})

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/bwmarrin/discordgo"
 
@@ -29,9 +30,10 @@ type incoming struct {
 		User *discordgo.User `json:"user"`
 	} `json:"member"`
 
-	Content   string `json:"content"`
-	Quote     *quote `json:"message_reference"`
-	WebhookID string `json:"webhook_id"`
+	Content   string    `json:"content"`
+	Quote     *quote    `json:"message_reference"`
+	WebhookID string    `json:"webhook_id"`
+	Timestamp time.Time `json:"timestamp"`
 
 	ApplicationID string      `json:"application_id"`
 	Token         chat.Secret `json:"token"`
@@ -99,7 +101,7 @@ func (l *listener) receive(data json.RawMessage, handle func(incoming, chat.Even
 	case in.Author != nil && in.Content == "": // in a server, a message has no content unless it mentions the bot
 		return false, nil
 	}
-	event := chat.Event{ID: in.ID, From: chat.Sender{ID: approval.UserID(user.ID), Name: cmp.Or(user.GlobalName, user.Username)}}
+	event := chat.Event{ID: in.ID, From: chat.Sender{ID: approval.UserID(user.ID), Name: cmp.Or(user.GlobalName, user.Username)}, At: in.Timestamp}
 	event.In.User = event.From.ID
 	if in.GuildID != "" || in.Member != nil {
 		if !isID(in.ChannelID) {

@@ -160,6 +160,15 @@ func TestRegisteredCommandsKeepTheirName(t *testing.T) {
 	}
 }
 
+func TestAReplyInADMsThreadNamesItsFirstMessage(t *testing.T) {
+	fake := googlechattest.New(t)
+	rig := adaptertest.Start(t, googlechat.Platform, fake)
+	fake.Type(fake.User(0), chat.Address{Thread: "spaces/D/threads/T"}, "use yarn")
+	if got, _ := rig.Next().Input.(chat.Text); got.ReplyTo != "spaces/D/messages/T.T" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestTwoClicksOnOneButtonAreTwoEvents(t *testing.T) {
 	fake := googlechattest.New(t)
 	rig := adaptertest.Start(t, googlechat.Platform, fake)

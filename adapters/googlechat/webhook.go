@@ -82,6 +82,8 @@ type space struct {
 	SingleUserBotDM bool
 }
 
+func (s space) direct() bool { return s.SingleUserBotDM || s.Type == "DM" }
+
 type annotation struct {
 	UserMention struct{ User struct{ Type string } }
 }
@@ -153,6 +155,9 @@ func (i *interaction) typed() chat.Input {
 	if m.ThreadReply {
 		text.Root = rootOf(m.Thread.Name)
 	}
+	if i.Space.direct() { // an app cannot post into a DM's threads, so the first message is its only one there
+		text.ReplyTo = cmp.Or(text.ReplyTo, text.Root)
+	}
 	switch {
 	case m.Text == "" || m.LastUpdateTime.After(m.CreateTime):
 		return nil
@@ -172,12 +177,12 @@ func (i *interaction) event(input chat.Input) (chat.Event, bool) {
 	}
 	event := chat.Event{
 		ID: i.Message.Name, From: chat.Sender{ID: user, Name: i.User.DisplayName},
-		In: chat.Address{User: user}, Input: input, Inline: true,
+		In: chat.Address{User: user}, Input: input, At: i.EventTime, Inline: true,
 	}
 	if press, ok := input.(chat.Press); ok { // a click has no id of its own
 		event.ID = fmt.Sprintf("%s %s %s %d", press.On, user, press.Token, i.EventTime.UnixNano())
 	}
-	if i.Space.SingleUserBotDM || i.Space.Type == "DM" {
+	if i.Space.direct() {
 		return event, true
 	}
 	var thread string

@@ -69,7 +69,8 @@ func (l *listener) receive(ctx context.Context, evt *event.Event, seen time.Time
 			return err
 		}
 	}
-	_, err = l.sink(ctx, chat.Event{ID: string(evt.ID), From: chat.Sender{ID: approval.UserID(evt.Sender)}, In: in, Input: input})
+	from := chat.Sender{ID: approval.UserID(evt.Sender)}
+	_, err = l.sink(ctx, chat.Event{ID: string(evt.ID), From: from, In: in, Input: input, At: time.UnixMilli(evt.Timestamp)})
 	return err
 }
 

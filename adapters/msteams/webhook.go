@@ -112,7 +112,7 @@ func (act *activity) event() (chat.Event, bool) {
 	}
 	event := chat.Event{
 		ID:   act.Conversation.ID + " " + act.ID, // an activity's id is unique only in its conversation
-		From: chat.Sender{ID: user, Name: act.From.Name}, In: chat.Address{User: user},
+		From: chat.Sender{ID: user, Name: act.From.Name}, In: chat.Address{User: user}, At: act.Timestamp,
 	}
 	var token chat.Token
 	switch {

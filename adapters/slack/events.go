@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/slack-go/slack"
 
@@ -160,7 +161,7 @@ func (p payload) event() (chat.Event, error) {
 		event.Input = chat.Press{Token: p.Actions[0].Value, On: makeRef(p.channel(), ts)}
 	case p.Event.forBot():
 		user, ts, thread = p.Event.User, p.Event.TS, p.Event.ThreadTS
-		event = chat.Event{ID: p.EventID, Input: chat.Text{Body: p.Event.Text}}
+		event = chat.Event{ID: p.EventID, Input: chat.Text{Body: p.Event.Text}, At: timeOf(ts)}
 	default:
 		return chat.Event{}, nil
 	}
@@ -176,6 +177,15 @@ func (p payload) event() (chat.Event, error) {
 		event.In.Thread = chat.ThreadID(thread)
 	}
 	return event, nil
+}
+
+// timeOf reads a message's ts, which is the seconds since 1970. It is zero if there is none.
+func timeOf(ts string) time.Time {
+	elapsed, err := time.ParseDuration(ts + "s")
+	if err != nil {
+		return time.Time{}
+	}
+	return time.Unix(0, 0).Add(elapsed)
 }
 
 func isDirect(channel string) bool { return strings.HasPrefix(channel, "D") }

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"context"
+	"time"
 
 	"approvalbot/core/approval"
 )
@@ -19,6 +20,8 @@ type Event struct {
 	// In is where it happened. In a direct chat In.User is From.ID.
 	In    Address
 	Input Input
+	// At is when the platform took the message, however late it is delivered. A Text that has a Root needs it.
+	At time.Time
 	// Inline means that the adapter shows the Reply itself, to the sender alone
 	// where it can, as for a button or a slash command. Otherwise core posts it.
 	Inline bool

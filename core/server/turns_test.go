@@ -239,6 +239,65 @@ func TestWordsInASessionsThreadGoToItsOneOpenCard(t *testing.T) {
 	})
 }
 
+func TestALateReplyInAThreadReachesNoNewerCard(t *testing.T) {
+	inWorld(t, withButtons+`, sessions: {longTurn: "1ns"}`, func(_ *testing.T, w *world) {
+		finish := func(text string) *approval.Question {
+			w.pass(time.Second)
+			return w.inquire(turn(text))
+		}
+		w.tell("s1", wire.Prompted, "Go")
+		finish("One.")
+		root := w.last("ana", "One.")
+		say := func(words string, written time.Time) {
+			w.emit("strict", chat.Event{From: chat.Sender{ID: "ana"}, In: root.to, Input: chat.Text{Body: words, Root: root.ref}, At: written})
+		}
+
+		// The session moves on at the desk while the reply is being typed.
+		w.tell("s1", wire.Prompted, "At the desk")
+		second := finish("Two.")
+		say("For the first", time.Now())
+		w.last("ana", "Nothing was sent", "only just ended", "/answer "+string(second.ID))
+		w.stands(second, approval.QuestionOpen, "")
+
+		// A reply that the platform held back is judged by its own time.
+		held := time.Now()
+		w.pass(time.Hour)
+		say("For the first", held)
+		w.stands(second, approval.QuestionOpen, "")
+		written := time.Now()
+		say("For the second", written)
+		w.holds(w.collect(second, "a"), "For the second")
+
+		// The platform repeats it after a restart, when the agent has gone on.
+		w.pass(time.Second)
+		request := w.ask("deploy", func(d *core.Direct) { d.Session = "s1" })
+		w.restart()
+		say("For the second", written)
+		w.last("ana", "Nothing was sent", "before the card", "/deny "+request.ID.Short())
+		w.expect(request, approval.Pending, "")
+
+		// One's own answer leaves no doubt about the next card, and nor does a clock that is far out.
+		say("Not yet", time.Now())
+		w.expect(request, approval.Denied, approval.ByUser)
+		third := finish("Three.")
+		say("For the third", time.Now().Add(-24*time.Hour))
+		w.stands(third, approval.QuestionAnswered, "For the third")
+	})
+}
+
+func TestWordsInAThreadReachNoCardOutsideIt(t *testing.T) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
+		w.inquire(choice("Which?", "A"))
+		root := w.last("ana")
+		w.press("ana", root, "A")
+		outside := w.inquire(choice("And then?"))
+		root.to.Thread = "under the first"
+		w.typeIn("ana", root, chat.Text{Body: "B after all", Root: root.ref})
+		w.last("ana", "Too late")
+		w.stands(outside, approval.QuestionOpen, "")
+	})
+}
+
 // Whatever the order of prompts, ends of turn, replies, delays and restarts, the words that a waiter gets
 // were written for its own turn, that turn is its session's latest, and nobody else gets them.
 func TestAReplyNeverLandsInAnotherTurn(t *testing.T) {

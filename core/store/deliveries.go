@@ -60,6 +60,8 @@ type Progress struct {
 	// Parts counts the messages already sent ahead of the last, and Layout is a digest of all of those.
 	Parts  int    `json:"parts,omitempty"`
 	Layout string `json:"layout,omitempty"`
+	// SentAt is when the sending of the last began. Nobody can have read it earlier.
+	SentAt time.Time `json:"sentAt,omitzero"`
 }
 
 // Address is where d's messages go.

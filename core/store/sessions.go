@@ -61,17 +61,13 @@ func (r Reader) Sessions(ctx context.Context, from SessionCursor) iter.Seq2[*Ses
 	})
 }
 
-// SessionCards returns the cards of a session that a chat has been sent: those that still wait for an answer, and the latest.
-func (r Reader) SessionCards(ctx context.Context, session int64, in chat.Place) (waiting []*Delivery, latest *Delivery, err error) {
-	const sent = selectDelivery + "WHERE session = $1 AND place = $2 AND state = 'sent' AND "
-	waiting, err = all(ctx, r, scanDelivery, sent+`(
+// SessionCards returns, oldest first, the cards of a session that a chat has been sent: the latest Handful, and any others that have not ended.
+func (r Reader) SessionCards(ctx context.Context, session int64, in chat.Place) ([]*Delivery, error) {
+	const sent = "WHERE session = $1 AND place = $2 AND state = 'sent' AND (approval IS NOT NULL OR question IS NOT NULL) "
+	return all(ctx, r, scanDelivery, selectDelivery+sent+`AND (
+		seq IN (SELECT seq FROM deliveries `+sent+`ORDER BY seq DESC LIMIT $3) OR
 		EXISTS (SELECT 1 FROM approvals WHERE seq = deliveries.approval AND resolved_at IS NULL) OR
-		EXISTS (SELECT 1 FROM questions WHERE seq = deliveries.question AND due IS NOT NULL))`, session, conversationKey(in))
-	if err != nil {
-		return nil, nil, err
-	}
-	latest, err = one(ctx, r, scanDelivery, sent+"(approval IS NOT NULL OR question IS NOT NULL) ORDER BY seq DESC LIMIT 1", session, conversationKey(in))
-	return waiting, latest, err
+		EXISTS (SELECT 1 FROM questions WHERE seq = deliveries.question AND due IS NOT NULL)) ORDER BY seq`, session, conversationKey(in), Handful)
 }
 
 // PutSession stores s as heard from now. One without a Seq is new, and gets its id here.

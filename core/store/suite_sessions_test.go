@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -50,6 +51,16 @@ func questionLifecycle(t *testing.T, o opener) {
 		}
 		return tx.PutDelivery(ctx, &store.Delivery{Question: q.Seq, Session: session, State: approval.Sent, Place: place})
 	}))
+	equal(t, "the latest card", got(s.SessionCards(ctx, session, place))[0].Question, got(s.QuestionByKey(ctx, "key")).Seq)
+	// These later cards leave the first among the session's cards only while it is unresolved.
+	noError(t, s.Write(ctx, func(tx *store.Tx) error {
+		ended := &store.Question{Question: approval.Question{Agent: "other", Status: approval.QuestionClosed, CreatedAt: tx.Now, ResolvedAt: tx.Now}}
+		err := tx.InsertQuestion(ctx, ended, "")
+		for range store.Handful {
+			err = errors.Join(err, tx.PutDelivery(ctx, &store.Delivery{Question: ended.Seq, Session: session, State: approval.Sent, Place: place}))
+		}
+		return err
+	}))
 	stands := func(unresolved int, due time.Time) {
 		t.Helper()
 		listed := 0
@@ -57,11 +68,9 @@ func questionLifecycle(t *testing.T, o opener) {
 			noError(t, err)
 			listed++
 		}
-		waiting, latest, err := s.SessionCards(ctx, session, place)
-		noError(t, err)
-		counts := [...]int{listed, len(waiting), got(s.UnresolvedQuestions(ctx, "", "main")), len(got(s.OverdueQuestions(ctx, expiry, 10)))}
+		waiting := len(got(s.SessionCards(ctx, session, place))) - store.Handful
+		counts := [...]int{listed, waiting, got(s.UnresolvedQuestions(ctx, "", "main")), len(got(s.OverdueQuestions(ctx, expiry, 10)))}
 		equal(t, "unresolved questions, by each query", counts, [...]int{unresolved, unresolved, unresolved, unresolved})
-		equal(t, "the latest card", latest.Question, got(s.QuestionByKey(ctx, "key")).Seq)
 		equal(t, "the next due", got(s.NextQuestionDue(ctx)).UnixMilli(), due.UnixMilli())
 	}
 	stands(1, expiry)

@@ -121,7 +121,7 @@ func (f *Fake) Emit(act adaptertest.Act) {
 	case slashed && !act.Bot && !act.Edited:
 		data["type"], data["data"] = 2, invocation(command)
 	default:
-		data["type"], data["author"], data["content"] = 0, user, act.Text
+		data["type"], data["author"], data["content"], data["timestamp"] = 0, user, act.Text, act.At
 		_, inOwnThread := f.parents.Load(channelOf(act.In))
 		switch {
 		case act.On.ID != "": // a reply mentions the author that it quotes

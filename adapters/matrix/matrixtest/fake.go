@@ -131,7 +131,7 @@ func (f *Fake) Emit(act adaptertest.Act) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.add(in, act.ID, object{"event_id": "$act" + act.ID, "type": kind, "sender": from, "content": content})
+	f.add(in, act.ID, object{"event_id": "$act" + act.ID, "type": kind, "sender": from, "content": content, "origin_server_ts": act.At.UnixMilli()})
 }
 
 func (f *Fake) roomOf(act adaptertest.Act) chat.RoomID {

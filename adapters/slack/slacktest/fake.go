@@ -144,7 +144,8 @@ func (f *Fake) Emit(act adaptertest.Act) {
 			"user_id": act.From, "user_name": "user", "channel_id": channel, "response_url": f.URL + "/" + responseSecret + "/" + act.ID,
 		}})
 	default:
-		event := object{"type": "message", "user": act.From, "channel": channel, "text": text, "ts": "1600000000." + act.ID}
+		ts := fmt.Sprintf("%d.%06d", act.At.Unix(), act.At.Nanosecond()/1000)
+		event := object{"type": "message", "user": act.From, "channel": channel, "text": text, "ts": ts}
 		if !act.In.Direct() {
 			event["type"], event["text"] = "app_mention", "<@"+BotID+"> "+command
 		}

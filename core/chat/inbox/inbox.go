@@ -3,8 +3,8 @@
 // It parses and words; whether the sender may see or do something is always asked of the
 // router. An event is confirmed to the platform only once its effect is stored, and a
 // repeat of one changes nothing. Only a button, a reaction or /approve can allow a request:
-// words deny it. A reply reaches only the message that it names, or the one open card of
-// the thread that it was typed in. A group is shown nothing that it has not been sent,
+// words deny it. A reply reaches only the message that it names, or the one card of its thread
+// that it can have been written for. A group is shown nothing that it has not been sent,
 // and a person's own account says nothing to anyone whom the config does not list.
 package inbox
 

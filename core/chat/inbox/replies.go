@@ -55,26 +55,6 @@ func (h handler) wordsTo(ctx context.Context, d *store.Delivery, words string) (
 	return h.replyAsTyped(ctx, q, words)
 }
 
-// wordsInThread gives words to the one card in a session's thread that is open. With none
-// open they go to the latest, which refuses them and says why. It never guesses between two.
-func (h handler) wordsInThread(ctx context.Context, root *store.Delivery, words string) (response, error) {
-	open, latest, err := h.router.CardsInThread(ctx, root)
-	if len(open) == 0 && err == nil {
-		h.outbox.AwaitSends(ctx, h.account.Account)
-		open, latest, err = h.router.CardsInThread(ctx, root)
-	}
-	switch {
-	case err != nil || latest == nil:
-		return response{}, err
-	case len(open) == 0:
-		return h.wordsTo(ctx, latest, words)
-	case len(open) == 1:
-		return h.wordsTo(ctx, open[0], words)
-	}
-	return say(chat.Invalid, "Nothing was sent, because several cards here are waiting. Say which, with "+
-		h.typed("deny ID your words")+" for a request or "+h.typed("answer ID your words")+" for anything else."), nil
-}
-
 // unaddressed explains, in a private chat, that words reach an agent only as a reply.
 // Taking them for the latest card could put them into the wrong conversation.
 func (h handler) unaddressed(ctx context.Context) (response, error) {

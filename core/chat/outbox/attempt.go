@@ -112,6 +112,7 @@ func (s *sender) post(j *job, d *store.Delivery, sub subject) error {
 		return s.postPart(j, d)
 	}
 	j.parts = nil
+	d.SentAt = time.Now().UTC().Truncate(time.Millisecond) // platforms date a reply no more finely
 	m := addressed(messages[last], d)
 	m.Broadcast = sub.open() && d.Root != "" && d.Place.Address.Thread == "" && !d.Place.Address.Direct()
 	_, reacts := s.account.Adapter.(chat.Reactor)

@@ -116,6 +116,9 @@ func adopt(ctx context.Context, tx *store.Tx, d *store.Delivery, sub subject, re
 		d.Seq = 0 // a second copy of the card
 	}
 	d.State, d.Ref, d.Closed = approval.Sent, ref, false
+	if d.SentAt.IsZero() {
+		d.SentAt = tx.Now
+	}
 	show(tx, d, sub, 1)
 	return put(ctx, tx, d, ref)
 }
