@@ -189,7 +189,7 @@ func (m *message) typed(mention string) chat.Input {
 	}
 	at := strings.IndexByte(text.Body[:end], '@')
 	switch {
-	case at < 0 || text.Body[0] != '/':
+	case at < 0 || strings.LastIndexByte(text.Body[:end], '/') != 0: // such as the path /node_modules/@types
 	case strings.EqualFold(text.Body[at:end], mention):
 		text.Body = text.Body[:at] + text.Body[end:]
 	default:

@@ -98,6 +98,7 @@ func TestCommandsLoseTheBotsName(t *testing.T) {
 		"/pending@fake_bot":         "/pending",
 		"@fake_bot approve a1":      "/approve a1",
 		"/approve a1 deny a@b":      "/approve a1 deny a@b",
+		"/lib/@types is the one":    "/lib/@types is the one",
 		"@fake_botany hello":        "@fake_botany hello",
 	} {
 		fake.Type(fake.User(0), fake.Group(0), typed)

@@ -198,6 +198,29 @@ func TestAReplyToARequestDeniesItWhateverItSays(t *testing.T) {
 	})
 }
 
+func TestAReplyMayStartAsACommandDoesUnlessItIsAMistypedOne(t *testing.T) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
+		for _, words := range []string{"/src/app is the folder", "/tmp is the folder", "/dev", "!important", "!start with the tests"} {
+			q := w.inquire(choice("Where?"))
+			w.replyTo("ana", w.last("ana", "Where?"), words)
+			w.stands(q, approval.QuestionAnswered, words)
+		}
+		r, card := w.ask("deploy"), w.last("ana")
+		for typed, meant := range map[string]string{
+			"/aprove " + r.ID.Short() + " allow-once": "/approve?", "!stpo": "/stop?", "/pendng": "/pending?", "/allow": "/approve ID allow-once?",
+		} {
+			w.replyTo("ana", card, typed)
+			w.last("ana", "Nothing was sent", "did you mean "+meant)
+		}
+		w.say("strict", "ana", "", "!important")
+		w.last("ana", "These are the commands")
+		w.replyTo("stranger", card, "!important")
+		w.expect(r, approval.Pending, "")
+		w.replyTo("ana", card, "!important: use staging")
+		w.holds(w.expect(r, approval.Denied, approval.ByUser).Comment(), "!important: use staging")
+	})
+}
+
 func TestAQuestionIsNoRequest(t *testing.T) {
 	inWorld(t, withButtons, func(_ *testing.T, w *world) {
 		q, r := w.inquire(choice("May I?", "Allow once", "Deny")), w.ask("deploy")

@@ -23,11 +23,21 @@ func (h handler) text(ctx context.Context, text chat.Text) (response, error) {
 	if name == "" {
 		return h.words(ctx, text)
 	}
+	commands := chat.Commands()
+	named := func(c chat.Command) bool { return c.Name == name }
+	if !slices.ContainsFunc(commands, named) && h.listed() {
+		d, err := h.repliedTo(ctx, text)
+		if err != nil {
+			return response{}, err
+		}
+		if d != nil && (d.Approval != 0 || d.Question != 0 || d.Session != 0) {
+			return h.wordsLikeACommand(ctx, text, name)
+		}
+	}
 	if name == "start" { // what Telegram sends when somebody opens a bot
 		name = "help"
 	}
-	commands := chat.Commands()
-	at := slices.IndexFunc(commands, func(c chat.Command) bool { return c.Name == name })
+	at := slices.IndexFunc(commands, named)
 	// On a person's own account a mention is of the person: "@ana help me carry the shopping" asks nothing of the bot.
 	if h.traits.Personal && !h.In.Direct() && (at < 0 || commands[at].Args == "" && rest != "") {
 		return response{}, nil

@@ -2,10 +2,14 @@ package inbox
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/agnivade/levenshtein"
+
 	"approvalbot/core/approval"
+	"approvalbot/core/chat"
 	"approvalbot/core/fault"
 	"approvalbot/core/wire"
 )
@@ -34,6 +38,21 @@ func splitCommand(text string) (name, rest string) {
 		return "", ""
 	}
 	return name, rest
+}
+
+// mistyped returns the command that an unknown name was probably meant to be, or nothing.
+func mistyped(name string) string {
+	if answer, err := ParseAnswer([]string{name}); err == nil { // a decision, as in "/allow"
+		return "approve ID " + string(answer.Decision)
+	}
+	sorted := func(word string) string { return string(slices.Sorted(slices.Values([]byte(word)))) }
+	for _, c := range chat.Commands() {
+		// One letter in three may be wrong, or the letters may be out of order.
+		if levenshtein.ComputeDistance(name, c.Name) <= len(c.Name)/3 || sorted(name) == sorted(c.Name) {
+			return c.Name
+		}
+	}
+	return ""
 }
 
 // cutWord returns a text's first word, and what follows it as it was typed.

@@ -40,6 +40,16 @@ func (h handler) words(ctx context.Context, text chat.Text) (response, error) {
 	return h.wordsTo(ctx, d, text.Body)
 }
 
+// wordsLikeACommand acts on a reply such as "/tmp is the folder". A slip in typing a command must not deny a request or reach an agent.
+func (h handler) wordsLikeACommand(ctx context.Context, text chat.Text, name string) (response, error) {
+	meant := mistyped(name)
+	if meant == "" {
+		return h.words(ctx, text)
+	}
+	return say(chat.Invalid, "Nothing was sent. There is no command "+h.typed(name)+"; did you mean "+h.typed(meant)+
+		"? To send it as words, put another word first."), nil
+}
+
 // wordsTo gives words to what one delivery shows. They deny a request, whatever they say.
 func (h handler) wordsTo(ctx context.Context, d *store.Delivery, words string) (response, error) {
 	switch {
