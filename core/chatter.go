@@ -108,15 +108,28 @@ func (r *Router) AnswerInChat(ctx context.Context, who Chatter, id approval.ID, 
 	return wire.Outcome{}, fault.New(fault.NotFound, "request not found. Give its id, or at least the first four characters; /pending lists what is waiting")
 }
 
-// Answerable yields, with their deliveries, the requests that a filter selects and that somebody in a chat may answer.
-func (r *Router) Answerable(ctx context.Context, who Chatter, filter store.Filter) iter.Seq2[*approval.Record, error] {
-	return func(yield func(*approval.Record, error) bool) {
+// Visible is a request, with its deliveries, that somebody in a chat may see. Unless it is Answerable it is their own.
+type Visible struct {
+	*approval.Record
+	Answerable bool
+}
+
+// VisibleInChat yields the requests that a filter selects and that somebody in a chat may answer or owns.
+func (r *Router) VisibleInChat(ctx context.Context, who Chatter, filter store.Filter) iter.Seq2[Visible, error] {
+	return func(yield func(Visible, error) bool) {
+		person := r.Actor(who).Person
 		for a, err := range r.store.Matching(ctx, filter) {
 			if err != nil {
-				yield(nil, err)
+				yield(Visible{}, err)
 				return
 			}
-			if ok, _ := r.MayAnswer(who, a); ok && !yield(r.view(ctx, a)) {
+			answerable, _ := r.MayAnswer(who, a)
+			own := person != "" && a.Owner == person && len(a.Devices) == 0
+			if !answerable && !own {
+				continue
+			}
+			record, err := r.view(ctx, a)
+			if !yield(Visible{record, answerable}, err) {
 				return
 			}
 		}

@@ -176,3 +176,28 @@ func TestAskFallbackDoesNotGetRoundARule(t *testing.T) {
 		w.expect(w.run("touch x").Approval, approval.Denied, approval.NoRoute)
 	})
 }
+
+func TestPendingShowsOwnersTheirRequestsThatWaitForOthers(t *testing.T) {
+	inWorld(t, team+`approvals: {defaultApprovers: ["bo"]}`, func(t *testing.T, w *world) {
+		r, err := w.try(holder("cy", auth.Request), "deploy-plan")
+		w.must(err)
+		w.say("strict", "cy", "", "/pending")
+		w.last("cy", "Nothing is waiting for you", "1 of your own waiting for others", r.ID.Short(), "deploy-plan")
+		w.say("strict", "bo", "", "/pending")
+		w.last("bo", "1 waiting for you", "deploy-plan")
+
+		w.say("strict", "cy", "#ops", "/pending")
+		w.say("strict", "ana", "", "/pending")
+		for _, p := range []post{w.last("#ops", "1 not shown here"), w.last("ana", "Nothing is waiting")} {
+			if strings.Contains(p.Text(), "deploy-plan") {
+				t.Errorf("the command leaked in %q", p.Text())
+			}
+		}
+
+		w.say("strict", "cy", "", "/approve %s allow-once", r.ID)
+		w.expect(r, approval.Pending, "")
+		w.must(w.decide(holder("bo", auth.Approve), r, approval.Deny))
+		w.say("strict", "cy", "", "/history")
+		w.last("cy", "deploy-plan", "Denied")
+	})
+}

@@ -73,7 +73,9 @@ func (h handler) command(ctx context.Context, text chat.Text, name, rest string)
 	case core.Diagnostics, core.Trajectory:
 		return h.report(ctx, name)
 	}
-	if !h.authorized() {
+	// A member who approves nothing still has requests of their own.
+	listsOwn := h.listed() && (name == "pending" || name == "history")
+	if !h.authorized() && !listsOwn {
 		return say(chat.Refused, "You are not allowed to see requests or sessions; "+h.typed("whoami")+" shows the id for an owner to add."), nil
 	}
 	switch name {

@@ -48,42 +48,66 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// pending lists the requests and questions that wait for the sender. A group is shown only the requests that it has been sent.
-func (h handler) pending(ctx context.Context) (response, error) {
-	var lines []string
-	var others int
-	alone := h.In.Direct() || h.Inline
-	add := func(show bool, id string, agent approval.AgentID, since time.Time, summary string) {
-		if !show || len(lines) == maxListed {
-			others++
-			return
-		}
-		lines = append(lines, fmt.Sprintf("%s  %s  %s  %s", id, wording.Brief(string(agent), maxAgent), time.Since(since).Round(time.Second), summary))
+// waitingList is one list of /pending.
+type waitingList struct {
+	lines []string
+	// hidden counts what this chat may not be shown, or has no room for.
+	hidden int
+}
+
+func (l *waitingList) add(show bool, id string, agent approval.AgentID, since time.Time, summary string) {
+	if !show {
+		l.hidden++
+		return
 	}
+	l.lines = append(l.lines, fmt.Sprintf("%s  %s  %s  %s", id, wording.Brief(string(agent), maxAgent), time.Since(since).Round(time.Second), summary))
+}
+
+func (l *waitingList) len() int { return len(l.lines) + l.hidden }
+
+// blocks shows at most room of the lines, under a title.
+func (l *waitingList) blocks(title string, room int) []chat.Block {
+	blocks, shown := []chat.Block{{Text: title}}, min(len(l.lines), room)
+	if shown > 0 {
+		blocks = append(blocks, chat.Block{Text: strings.Join(l.lines[:shown], "\n"), Code: true})
+	}
+	if shown < l.len() {
+		blocks = append(blocks, chat.Block{Text: fmt.Sprintf("%d not shown here. Ask in a private chat, or run `bot pending`.", l.len()-shown)})
+	}
+	return blocks
+}
+
+// pending lists the requests and questions that wait for the sender, and then their own requests
+// that wait for others. A group is shown only the requests that it has been sent.
+func (h handler) pending(ctx context.Context) (response, error) {
+	var forSender, forOthers waitingList
+	alone := h.In.Direct() || h.Inline
 	questions, err := h.router.Questions(ctx, h.viewer(), wire.QuestionQuery{Open: true, Paging: wire.Paging{Limit: wire.MaxPage}})
 	if err != nil {
 		return response{}, err
 	}
-	for request, err := range h.router.Answerable(ctx, h.chatter(), store.Filter{Status: approval.Pending}) {
+	for request, err := range h.router.VisibleInChat(ctx, h.chatter(), store.Filter{Status: approval.Pending}) {
 		if err != nil {
 			return response{}, err
 		}
-		add(alone || h.shownHere(request), request.ID.Short(), request.Agent, request.CreatedAt, wording.Brief(request.Summary(), maxSummary))
+		list := &forSender
+		if !request.Answerable {
+			list = &forOthers
+		}
+		list.add(alone || h.shownHere(request.Record), request.ID.Short(), request.Agent, request.CreatedAt, wording.Brief(request.Summary(), maxSummary))
 	}
 	for _, q := range questions.Items {
 		if q.Kind != approval.KindTurn {
-			add(alone, string(q.ID), q.Agent, q.CreatedAt, string(q.Kind)+": "+card.Gist(q, maxSummary))
+			forSender.add(alone, string(q.ID), q.Agent, q.CreatedAt, string(q.Kind)+": "+card.Gist(q, maxSummary))
 		}
 	}
-	if len(lines)+others == 0 {
-		return say(chat.Done, "Nothing is waiting for you."), nil
+	r := say(chat.Done, "Nothing is waiting for you.")
+	if forSender.len() > 0 {
+		r.blocks = forSender.blocks(fmt.Sprintf("%d waiting for you.", forSender.len()), maxListed)
 	}
-	r := say(chat.Done, fmt.Sprintf("%d waiting for you.", len(lines)+others))
-	if len(lines) > 0 {
-		r.blocks = append(r.blocks, chat.Block{Text: strings.Join(lines, "\n"), Code: true})
-	}
-	if others > 0 {
-		r.blocks = append(r.blocks, chat.Block{Text: fmt.Sprintf("%d not shown here. Ask in a private chat, or run `bot pending`.", others)})
+	if forOthers.len() > 0 {
+		title := fmt.Sprintf("%d of your own waiting for others.", forOthers.len())
+		r.blocks = append(r.blocks, forOthers.blocks(title, max(0, maxListed-len(forSender.lines)))...)
 	}
 	return r, nil
 }
@@ -99,12 +123,12 @@ func (h handler) shownHere(request *approval.Record) bool {
 // history lists the latest requests that have ended, or those of them that hold a text.
 func (h handler) history(ctx context.Context, search string) (response, error) {
 	r, listed := listing("The latest requests, newest first:"), 0
-	for request, err := range h.router.Answerable(ctx, h.chatter(), store.Filter{Ended: true, Search: search, Since: time.Now().Add(-historyReach)}) {
+	for request, err := range h.router.VisibleInChat(ctx, h.chatter(), store.Filter{Ended: true, Search: search, Since: time.Now().Add(-historyReach)}) {
 		if err != nil {
 			return response{}, err
 		}
 		r.add(fmt.Sprintf("\n%s · %s · %s ago\n%s\n%s", request.ID.Short(), wording.Brief(string(request.Agent), maxAgent),
-			wording.Roughly(time.Since(request.ResolvedAt)), "│ "+wording.Brief(request.Summary(), maxSummary), wording.Brief(wording.Outcome(request), 2*maxSummary)))
+			wording.Roughly(time.Since(request.ResolvedAt)), "│ "+wording.Brief(request.Summary(), maxSummary), wording.Brief(wording.Outcome(request.Record), 2*maxSummary)))
 		listed++
 		if listed == maxListed/2 {
 			break

@@ -58,7 +58,7 @@ func (h handler) status(ctx context.Context) (response, error) {
 // doing says what a session waits for, or else what it last did.
 func (h handler) doing(ctx context.Context, s *approval.Session) (string, error) {
 	state := card.SessionState(s)
-	for request, err := range h.router.Answerable(ctx, h.chatter(), store.Filter{Status: approval.Pending, Owner: &s.Owner, Agent: s.Agent, Session: string(s.Key)}) {
+	for request, err := range h.router.VisibleInChat(ctx, h.chatter(), store.Filter{Status: approval.Pending, Owner: &s.Owner, Agent: s.Agent, Session: string(s.Key)}) {
 		if err != nil {
 			return "", err
 		}
