@@ -10,7 +10,7 @@ import (
 )
 
 // limits are the rates that a fake enforces. There are none until a test sets them,
-// because the suite calls adapters without core's pacing.
+// because the suite calls adapters without core's pacing. It goes over each once, on every platform.
 type limits struct {
 	perChat chat.Rate
 	chats   map[chat.Address]*rate.Limiter

@@ -31,6 +31,7 @@ func Run[F Fake](t *testing.T, platform *chat.Platform, newFake func(testing.TB)
 		"failures are classed and tried once":    failuresAreClassed,
 		"a refusal is for one address":           refusalIsForOneAddress,
 		"the platform's rate is a wait":          rateIsAWait,
+		"a chat's rate holds up no other chat":   chatRateIsForOneChat,
 		"a cancelled send leaks nothing":         cancelledSendLeaksNothing,
 		"revoked credentials are permanent":      revokedIsPermanent,
 		"a press names its token and message":    pressArrives,

@@ -342,18 +342,39 @@ func timeIsLocal(t *testing.T, r *Rig) {
 }
 
 // rateIsAWait makes every call of a card's life past the limit. None may be dropped in silence.
+// checkRateRefusal wants the error of a call that went over a rate, which the fake enforces in its platform's own way.
+func (r *Rig) checkRateRefusal(t *testing.T, what string, err error) {
+	t.Helper()
+	checkClass(t, what, err, false)
+	if _, wait := chat.Classify(err); wait < time.Minute && !r.fake.Quirks().NamesNoWait {
+		t.Errorf("%s: waits %v after %v, and the platform asked for an hour", what, wait, err)
+	}
+}
+
 func rateIsAWait(t *testing.T, r *Rig) {
 	card := Card("make deploy")
 	r.fake.LimitAccount(chat.Rate{Every: time.Hour, Burst: 2})
 	ref, _ := r.Send(r.dm(), card)
 	if reactor, ok := r.Adapter.(chat.Reactor); ok {
-		checkClass(t, "React, of which one call is within the limit", reactor.React(t.Context(), ref, card.Actions), false)
-		checkClass(t, "taking the reactions off", reactor.React(t.Context(), ref, nil), false)
+		r.checkRateRefusal(t, "React, of which one call is within the limit", reactor.React(t.Context(), ref, card.Actions))
+		r.checkRateRefusal(t, "taking the reactions off", reactor.React(t.Context(), ref, nil))
 	} else {
 		r.Send(r.dm(), Card("make test"))
 	}
-	checkClass(t, "Send", <-r.sendInBackground(t.Context(), r.dm()), false)
+	r.checkRateRefusal(t, "Send", <-r.sendInBackground(t.Context(), r.dm()))
 	if editor, ok := r.Adapter.(chat.Editor); ok {
-		checkClass(t, "Edit", editor.Edit(t.Context(), ref, Plain("Denied")), false)
+		r.checkRateRefusal(t, "Edit", editor.Edit(t.Context(), ref, Plain("Denied")))
+	}
+}
+
+func chatRateIsForOneChat(t *testing.T, r *Rig) {
+	r.fake.LimitChats(chat.Rate{Every: time.Hour, Burst: 1})
+	places := []chat.Address{r.dm(), r.fake.Group(0)}
+	for _, place := range places {
+		r.Send(place, Card("make deploy"))
+		r.checkRateRefusal(t, "a second Send to one chat", <-r.sendInBackground(t.Context(), place))
+	}
+	if posted := r.fake.Messages(); len(posted) != len(places) {
+		t.Errorf("%d chats took %d messages", len(places), len(posted))
 	}
 }
