@@ -157,6 +157,7 @@ func (f *Fake) write(header http.Header, r *http.Request) (int, object) {
 	next := wire.shown()
 	next.To = to
 	if r.Method == http.MethodPost {
+		next.ID = fmt.Sprint(1_800_000_000_000 + f.posts.Add(1)) // never the id of a person's activity
 		return http.StatusCreated, object{"id": f.Post(next).ID}
 	}
 	if m, found := f.Message(r.PathValue("id")); !found || m.To != to {

@@ -9,6 +9,7 @@ import (
 	"html"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"approvalbot/adapters/adaptertest"
@@ -41,6 +42,7 @@ type Fake struct {
 	*adaptertest.Caller
 	URL string
 
+	posts atomic.Int64
 	api
 }
 
