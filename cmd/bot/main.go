@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strings"
 
@@ -22,8 +23,7 @@ func execute(args []string) int {
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Name() != "serve" {
-			// Start-up alone nearly fills the first heap, and collecting it would add a fifth to a short command.
-			debug.SetGCPercent(300)
+			delayFirstCollection()
 		}
 		if err := cmd.ValidateRequiredFlags(); err != nil {
 			return err
@@ -41,6 +41,14 @@ func execute(args []string) int {
 		fmt.Fprintln(os.Stderr, "bot:", mask.Visible(err.Error()))
 	}
 	return exitStatus(err)
+}
+
+// delayFirstCollection spares a short command a garbage collection, which would add a fifth to its time:
+// start-up alone nearly fills the first heap. Later heaps grow as usual, or a large input would take twice the memory.
+func delayFirstCollection() {
+	usual := debug.SetGCPercent(300)
+	// Nothing refers to this object, so its cleanup runs after the first collection.
+	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 func rootCommand() *cobra.Command {
