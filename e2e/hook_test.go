@@ -530,3 +530,35 @@ func TestAnAnswerAtTheDeskClosesTheCard(t *testing.T) {
 	tg.Press(tg.User(0), card, "Allow once")
 	waiting.Expect(0, `"decision":{"behavior":"allow"}`)
 }
+
+func TestAfterACallTheInstalledHookStartsOnlyIfADialogWaits(t *testing.T) {
+	t.Parallel()
+	for _, cache := range []string{"", "my cache"} {
+		g, tg := bottest.StartTelegram(t, allowLs)
+		if cache != "" {
+			g.Env = append(g.Env, "XDG_CACHE_HOME="+g.Path(cache))
+		}
+		g.Bot("hook", "install", "claude").Expect(0)
+		installed, _ := installedHook(t, filepath.Join(g.Home, ".claude/settings.json"), "PostToolUse")
+		startsHook := func(command string) bool {
+			shell := exec.Command("/bin/sh", "-xc", installed)
+			shell.Env, shell.Stdin = g.Command().Env, strings.NewReader(claudeBash(g, "PostToolUse", command))
+			return strings.Contains(bottest.Spawn(t, shell).Expect(0).Stderr, " hook claude ")
+		}
+		expectSilence(t, callHook(t, g, claudeBash(g, "PreToolUse", "ls"), "claude", "--follow"))
+		if startsHook("ls") {
+			t.Error("the hook started after a call with no dialog")
+		}
+
+		waiting := callHook(t, g, claudeBash(g, "PermissionRequest", "touch x"), "claude", "--follow")
+		card := promptFor(t, tg, "touch x")
+		if !startsHook("touch x") {
+			t.Fatal("the hook did not hear that the desk allowed the call")
+		}
+		expectSilence(t, waiting)
+		awaitEdit(t, tg, card, "at the terminal")
+		if startsHook("ls") {
+			t.Error("the hook still starts after the dialog has closed")
+		}
+	}
+}

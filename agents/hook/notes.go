@@ -25,22 +25,26 @@ const (
 	dialogIsOpen = "open"
 )
 
+// CallNotesGlob is a shell pattern for the notes on Claude Code's calls. Removing those is all
+// that the hook does after a call, so while there is none, the installed command does not start it.
+const CallNotesGlob = `"${XDG_CACHE_HOME:-$HOME/.cache}"/approvalbot/hook/claude-*/call-*`
+
 // notesFolder returns the folder of the session's notes, or "" if the user has no cache folder.
 func (h *handler) notesFolder() string {
 	cache := cmp.Or(h.getenv("XDG_CACHE_HOME"), filepath.Join(h.home(), ".cache"))
 	if !filepath.IsAbs(cache) {
 		return ""
 	}
-	return filepath.Join(cache, "approvalbot", "hook", digest(string(h.Agent), string(h.Caller.Session)))
+	return filepath.Join(cache, "approvalbot", "hook", string(h.Agent)+"-"+digest(string(h.Caller.Session)))
 }
 
-// note returns the session's note with the given key.
-func (h *handler) note(key ...string) note {
+// note returns the session's note of the given kind and key.
+func (h *handler) note(kind string, key ...string) note {
 	folder := h.notesFolder()
 	if folder == "" {
 		return ""
 	}
-	return note(filepath.Join(folder, digest(key...)))
+	return note(filepath.Join(folder, kind+"-"+digest(key...)))
 }
 
 func digest(parts ...string) string {
@@ -80,9 +84,9 @@ func (h *handler) callIDNote(c toolCall) note { return h.note("id", string(h.cal
 // dialogNote exists while a hook waits on a call's dialog. It leaves out the arguments that the desk can amend there.
 func (h *handler) dialogNote(c toolCall) note {
 	if t, builtIn := h.tools[c.name]; builtIn {
-		return h.note("dialog", c.name, string(c.args[t.command]), string(c.args[t.path]), string(c.args[t.subject]))
+		return h.note("call-dialog", c.name, string(c.args[t.command]), string(c.args[t.path]), string(c.args[t.subject]))
 	}
-	return h.note("dialog", c.name, c.args.list())
+	return h.note("call-dialog", c.name, c.args.list())
 }
 
 // read returns "" if there is no such note.

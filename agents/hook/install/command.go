@@ -23,6 +23,10 @@ const (
 	projectFlag = ` --project "$PWD"`
 )
 
+// whileNoted goes before the command line of an entry that has work only while a call has a note.
+// The event is read in any case, or Claude Code would report a broken pipe.
+const whileNoted = `set -- ` + hook.CallNotesGlob + `; test -e "$1" || exec cat >/dev/null; `
+
 // An ending follows the command line in an entry. It says what the agent makes of a failure, and marks the entry as ours.
 type ending string
 
@@ -94,7 +98,7 @@ func parseShellText(agent hook.Name, text string) []string {
 	if i < 0 {
 		return nil
 	}
-	text = strings.TrimSuffix(text, string(endings[i]))
+	text = strings.TrimPrefix(strings.TrimSuffix(text, string(endings[i])), whileNoted)
 	command, err := shell.Fields(strings.TrimSuffix(text, projectFlag), func(string) string { return "" })
 	if err != nil || len(command) < 3 || !slices.Equal(command[1:3], []string{"hook", string(agent)}) {
 		return nil

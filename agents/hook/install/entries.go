@@ -131,7 +131,9 @@ func listeningEntries(agent hook.Name, command []string) []entry {
 			tools = "AskUserQuestion|ExitPlanMode"
 			list = append(list, grouped(hook.PermissionRequest, tools, waiting))
 		}
-		return append(list, grouped(hook.PostToolUse, tools, brief), grouped(hook.PostToolUseFailure, tools, brief))
+		afterCall := brief
+		afterCall.Command = whileNoted + brief.Command
+		return append(list, grouped(hook.PostToolUse, tools, afterCall), grouped(hook.PostToolUseFailure, tools, afterCall))
 	}
 	return nil
 }
