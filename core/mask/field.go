@@ -38,7 +38,13 @@ func (f *finder) field(start, end int) {
 func (f *finder) assigned(start, end, value int, bare bool) {
 	text := f.text
 	colon := text[value-1] == ':'
+	if colon && bare && f.valueBelow(start, value) {
+		return
+	}
 	value = skip(text, value, isBlank)
+	if anchor := skip(text, value+1, isWord); colon && at(text, value) == '&' && anchor > value+1 && isBlank(at(text, anchor)) { // YAML's &name
+		value = skip(text, anchor, isBlank)
+	}
 	first := skip(text, value, func(c byte) bool { return c == '\\' || c == '[' })
 	if strings.IndexByte("bfru", at(text, first)) >= 0 && isQuote(at(text, first+1)) { // Python's b"…"
 		first++
@@ -60,8 +66,6 @@ func (f *finder) assigned(start, end, value int, bare bool) {
 			f.until(value+1, "")
 		}
 	case !bare || isQuote(at(text, end)) && at(text, end+1) == ':' && !isDigit(at(text, value)):
-	case colon && slices.Contains([]string{"|", "|-", "|+", ">", ">-"}, line):
-		f.block(start, value, func(start, end int) { f.spans = append(f.spans, span{start: start, end: end, input: true}) })
 	case colon && isType(word) && strings.HasPrefix(more, "= "): // password: str = "x"
 		f.assigned(start, end, value+len(word)+len(" ="), false)
 	case isCode(name, word), strings.HasPrefix(word, "{") && !looksRandom(word):
@@ -127,8 +131,12 @@ func (f *finder) siblingValue(from int) {
 	text := ahead(f.text, from)
 	key := skip(text, from, func(c byte) bool { return !isAlpha(c) })
 	end := skip(text, key, isAlpha)
-	if word := text[key:end]; word == "value" || word == "Value" || word == "ParameterValue" {
-		f.value("", skip(text, skip(text, end, isQuote)+1, isBlank), 0)
+	if word := text[key:end]; word != "value" && word != "Value" && word != "ParameterValue" {
+		return
+	}
+	sign := skip(text, end, isQuote)
+	if at(text, sign) != ':' || !f.valueBelow(key, sign+1) {
+		f.value("", skip(text, sign+1, isBlank), 0)
 	}
 }
 
@@ -147,37 +155,6 @@ func (f *finder) takesBareValue(start, end int) bool {
 	command := before[strings.LastIndexAny(before, "\n;|&")+1:]
 	return strings.Contains(command, "config set") || strings.Contains(command, "configure set") ||
 		strings.Contains(command, "config ") && at(f.text, start-1) == '.'
-}
-
-// block calls each with every line that is indented below a YAML key, less its indentation.
-func (f *finder) block(key, from int, each func(start, end int)) {
-	text := f.text
-	if from < f.blockEnd {
-		return
-	}
-	before := text[max(0, key-maxLookahead):key]
-	depth := len(before) - strings.LastIndexByte(before, '\n') - 1
-	for i := skip(text, from, notNewline); i < len(text); i = skip(text, i, notNewline) {
-		f.blockEnd = i
-		line := i + 1
-		i = line
-		if at(text, i) == '+' || at(text, i) == '-' {
-			i++
-		}
-		i = skip(text, i, isBlank)
-		if i-line <= depth {
-			return
-		}
-		each(i, skip(text, i, notNewline))
-	}
-	f.blockEnd = len(text)
-}
-
-// everyValue records what follows the key on a line of YAML.
-func (f *finder) everyValue(start, end int) {
-	if colon := strings.Index(f.text[start:end], ": "); colon >= 0 {
-		f.value("", skip(f.text, start+colon+1, isBlank), 0)
-	}
 }
 
 func notNewline(c byte) bool { return c != '\n' }

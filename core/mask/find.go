@@ -3,6 +3,9 @@ package mask
 import (
 	"strings"
 
+	sh "mvdan.cc/sh/v3/syntax"
+
+	"approvalbot/core/policy/preset"
 	"approvalbot/core/policy/programs"
 )
 
@@ -57,9 +60,7 @@ func (f *finder) word(start, end int) {
 	} else {
 		f.keyed(start, end)
 	}
-	if f.notRun {
-		f.stated(start, end)
-	}
+	f.stated(start, end)
 	f.previous = f.text[start:end]
 }
 
@@ -81,14 +82,15 @@ func (f *finder) punctuation(i int) int {
 func (f *finder) keyed(start, end int) {
 	text, word := f.text, f.text[start:end]
 	next, after := at(text, end), skip(text, end, isBlank)
+	secret := programs.SecretName(word) || f.endsSecretPath(start, end)
 	switch {
-	case next == '=' && (programs.SecretName(word) || inQuery(text, start) && secretParameter(word)):
+	case next == '=' && (secret || inQuery(text, start) && secretParameter(word)):
 		if at(text, end+1) == '>' || at(text, end+1) == '=' {
 			f.field(start, end)
 		} else if !hasAnyPrefix(text[end+1:], "None,", "None)", "True,", "True)", "False,", "False)") && !endsIn(text[:start], "alias ", "alias.") { // an alias's value is code
 			f.value(word, end+1, 0)
 		}
-	case isBlank(next) && word[0] == '-' && programs.SecretName(word):
+	case isBlank(next) && word[0] == '-' && secret:
 		f.optionValue(end)
 	case isBlank(next) && (word == "Bearer" || word == "Basic"):
 		if value := text[after:skip(ahead(text, after), after, isTokenByte)]; len(value) >= minToken && (word == "Bearer" || looksRandom(value)) {
@@ -108,7 +110,7 @@ func (f *finder) keyed(start, end int) {
 	case word == "p" && next == ':' && f.command.passwords.Attached == "/p:" && at(text, start-1) == '/':
 		f.value("", end+1, enclosingQuote(text, start-1))
 	case f.manifest && next == ':' && (word == "data" || word == "stringData"):
-		f.block(start, end, f.everyValue)
+		f.everyValue(start, end)
 	case next == '/' && (f.command.passwords.Logon || strings.HasSuffix(text[:start], ":thin:")) && strings.IndexByte(` ='":`, at(text, start-1)) >= 0: // user/password@host
 		f.command.passwords.Logon = false
 		f.until(skip(text, end+1, func(c byte) bool { return isQuote(c) || c == '\\' }), `@ '";|&<>`)
@@ -116,10 +118,47 @@ func (f *finder) keyed(start, end int) {
 		if comma := strings.IndexByte(restOfLine(text, end), ','); comma >= 0 {
 			f.assigned(start, end, end+comma+1, false)
 		}
-	case programs.SecretName(word) || word == "auth" && isQuote(next) || word == "pass" && isKey(text, start) && strings.IndexByte(":=", at(text, after)) >= 0:
+	case secret || word == "auth" && isQuote(next) || word == "pass" && isKey(text, start) && strings.IndexByte(":=", at(text, after)) >= 0:
 		f.field(start, end)
 	case strings.EqualFold(strings.TrimLeft(word, "-"), "key") || endsIn(word, "webhook", "webhook_url", "webhookurl"):
 		f.randomValue(end)
+	case isNumberName(word):
+		f.number(start, end)
+	}
+}
+
+// endsSecretPath reports whether a word names a secret together with the one before its dot, as in api.key.
+func (f *finder) endsSecretPath(start, end int) bool {
+	word := f.text[start:end]
+	return at(f.text, start-1) == '.' && (word == "key" || word == "pin" || word == "pass" || word == "pw") &&
+		hasAnyPrefix(f.text[skip(f.text, end, isQuote):], "=", " = ", ": ") && programs.SecretName(f.previous+"."+word)
+}
+
+// minPIN is the fewest digits of a PIN.
+const minPIN = 4
+
+// isNumberName reports whether a name is that of a secret only if its value is a number: a pin may be a chip's, or a version.
+func isNumberName(name string) bool {
+	for _, kind := range [...]string{"pin", "pincode", "pin_code", "otp", "totp", "otp_code", "mfa_code", "cvv", "cvc"} {
+		if i := len(name) - len(kind); endsIn(name, kind) && (!isAlpha(at(name, i-1)) || isUpper(name[i]) && !isUpper(name[i-1])) {
+			return true
+		}
+	}
+	return false
+}
+
+func isSecretNumber(name, value string) bool {
+	const cardCode = 3
+	return isNumberName(name) && strings.Trim(value, "0123456789") == "" && (len(value) >= minPIN || len(value) == cardCode && endsIn(name, "cvv", "cvc"))
+}
+
+// number records the value of a PIN or the like.
+func (f *finder) number(start, end int) {
+	text := ahead(f.text, end)
+	value := skip(text, end, func(c byte) bool { return isBlank(c) || isQuote(c) || strings.IndexByte(`:=\]`, c) >= 0 })
+	digits := text[value:skip(text, value, isTokenByte)]
+	if (isOption(text[start:end]) || strings.ContainsAny(text[end:value], ":=")) && isSecretNumber(text[start:end], digits) {
+		f.spans = append(f.spans, span{start: value, end: value + len(digits)})
 	}
 }
 
@@ -209,10 +248,55 @@ func (f *finder) value(name string, start int, quote byte) {
 		}
 		end++
 	}
+	if quote == 0 && end > start {
+		end = f.tail(name, end)
+	}
 	*last = span{start: start, end: end, name: name}
 	if end > start {
 		f.spans = append(f.spans, *last)
 	}
+}
+
+// tail returns where a value with no quotes ends, given that a shell would end it at i. In a connection string or a
+// file it may go on, up to the next setting or to what looks like code. What a shell would run is shown all the same.
+func (f *finder) tail(name string, i int) int {
+	text := ahead(f.text, i)
+	for {
+		start := skip(text, i, func(c byte) bool { return strings.IndexByte(";&|()<>", c) >= 0 })
+		end := start
+		for end < len(text) && !f.endsValue(end, 0) {
+			end++
+		}
+		sign, piece, rest := text[i:start], text[start:end], restOfLine(text, end)
+		if sign == "" || piece == "" || startsSetting(text[start:], sign) || isPath(text, start) || isStatement(piece) {
+			return i
+		}
+		random := strings.ContainsAny(piece, "0123456789") || looksRandom(piece)
+		arguments := isBlank(at(rest, 0)) && !startsSetting(rest[1:], "") && !hasAnyPrefix(rest, " #", " }")
+		code := strings.HasPrefix(rest, "(") || arguments && !random
+		switch sign {
+		case "&":
+			code = code && !f.notRun || piece == "amp"
+		case ";":
+		default: // these are mostly code, except in a variable of the environment
+			code = !random || arguments || name == "" || name != strings.ToUpper(name)
+		}
+		if code {
+			return i
+		}
+		i = end
+	}
+}
+
+// startsSetting reports whether text starts with name=. After a semicolon the name may have blanks, as User Id has.
+func startsSetting(text, sign string) bool {
+	end := skip(text, 0, func(c byte) bool { return isTokenByte(c) || c == '[' || c == ']' || c == ' ' && sign == ";" })
+	return end > 0 && at(text, end) == '='
+}
+
+// isStatement reports whether a word is a keyword or a well-known program.
+func isStatement(word string) bool {
+	return sh.IsKeyword(word) || programs.BuiltinKind(word) == programs.StatefulBuiltin || programs.Known(word) || preset.Knows(word)
 }
 
 func (f *finder) endsValue(i int, quote byte) bool {

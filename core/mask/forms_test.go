@@ -1,6 +1,7 @@
 package mask_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -133,6 +134,78 @@ func TestTextThatNoShellRunsHidesMore(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
+}
+
+// hides checks texts in which each secret stands between « and ».
+func hides(t *testing.T, masking func(string) string, texts ...string) {
+	t.Helper()
+	secret := regexp.MustCompile("«[^»]*»")
+	for _, marked := range texts {
+		text, want := strings.NewReplacer("«", "", "»", "").Replace(marked), secret.ReplaceAllString(marked, mask.Hidden)
+		if got := masking(text); got != want || masking(got) != got {
+			t.Errorf("%q\n got %q\nwant %q", text, got, want)
+		}
+	}
+}
+
+// hidesInAFile checks a file's content as it is shown in output, in a diff and in a here-document.
+func hidesInAFile(t *testing.T, contents ...string) {
+	t.Helper()
+	for _, content := range contents {
+		hides(t, mask.Listing, content, "+"+strings.ReplaceAll(content, "\n", "\n+"), strings.ReplaceAll(content, "\n", "\r\n"))
+		hides(t, mask.Secrets, "cat > a <<'END'\n"+content+"\nEND\nls")
+	}
+}
+
+func TestAPasswordGoesOnPastAnOperatorWhereNoShellReadsIt(t *testing.T) {
+	hidesInAFile(t,
+		"DB_PASSWORD=«ab»&«cd»", "password=«ab»;«cd»&«ef» # prod", "Server=h;Password=«ab»&«cd»;Pooling=true", "Pwd=«ab»;«cd»;User Id=a", "Pwd=«{ab»;«cd}»;",
+		"host=h password=«ab»&«cd» user=a", "jdbc:mysql://h/a?password=«ab»&«cd»&ssl=true", "SECRET=«a»(«b1»)«c2»|«d3»", "{a: 1, password: «ab»&«cd» }",
+		"url: postgres://a:«b»&«c»;«d»@h/db", "a?password=«b»&amp;user=c", "a?token=«b»&ids[]=1",
+		"TOKEN=«a»;make", "TOKEN=«a»;deploy prod", "TOKEN=«a»;./deploy", "TOKEN=«a»&&deploy", "token=«a»;run(b)", "f(token=«a»).close()", "TOKEN=«load»(path)",
+	)
+	hides(t, mask.Text, "login with password=«ab»&«cd» failed")
+	hides(t, mask.Secrets, `x "Server=h;Password=«ab»&«cd»;A=b"`, "TOKEN=«a»&deploy", "x --token «a»;deploy2", "ssh h 'TOKEN=«a»;deploy'", "sh <<E\nTOKEN=«a»&deploy\nE")
+}
+
+func TestAYAMLValueBelowItsKeyIsHidden(t *testing.T) {
+	hidesInAFile(t,
+		"password:\n  «opensesame»\nnext: 1", "db:\n  - token: # prod\n      \"«a b»\"\n    next: 1", "api_key:\n  - «Zq7»", "password:\n  value: «Zq7»", "\"password\":\n  \"«a»\",",
+		"password: >+ # prod\n  «one»\n\n  «two»\nnext: 1", "\"secret\": |2-\n  «one»", "- name: DB_PASSWORD\n  value: >-\n    «one»\n- name: A", "password: &a «Zq7»",
+		"kind: Secret\nstringData:\n  a: |\n    «one»\ntype: Opaque",
+		"password:\n  type: string", "secret:\n  secretName: a", "password:\nuser: a", "if not self.token:\n    refresh", "token:\n\tgenerate", "token:\n    The token to send.",
+		"password:\n  \"type\": \"string\"", "token:\n  lexer.next()", "token:\n  string",
+	)
+	hides(t, mask.Listing, "     9\tpassword: |\n    10\t  «one»\n    11\tnext: 1", "a.yml:9:token:\na.yml-10-  «one»", `"content": "a: 1\npassword: |\n  «one»\nnext: 1"`)
+	hides(t, mask.Secrets, `printf 'password:\n  «one»' > a.yml`, "password:\n  reboot")
+}
+
+func TestAKeyIsSecretByItsPathOrByItsNumber(t *testing.T) {
+	hidesInAFile(t,
+		"credentials.pin=«ab12»", "credentials.pin: «4821»", "credentials:\n  pin: «4821»", `{"credentials": {"pin": "«4821»"}}`, "api.key = «opensesame»", "db.pass=«a»",
+		"DOOR_PIN=«4821»", "x --pin «4821»", "newPin = «4821»", "otp: «123456»", "cvv=«123»",
+		"LED_PIN=13", "pin: 1.2.3", "spin = 1000", "pin 2024 for now", "row.key = name", "cp api.key b",
+	)
+	for name, want := range map[string]string{"pin": mask.Hidden, "credentials.pin": mask.Hidden, "port": "4821"} {
+		if got := mask.Env(name, "4821"); got != want {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func TestASentenceThatStatesAPasswordIsMasked(t *testing.T) {
+	for _, masking := range []func(string) string{mask.Text, mask.Secrets} {
+		hides(t, masking,
+			"the password is «correcthorse»", "The password is «dragon».", "my password was «opensesame» until today", "The password for the test account is «letmein», I think",
+			"I changed the password to «swordfish».", `the passphrase is "«correct horse battery»"`, "the passphrase is «correct-horse-battery-staple»", "the password is «P@ssword!»",
+			"the password is «123456»", "the PIN is «4821».", "the token is «qwhzkrmvbxnplsdfgt»", "the password is «abc123»", "git commit -m 'the password is «correcthorse»'",
+			"The password is required.", "the password is incorrect", "The password is wrong.", "the password is case-sensitive", "the password is always hashed", "password is too short",
+			"the password is stored in the vault", "the password is DB_PASSWORD", "if password is None:", "send the password to support.", "the password is 1024 bytes long",
+			`print("password is " + pw + ".")`, `"the password is '%s'"`, "the token is opaque.", "the password field is mandatory", "the password was overwritten", "open the password manager.",
+		)
+	}
+	hides(t, mask.Text, "**Password:** «correcthorse»", "**Password:** required", "{password: «a,» permissions: b}", "the password is `«hunter»`", "the password is `None`")
+	hides(t, mask.Secrets, "grep -rn password src2024dir")
 }
 
 func TestCodeAboutSecretsStaysReadable(t *testing.T) {

@@ -66,7 +66,7 @@ func settle(f *finder) string {
 // Env returns the value of an environment variable as it may be shown.
 func Env(name, value string) string {
 	f := find(value, false)
-	if programs.SecretName(name) && value != "" {
+	if programs.SecretName(name) && value != "" || isSecretNumber(name, value) {
 		f.spans = append(f.spans, span{end: len(value), opaque: true})
 	}
 	return settle(f)

@@ -53,7 +53,8 @@ func secretPart(name, previous, part string) bool {
 	case 'l':
 		return endsIn(part, "credential")
 	case 'n':
-		return endsIn(part, "token", "authorization")
+		return endsIn(part, "token", "authorization") ||
+			isOneOf(part, "pin") && isOneOf(previous, "credentials", "secrets", "secret", "auth", "login", "user", "admin", "account", "card", "sim", "security", "hsm")
 	case 's':
 		return isOneOf(part, "pass") && (len(name) > len(part) || name == "PASS") || isOneOf(part, "credentials") && len(name) > len(part) ||
 			endsIn(part, "storepass", "keypass", "sshpass", "requirepass", "dbpass", "bindpass")
@@ -73,7 +74,8 @@ func secretPart(name, previous, part string) bool {
 			return !isOneOf(previous, "public", "pub", "primary", "foreign", "sort", "partition", "cache")
 		}
 		return isOneOf(previous, "api", "access", "secret", "private", "account", "auth", "master", "signing", "encryption", "license",
-			"app", "application", "client", "subscription", "service", "admin", "shared", "preshared", "session", "role", "functions")
+			"app", "application", "client", "subscription", "service", "admin", "shared", "preshared", "session", "role", "functions",
+			"credentials", "secrets", "jwt")
 	}
 	return false
 }
