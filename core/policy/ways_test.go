@@ -83,6 +83,16 @@ func TestFollowingAsksOnlyAboutWhatIsRisky(t *testing.T) {
 		"for a in status log; do git $a; done", "git -C $DIR add $FILE", "T=$(mktemp -d); cp a $T/; rm -rf $T", "echo $PATH | touch a",
 		"for f in *.go; do sed -i s/a/b/ $f; done", "$VENV/bin/pytest", "npx eslint .", "# git push\ntouch x", "touch x 3>&1",
 	)
+	w.want(Ask,
+		"git checkout -B main", "git switch -C main origin/main", "docker run --rm alpine id", "osascript -e 'tell app \"Mail\" to quit'",
+		"env", "env | sort", "printenv | grep -i key", "set", "set | head", "export", "export -p > a", "declare -p API_KEY", "bash -c 'declare -x'", "cat /proc/self/environ",
+		`python3 -c "import shutil; shutil.rmtree('data')"`, `python3 -c "import os; os.system('git push')"`, `python3 -c 'import subprocess; subprocess.run(["rm", "-rf", "a"])'`,
+		`node -e "require('child_process').execSync('npm publish')"`, `node -e 'console.log(process.env)'`,
+	)
+	w.abstains(
+		"git checkout -b fix", "git -C . switch main", "docker compose up -d", "set -e; make", "export A=1 B; make", "export $(make vars)", "env A=1 make",
+		`python3 -c "import os; os.system('git status')"`, `python3 a.py -c 'rmtree(a)'`, `node -e 'console.log(process.env.HOME)'`,
+	)
 	if v := w.judge("grep -n 'git push' a.go"); v.Outcome != Allow || v.NoObjection {
 		t.Errorf("what policy allows is not just unopposed: got %+v", v)
 	}

@@ -84,7 +84,7 @@ func (e *Command) described() iter.Seq2[*shell.Call, programs.Effect] {
 }
 
 // Risks lists what the command visibly puts at stake, in the order of its calls. It guards against
-// mistakes: it does not see into a script, or into code that is given to an interpreter.
+// mistakes: it does not see into a script, and hardly into code that is given to an interpreter.
 func (e *Command) Risks() []Risk {
 	if e.risks != nil {
 		return e.risks

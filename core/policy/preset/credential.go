@@ -72,6 +72,8 @@ func secretFile(dir, name string) bool {
 		return path.Base(dir) == ".docker"
 	case "auth.json":
 		return path.Base(dir) == ".codex"
+	case "environ":
+		return strings.HasPrefix(dir, "/proc/")
 	case "shadow", "gshadow":
 		return path.Base(dir) == "etc"
 	}

@@ -28,6 +28,9 @@ func containers() []program {
 	composeDown := func(sub, yes, no string) rule {
 		return rule{sub: sub, with: "-v --volumes", risk: Destroys, traits: irreversible, says: "Deletes the project's containers and their volumes, with the data in them", yes: yes, no: no}
 	}
+	runsImage := func(sub, yes, no string) rule {
+		return rule{sub: sub, risk: Installs, says: "Runs an image in a container, and downloads it if need be", yes: yes, no: no}
+	}
 	return []program{{
 		names: "docker podman nerdctl buildah finch", needsHost: true, where: "[, on {-H --host --context}]", values: dockerValues,
 		switches: "-D -d -i -a -q --debug --tls --tlsverify --rm --detach --interactive --tty --all --force --privileged --init --volumes --push --no-cache",
@@ -47,6 +50,8 @@ func containers() []program {
 			{sub: "** exec|run", when: carriesDestructiveStatement, risk: Destroys, traits: irreversible, says: "Deletes data in a container's database",
 				yes: "docker exec db psql -c 'DROP TABLE a'; docker compose exec cache redis-cli flushall", no: "docker exec db psql -c 'SELECT 1'"},
 			{sub: "** exec", when: carriesRemoval, risk: Destroys, traits: irreversible, says: "Deletes files inside a container", yes: "docker exec a rm -rf /data", no: "docker exec a ls"},
+			runsImage("run|create", "docker run --rm -it -v ./a:/a alpine sh; podman create a", "docker compose run web pytest; docker network create a; docker exec a npm run test"),
+			runsImage("container run|create", "docker container run a", "docker container ls"),
 			{sub: "stop|kill|restart", risk: System, says: "Stops the container {*}", yes: "docker stop db", no: "docker ps"},
 			{sub: "plugin install", risk: Installs, says: "Installs the plugin {1}", yes: "docker plugin install a", no: "docker plugin ls"},
 		},

@@ -44,6 +44,10 @@ func versionControl() []program {
 			{sub: "read-tree", with: "-u", risk: Destroys, traits: irreversible | local, says: "Overwrites uncommitted changes", yes: "git read-tree -u --reset HEAD", no: "git read-tree HEAD"},
 			{sub: "checkout|switch", with: "-f --force --discard-changes", risk: Destroys, traits: irreversible | local, says: "Discards all uncommitted changes",
 				yes: "git checkout -f main; git switch --discard-changes main", no: "git switch main"},
+			{sub: "checkout|worktree", with: "-B", risk: Destroys, traits: local, says: "Overwrites the branch {-B}, if there is one",
+				yes: "git checkout -B main origin/main; git worktree add -B main ../w", no: "git checkout -b fix; git diff -B"},
+			{sub: "switch", with: "-C --force-create", when: forcesCreation, risk: Destroys, traits: local, says: "Overwrites a branch, if there is one of that name",
+				yes: "git switch -C main HEAD~2; git switch --force-create main; git -C lib switch -C main", no: "git switch -c fix; git -C lib switch main"},
 			{sub: "checkout", unless: "-b -B -t --track --orphan", when: checksOutPaths, risk: Destroys, traits: irreversible | local, say: discardSentence,
 				yes: "git checkout .; git checkout -- a; git checkout HEAD src/a.py; git checkout src/", no: "git checkout main; git checkout -b fix/a.py; git checkout v1.2.3; git checkout release/1.x"},
 			{sub: "restore", when: restoresFiles, risk: Destroys, traits: irreversible | local, says: "Discards uncommitted changes to {*}",
@@ -214,6 +218,11 @@ func deletesUnmerged(c *call) bool {
 // overwritesBranch leaves out "git branch -M main", with which a new repository names its only branch.
 func overwritesBranch(c *call) bool {
 	return c.has("-f --force") || c.has("-M -C") && len(c.operands) > 1
+}
+
+// forcesCreation tells the -C of git switch from git's own, which comes before the subcommand.
+func forcesCreation(c *call) bool {
+	return c.mayHave("--force-create") || slices.ContainsFunc(c.values("-C"), func(w word) bool { return w.index > c.words[0].index })
 }
 
 func writesConfig(c *call) bool {

@@ -8,7 +8,8 @@ import (
 // runners holds the programs that start another one which the shell reader does not follow.
 func runners() []program {
 	return []program{
-		{names: "python pypy", plain: true, values: "-c -m -W -X", starts: startsModule},
+		{names: "python pypy", plain: true, values: "-c -m -W -X", starts: startsInline(startsModule), rules: inlineRules("python -c", "shutil.rmtree(a)", "print(os.environ)", "print(os.environ.get(a))")},
+		{names: "node nodejs", plain: true, values: inlineOptions, starts: startsInline(afterDashes), rules: inlineRules("node -p", "fs.rmSync(a,{recursive:true})", "process.env", "process.env.HOME")},
 		{names: "sh bash zsh dash", plain: true, values: "-o -c", starts: startsScript},
 		{names: "php xvfb-run", starts: startsAfter("")},
 		{names: "screen", plain: true, values: "-S -c -t", starts: startsAfter("")},

@@ -92,9 +92,21 @@ func systemTools() []program {
 	}, {
 		names: "printenv env", plain: true, values: "-u -C -S",
 		rules: []rule{
-			{when: printsSecretVariable, risk: Credential, says: "Prints the variable {*}", yes: "printenv GITHUB_TOKEN", no: "printenv PATH; env API_KEY=a make"},
-			{when: func(c *call) bool { return !hasOperands(c) && !c.has("-S -i") }, risk: Credential, says: "Prints every variable, secret ones too", yes: "env; printenv -0", no: "env make; printenv HOME"},
+			{when: func(c *call) bool { return c.Name == "printenv" && namesSecretVariable(c) }, risk: Credential, says: "Prints the variable {*}", yes: "printenv GITHUB_TOKEN", no: "printenv PATH; env API_KEY=a make"},
+			printsVariables(func(c *call) bool { return !c.has("-S -i") && !slices.ContainsFunc(c.operands, namesNoSetting) }, "env; printenv -0; env A=1", "env make; printenv HOME"),
 		},
+	}, {
+		names: "set", plain: true,
+		rules: []rule{printsVariables(func(c *call) bool { return len(c.Args) == 0 }, "set", "set -euo pipefail; set --")},
+	}, {
+		names: "export declare typeset", plain: true,
+		rules: []rule{
+			{with: "-p", when: namesSecretVariable, risk: Credential, says: "Prints the variable {*}", yes: "declare -p API_KEY", no: "declare -p PATH; export API_KEY"},
+			printsVariables(func(c *call) bool { return !hasOperands(c) && !c.has("-f -F") }, "export; export -p; declare -x", "export A; declare -F"),
+		},
+	}, {
+		names: "osascript automator shortcuts", needsHost: true, plain: true,
+		rules: []rule{{when: not(anyOperand("list|view")), risk: System, says: "Controls this Mac's apps in your name, with {name}", yes: "osascript -e beep; osascript a.scpt; shortcuts run a", no: "shortcuts list"}},
 	}, {
 		names: "claude codex gemini opencode cursor-agent", plain: true,
 		rules: []rule{{with: "--dangerously-skip-permissions --dangerously-bypass-approvals-and-sandbox --yolo", risk: Hidden, says: "Starts another agent that asks about nothing", yes: "claude -p x --dangerously-skip-permissions", no: "claude --version"}},
@@ -105,6 +117,12 @@ func killsAll(c *call) bool {
 	return len(c.Args) > 1 && c.Args[len(c.Args)-1] == "-1" || anyOperand("1|-1")(c)
 }
 
-func printsSecretVariable(c *call) bool {
-	return c.Name == "printenv" && slices.ContainsFunc(c.operands, func(w word) bool { return SecretName(w.text) })
+func printsVariables(when func(*call) bool, yes, no string) rule {
+	return rule{when: when, risk: Credential, says: "Prints every variable, secret ones too", yes: yes, no: no}
+}
+
+func namesNoSetting(w word) bool { return !strings.Contains(w.text, "=") }
+
+func namesSecretVariable(c *call) bool {
+	return slices.ContainsFunc(c.operands, func(w word) bool { return SecretName(w.text) })
 }

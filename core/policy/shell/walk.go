@@ -179,7 +179,23 @@ func (r *reader) single(stmt *syntax.Stmt, sc Scope, at Place) (ok, failed Place
 		return at, at
 	}
 	after := r.opaque(stmt.Cmd, sc, at)
+	if decl, ok := stmt.Cmd.(*syntax.DeclClause); ok {
+		r.declaration(decl, sc, at)
+	}
 	return after, after
+}
+
+// declaration adds export, declare or the like as a call if it assigns nothing, since it may then print variables.
+func (r *reader) declaration(decl *syntax.DeclClause, sc Scope, at Place) {
+	name := Word{Text: decl.Variant.Value, Span: sc.Source.span(decl.Variant)}
+	c := &Call{Scope: sc, Span: sc.Source.span(decl), Words: []Word{name}, At: at, Program: &lookup.Program{Name: name.Text}}
+	for _, arg := range decl.Args {
+		if !arg.Naked {
+			return
+		}
+		c.Words = append(c.Words, Word{Text: sc.Source.of(arg), Span: sc.Source.span(arg)})
+	}
+	r.add(c)
 }
 
 func (r *reader) assignment(a *syntax.Assign, sc Scope, at Place) Assignment {

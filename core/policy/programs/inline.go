@@ -1,0 +1,58 @@
+package programs
+
+import (
+	"slices"
+	"strings"
+)
+
+// Code on an interpreter's command line is not parsed. Only the few spellings that leave no doubt are known here.
+
+const inlineOptions = "-c -e -p --eval --print"
+
+// inlineRules are those of an interpreter. The arguments are its option for code, and examples of code.
+func inlineRules(start, deletes, prints, neither string) []rule {
+	start += " "
+	return []rule{
+		{when: deletesTreeInline, risk: Destroys, traits: irreversible, says: "Runs code that deletes a folder, with everything inside", yes: start + deletes, no: start + neither},
+		printsVariables(printsEnvironmentInline, start+prints, start+neither),
+	}
+}
+
+// inlineCode returns the code that an interpreter is given. An option after a script's name is the script's.
+func inlineCode(c *call) string {
+	values := c.values(inlineOptions)
+	if c.has("-m") || !optionComesFirst(inlineOptions)(c) {
+		return ""
+	}
+	return values[0].text
+}
+
+func deletesTreeInline(c *call) bool {
+	code := inlineCode(c)
+	deletes := strings.Contains(code, "rmtree(") || containsAny(code, ".rmSync(", ".rm(", ".rmdirSync(") && strings.Contains(code, "recursive")
+	return deletes && !containsAny(code, "mkdtemp", "/tmp/", "__pycache__")
+}
+
+func printsEnvironmentInline(c *call) bool {
+	code := inlineCode(c)
+	return code == "process.env" || containsAny(code, "print(os.environ)", "print(dict(os.environ))", "log(process.env)", "stringify(process.env")
+}
+
+// startsInline finds a command that inline code spells out for a shell, as in os.system("git push"), or else goes by otherwise.
+func startsInline(otherwise func(*call) (word, bool)) func(*call) (word, bool) {
+	return func(c *call) (word, bool) {
+		for _, function := range [...]string{"os.system(", "os.popen(", "subprocess.run(", "subprocess.call(", "check_call(", "check_output(", "execSync(", "spawnSync("} {
+			_, arguments, _ := strings.Cut(inlineCode(c), function)
+			arguments, _, _ = strings.Cut(arguments, ")")
+			words := strings.FieldsFunc(arguments, func(r rune) bool { return strings.ContainsRune(" ,[]'\"`", r) })
+			if len(words) > 1 {
+				return word{text: strings.Join(words, " ")}, true
+			}
+		}
+		return otherwise(c)
+	}
+}
+
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
