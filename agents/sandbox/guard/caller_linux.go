@@ -51,13 +51,20 @@ func (c *caller) text(address uint64) (string, error) {
 	return string(buffer[:end]), nil
 }
 
-// StatusField reads one number, such as "PPid", from the status of a process or thread.
+// StatusField reads one number, such as "PPid", from the first lines of the status of a process or thread.
 func StatusField(pid int, name string, base int) (int, error) {
-	status, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	// This runs for each new file, and os.ReadFile would take three times the system calls.
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/status", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return 0, err
 	}
-	_, rest, _ := bytes.Cut(status, []byte("\n"+name+":\t"))
+	defer unix.Close(fd)
+	var status [512]byte
+	size, err := unix.Read(fd, status[:])
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := bytes.Cut(status[:size], []byte("\n"+name+":\t"))
 	value, _, _ := bytes.Cut(rest, []byte("\n"))
 	n, err := strconv.ParseInt(string(value), base, 32)
 	return int(n), err

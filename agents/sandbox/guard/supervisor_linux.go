@@ -6,7 +6,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
-	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -21,8 +21,6 @@ type Supervisor struct {
 	listener int
 	// input is the file that the sandbox was given to read, which /dev/stdin must not open for writing.
 	input unix.Stat_t
-	// idle counts the goroutines that wait for a call.
-	idle atomic.Int32
 
 	// names is held from resolving a path until the change is made, so that no rename comes between.
 	names  sync.Mutex
@@ -109,21 +107,20 @@ func (s *Supervisor) ioctl(request uintptr, argument unsafe.Pointer) (int, error
 	}
 }
 
-// serve answers calls for ever. A call can block, as on a pipe with no reader, so another goroutine is always left waiting.
+// handOverAfter is how long one call may keep the others waiting.
+const handOverAfter = time.Millisecond
+
+// serve answers calls. Only one goroutine waits for them, since the kernel would wake every one for each call.
+// A call can block, as on a pipe with no reader, and then a new goroutine takes over.
 func (s *Supervisor) serve() {
 	for {
 		var n notification
-		s.idle.Add(1)
-		_, err := s.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n))
-		others := s.idle.Add(-1)
-		if err != nil {
+		if _, err := s.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)); err != nil {
 			continue // the caller was interrupted or killed
 		}
-		if others == 0 {
-			go s.serve()
-		}
+		handOver := time.AfterFunc(handOverAfter, s.serve)
 		s.answer(&n)
-		if s.idle.Load() > 1 {
+		if !handOver.Stop() {
 			return
 		}
 	}
