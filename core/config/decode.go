@@ -47,7 +47,7 @@ func (n node) decode(into reflect.Value) error {
 		if into.Kind() != reflect.Struct || len(fields(into.Type())) == 0 {
 			return n.mismatch(json5.String)
 		}
-	case json.Unmarshaler, *any:
+	case json.Unmarshaler:
 		if into.Kind() != reflect.String {
 			return n.wrap(json.Unmarshal(n.value.JSON(), target))
 		}
@@ -112,33 +112,23 @@ func (n node) agent(into *approval.AgentID) error {
 
 func (n node) scalar(into reflect.Value) error {
 	kind, text := n.value.Kind, n.value.Text
-	switch {
-	case into.Kind() == reflect.String:
+	switch into.Kind() {
+	case reflect.String:
 		if kind != json5.String && kind != json5.Number {
 			return n.mismatch(json5.String)
 		}
 		into.SetString(text)
-	case into.Kind() == reflect.Bool:
+	case reflect.Bool:
 		if text != "true" && text != "false" {
 			return n.mismatch(json5.Bool)
 		}
 		into.SetBool(text == "true")
-	case into.CanFloat():
-		number, err := strconv.ParseFloat(text, into.Type().Bits())
-		if err != nil {
-			return n.mismatch(json5.Number)
-		}
-		into.SetFloat(number)
 	default:
-		number, err := strconv.ParseInt(text, 10, 64)
-		switch {
-		case err == nil && into.CanInt() && !into.OverflowInt(number):
-			into.SetInt(number)
-		case err == nil && into.CanUint() && number >= 0 && !into.OverflowUint(uint64(number)):
-			into.SetUint(uint64(number))
-		default:
+		number, err := strconv.ParseInt(text, 10, into.Type().Bits())
+		if err != nil {
 			return n.errorf("expected a whole number, in digits alone and not too large")
 		}
+		into.SetInt(number)
 	}
 	return nil
 }

@@ -175,14 +175,14 @@ const minTokenLength = 16
 
 // guessable reports whether a secret is short, or is mostly repeats and runs such as "aaaa", "1234" or "passpass".
 func guessable(secret string) bool {
-	const minSurprises = 10
-	characters, surprises := []rune(secret), 1
+	const minNovelPairs = 10
+	characters, novelPairs := []rune(secret), 1
 	for i := 1; i < len(characters); i++ {
 		step := characters[i] - characters[i-1]
 		if step != 0 && step != 1 && !strings.Contains(string(characters[:i]), string(characters[i-1:i+1])) {
-			surprises++
+			novelPairs++
 		}
-		if surprises >= minSurprises {
+		if novelPairs >= minNovelPairs {
 			return len(characters) < minTokenLength
 		}
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -80,10 +81,7 @@ type Link struct {
 // WithMembers returns the file's config with invited people added and removed ones taken out.
 // The file has the last word on whose an identity is.
 func (c *Config) WithMembers(members []Member) *Config {
-	file := c
-	if c.file != nil {
-		file = c.file
-	}
+	file := cmp.Or(c.file, c)
 	merged := *file
 	merged.file = file
 	merged.People, merged.Persons = map[Identity]approval.Person{}, map[approval.Person]bool{}

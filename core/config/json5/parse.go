@@ -3,8 +3,10 @@ package json5
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -42,9 +44,6 @@ func Parse(src string) (*Value, error) {
 		return &Value{Text: "null", Start: p.at, End: p.at}, nil
 	}
 	v, err := p.value(0)
-	if err == nil {
-		err = p.space()
-	}
 	if err == nil && p.at < len(src) {
 		err = p.unexpected("the end of the file; all keys go inside one pair of braces")
 	}
@@ -103,6 +102,7 @@ func (p *parser) space() error {
 	}
 }
 
+// value reads a value, and the blanks and comments after it.
 func (p *parser) value(depth int) (*Value, error) {
 	v := &Value{Start: p.at}
 	var err error
@@ -126,7 +126,10 @@ func (p *parser) value(depth int) (*Value, error) {
 		err = p.bare(v)
 	}
 	v.End = p.at
-	return v, err
+	if err != nil {
+		return nil, err
+	}
+	return v, p.space()
 }
 
 func (p *parser) list(closer string, item func() error) error {
@@ -141,9 +144,6 @@ func (p *parser) list(closer string, item func() error) error {
 			return p.unexpected("a comma or " + closer)
 		}
 		if err := item(); err != nil {
-			return err
-		}
-		if err := p.space(); err != nil {
 			return err
 		}
 	}
@@ -189,7 +189,7 @@ func (p *parser) bare(v *Value) error {
 	case v.Text == "null":
 	case v.Text == "true" || v.Text == "false":
 		v.Kind = Bool
-	case isNumber(v.Text):
+	case len(v.Text) <= maxNumber && numberForm().MatchString(v.Text):
 		v.Kind = Number
 	default:
 		p.at = v.Start
@@ -198,32 +198,9 @@ func (p *parser) bare(v *Value) error {
 	return nil
 }
 
-func isNumber(text string) bool {
-	const digits = "0123456789"
-	if len(text) > maxNumber {
-		return false
-	}
-	text = unsigned(text)
-	if text == "Infinity" || text == "NaN" {
-		return true
-	}
-	text = strings.ToLower(text)
-	if hex, ok := strings.CutPrefix(text, "0x"); ok {
-		return hex != "" && strings.Trim(hex, digits+"abcdef") == ""
-	}
-	mantissa, exponent, scaled := strings.Cut(text, "e")
-	whole, fraction, _ := strings.Cut(mantissa, ".")
-	exponent = unsigned(exponent)
-	return whole+fraction != "" && scaled == (exponent != "") &&
-		strings.Trim(whole+fraction+exponent, digits) == "" && (len(whole) < 2 || whole[0] != '0')
-}
-
-func unsigned(text string) string {
-	if text != "" && (text[0] == '+' || text[0] == '-') {
-		return text[1:]
-	}
-	return text
-}
+var numberForm = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[+-]?(Infinity|NaN|0[xX][[:xdigit:]]+|((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?)$`)
+})
 
 // quoted reads a string whose opening quote was just taken.
 func (p *parser) quoted() (string, error) {

@@ -4,6 +4,7 @@
 package json5
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -73,35 +74,25 @@ func (v *Value) Get(keys ...string) *Value {
 
 // JSON returns v as plain JSON, with no number rounded. What JSON cannot write
 // as a number becomes a string: Infinity, NaN, and +15551234567, a phone number.
-func (v *Value) JSON() []byte { return v.appendJSON(nil) }
-
-func (v *Value) appendJSON(out []byte) []byte {
+func (v *Value) JSON() []byte {
+	var entries [][]byte
 	switch v.Kind {
 	case String:
-		return append(out, Quote(v.Text)...)
+		return []byte(Quote(v.Text))
 	case Number:
-		return append(out, jsonNumber(v.Text)...)
+		return []byte(jsonNumber(v.Text))
 	case Array:
-		out = append(out, '[')
-		for i, item := range v.Items {
-			if i > 0 {
-				out = append(out, ',')
-			}
-			out = item.appendJSON(out)
+		for _, item := range v.Items {
+			entries = append(entries, item.JSON())
 		}
-		return append(out, ']')
+		return fmt.Appendf(nil, "[%s]", bytes.Join(entries, []byte(",")))
 	case Object:
-		out = append(out, '{')
-		for i, m := range v.Members {
-			if i > 0 {
-				out = append(out, ',')
-			}
-			out = m.Value.appendJSON(append(append(out, Quote(m.Key)...), ':'))
+		for _, m := range v.Members {
+			entries = append(entries, fmt.Appendf(nil, "%s:%s", Quote(m.Key), m.Value.JSON()))
 		}
-		return append(out, '}')
-	default:
-		return append(out, v.Text...)
+		return fmt.Appendf(nil, "{%s}", bytes.Join(entries, []byte(",")))
 	}
+	return []byte(v.Text)
 }
 
 func jsonNumber(text string) string {
