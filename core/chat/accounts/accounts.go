@@ -127,8 +127,8 @@ func (s *Set) start(ctx context.Context, r *runner) {
 const (
 	// permanentPause spares a platform that has refused the credentials.
 	permanentPause = 5 * time.Minute
-	// steady is how long a connection must last for its loss to count as the first.
-	steady = 10 * time.Second
+	// stableAfter is how long a connection must last for its loss to count as the first.
+	stableAfter = 10 * time.Second
 )
 
 // connect keeps an account listening until ctx ends. One that only takes webhooks logs in once.
@@ -145,7 +145,7 @@ func (s *Set) connect(ctx context.Context, r *runner) {
 		if ctx.Err() != nil {
 			return
 		}
-		if time.Since(began) > steady {
+		if time.Since(began) > stableAfter {
 			failures = 0
 		}
 		permanent, wait := chat.Classify(err)

@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -14,14 +15,7 @@ import (
 // repliedTo returns the delivery behind the message that a text quotes or, if it
 // quotes none, behind the start of its thread. It is nil unless that message is the bot's.
 func (h handler) repliedTo(ctx context.Context, text chat.Text) (*store.Delivery, error) {
-	ref := text.ReplyTo
-	if ref == "" {
-		ref = text.Root
-	}
-	if ref == "" {
-		return nil, nil
-	}
-	return h.outbox.Find(ctx, h.account.Account, ref)
+	return h.outbox.Find(ctx, h.account.Account, cmp.Or(text.ReplyTo, text.Root))
 }
 
 // words acts on a text that is no command.

@@ -18,17 +18,17 @@ import (
 const giveUpAfter = 24 * time.Hour
 
 // attempt takes a delivery one step further, which is usually one call. An error means to try again.
-func (s *sender) attempt(j *job) (sequel, error) {
+func (s *sender) attempt(j *job) (nextStep, error) {
 	if j.Class == store.Fold {
 		return s.fold(j)
 	}
 	d, err := s.Store.Delivery(s.ctx, j.Seq)
 	if err != nil {
-		return sequel{}, err
+		return nextStep{}, err
 	}
 	if d == nil || d.Place != j.Place {
 		s.setOpen(j.Owed, false)
-		return sequel{}, nil
+		return nextStep{}, nil
 	}
 	// Reading and rendering a long request again for each of its parts would take quadratic time.
 	if !d.Due.IsZero() && d.Ref == "" && d.Layout == j.layout && d.Parts < len(j.parts) {
@@ -36,27 +36,27 @@ func (s *sender) attempt(j *job) (sequel, error) {
 	}
 	sub, err := loadSubject(s.ctx, s.Store.Reader, d)
 	if err != nil {
-		return sequel{}, err
+		return nextStep{}, err
 	}
 	isSent, isDue := d.State == approval.Sent, !d.Due.IsZero()
 	s.setOpen(j.Owed, d.Class == store.Card && sub.open() && (isSent || isDue))
 	switch {
 	case !isDue:
-		return sequel{}, nil
+		return nextStep{}, nil
 	case isSent:
 		return s.settle(j, d, s.update(j, d, sub))
 	case sub.open() || !isCard(d): // a subject can end between the two reads
 		return s.settle(j, d, s.post(j, d, sub))
 	}
-	return sequel{}, nil
+	return nextStep{}, nil
 }
 
 func isCard(d *store.Delivery) bool { return d.Approval != 0 || d.Question != 0 }
 
 // settle records a step's failure, if it failed, and says what follows.
-func (s *sender) settle(j *job, d *store.Delivery, err error) (sequel, error) {
+func (s *sender) settle(j *job, d *store.Delivery, err error) (nextStep, error) {
 	if err == nil || s.ctx.Err() != nil || errors.Is(err, errSuperseded) {
-		return sequel{again: len(j.parts) > 0}, err
+		return nextStep{again: len(j.parts) > 0}, err
 	}
 	permanent, _ := chat.Classify(err)
 	hasDeadline := isCard(d) && d.State != approval.Sent
@@ -65,17 +65,17 @@ func (s *sender) settle(j *job, d *store.Delivery, err error) (sequel, error) {
 		plainer, canRetry := plainerWay(j, d)
 		j.parts = nil
 		if canRetry && permanent {
-			return sequel{again: true, first: true}, s.record(d.Seq, startOver(plainer), nil)
+			return nextStep{again: true, first: true}, s.record(d.Seq, startOver(plainer), nil)
 		}
 		// The next attempt only finds out whether the card still counts as open.
-		return sequel{again: true}, s.record(d.Seq, s.fail(err), nil)
+		return nextStep{again: true}, s.record(d.Seq, s.fail(err), nil)
 	}
 	if d.Attempts < fallbackAfter || d.Error != err.Error() {
 		if err := s.record(d.Seq, recordFailure(err), nil); err != nil {
-			return sequel{}, err
+			return nextStep{}, err
 		}
 	}
-	return sequel{}, err
+	return nextStep{}, err
 }
 
 // plainerWay returns another way to send what a chat has refused for good: without

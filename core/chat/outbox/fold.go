@@ -17,9 +17,9 @@ const foldEvery = 2 * time.Second
 
 // fold keeps current the one message that stands for a requester's waiting cards. It
 // is a delivery that stays due until none is left, so that a restart finds it.
-func (s *sender) fold(j *job) (sequel, error) {
+func (s *sender) fold(j *job) (nextStep, error) {
 	if j.Seq == 0 {
-		return sequel{}, s.Store.Write(s.ctx, func(tx *store.Tx) error {
+		return nextStep{}, s.Store.Write(s.ctx, func(tx *store.Tx) error {
 			d := newDelivery(tx, j.Place)
 			d.Class, d.Requester = store.Fold, j.Requester
 			return tx.PutDelivery(s.ctx, d)
@@ -27,7 +27,7 @@ func (s *sender) fold(j *job) (sequel, error) {
 	}
 	d, err := s.Store.Delivery(s.ctx, j.Seq)
 	if err != nil {
-		return sequel{}, err
+		return nextStep{}, err
 	}
 	if d != nil && !d.Due.IsZero() {
 		waiting, err := s.countWaiting(j)
@@ -35,13 +35,13 @@ func (s *sender) fold(j *job) (sequel, error) {
 			err = s.showCount(j, d, waiting)
 		}
 		if err != nil || waiting > 0 {
-			return sequel{again: true, wait: foldEvery}, err
+			return nextStep{again: true, wait: foldEvery}, err
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.laneOf(j.Place).backlogOf(j.Requester).folded = false
-	return sequel{}, nil
+	return nextStep{}, nil
 }
 
 // countWaiting first drops the waiting cards whose subjects have ended, of which the outbox is not told.

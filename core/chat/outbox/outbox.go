@@ -139,12 +139,12 @@ func (o *Outbox) Find(ctx context.Context, account chat.Account, ref chat.Ref) (
 // AwaitSends waits a little for the account's sends in progress to be stored. A reaction
 // or a reply can arrive before the platform's answer that names the message it is on.
 func (o *Outbox) AwaitSends(ctx context.Context, account chat.Account) {
-	const patience = 3 * time.Second
+	const maxWait = 3 * time.Second
 	s, ok := o.senders.Load(account)
 	if !ok {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	for _, recorded := range s.(*sender).sendsInProgress() {
 		select {

@@ -240,11 +240,11 @@ func releaseFallback(ctx context.Context, tx *store.Tx, a *store.Approval) error
 		return err
 	}
 	prompts, err := tx.Deliveries(ctx, a)
-	hopeful := func(d *store.Delivery) bool {
+	mayArrive := func(d *store.Delivery) bool {
 		return d.Place.Account == fallback.Place.Account &&
 			(d.State == approval.Sent || (d.State == approval.Queued && d.Attempts < fallbackAfter))
 	}
-	if err != nil || slices.ContainsFunc(prompts, hopeful) {
+	if err != nil || slices.ContainsFunc(prompts, mayArrive) {
 		return err
 	}
 	fallback.State, fallback.Due = approval.Queued, tx.Now

@@ -23,8 +23,8 @@ const (
 	callTimeout = 30 * time.Second
 	// stopGrace lets a call in progress finish when the gateway stops, so that it is not repeated.
 	stopGrace = time.Second
-	// thawCheck is how often a chat that holds cards back looks whether the freeze is over.
-	thawCheck = time.Second
+	// freezePoll is how often a chat that holds cards back looks whether the freeze is over.
+	freezePoll = time.Second
 )
 
 // sender serves one account: each chat in its own order, and the chats side by side.
@@ -52,7 +52,7 @@ type sender struct {
 type lane struct {
 	queue
 	pace *rate.Limiter
-	// busy means that it has a worker, and polling that it will look again after thawCheck.
+	// busy means that it has a worker, and polling that it will look again after freezePoll.
 	busy, polling bool
 }
 
@@ -197,12 +197,12 @@ func (s *sender) work(l *lane) {
 		s.log.Warn("delivery failed and will be retried", "err", err, "retryIn", wait)
 		if asked == 0 {
 			j.failures++
-			s.finish(l, j, sequel{again: true, wait: wait})
+			s.finish(l, j, nextStep{again: true, wait: wait})
 			continue
 		}
 		// The platform's wait is for the whole chat, and costs this job no turn.
 		j.called = false
-		s.finish(l, j, sequel{again: true, first: true})
+		s.finish(l, j, nextStep{again: true, first: true})
 		s.pause(wait)
 	}
 }
@@ -236,7 +236,7 @@ func (s *sender) next(l *lane) (j *job) {
 	l.busy = false
 	if frozen && l.holdsCards() && !l.polling {
 		l.polling = true
-		s.after(thawCheck, func() {
+		s.after(freezePoll, func() {
 			l.polling = false
 			s.wake(l)
 		})
@@ -244,15 +244,15 @@ func (s *sender) next(l *lane) (j *job) {
 	return nil
 }
 
-// sequel says whether to try a job again after an attempt. With the zero value it ends, unless its delivery has become due again.
-type sequel struct {
+// nextStep says whether to try a job again after an attempt. With the zero value it ends, unless its delivery has become due again.
+type nextStep struct {
 	again bool
 	// wait delays the next attempt. With first, the job goes to the front of its queue.
 	wait  time.Duration
 	first bool
 }
 
-func (s *sender) finish(l *lane, j *job, then sequel) {
+func (s *sender) finish(l *lane, j *job, then nextStep) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if j.called {
