@@ -75,7 +75,7 @@ func (a *adapter) registerCommands(ctx context.Context, applicationID string) {
 		}) {
 			continue
 		}
-		if err := a.callPatiently(ctx, request{method: http.MethodPost, path: path, body: want}); err != nil {
+		if err := a.callWithRetry(ctx, request{method: http.MethodPost, path: path, body: want}); err != nil {
 			if ctx.Err() == nil {
 				a.Log.Warn("could not register the slash commands: mention the bot instead", "command", c.Name, "error", err)
 			}
@@ -85,8 +85,8 @@ func (a *adapter) registerCommands(ctx context.Context, applicationID string) {
 	a.registered.Store(true)
 }
 
-// callPatiently sits out rate limits, which a handful of registrations reaches.
-func (a *adapter) callPatiently(ctx context.Context, r request) error {
+// callWithRetry waits out rate limits, which a handful of registrations reaches.
+func (a *adapter) callWithRetry(ctx context.Context, r request) error {
 	for {
 		_, err := a.call(ctx, r)
 		_, wait := chat.Classify(err)

@@ -154,11 +154,10 @@ func (l *listener) interaction(in incoming, event chat.Event) {
 // answer replies to the person alone. The card itself is core's to edit.
 func (l *listener) answer(in incoming, event chat.Event) {
 	send := func(method, path string, body any) {
-		ctx, cancel := context.WithTimeout(l.ctx, inline.AnswerTimeout)
-		defer cancel()
-		if _, err := l.call(ctx, request{method: method, path: path, body: body, secret: in.Token}); err != nil && l.ctx.Err() == nil {
-			l.Log.Warn("could not answer an interaction", "error", err)
-		}
+		inline.Show(l.ctx, l.Log, func(ctx context.Context) error {
+			_, err := l.call(ctx, request{method: method, path: path, body: body, secret: in.Token})
+			return err
+		})
 	}
 	respond := func(kind discordgo.InteractionResponseType, data any) {
 		send(http.MethodPost, "interactions/"+in.ID+"/"+string(in.Token)+"/callback", struct {

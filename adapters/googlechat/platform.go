@@ -2,8 +2,7 @@
 //
 // An event counts only with an RS256 token from Google that is in date and for the configured
 // audience. Anybody can get a token for a URL, so with the audience type app-url it must also
-// belong to Chat itself or, if that is set, to appPrincipal. A repeat is dropped.
-// An event is acted on only if Google signed its token for the configured audience, and it is recent.
+// belong to Chat itself or, if that is set, to appPrincipal. An old or repeated event is dropped.
 package googlechat
 
 import (

@@ -173,7 +173,7 @@ func (c *olmCipher) decrypt(ctx context.Context, evt *event.Event) (*event.Event
 	return opened, err
 }
 
-func (c *olmCipher) absorb(ctx context.Context, batch *mautrix.RespSync) {
+func (c *olmCipher) processSync(ctx context.Context, batch *mautrix.RespSync) {
 	batch.ToDevice.Events = slices.DeleteFunc(batch.ToDevice.Events, isNil)
 	c.machine.ProcessSyncResponse(ctx, batch, "")
 	if len(batch.DeviceLists.Changed) > 0 {

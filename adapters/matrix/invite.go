@@ -70,11 +70,11 @@ func (s *session) accept(ctx context.Context, waiting map[id.RoomID]*invitation)
 }
 
 func (s *session) join(ctx context.Context, roomID id.RoomID, inv *invitation) error {
-	welcome, err := s.welcomes(ctx, roomID, inv.from)
+	allowed, err := s.mayJoin(ctx, roomID, inv.from)
 	if err != nil {
 		return err
 	}
-	if !welcome {
+	if !allowed {
 		s.Log.Info("ignored an invitation that autoJoin does not cover", "room", string(roomID), "from", string(inv.from))
 		return nil
 	}
@@ -87,7 +87,7 @@ func (s *session) join(ctx context.Context, roomID id.RoomID, inv *invitation) e
 	return err
 }
 
-func (s *session) welcomes(ctx context.Context, roomID id.RoomID, from id.UserID) (bool, error) {
+func (s *session) mayJoin(ctx context.Context, roomID id.RoomID, from id.UserID) (bool, error) {
 	if s.config.AutoJoin == "" {
 		return slices.Contains(s.trusted, approval.UserID(from)), nil
 	}

@@ -18,20 +18,20 @@ import (
 
 // Across servers a key can arrive after its message.
 const (
-	keyPatience = 2 * time.Minute
-	maxLocked   = 100
+	keyTimeout     = 2 * time.Minute
+	maxUndecrypted = 100
 )
 
-// lockedEvent is an encrypted event that waits for its key.
-type lockedEvent struct {
+// undecryptedEvent is an encrypted event that waits for its key.
+type undecryptedEvent struct {
 	event *event.Event
 	seen  time.Time
 }
 
-func (l *listener) retryLocked(ctx context.Context) error {
-	locked := l.locked
-	l.locked = nil
-	for _, e := range locked {
+func (l *listener) retryUndecrypted(ctx context.Context) error {
+	undecrypted := l.undecrypted
+	l.undecrypted = nil
+	for _, e := range undecrypted {
 		if err := l.receive(ctx, e.event, e.seen); err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func (l *listener) receive(ctx context.Context, evt *event.Event, seen time.Time
 		return nil
 	}
 	if evt.Type.Type == event.EventEncrypted.Type {
-		evt = l.unlock(ctx, evt, seen)
+		evt = l.decrypt(ctx, evt, seen)
 		if evt == nil {
 			return ctx.Err()
 		}
@@ -74,8 +74,8 @@ func (l *listener) receive(ctx context.Context, evt *event.Event, seen time.Time
 	return err
 }
 
-// unlock returns nil for an event that cannot be read, now or ever.
-func (l *listener) unlock(ctx context.Context, evt *event.Event, seen time.Time) *event.Event {
+// decrypt returns nil for an event that cannot be read, now or ever.
+func (l *listener) decrypt(ctx context.Context, evt *event.Event, seen time.Time) *event.Event {
 	if l.cipher == nil {
 		l.warn("dropped an encrypted message", evt.RoomID, whyNoCipher())
 		return nil
@@ -84,8 +84,8 @@ func (l *listener) unlock(ctx context.Context, evt *event.Event, seen time.Time)
 	switch {
 	case err == nil:
 		return opened
-	case errors.Is(err, errKeyPending) && time.Since(seen) < keyPatience && len(l.locked) < maxLocked:
-		l.locked = append(l.locked, lockedEvent{evt, seen})
+	case errors.Is(err, errKeyPending) && time.Since(seen) < keyTimeout && len(l.undecrypted) < maxUndecrypted:
+		l.undecrypted = append(l.undecrypted, undecryptedEvent{evt, seen})
 	default:
 		l.warn("dropped a message that could not be decrypted", evt.RoomID, err)
 	}

@@ -42,7 +42,7 @@ func TestMessageWaitsAWhileForItsKey(t *testing.T) {
 			return chat.Reply{}, nil
 		},
 	}
-	for body, seen := range map[string]time.Time{"recent": time.Now(), "given up": time.Now().Add(-2 * keyPatience)} {
+	for body, seen := range map[string]time.Time{"recent": time.Now(), "given up": time.Now().Add(-2 * keyTimeout)} {
 		evt := &event.Event{ID: "$e", Sender: "@a:x", RoomID: "!r:x", Type: event.EventEncrypted}
 		evt.Content.VeryRaw = json.RawMessage(`{"msgtype":"m.text","body":"` + body + `"}`)
 		if err := l.receive(t.Context(), evt, seen); err != nil {
@@ -50,7 +50,7 @@ func TestMessageWaitsAWhileForItsKey(t *testing.T) {
 		}
 	}
 	for _, keys.arrived = range []bool{false, true, true} {
-		if err := l.retryLocked(t.Context()); err != nil {
+		if err := l.retryUndecrypted(t.Context()); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -62,50 +62,27 @@ func renderEdit(original id.EventID, m chat.Message) *content {
 	}
 }
 
+var htmlEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
 func renderHTML(blocks []chat.Block) string {
 	var b strings.Builder
 	for i, block := range blocks {
+		text := htmlEscaper.Replace(block.Text)
 		if block.Code {
-			b.WriteString("<pre><code>")
-		} else if i > 0 && !blocks[i-1].Code {
+			b.WriteString("<pre><code>" + text + "</code></pre>")
+			continue
+		}
+		if i > 0 && !blocks[i-1].Code {
 			b.WriteString("<br>")
 		}
-		for _, r := range block.Text {
-			if escaped := escapeHTML(r); escaped == "" || (block.Code && r == '\n') {
-				b.WriteRune(r)
-			} else {
-				b.WriteString(escaped)
-			}
-		}
-		if block.Code {
-			b.WriteString("</code></pre>")
-		}
+		b.WriteString(strings.ReplaceAll(text, "\n", "<br>"))
 	}
 	return b.String()
 }
 
-// escapeHTML returns "" for a character that stands for itself.
-func escapeHTML(r rune) string {
-	switch r {
-	case '&':
-		return "&amp;"
-	case '<':
-		return "&lt;"
-	case '>':
-		return "&gt;"
-	case '\n':
-		return "<br>"
-	}
-	return ""
-}
-
 // measure counts a text twice, as it is sent both plain and as HTML.
 func measure(text string) int {
-	n := 0
-	for _, r := range text {
-		n += runeSize(r) + max(runeSize(r), len(escapeHTML(r)))
-	}
-	return n
+	return jsonSize(text) + jsonSize(renderHTML([]chat.Block{{Text: text}}))
 }
 
 // jsonSize is a text's length in canonical JSON, by which homeservers measure events.

@@ -135,11 +135,7 @@ func (s *session) direct(ctx context.Context, user id.UserID) (room, error) {
 
 // adopt makes a room the one in which the bot writes to a user.
 func (s *session) adopt(ctx context.Context, roomID id.RoomID, user id.UserID) error {
-	key := s.key(directOf, string(user))
-	if stored, err := s.Storage.Get(ctx, key); err != nil || id.RoomID(stored) == roomID {
-		return err
-	}
-	return s.Storage.Put(ctx, key, []byte(roomID))
+	return s.PutIfChanged(ctx, s.key(directOf, string(user)), string(roomID))
 }
 
 // checkUser catches a mistyped id, which a homeserver would invite without complaint.

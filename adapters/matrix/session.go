@@ -29,8 +29,8 @@ type cipher interface {
 	encrypt(ctx context.Context, r room, content any) (*event.EncryptedEventContent, error)
 	// decrypt returns errKeyPending while the sender's key may still come.
 	decrypt(ctx context.Context, evt *event.Event) (*event.Event, error)
-	// absorb takes the keys and device changes in a sync.
-	absorb(ctx context.Context, batch *mautrix.RespSync)
+	// processSync takes the keys and device changes in a sync.
+	processSync(ctx context.Context, batch *mautrix.RespSync)
 	close()
 }
 

@@ -29,10 +29,10 @@ const (
 // listener is the state of one Listen.
 type listener struct {
 	*session
-	sink    chat.Sink
-	invites map[id.RoomID]*invitation
-	peers   map[id.RoomID]id.UserID // empty for a room that is no direct chat
-	locked  []lockedEvent
+	sink        chat.Sink
+	invites     map[id.RoomID]*invitation
+	peers       map[id.RoomID]id.UserID // empty for a room that is no direct chat
+	undecrypted []undecryptedEvent
 }
 
 func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) error {
@@ -52,7 +52,7 @@ func (l *listener) run(ctx context.Context, ready func()) error {
 	for {
 		batch, err := l.sync(ctx, at.Token, wait, pageSize)
 		if errors.Is(err, mautrix.MInvalidParam) {
-			return cmp.Or(l.pin(ctx), errors.New("the homeserver no longer knows the stored sync token; starting afresh"))
+			return cmp.Or(l.startCursor(ctx), errors.New("the homeserver no longer knows the stored sync token; starting afresh"))
 		} else if err != nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func (l *listener) run(ctx context.Context, ready func()) error {
 		}
 		at.advance(batch)
 		// A restart must read a message again that still waits for its key.
-		if at.Token != saved && len(l.locked) == 0 {
+		if at.Token != saved && len(l.undecrypted) == 0 {
 			if err := l.saveCursor(context.WithoutCancel(ctx), at); err != nil {
 				return err
 			}
@@ -90,7 +90,7 @@ func (s *session) sync(ctx context.Context, since string, wait time.Duration, li
 		joined.Timeline.Events = slices.DeleteFunc(joined.Timeline.Events, isNil)
 	}
 	if s.cipher != nil {
-		s.cipher.absorb(ctx, batch)
+		s.cipher.processSync(ctx, batch)
 	}
 	// A stop may have cut the keys short, and then the batch must come again.
 	return batch, ctx.Err()
@@ -102,10 +102,10 @@ func (s *session) skipHistory(ctx context.Context) error {
 	if at, err := s.loadCursor(ctx); err != nil || at.Token != "" {
 		return err
 	}
-	return s.pin(ctx)
+	return s.startCursor(ctx)
 }
 
-func (s *session) pin(ctx context.Context) error {
+func (s *session) startCursor(ctx context.Context) error {
 	batch, err := s.sync(ctx, "", 0, 1)
 	if err != nil {
 		return err
@@ -120,7 +120,7 @@ func (s *session) pin(ctx context.Context) error {
 
 // take returns nil once all that matters in a batch is stored.
 func (l *listener) take(ctx context.Context, batch *mautrix.RespSync, at *cursor) error {
-	if err := l.retryLocked(ctx); err != nil {
+	if err := l.retryUndecrypted(ctx); err != nil {
 		return err
 	}
 	for _, roomID := range slices.Sorted(maps.Keys(batch.Rooms.Join)) {

@@ -1,14 +1,12 @@
 // Package msteams connects to Microsoft Teams through the Bot Framework.
 //
-// An activity counts only with an RS256 token from the Bot Framework that is in date, is for
-// this app, names the activity's service URL and, if its key lists endorsements, is endorsed for
+// An activity counts only if it is recent, and has an RS256 token from the Bot Framework that is in date,
+// is for this app, names the activity's service URL and, if its key lists endorsements, is endorsed for
 // Teams. It must also come from Teams and from the configured tenant, because Web Chat and Direct
 // Line let a client claim any identity. A repeat, or a card's automatic refresh, decides nothing.
 //
-// Each conversation's service URL and each person's DM are stored, so that sends and edits work
+// The service URL and the DM that such an activity names are stored, so that sends and edits work
 // after a restart. Every message is a card of literal text runs, which Teams does not read as Markdown.
-// An activity is acted on only if the Bot Framework signed its token and it is recent. Only a service URL from such an activity
-// is remembered.
 package msteams
 
 import (

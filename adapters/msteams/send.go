@@ -125,15 +125,7 @@ func (a *adapter) conversation(ctx context.Context, to chat.Address) (string, er
 	if dm.ID == "" {
 		return "", errors.New("the connector's answer names no conversation")
 	}
-	return dm.ID, a.remember(ctx, dmOf+string(to.User), dm.ID)
-}
-
-// remember writes only what has changed, since every write is synced.
-func (a *adapter) remember(ctx context.Context, key, value string) error {
-	if known, err := a.Storage.Get(ctx, key); err != nil || string(known) == value {
-		return err
-	}
-	return a.Storage.Put(ctx, key, []byte(value))
+	return dm.ID, a.PutIfChanged(ctx, dmOf+string(to.User), dm.ID)
 }
 
 func withoutThread(conversation string) string {

@@ -98,10 +98,10 @@ func (a *adapter) rememberPlace(ctx context.Context, act *activity, event chat.E
 	if event.In == (chat.Address{}) {
 		return nil
 	}
-	if err := a.remember(ctx, serviceKey(act.Conversation.ID), act.ServiceURL); err != nil || !event.In.Direct() {
+	if err := a.PutIfChanged(ctx, serviceKey(act.Conversation.ID), act.ServiceURL); err != nil || !event.In.Direct() {
 		return err
 	}
-	return a.remember(ctx, dmOf+string(event.In.User), act.Conversation.ID)
+	return a.PutIfChanged(ctx, dmOf+string(event.In.User), act.Conversation.ID)
 }
 
 // event reports whether a person typed or pressed something. Even if not, it sets In where it can.

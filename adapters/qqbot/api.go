@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/oauth2"
 
 	"approvalbot/adapters/internal/base"
@@ -19,8 +20,8 @@ import (
 
 type adapter struct {
 	base.Account
-	api  *bearer.Client
-	cues *cues
+	api        *bearer.Client
+	allowances *lru.Cache[chat.Address, *allowance]
 
 	appID, root string
 	secret      chat.Secret

@@ -110,9 +110,7 @@ func (a *adapter) acknowledge(ctx context.Context, id string, outcome chat.Outco
 	default:
 		ack.Code = 1 // failed
 	}
-	bounded, cancel := context.WithTimeout(ctx, inline.AnswerTimeout)
-	defer cancel()
-	if err := a.call(bounded, http.MethodPut, "/interactions/"+url.PathEscape(id), ack, nil); err != nil && ctx.Err() == nil {
-		a.Log.Warn("a button press was taken but not acknowledged", "error", err)
-	}
+	inline.Show(ctx, a.Log, func(ctx context.Context) error {
+		return a.call(ctx, http.MethodPut, "/interactions/"+url.PathEscape(id), ack, nil)
+	})
 }

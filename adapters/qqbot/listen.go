@@ -62,7 +62,7 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 
 func (l *listener) take(ctx context.Context, f eventsocket.Frame) error {
 	if event, answer, ok := translate(f); ok {
-		l.cues.add(event.In, answer)
+		l.noteCue(event.In, answer)
 		reply, err := l.sink(ctx, event)
 		if err != nil {
 			return err

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/bearer"
 	"approvalbot/adapters/internal/chattext"
@@ -59,7 +61,8 @@ func newAdapter(s chat.Setup, c config) (chat.Adapter, error) {
 	root, badRoot := httpapi.Root(s.Config, "apiRoot", c.APIRoot, "https://api.bot.qq.com")
 	allowFrom, badAllowFrom := s.Users("allowFrom", c.AllowFrom, parseUser)
 	who, badApprovers := base.Native(s, c.ExecApprovals, c.AllowFrom, parseUser, allowFrom...)
-	a := &adapter{Account: base.New(s), appID: c.AppID, secret: c.ClientSecret, root: root, cues: newCues()}
+	allowances, _ := lru.New[chat.Address, *allowance](recentChats) // fails only for a size below 1
+	a := &adapter{Account: base.New(s), appID: c.AppID, secret: c.ClientSecret, root: root, allowances: allowances}
 	a.api, a.Who = bearer.NewClient(a.HTTP, a.fetchToken, c.ClientSecret), who
 	return a, cmp.Or(badRoot, badAllowFrom, badApprovers)
 }

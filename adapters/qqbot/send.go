@@ -6,10 +6,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"approvalbot/core/chat"
 )
@@ -22,7 +20,7 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 		path = "/v2/groups/" + strings.TrimPrefix(string(to.Room), groupPrefix) + "/messages"
 	}
 	style := form{buttons: len(m.Actions) > 0}
-	reply := a.cues.take(to)
+	reply := a.takeCue(to)
 	for {
 		body := style.render(m)
 		body.cue = reply
@@ -60,41 +58,34 @@ type cue struct {
 	EventID   string `json:"event_id,omitempty"`
 }
 
-// cues holds the latest cue of each recently active chat.
-type cues struct {
-	mu     sync.Mutex
-	latest *simplelru.LRU[chat.Address, *allowance]
-}
-
+// allowance is the replies that a chat's latest cue has left.
 type allowance struct {
 	cue     cue
-	replies int
 	until   time.Time
+	replies atomic.Int64
 }
 
-func newCues() *cues {
-	latest, _ := simplelru.NewLRU[chat.Address, *allowance](1024, nil) // fails only for a size below 1
-	return &cues{latest: latest}
-}
+// recentChats is how many chats' allowances are kept.
+const recentChats = 1024
 
-func (c *cues) add(in chat.Address, latest cue) {
-	replies, valid := 5, 5*time.Minute
+func (a *adapter) noteCue(in chat.Address, latest cue) {
+	replies, valid := int64(5), 5*time.Minute
 	if in.Direct() {
 		replies, valid = 4, time.Hour
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.latest.Add(in, &allowance{latest, replies, time.Now().Add(valid)})
+	left := &allowance{cue: latest, until: time.Now().Add(valid)}
+	left.replies.Store(replies)
+	a.allowances.Add(in, left)
 }
 
-// take uses up one reply. It returns zero when the next message must go unprompted.
-func (c *cues) take(in chat.Address) cue {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	left, ok := c.latest.Get(in)
-	if !ok || left.replies == 0 || time.Now().After(left.until) {
+// takeCue uses up one reply. It returns zero when the next message must go unprompted.
+func (a *adapter) takeCue(in chat.Address) cue {
+	left, ok := a.allowances.Get(in)
+	if !ok || time.Now().After(left.until) {
 		return cue{}
 	}
-	left.replies--
+	if left.replies.Add(-1) < 0 {
+		return cue{}
+	}
 	return left.cue
 }

@@ -122,21 +122,16 @@ func (a *account) answer(ctx context.Context, sink chat.Sink, p payload, event c
 	if private.Text == "" {
 		return
 	}
-	bounded, cancel := context.WithTimeout(ctx, inline.AnswerTimeout)
-	defer cancel()
-	var err error
-	if p.Command != "" {
-		// A slash command works in chats that the bot is not in, where chat.postEphemeral is refused.
-		err = httpapi.Call(bounded, a.HTTP, http.MethodPost, string(p.ResponseURL), nil, private, nil)
-	} else {
-		err = a.call(bounded, func(api *slack.Client) error {
-			_, err := api.PostEphemeralContext(bounded, p.channel(), string(event.From.ID), render(reply, event.In.Thread)...)
+	inline.Show(ctx, a.Log, func(ctx context.Context) error {
+		if p.Command != "" {
+			// A slash command works in chats that the bot is not in, where chat.postEphemeral is refused.
+			return httpapi.Call(ctx, a.HTTP, http.MethodPost, string(p.ResponseURL), nil, private, nil)
+		}
+		return a.call(ctx, func(api *slack.Client) error {
+			_, err := api.PostEphemeralContext(ctx, p.channel(), string(event.From.ID), render(reply, event.In.Thread)...)
 			return err
 		})
-	}
-	if err != nil && ctx.Err() == nil {
-		a.Log.Warn("could not show a private answer", "error", err)
-	}
+	})
 }
 
 func (p payload) channel() string {

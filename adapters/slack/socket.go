@@ -14,9 +14,9 @@ import (
 	"approvalbot/core/chat"
 )
 
-// settled is how long a connection must last for its end to count as one of
+// stableAfter is how long a connection must last for its end to count as one of
 // Slack's routine refreshes, which the library follows at once.
-const settled = 10 * time.Second
+const stableAfter = 10 * time.Second
 
 // socketAdapter takes its events over Socket Mode.
 type socketAdapter struct{ *account }
@@ -63,7 +63,7 @@ func (a socketAdapter) Listen(ctx context.Context, sink chat.Sink, ready func())
 		case *socketmode.ConnectedEvent:
 			connectedAt = time.Now()
 		case *slack.ConnectingEvent:
-			if time.Since(connectedAt) < settled {
+			if time.Since(connectedAt) < stableAfter {
 				return errors.New("the Socket Mode connection broke")
 			}
 		case *slack.ConnectionErrorEvent:

@@ -20,7 +20,7 @@ import (
 func (a *adapter) call(ctx context.Context, method string, params tgbotapi.Params, result any, files ...tgbotapi.RequestFile) (refusal tgbotapi.Error, err error) {
 	// The library's constructor would call getMe, and its client takes no context.
 	scope := httpapi.Scoped(ctx, a.HTTP)
-	bot := tgbotapi.BotAPI{Token: string(a.token), Client: scope}
+	bot := tgbotapi.BotAPI{Token: string(a.token), Client: scope.Client()}
 	bot.SetAPIEndpoint(a.endpoint)
 
 	var resp *tgbotapi.APIResponse

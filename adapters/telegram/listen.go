@@ -128,14 +128,13 @@ func (l *listener) handle(ctx context.Context, raw json.RawMessage) (id int64, e
 
 // answer stops the button's spinner. The decision stands whether or not it arrives.
 func (l *listener) answer(ctx context.Context, callbackID string, reply chat.Reply) {
-	bounded, cancel := context.WithTimeout(ctx, inline.AnswerTimeout)
-	defer cancel()
 	params := tgbotapi.Params{"callback_query_id": callbackID}
 	params.AddNonEmpty("text", chattext.Clip(reply.Message.Text(), maxAnswer))
 	params.AddBool("show_alert", reply.Outcome != chat.Done && reply.Outcome != chat.Ignored)
-	if _, err := l.call(bounded, "answerCallbackQuery", params, nil); err != nil && ctx.Err() == nil {
-		l.Log.Warn("could not answer a button press", "error", err)
-	}
+	inline.Show(ctx, l.Log, func(ctx context.Context) error {
+		_, err := l.call(ctx, "answerCallbackQuery", params, nil)
+		return err
+	})
 }
 
 // event translates u. The event has no Input if u is none of our business.

@@ -78,18 +78,17 @@ type config struct {
 }
 
 type adapter struct {
-	account   chat.Account
-	access    chat.Access
+	base.Account
+	id        approval.AccountID
 	named     []approval.UserID // everyone whom the config names
 	selfChat  bool
-	storage   chat.Storage
-	log       *slog.Logger
 	newClient NewClient
 
 	// personal means that the number is somebody's own: the config says so, or names it.
 	personal atomic.Bool
 
-	editable editable
+	// noting is held while a bucket of editable messages is rewritten.
+	noting sync.Mutex
 	// online is set while Listen is connected. A device has only one connection.
 	online atomic.Pointer[connection]
 }
@@ -100,15 +99,11 @@ func build(s chat.Setup, newClient NewClient) (chat.Adapter, error) {
 		return nil, err
 	}
 	who, err := base.Listed(s, c.AllowFrom, "", parseUser, parseAddress)
-	a := &adapter{
-		account: s.Account, access: who, named: slices.Concat(who.AllowFrom, s.Owners), selfChat: c.SelfChatMode == nil || *c.SelfChatMode,
-		storage: s.Storage, log: s.Log, newClient: newClient, editable: editable{storage: s.Storage},
-	}
+	a := &adapter{Account: base.New(s), id: s.Account.ID, selfChat: c.SelfChatMode == nil || *c.SelfChatMode, newClient: newClient}
+	a.Who, a.named = who, slices.Concat(who.AllowFrom, s.Owners)
 	a.personal.Store(c.SelfChatMode != nil && *c.SelfChatMode)
 	return a, err
 }
-
-func (a *adapter) Access() chat.Access { return a.access }
 
 func (a *adapter) Traits() chat.Traits {
 	return chat.Traits{
@@ -152,16 +147,16 @@ func createTables(ctx context.Context, db *sql.DB, dialect string) error {
 
 // load returns the account's device, or a new one that has no ID until it is linked.
 func (a *adapter) load(ctx context.Context) (*connection, error) {
-	db, dialect, err := a.storage.Database(ctx)
+	db, dialect, err := a.Storage.Database(ctx)
 	if err != nil {
 		return nil, err
 	}
-	log := logger{a.log}
+	log := logger{a.Log}
 	devices := sqlstore.NewWithDB(db, dialect, log)
 	if err := createTables(ctx, db, dialect); err != nil {
 		return nil, fmt.Errorf("preparing WhatsApp's tables: %w", err)
 	}
-	stored, err := a.storage.Get(ctx, deviceKey)
+	stored, err := a.Storage.Get(ctx, deviceKey)
 	if err != nil {
 		return nil, err
 	}
@@ -188,8 +183,8 @@ func (a *adapter) linked(ctx context.Context) (*connection, error) {
 
 func (a *adapter) unlinked() error {
 	command := "bot link whatsapp"
-	if a.account.ID != approval.DefaultAccount {
-		command += " --account " + string(a.account.ID)
+	if a.id != approval.DefaultAccount {
+		command += " --account " + string(a.id)
 	}
 	return chat.Permanent(fmt.Errorf("no phone is linked to this WhatsApp account; run `%s`", command))
 }

@@ -4,26 +4,17 @@ package whatsapp
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
-	"sync"
 	"time"
 
 	"go.mau.fi/whatsmeow/types"
-
-	"approvalbot/core/chat"
 )
 
 // editWindow is a minute short of the apps' 15, to leave time for the edit to travel.
 const editWindow = 14 * time.Minute
 
-// editable remembers, across restarts, the messages that can still be edited.
-// Storage cannot delete, so they share 256 keys, each pruned when it is written.
-type editable struct {
-	storage chat.Storage
-	mu      sync.Mutex
-}
-
+// sentMessage is stored while a message can still be edited. Storage cannot
+// delete, so they share 256 keys, each pruned when it is written.
 type sentMessage struct {
 	Chat types.JID `json:"chat"`
 	At   time.Time `json:"at"`
@@ -31,35 +22,22 @@ type sentMessage struct {
 
 func bucketKey(id types.MessageID) string { return "sent " + id[max(0, len(id)-2):] }
 
-func (e *editable) read(ctx context.Context, id types.MessageID) (map[types.MessageID]sentMessage, error) {
-	bucket := map[types.MessageID]sentMessage{}
-	stored, err := e.storage.Get(ctx, bucketKey(id))
-	if err != nil || stored == nil {
-		return bucket, err
-	}
-	err = json.Unmarshal(stored, &bucket)
-	maps.DeleteFunc(bucket, func(_ types.MessageID, m sentMessage) bool { return time.Since(m.At) > editWindow })
+// editable returns the messages that share id's key and can still be edited.
+func (a *adapter) editable(ctx context.Context, id types.MessageID) (map[types.MessageID]*sentMessage, error) {
+	bucket := map[types.MessageID]*sentMessage{}
+	err := a.Load(ctx, bucketKey(id), &bucket)
+	maps.DeleteFunc(bucket, func(_ types.MessageID, m *sentMessage) bool { return time.Since(m.At) > editWindow })
 	return bucket, err
 }
 
-func (e *editable) find(ctx context.Context, id types.MessageID) (sentMessage, bool, error) {
-	bucket, err := e.read(ctx, id)
-	sent, found := bucket[id]
-	return sent, found, err
-}
-
-// note keeps the time of the first attempt.
-func (e *editable) note(ctx context.Context, id types.MessageID, to types.JID) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	bucket, err := e.read(ctx, id)
-	if _, found := bucket[id]; found || err != nil {
+// noteSent keeps the time of the first attempt.
+func (a *adapter) noteSent(ctx context.Context, id types.MessageID, to types.JID) error {
+	a.noting.Lock()
+	defer a.noting.Unlock()
+	bucket, err := a.editable(ctx, id)
+	if bucket[id] != nil || err != nil {
 		return err
 	}
-	bucket[id] = sentMessage{to, time.Now()}
-	data, err := json.Marshal(bucket)
-	if err != nil {
-		return err
-	}
-	return e.storage.Put(ctx, bucketKey(id), data)
+	bucket[id] = &sentMessage{to, time.Now()}
+	return a.Save(ctx, bucketKey(id), bucket)
 }

@@ -14,6 +14,7 @@ import (
 	waLog "go.mau.fi/whatsmeow/util/log"
 
 	"approvalbot/adapters/adaptertest"
+	"approvalbot/adapters/internal/base"
 	"approvalbot/adapters/internal/chattext"
 	"approvalbot/core/chat"
 )
@@ -21,17 +22,17 @@ import (
 func TestEditWindowRunsFromTheFirstAttempt(t *testing.T) {
 	storage := adaptertest.NewStorage(t)
 	synctest.Test(t, func(t *testing.T) {
-		a := &adapter{editable: editable{storage: storage}}
+		a := &adapter{Account: base.Account{Storage: storage}}
 		note := func(id string) {
-			if err := a.editable.note(t.Context(), id, types.NewJID("1", types.DefaultUserServer)); err != nil {
+			if err := a.noteSent(t.Context(), id, types.NewJID("1", types.DefaultUserServer)); err != nil {
 				t.Fatal(err)
 			}
 		}
 		note("FIRST-AA")
 		time.Sleep(13 * time.Minute)
 		note("FIRST-AA")
-		if _, found, err := a.editable.find(t.Context(), "FIRST-AA"); !found || err != nil {
-			t.Errorf("inside the window: found %t, %v", found, err)
+		if found, err := a.editable(t.Context(), "FIRST-AA"); found["FIRST-AA"] == nil || err != nil {
+			t.Errorf("inside the window: found %v, %v", found, err)
 		}
 		time.Sleep(2 * time.Minute)
 		adaptertest.CheckPermanent(t, a.Edit(t.Context(), "FIRST-AA", chat.Message{}), "14 minutes")

@@ -60,7 +60,7 @@ func (a *adapter) Link(ctx context.Context, number string, show func(code string
 		return err
 	}
 	// The phone now lists the device, so an interrupt must not lose it.
-	if err := a.storage.Put(context.WithoutCancel(ctx), deviceKey, []byte(c.device.ID.String())); err != nil {
+	if err := a.Storage.Put(context.WithoutCancel(ctx), deviceKey, []byte(c.device.ID.String())); err != nil {
 		return err
 	}
 	select {

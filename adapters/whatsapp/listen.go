@@ -54,7 +54,7 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 				err = l.receive(running, evt)
 			}
 		default:
-			err = a.breakage(evt)
+			err = a.disconnectError(evt)
 		}
 		if err != nil {
 			stop(err)
@@ -74,8 +74,8 @@ func (a *adapter) Listen(ctx context.Context, sink chat.Sink, ready func()) erro
 	return context.Cause(running)
 }
 
-// breakage returns an error for an event that ends the connection.
-func (a *adapter) breakage(evt any) error {
+// disconnectError returns an error for an event that ends the connection.
+func (a *adapter) disconnectError(evt any) error {
 	switch evt := evt.(type) {
 	case *events.LoggedOut:
 		return fmt.Errorf("logged out by WhatsApp (%s): %w", evt.Reason, a.unlinked())
@@ -108,7 +108,7 @@ func (l *listener) receive(ctx context.Context, m *events.Message) error {
 		return err
 	}
 	if from.ID == "" || m.Info.ID == "" {
-		l.log.Warn("dropped a message with no id or no known kind of sender", "sender", m.Info.Sender.String())
+		l.Log.Warn("dropped a message with no id or no known kind of sender", "sender", m.Info.Sender.String())
 		return nil
 	}
 	in := chat.Address{User: from.ID}
@@ -133,8 +133,8 @@ func (l *listener) isForBot(ctx context.Context, m *events.Message) (bool, error
 	case !l.selfChat, info.Sender.Device == l.conn.device.GetJID().Device, !inGroup && !l.isSelf(info.Chat):
 		return false, nil
 	}
-	_, ours, err := l.editable.find(ctx, info.ID)
-	return !ours && err == nil, err
+	ours, err := l.editable(ctx, info.ID)
+	return ours[info.ID] == nil && err == nil, err
 }
 
 func isPerson(jid types.JID) bool {
@@ -153,7 +153,7 @@ func (l *listener) input(ctx context.Context, m *events.Message) chat.Input {
 		var err error
 		reaction, err = l.conn.DecryptReaction(ctx, m)
 		if err != nil {
-			l.log.Warn("dropped a reaction that could not be decrypted", "error", err)
+			l.Log.Warn("dropped a reaction that could not be decrypted", "error", err)
 			return nil
 		}
 		target = sealed.GetTargetMessageKey()

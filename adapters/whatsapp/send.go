@@ -53,7 +53,7 @@ func (a *adapter) Send(ctx context.Context, to chat.Address, m chat.Message) (ch
 	}
 	id := messageID(jid, m.Key)
 	// Noted first: an attempt that times out may still have started the edit window.
-	if err := a.editable.note(ctx, id, jid); err != nil {
+	if err := a.noteSent(ctx, id, jid); err != nil {
 		return "", err
 	}
 	if _, err := c.SendMessage(ctx, jid, message, whatsmeow.SendRequestExtra{ID: id}); err != nil {
@@ -90,11 +90,12 @@ func (c *connection) compose(ctx context.Context, m chat.Message) (*waE2E.Messag
 
 func (a *adapter) Edit(ctx context.Context, ref chat.Ref, m chat.Message) error {
 	// WhatsApp accepts a late edit and the apps then ignore it, so the time is checked here.
-	sent, found, err := a.editable.find(ctx, string(ref))
+	editable, err := a.editable(ctx, string(ref))
 	if err != nil {
 		return err
 	}
-	if !found {
+	sent := editable[string(ref)]
+	if sent == nil {
 		return chat.Permanent(fmt.Errorf("a WhatsApp message can be edited for only %d minutes", editWindow/time.Minute))
 	}
 	c, err := a.connected(ctx)

@@ -68,6 +68,14 @@ func (a *Account) Save(ctx context.Context, key string, value any) error {
 	return a.Storage.Put(ctx, key, data)
 }
 
+// PutIfChanged stores a text unless it is already there, since every write is synced.
+func (a *Account) PutIfChanged(ctx context.Context, key, text string) error {
+	if stored, err := a.Storage.Get(ctx, key); err != nil || string(stored) == text {
+		return err
+	}
+	return a.Storage.Put(ctx, key, []byte(text))
+}
+
 // ParseUser is the type of chat.Platform.ParseUser.
 type ParseUser func(id string) (approval.UserID, error)
 

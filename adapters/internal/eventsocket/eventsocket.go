@@ -87,8 +87,8 @@ func (l *Link) Run(ctx context.Context) (err error) {
 	defer func() { _ = l.conn.CloseNow() }()
 	l.conn.SetReadLimit(httpapi.MaxAnswer)
 
-	var heart sync.WaitGroup
-	defer heart.Wait()
+	var heartbeats sync.WaitGroup
+	defer heartbeats.Wait()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	handshake := time.AfterFunc(httpapi.Timeout, func() { fail(errors.New("the event socket did not finish its handshake")) })
@@ -98,7 +98,7 @@ func (l *Link) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	heart.Go(func() {
+	heartbeats.Go(func() {
 		// A failed write fails the reader too, which learns the close code.
 		for chat.Pause(ctx, interval) == nil && l.write(ctx, opHeartbeat, l.taken.Load()) == nil {
 			continue
@@ -173,8 +173,8 @@ func (l *Link) handle(ctx context.Context, f Frame) error {
 }
 
 // read skips what it cannot parse, which a resume would only bring again.
-func (l *Link) read(ctx context.Context, patience time.Duration) (Frame, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("the event socket stopped answering heartbeats"))
+func (l *Link) read(ctx context.Context, timeout time.Duration) (Frame, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errors.New("the event socket stopped answering heartbeats"))
 	defer cancel()
 	for {
 		_, data, err := l.conn.Read(ctx)

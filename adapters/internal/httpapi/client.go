@@ -136,8 +136,8 @@ type Scope struct {
 	Header http.Header
 }
 
-// Do is http.Client.Do.
-func (s *Scope) Do(req *http.Request) (*http.Response, error) {
+// RoundTrip implements http.RoundTripper.
+func (s *Scope) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := s.client.Do(req.WithContext(s.ctx))
 	if err != nil {
 		return nil, err
@@ -149,12 +149,8 @@ func (s *Scope) Do(req *http.Request) (*http.Response, error) {
 
 // Client wraps s for a library that wants an *http.Client.
 func (s *Scope) Client() *http.Client {
-	return &http.Client{Transport: roundTripper(s.Do), CheckRedirect: s.client.CheckRedirect}
+	return &http.Client{Transport: s, CheckRedirect: s.client.CheckRedirect}
 }
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
 // Failed reports whether there was an answer, and it was not 2xx.
 func (s *Scope) Failed() bool { return s.Status >= http.StatusMultipleChoices }

@@ -13,9 +13,9 @@ import (
 const (
 	// holdAfter leaves a second for the acknowledgement to travel.
 	holdAfter = 2 * time.Second
-	// AnswerTimeout bounds showing a reply. Listen waits for those, so one that
+	// answerTimeout bounds showing a reply. Listen waits for those, so one that
 	// hangs would put off a reconnection.
-	AnswerTimeout = 10 * time.Second
+	answerTimeout = 10 * time.Second
 )
 
 // Ask hands sink an event that the platform delivers once and wants acknowledged
@@ -38,4 +38,13 @@ func Ask(ctx context.Context, log *slog.Logger, sink chat.Sink, event chat.Event
 		return chat.Message{Blocks: []chat.Block{{Text: "That could not be saved. Please try again."}}}, held
 	}
 	return answer.Message, held
+}
+
+// Show makes the call that shows a reply. The event's effect stands even if that fails.
+func Show(ctx context.Context, log *slog.Logger, call func(context.Context) error) {
+	bounded, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	if err := call(bounded); err != nil && ctx.Err() == nil {
+		log.Warn("could not show a private answer", "error", err)
+	}
 }
