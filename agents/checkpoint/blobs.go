@@ -12,32 +12,34 @@ import (
 	"strings"
 )
 
-// writer adds a checkpoint through git fast-import, which it starts only when there is something to add.
-type writer struct {
+// stream is a git command that is written to and read from. It starts only when it is needed.
+type stream struct {
 	cmd    *exec.Cmd
 	stderr bytes.Buffer
 	pipe   io.WriteCloser
 	in     *bufio.Writer
+	out    *bufio.Reader
 }
 
-func (s *store) newWriter(ctx context.Context) *writer {
-	return &writer{cmd: s.git(ctx, "fast-import", "--quiet", "--done", "--depth=0", "--big-file-threshold=8m")}
-}
-
-func (w *writer) start() (err error) {
-	if w.in != nil {
+func (s *stream) start() error {
+	if s.in != nil {
 		return nil
 	}
-	w.cmd.Stderr = &w.stderr
-	w.pipe, err = w.cmd.StdinPipe()
-	if err != nil {
+	s.cmd.Stderr = &s.stderr
+	in, inErr := s.cmd.StdinPipe()
+	out, outErr := s.cmd.StdoutPipe()
+	if err := cmp.Or(inErr, outErr, s.cmd.Start()); err != nil {
 		return err
 	}
-	if err := w.cmd.Start(); err != nil {
-		return err
-	}
-	w.in = bufio.NewWriterSize(w.pipe, 64<<10)
+	s.pipe, s.in, s.out = in, bufio.NewWriterSize(in, 64<<10), bufio.NewReader(out)
 	return nil
+}
+
+// writer adds a checkpoint through git fast-import.
+type writer struct{ stream }
+
+func (s *store) newWriter(ctx context.Context) *writer {
+	return &writer{stream{cmd: s.git(ctx, "fast-import", "--quiet", "--done", "--depth=0", "--big-file-threshold=8m")}}
 }
 
 func (w *writer) blob(size int64, content io.Reader) error {
@@ -94,28 +96,17 @@ func (w *writer) abort() {
 }
 
 // reader reads blobs through git cat-file.
-type reader struct {
-	cmd *exec.Cmd
-	in  io.WriteCloser
-	out *bufio.Reader
-}
+type reader struct{ stream }
 
-func (s *store) newReader(ctx context.Context) (*reader, error) {
-	r := &reader{cmd: s.git(ctx, "cat-file", "--batch=%(objectsize)")}
-	out, err := r.cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	r.in, err = r.cmd.StdinPipe()
-	if err != nil {
-		return nil, err
-	}
-	r.out = bufio.NewReader(out)
-	return r, r.cmd.Start()
+func (s *store) newReader(ctx context.Context) *reader {
+	return &reader{stream{cmd: s.git(ctx, "cat-file", "--batch=%(objectsize)")}}
 }
 
 func (r *reader) copyTo(w io.Writer, id blobID) error {
-	if _, err := fmt.Fprintf(r.in, "%x\n", id[:]); err != nil {
+	if err := r.start(); err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(r.pipe, "%x\n", id[:]); err != nil {
 		return err
 	}
 	var size int64
@@ -130,6 +121,8 @@ func (r *reader) copyTo(w io.Writer, id blobID) error {
 }
 
 func (r *reader) close() {
-	_ = r.cmd.Process.Kill() // it only reads, and may be in the middle of a blob
-	_ = r.cmd.Wait()
+	if r.in != nil {
+		_ = r.cmd.Process.Kill() // it only reads, and may be in the middle of a blob
+		_ = r.cmd.Wait()
+	}
 }

@@ -91,9 +91,6 @@ func Find(ctx context.Context, stateDir, dir string) (*Project, error) {
 	}
 }
 
-// List returns the checkpoints, newest first.
-func (p *Project) List(ctx context.Context) ([]Checkpoint, error) { return p.store.list(ctx) }
-
 // Take saves the project. If nothing has changed since the newest checkpoint, it returns that one's id.
 func (p *Project) Take(ctx context.Context, label string) (Checkpoint, error) {
 	unlock, err := p.lock(ctx)
@@ -150,7 +147,7 @@ func (p *Project) loadLatest(ctx context.Context) error {
 func (p *Project) save(ctx context.Context, label string, target *snapshot) (Checkpoint, error) {
 	writer := p.store.newWriter(ctx)
 	defer writer.abort()
-	now, err := p.scan(ctx, target, writer)
+	now, err := p.scan(ctx, target, writer.blob)
 	if err != nil {
 		return Checkpoint{}, err
 	}

@@ -70,7 +70,7 @@ func (p *Project) Plan(ctx context.Context, id ID) (*Plan, error) {
 		return nil, err
 	}
 	defer unlock()
-	checkpoints, err := p.store.list(ctx)
+	checkpoints, err := p.List(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +101,7 @@ func (p *Project) preview(ctx context.Context, c Checkpoint) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	now, err := p.scan(ctx, target, discard{})
+	now, err := p.scan(ctx, target, discard)
 	if err != nil {
 		return nil, err
 	}
@@ -308,7 +308,9 @@ func (p *Project) ignoredBy(ctx context.Context, target, now *snapshot, names []
 	if e := target.Git["info/exclude"]; e.Blob != (blobID{}) && e.Mode.IsRegular() {
 		rules["exclude"] = e
 	}
-	if err := p.extract(ctx, dir, rules); err != nil {
+	blobs := p.store.newReader(ctx)
+	defer blobs.close()
+	if err := restoreFiles(dir, edits{write: slices.Collect(maps.Keys(rules))}, rules, blobs); err != nil {
 		return nil, err
 	}
 	work := filepath.Join(dir, "work")

@@ -37,21 +37,18 @@ func (p *Project) Restore(ctx context.Context, shown *Plan) (Checkpoint, error) 
 	if !slices.Equal(plan.Changes, shown.Changes) {
 		return Checkpoint{}, ErrChanged
 	}
-	blobs, err := p.store.newReader(ctx)
-	if err != nil {
-		return Checkpoint{}, err
-	}
+	blobs := p.store.newReader(ctx)
 	defer blobs.close()
-	return before, errors.Join(p.restoreWork(plan, blobs), restoreRepository(plan, blobs))
+	return before, errors.Join(restoreFiles(p.Root, plan.work, plan.target.Work, blobs), restoreRepository(plan, blobs))
 }
 
-func (p *Project) restoreWork(plan *Plan, blobs *reader) error {
-	root, err := os.OpenRoot(p.Root)
+func restoreFiles(dir string, e edits, saved tree, blobs *reader) error {
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	return newFolder(root, blobs).apply(plan.work, plan.target.Work)
+	return newFolder(root, blobs).apply(e, saved)
 }
 
 func restoreRepository(plan *Plan, blobs *reader) error {
@@ -72,21 +69,6 @@ func restoreRepository(plan *Plan, blobs *reader) error {
 		return err
 	}
 	return dir.setRefs(repo, plan.refs)
-}
-
-// extract writes saved files into a new folder.
-func (p *Project) extract(ctx context.Context, dir string, files tree) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	blobs, err := p.store.newReader(ctx)
-	if err != nil {
-		return err
-	}
-	defer blobs.close()
-	return newFolder(root, blobs).apply(edits{write: slices.Collect(maps.Keys(files))}, files)
 }
 
 // folder changes files below a root, and never through a link.

@@ -13,15 +13,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // blobSink takes the content of the files that have changed.
-type blobSink interface {
-	blob(size int64, content io.Reader) error
-}
+type blobSink func(size int64, content io.Reader) error
 
 // scan describes the project as it stands, and passes content that p.latest lacks to sink.
 // With a target, it also looks at the target's paths, whether or not they are ignored now.
@@ -38,20 +37,15 @@ func (p *Project) scan(ctx context.Context, target *snapshot, sink blobSink) (*s
 
 	work := newScanner(root, p.latest.Work)
 	git := &scanner{}
+	var walking sync.WaitGroup
 	if dir, err := now.Repo.open(); err == nil {
 		defer dir.Close()
 		git = newScanner(dir, p.latest.Git)
 		git.trustObjects = target == nil
+		walking.Go(func() { git.addAll(".") })
 	}
-	walked := make(chan struct{})
-	go func() {
-		defer close(walked)
-		if git.root != nil {
-			git.addAll(".")
-		}
-	}()
 	now.Staged, err = p.addWorktree(ctx, now, work, ".", now.Repo)
-	<-walked
+	walking.Wait()
 	if err != nil {
 		return nil, err
 	}
@@ -304,9 +298,9 @@ func (s *scanner) read(name string, e entry, saved blobID, sink blobSink) (blobI
 			return blobID{}, errUnreadable
 		}
 	}
-	id, err := hashBlob(int64(len(data)), bytes.NewReader(data), discard{})
+	id, err := hashBlob(int64(len(data)), bytes.NewReader(data), discard)
 	if err == nil && id != saved {
-		err = sink.blob(int64(len(data)), bytes.NewReader(data))
+		err = sink(int64(len(data)), bytes.NewReader(data))
 	}
 	return id, err
 }
@@ -315,15 +309,13 @@ func (s *scanner) read(name string, e entry, saved blobID, sink blobSink) (blobI
 func hashBlob(size int64, content io.Reader, sink blobSink) (id blobID, err error) {
 	hash := sha1.New() //nolint:gosec // it is how git names a blob
 	fmt.Fprintf(hash, "blob %d\x00", size)
-	err = sink.blob(size, io.TeeReader(content, hash))
+	err = sink(size, io.TeeReader(content, hash))
 	hash.Sum(id[:0])
 	return id, err
 }
 
 // discard is the sink of a scan that saves nothing.
-type discard struct{}
-
-func (discard) blob(size int64, content io.Reader) error {
+func discard(size int64, content io.Reader) error {
 	_, err := io.CopyN(io.Discard, content, size)
 	return err
 }

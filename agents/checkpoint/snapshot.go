@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 )
@@ -60,16 +61,12 @@ func (s *snapshot) hasRepository() bool { return s.Refs[head] != "" }
 
 // skipped reports whether name, or a folder above it, was left out.
 func (s *snapshot) skipped(name string) bool {
-	for {
+	for ; name != "."; name = path.Dir(name) {
 		if _, found := slices.BinarySearch(s.Skipped, name); found {
 			return true
 		}
-		slash := strings.LastIndexByte(name, '/')
-		if slash < 0 {
-			return false
-		}
-		name = name[:slash]
 	}
+	return false
 }
 
 func (s *snapshot) omitted(l limits) string {

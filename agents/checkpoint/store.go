@@ -117,8 +117,9 @@ func (s *store) ids() ([]ID, error) {
 	return ids, err
 }
 
-func (s *store) list(ctx context.Context) ([]Checkpoint, error) {
-	out, err := gitcmd.Output(s.git(ctx, "for-each-ref", "--sort=-version:refname", "--format=%(refname:lstrip=2) %(committerdate:unix) %(subject)", refPrefix))
+// List returns the checkpoints, newest first.
+func (p *Project) List(ctx context.Context) ([]Checkpoint, error) {
+	out, err := gitcmd.Output(p.store.git(ctx, "for-each-ref", "--sort=-version:refname", "--format=%(refname:lstrip=2) %(committerdate:unix) %(subject)", refPrefix))
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +128,7 @@ func (s *store) list(ctx context.Context) ([]Checkpoint, error) {
 		var c Checkpoint
 		var seconds int64
 		if _, err := fmt.Sscan(line, &c.ID, &seconds); err != nil {
-			return nil, fmt.Errorf("%s has a ref that is no checkpoint: %w", s.dir, err)
+			return nil, fmt.Errorf("%s has a ref that is no checkpoint: %w", p.store.dir, err)
 		}
 		c.Taken = time.Unix(seconds, 0)
 		c.Label = strings.TrimSpace(strings.SplitN(line, " ", 3)[2])

@@ -199,12 +199,6 @@ func (a agent) providers(env environ) (hosts []config.HostPattern, login []strin
 	return hosts, login
 }
 
-// trusting returns Claude Code's state with a folder marked as trusted. The answer to its
-// question would be lost with the private copy, and the sandbox is what makes the folder safe.
-func trusting(state []byte, dir string) []byte {
-	return withMember(state, []string{"projects", dir, "hasTrustDialogAccepted"}, "true")
-}
-
 // withMember sets a nested member of a JSON object. Text that is no object is left for its reader to complain about.
 func withMember(object []byte, path []string, value string) []byte {
 	if len(path) == 0 {

@@ -3,11 +3,10 @@
 package sandbox
 
 import (
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"net"
 	"os"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -17,8 +16,9 @@ import (
 	"approvalbot/agents/sandbox/proxy"
 )
 
-// The launcher and the init process talk over a socket pair. The launcher sends a setup; init answers with its
-// listeners and a report; the launcher orders the start; init reports again. From then on orders and reports are mixed.
+// The launcher and the init process talk over a socket pair in gob, which keeps any byte in a string. The launcher
+// sends a setup; init answers with its listeners and a report; the launcher orders the start; init reports again.
+// From then on orders and reports are mixed.
 
 // The descriptors that init inherits. The next one is cleanup.held, which it only keeps open.
 const (
@@ -37,9 +37,8 @@ const (
 )
 
 type setup struct {
-	Program string
-	// Argv is bytes, since JSON would change text that is not UTF-8. So is Env.
-	Argv, Env [][]byte
+	Program   string
+	Argv, Env []string
 	Files     map[string][]byte
 	Rules     guard.Rules
 	// Agent is the name of the agent's own processes, if the program is one.
@@ -84,9 +83,9 @@ type process struct {
 
 // control is one end of the socket pair.
 type control struct {
-	conn    *net.UnixConn
-	decoder *json.Decoder
-	sending sync.Mutex
+	conn *net.UnixConn
+	*gob.Encoder
+	*gob.Decoder
 }
 
 func newControl(file *os.File) (*control, error) {
@@ -99,20 +98,5 @@ func newControl(file *os.File) (*control, error) {
 	if !ok {
 		return nil, errors.New("it is no Unix socket")
 	}
-	return &control{conn: unixConn, decoder: json.NewDecoder(conn)}, nil
-}
-
-func (c *control) send(message any) error {
-	c.sending.Lock()
-	defer c.sending.Unlock()
-	return json.NewEncoder(c.conn).Encode(message)
-}
-
-// convert turns a list of strings into one of bytes, or back.
-func convert[To, From ~string | ~[]byte](from []From) []To {
-	to := make([]To, len(from))
-	for i := range from {
-		to[i] = To(from[i])
-	}
-	return to
+	return &control{unixConn, gob.NewEncoder(conn), gob.NewDecoder(conn)}, nil
 }

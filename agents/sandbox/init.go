@@ -38,7 +38,7 @@ func Stage(command string, args []string) (int, error) {
 	i := &initProcess{control: link}
 	if err := i.start(); err != nil {
 		unavailable, _ := errors.AsType[*guard.UnavailableError](err)
-		return 1, link.send(report{Failure: err.Error(), NotFound: errors.Is(err, ErrNotFound), Unavailable: unavailable})
+		return 1, link.Encode(report{Failure: err.Error(), NotFound: errors.Is(err, ErrNotFound), Unavailable: unavailable})
 	}
 	go i.obey()
 	return i.reap(), nil
@@ -59,7 +59,7 @@ type initProcess struct {
 func (i *initProcess) start() error {
 	// Anything inside can signal this process. A handler, unlike ignoring, is not inherited.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGPIPE)
-	err := errors.Join(i.decoder.Decode(&i.setup), unix.CloseRange(stdinFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC))
+	err := errors.Join(i.Decode(&i.setup), unix.CloseRange(stdinFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC))
 	var env []string
 	var files []*os.File
 	if err == nil {
@@ -76,7 +76,7 @@ func (i *initProcess) start() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(i.send(report{}), i.decoder.Decode(new(order))); err != nil {
+	if err := errors.Join(i.Encode(report{}), i.Decode(new(order))); err != nil {
 		return err
 	}
 	supervisor := &guard.Supervisor{Refused: func(thread int, why error) { i.tell(thread, why.Error()) }}
@@ -87,7 +87,7 @@ func (i *initProcess) start() error {
 	for fd := stdinFD; fd <= stderrFD; fd++ {
 		unix.Close(fd)
 	}
-	return i.send(report{})
+	return i.Encode(report{})
 }
 
 // prepare writes the private files, and returns the program's environment and the files for the launcher.
@@ -114,7 +114,7 @@ func (i *initProcess) prepare() (env []string, files []*os.File, err error) {
 	}
 	proxyURL := "http://" + addresses[proxyFile]
 	const local = "localhost,127.0.0.1,::1,0.0.0.0"
-	env = append(convert[string](i.setup.Env), client.URLEnv+"=http://"+addresses[relayFile], "NODE_USE_ENV_PROXY=1",
+	env = append(i.setup.Env, client.URLEnv+"=http://"+addresses[relayFile], "NODE_USE_ENV_PROXY=1",
 		"HTTP_PROXY="+proxyURL, "HTTPS_PROXY="+proxyURL, "NO_PROXY="+local, "http_proxy="+proxyURL, "https_proxy="+proxyURL, "no_proxy="+local)
 	if i.setup.Terminal != nil {
 		master, err := i.openTerminal()
@@ -155,7 +155,7 @@ func (i *initProcess) openTerminal() (master []*os.File, err error) {
 
 func (i *initProcess) spawn(env []string) (err error) {
 	attributes := &syscall.ProcAttr{Env: env, Files: []uintptr{stdinFD, stdoutFD, stderrFD}, Sys: &syscall.SysProcAttr{Setpgid: true, Foreground: i.setup.Terminal != nil, Ctty: stdinFD}}
-	i.program, err = syscall.ForkExec(i.setup.Program, convert[string](i.setup.Argv), attributes)
+	i.program, err = syscall.ForkExec(i.setup.Program, i.setup.Argv, attributes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s, or its interpreter, is not in the sandbox; add its folder to PATH or to sandbox.readable: %w", i.setup.Program, ErrNotFound)
 	}
@@ -169,7 +169,7 @@ func (i *initProcess) spawn(env []string) (err error) {
 func (i *initProcess) obey() {
 	for {
 		var o order
-		if err := i.decoder.Decode(&o); err != nil {
+		if err := i.Decode(&o); err != nil {
 			os.Exit(1)
 		}
 		if o.Signal != 0 {
@@ -181,7 +181,7 @@ func (i *initProcess) obey() {
 			found = i.describe(pid)
 			i.tell(pid, o.Tell)
 		}
-		_ = i.send(report{Process: found}) // the next read fails too
+		_ = i.Encode(report{Process: found}) // the next read fails too
 	}
 }
 
@@ -195,7 +195,7 @@ func (i *initProcess) reap() int {
 			return 1
 		case pid != i.program:
 		case status.Stopped():
-			_ = i.send(report{Stopped: true}) // obey notices a launcher that has gone
+			_ = i.Encode(report{Stopped: true}) // obey notices a launcher that has gone
 		case status.Signaled():
 			return 128 + int(status.Signal())
 		default:

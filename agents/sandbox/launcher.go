@@ -115,11 +115,11 @@ func (l *launcher) build(ctx context.Context) ([]*os.File, error) {
 		l.Caller.Agent = cmp.Or(l.Caller.Agent, approval.AgentID(p.agent.name))
 	}
 	s := setup{
-		Program: p.program, Argv: convert[[]byte](p.argv), Env: convert[[]byte](p.insideEnviron(l.SecretEnv).list()),
+		Program: p.program, Argv: p.argv, Env: p.insideEnviron(l.SecretEnv).list(),
 		Files: p.files, Rules: p.rules(), Agent: p.agent.name,
 		Terminal: terminalLike(l.Stdin, l.Stdout), StderrToo: term.IsTerminal(int(l.Stderr.Fd())),
 	}
-	// JSON would turn such a path into another, which would leave the real one unguarded.
+	// The gateway's JSON would turn such a path into another, and policy would judge that one.
 	for _, path := range slices.Concat(s.Rules.Shared, s.Rules.Pinned, []string{s.Program}) {
 		if !utf8.ValidString(path) {
 			return nil, fmt.Errorf("%q is not UTF-8, so it cannot be guarded; rename it", path)
@@ -134,7 +134,7 @@ func (l *launcher) build(ctx context.Context) ([]*os.File, error) {
 	if err := l.startBubblewrap(open); err != nil {
 		return nil, err
 	}
-	_ = l.init.send(s) // if bubblewrap has failed, the read below says so
+	_ = l.init.Encode(s) // if bubblewrap has failed, the read below says so
 	files, err := inside.ReceiveFiles(l.init.conn, firstForwardFile+len(s.Forward)+1)
 	if err != nil {
 		l.stop()
@@ -182,7 +182,7 @@ func (l *launcher) stop() {
 
 func (l *launcher) awaitReport() error {
 	var r report
-	switch err := l.init.decoder.Decode(&r); {
+	switch err := l.init.Decode(&r); {
 	case err != nil:
 		l.stop()
 		return fmt.Errorf("the sandbox ended as it started: %s", cmp.Or(strings.TrimSpace(l.said.String()), err.Error()))
@@ -221,6 +221,7 @@ func (l *launcher) run(ctx context.Context, files []*os.File) (status int, err e
 	if !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
+	defer close(signals)
 	defer signal.Stop(signals)
 	var screen *terminal
 	if len(files) > count {
@@ -233,10 +234,11 @@ func (l *launcher) run(ctx context.Context, files []*os.File) (status int, err e
 		defer cancel()
 		defer l.stop()
 	}
-	if err := cmp.Or(l.init.send(order{}), l.awaitReport()); err != nil {
+	if err := cmp.Or(l.init.Encode(order{}), l.awaitReport()); err != nil {
 		return 0, err
 	}
-	l.follow(signals, screen)
+	go l.passSignals(signals, screen)
+	l.follow(screen)
 	l.stop()
 	if status := l.process.ProcessState.ExitCode(); status >= 0 {
 		return status, nil
@@ -244,38 +246,30 @@ func (l *launcher) run(ctx context.Context, files []*os.File) (status int, err e
 	return 128 + int(syscall.SIGKILL), nil
 }
 
-// follow passes signals in and reports out, until init has ended.
-func (l *launcher) follow(signals <-chan os.Signal, screen *terminal) {
-	defer close(l.found)
-	reports := make(chan report)
-	go func() {
-		defer close(reports)
-		for {
-			var r report
-			if l.init.decoder.Decode(&r) != nil {
-				return
-			}
-			reports <- r
+// passSignals hands the signals that reach the launcher to the program, until the channel is closed.
+func (l *launcher) passSignals(signals <-chan os.Signal, screen *terminal) {
+	for s := range signals {
+		if s == syscall.SIGWINCH && screen != nil {
+			screen.resize()
+			continue
 		}
-	}()
+		_ = l.init.Encode(order{Signal: s.(syscall.Signal)}) // follow notices an init that has gone
+	}
+}
+
+// follow takes init's reports until it has ended.
+func (l *launcher) follow(screen *terminal) {
+	defer close(l.found)
 	for {
-		select {
-		case s := <-signals:
-			if s == syscall.SIGWINCH && screen != nil {
-				screen.resize()
-				continue
-			}
-			_ = l.init.send(order{Signal: s.(syscall.Signal)}) // the reports end too
-		case r, open := <-reports:
-			switch {
-			case !open:
-				return
-			case r.Process != nil:
-				l.found <- *r.Process
-			case r.Stopped && screen != nil:
-				screen.suspend()
-				_ = l.init.send(order{Signal: syscall.SIGCONT}) // the reports end too
-			}
+		var r report
+		switch err := l.init.Decode(&r); {
+		case err != nil:
+			return
+		case r.Process != nil:
+			l.found <- *r.Process
+		case r.Stopped && screen != nil:
+			screen.suspend()
+			_ = l.init.Encode(order{Signal: syscall.SIGCONT}) // the next read fails too
 		}
 	}
 }

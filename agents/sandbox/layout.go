@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/pathname"
 )
 
@@ -65,17 +66,12 @@ type route struct {
 func trace(path string) route {
 	r := route{links: map[string]string{}}
 	r.real, r.exists, _ = pathname.Resolve("/", path, func(name string) (pathname.Kind, string, error) {
-		info, err := os.Lstat(name)
-		switch {
-		case err != nil:
-			return pathname.Missing, "", nil //nolint:nilerr // what this user cannot reach is absent
-		case info.IsDir():
-			return pathname.Folder, "", nil
-		case info.Mode()&os.ModeSymlink == 0:
-			return pathname.Regular, "", nil
+		file, err := host.OS{}.Lstat(name)
+		if file.Kind != pathname.Link {
+			return file.Kind, "", nil // what this user cannot reach is absent
 		}
-		r.links[name], err = os.Readlink(name)
-		return pathname.Link, r.links[name], err
+		r.links[name] = file.Target
+		return file.Kind, file.Target, err
 	})
 	return r
 }

@@ -93,7 +93,7 @@ func (g hostGate) Tell(to proxy.Client, text string) { g.inquire(order{Client: t
 func (l *launcher) inquire(o order) process {
 	l.inquiry.Lock()
 	defer l.inquiry.Unlock()
-	if l.init.send(o) != nil {
+	if l.init.Encode(o) != nil {
 		return process{}
 	}
 	return <-l.found

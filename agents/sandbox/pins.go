@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,9 +18,7 @@ import (
 // pin guards a path, the links on the way to it, and where they lead.
 func (p *plan) pin(path string) {
 	r := trace(path)
-	for link := range r.links {
-		p.pinned = append(p.pinned, link)
-	}
+	p.pinned = slices.AppendSeq(p.pinned, maps.Keys(r.links))
 	p.pinned = append(p.pinned, r.real)
 }
 

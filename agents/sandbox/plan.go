@@ -210,8 +210,9 @@ func (p *plan) addAgent() error {
 		p.write(path, []byte(text))
 	}
 	if a.trustFile != "" {
+		// The answer to its question would be lost with the private copy, and the sandbox is what makes the folder safe.
 		state, _ := os.ReadFile(a.trustFile) // a fresh install has none
-		p.write(a.trustFile, trusting(state, p.project.root))
+		p.write(a.trustFile, withMember(state, []string{"projects", p.project.root, "hasTrustDialogAccepted"}, "true"))
 	}
 	target, err := install.Find(a.name)
 	if err != nil {

@@ -38,11 +38,11 @@ func (l *launcher) serveRelay(ctx context.Context, listener net.Listener) {
 	r := &relay{launcher: l}
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(*http.Request) (any, error){
-		"POST /v1/exec":                   r.exec,
-		"POST /v1/tools":                  r.tool,
-		"POST /v1/approvals":              r.ask,
-		"POST /v1/questions":              r.question,
-		"POST /v1/sessions/events":        r.event,
+		"POST /v1/exec":                   withBody(r.exec),
+		"POST /v1/tools":                  withBody(r.tool),
+		"POST /v1/approvals":              withBody(r.ask),
+		"POST /v1/questions":              withBody(r.question),
+		"POST /v1/sessions/events":        withBody(r.event),
 		"GET /v1/status":                  r.status,
 		"GET /v1/approvals/{id}":          r.own,
 		"POST /v1/approvals/{id}/cancel":  r.own,
@@ -69,12 +69,15 @@ func (l *launcher) serveRelay(ctx context.Context, listener net.Listener) {
 	_ = server.Shutdown(ctx) // a call that is cut short expires by itself
 }
 
-// decode reads a body into its type, so that only the members that this program knows are passed on.
-func decode[T any](request *http.Request) (value T, err error) {
-	if err := json.NewDecoder(request.Body).Decode(&value); err != nil && !errors.Is(err, io.EOF) {
-		return value, fault.New(fault.Invalid, "the body is not the JSON object that this call takes: %.200s", err.Error())
+// withBody reads a call's body into its type, so that only the members that this program knows are passed on.
+func withBody[Body, Answer any](serve func(context.Context, Body) (Answer, error)) func(*http.Request) (any, error) {
+	return func(request *http.Request) (any, error) {
+		var body Body
+		if err := json.NewDecoder(request.Body).Decode(&body); err != nil && !errors.Is(err, io.EOF) {
+			return nil, fault.New(fault.Invalid, "the body is not the JSON object that this call takes: %.200s", err.Error())
+		}
+		return serve(request.Context(), body)
 	}
-	return value, nil
 }
 
 func respond(w http.ResponseWriter, answer any, err error) {
@@ -128,11 +131,7 @@ func (r *relay) ruling(ticket *client.Ticket, err error) (wire.Ruling, error) {
 	return ticket.Ruling, nil
 }
 
-func (r *relay) exec(request *http.Request) (any, error) {
-	exec, err := decode[wire.Exec](request)
-	if err != nil {
-		return nil, err
-	}
+func (r *relay) exec(ctx context.Context, exec wire.Exec) (wire.Ruling, error) {
 	exec.Caller, exec.Options, exec.Way = r.caller(exec.Caller), r.options(exec.Options), policy.Inside
 	// The gateway knows of the project, but not of sandbox.writable.
 	if others := r.plan.workspace[1:]; len(others) > 0 && exec.Command.Validate() == nil {
@@ -141,44 +140,32 @@ func (r *relay) exec(request *http.Request) (any, error) {
 		}
 	}
 	if exec.DryRun {
-		verdict, err := r.Gateway.Check(request.Context(), exec)
+		verdict, err := r.Gateway.Check(ctx, exec)
 		return wire.Ruling{Verdict: verdict}, final(err)
 	}
 	r.working.Store(true)
-	return r.ruling(r.Gateway.Exec(request.Context(), exec))
+	return r.ruling(r.Gateway.Exec(ctx, exec))
 }
 
-func (r *relay) tool(request *http.Request) (any, error) {
-	tool, err := decode[wire.Tool](request)
-	if err != nil {
-		return nil, err
-	}
+func (r *relay) tool(ctx context.Context, tool wire.Tool) (wire.Ruling, error) {
 	if tool.Call.Class == policy.ToolConnect {
-		return nil, fault.New(fault.Forbidden, "only the sandbox's proxy asks about hosts; connect through HTTPS_PROXY")
+		return wire.Ruling{}, fault.New(fault.Forbidden, "only the sandbox's proxy asks about hosts; connect through HTTPS_PROXY")
 	}
 	tool.Caller, tool.Options, tool.Way = r.caller(tool.Caller), r.options(tool.Options), policy.Inside
 	r.working.Store(true)
-	return r.ruling(r.Gateway.Tool(request.Context(), tool))
+	return r.ruling(r.Gateway.Tool(ctx, tool))
 }
 
-func (r *relay) ask(request *http.Request) (any, error) {
-	ask, err := decode[wire.Ask](request)
-	if err != nil {
-		return nil, err
-	}
+func (r *relay) ask(ctx context.Context, ask wire.Ask) (*approval.Record, error) {
 	ask.Agent, ask.Session, ask.Host, ask.Origin, ask.Project = r.Caller.Agent, r.Caller.Session, r.Caller.Host, r.Caller.Origin, r.projectName()
 	ask.Options = r.options(ask.Options)
-	ruling, err := r.ruling(r.Gateway.Ask(request.Context(), ask))
+	ruling, err := r.ruling(r.Gateway.Ask(ctx, ask))
 	return ruling.Approval, err
 }
 
-func (r *relay) question(request *http.Request) (any, error) {
-	question, err := decode[wire.Question](request)
-	if err != nil {
-		return nil, err
-	}
+func (r *relay) question(ctx context.Context, question wire.Question) (*approval.Question, error) {
 	question.Caller, question.Project = r.caller(question.Caller), r.projectName()
-	asked, err := r.Gateway.Inquire(request.Context(), question)
+	asked, err := r.Gateway.Inquire(ctx, question)
 	if err != nil {
 		return nil, final(err)
 	}
@@ -188,17 +175,13 @@ func (r *relay) question(request *http.Request) (any, error) {
 }
 
 // event passes on what happened in the session. A turn starts with a checkpoint, which the hook waits for.
-func (r *relay) event(request *http.Request) (any, error) {
-	event, err := decode[wire.SessionEvent](request)
-	if err != nil {
-		return nil, err
-	}
+func (r *relay) event(ctx context.Context, event wire.SessionEvent) (wire.SessionStatus, error) {
 	event.Caller, event.Project, event.Unverified = r.caller(event.Caller), r.projectName(), true
 	if event.Event != wire.Prompted {
-		return r.Gateway.Tell(request.Context(), event)
+		return r.Gateway.Tell(ctx, event)
 	}
-	r.startTurn(request.Context(), fmt.Sprintf("before: %.60s", mask.Line(mask.Secrets(event.Context.Task))))
-	status, err := r.Gateway.Tell(request.Context(), event)
+	r.startTurn(ctx, fmt.Sprintf("before: %.60s", mask.Line(mask.Secrets(event.Context.Task))))
+	status, err := r.Gateway.Tell(ctx, event)
 	if s := status.Session; s != nil && s.Stopped != nil {
 		r.notify("this session is stopped, and a prompt in a sandbox does not lift that. Use /resume in chat, or outside: bot sessions resume " + string(s.ID))
 	}
@@ -242,14 +225,12 @@ func (r *relay) own(request *http.Request) (any, error) {
 		call.Path += "?" + url.Values{"wait": {call.Wait.String()}}.Encode()
 		return r.Gateway.Relay(request.Context(), call)
 	}
-	var err error
-	call.Body, err = decode[json.RawMessage](request)
-	if err != nil {
-		return nil, err
-	}
-	answer, err := r.Gateway.Relay(request.Context(), call)
-	if err == nil && !strings.HasSuffix(call.Path, "/result") {
-		r.note(subject, false)
-	}
-	return answer, err
+	return withBody(func(ctx context.Context, body json.RawMessage) (json.RawMessage, error) {
+		call.Body = body
+		answer, err := r.Gateway.Relay(ctx, call)
+		if err == nil && !strings.HasSuffix(call.Path, "/result") {
+			r.note(subject, false)
+		}
+		return answer, err
+	})(request)
 }

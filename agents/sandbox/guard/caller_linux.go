@@ -29,7 +29,6 @@ func (c *caller) release() {
 	for _, fd := range c.held {
 		unix.Close(fd)
 	}
-	c.held = nil
 }
 
 func (c *caller) proc(name string) string { return "/proc/" + strconv.Itoa(c.thread) + "/" + name }
@@ -153,6 +152,15 @@ type place struct {
 	path string
 }
 
+// open opens the file at a place. It follows no link there, and a pipe does not block the supervisor.
+func (p place) open(flags int, mode uint32) (*os.File, error) {
+	fd, err := unix.Openat(p.dir, p.name, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, mode)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), p.name), nil
+}
+
 // locate opens the folder that holds the last part of a path.
 func (c *caller) locate(o origin) (p place, err error) {
 	trimmed := strings.TrimRight(o.rest, "/")
@@ -184,6 +192,15 @@ func (c *caller) placeOf(dirfd int, address uint64) (place, error) {
 		return place{}, err
 	}
 	return c.locate(o)
+}
+
+// find is start and resolve.
+func (c *caller) find(dirfd int, address uint64, follow bool) (target, error) {
+	o, err := c.start(dirfd, address)
+	if err != nil {
+		return target{}, err
+	}
+	return c.resolve(o, follow)
 }
 
 // target is what a path leads to: an open file, or else the place where it could be made.

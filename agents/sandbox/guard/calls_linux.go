@@ -1,9 +1,10 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -17,17 +18,10 @@ type arguments [6]uint64
 
 func (a arguments) int(i int) int { return int(int32(a[i])) }
 
-// pathError is a refusal with its path.
-type pathError struct {
-	path string
-	why  refusal
-}
-
-func (e *pathError) Error() string { return e.path + " " + string(e.why) }
-
+// about puts the path before a refusal, and leaves any other error as it is.
 func about(path string, err error) error {
 	if why, ok := errors.AsType[refusal](err); ok {
-		return &pathError{path, why}
+		return fmt.Errorf("%s %w", path, why)
 	}
 	return err
 }
@@ -50,7 +44,7 @@ func (s *Supervisor) create(c *caller, a arguments, flags int) (existing, made i
 	s.names.Lock()
 	defer s.names.Unlock()
 	const exclusive = unix.O_CREAT | unix.O_EXCL
-	t, err := s.find(c, a.int(0), a[1], flags&unix.O_NOFOLLOW == 0 && flags&exclusive != exclusive)
+	t, err := c.find(a.int(0), a[1], flags&unix.O_NOFOLLOW == 0 && flags&exclusive != exclusive)
 	switch {
 	case t.folderWanted && flags&unix.O_CREAT != 0:
 		return -1, -1, unix.EISDIR
@@ -82,14 +76,6 @@ func (s *Supervisor) create(c *caller, a arguments, flags int) (existing, made i
 	return -1, made, about(t.path, err)
 }
 
-func (s *Supervisor) find(c *caller, dirfd int, address uint64, follow bool) (target, error) {
-	o, err := c.start(dirfd, address)
-	if err != nil {
-		return target{}, err
-	}
-	return c.resolve(o, follow)
-}
-
 // writable returns the descriptor through which an existing file may be opened for writing, or -1.
 func (s *Supervisor) writable(c *caller, t target) (int, error) {
 	var err error
@@ -119,7 +105,7 @@ func (s *Supervisor) writable(c *caller, t target) (int, error) {
 }
 
 func (s *Supervisor) truncate(c *caller, a arguments) error {
-	t, err := s.find(c, unix.AT_FDCWD, a[0], true)
+	t, err := c.find(unix.AT_FDCWD, a[0], true)
 	if err != nil {
 		return err
 	}
@@ -163,29 +149,21 @@ func kindOf(stat unix.Stat_t) change {
 	return writeFile
 }
 
-func (s *Supervisor) mkdir(c *caller, a arguments) error {
-	at, err := s.vacancy(c, a.int(0), a[1], makeFolder)
+// makeNode is mkdirat or mknodat, whose arguments begin alike.
+func (s *Supervisor) makeNode(c *caller, a arguments, what change) error {
+	at, err := s.vacancy(c, a.int(0), a[1], what)
 	if err != nil {
 		return err
 	}
 	mode, err := c.masked(a[2])
 	if err != nil {
 		return err
+	}
+	if what != makeFolder {
+		return unix.Mknodat(at.dir, at.name+at.slash, mode, a.int(3))
 	}
 	s.rules.noteCheckout(at.path)
 	return unix.Mkdirat(at.dir, at.name, mode)
-}
-
-func (s *Supervisor) mknod(c *caller, a arguments) error {
-	at, err := s.vacancy(c, a.int(0), a[1], writeFile)
-	if err != nil {
-		return err
-	}
-	mode, err := c.masked(a[2])
-	if err != nil {
-		return err
-	}
-	return unix.Mknodat(at.dir, at.name+at.slash, mode, a.int(3))
 }
 
 func (s *Supervisor) symlink(c *caller, a arguments) error {
@@ -310,26 +288,24 @@ func (s *Supervisor) checkMove(from, to place) error {
 		return err
 	}
 	// The source is checked as a write, since a hard link or an open descriptor may still lead to it.
-	return errors.Join(s.check(from.path, kind), s.check(to.path, kind))
+	return cmp.Or(s.check(from.path, kind), s.check(to.path, kind))
 }
 
 // overwrite stands in for a rename onto a single shared file, such as a login, which is a mount and cannot be replaced.
 func overwrite(from, to place) error {
-	source, err := unix.Openat(from.dir, from.name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	reader, err := from.open(unix.O_RDONLY, 0)
 	if err != nil {
 		return err
 	}
-	reader := os.NewFile(uintptr(source), from.name)
 	defer reader.Close()
 	info, err := reader.Stat()
 	if err != nil || !info.Mode().IsRegular() {
 		return unix.EBUSY
 	}
-	sink, err := unix.Openat(to.dir, to.name, unix.O_WRONLY|unix.O_TRUNC|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	writer, err := to.open(unix.O_WRONLY|unix.O_TRUNC, 0)
 	if err != nil {
 		return err
 	}
-	writer := os.NewFile(uintptr(sink), to.name)
 	_, err = io.Copy(writer, reader)
 	return errors.Join(err, writer.Close(), unix.Unlinkat(from.dir, from.name, 0))
 }

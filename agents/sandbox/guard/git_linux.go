@@ -36,7 +36,7 @@ func (s *Supervisor) createForGit(at place, flags int, mode uint32) (int, error)
 		return -1, runsOutside
 	}
 	s.rules.noteCheckout(at.path)
-	file, err := at.create(at.name, mode, pointer)
+	file, err := at.create(mode, pointer)
 	if err != nil {
 		return -1, err
 	}
@@ -62,7 +62,7 @@ func (s *Supervisor) worktreePointer(path string) string {
 	entries, _ := os.ReadDir(worktrees) // with none, no worktree is being added
 	for _, entry := range entries {
 		dir := filepath.Join(worktrees, entry.Name())
-		text, err := readGitFile(unix.AT_FDCWD, dir+"/gitdir")
+		text, err := place{dir: unix.AT_FDCWD, name: dir + "/gitdir"}.read()
 		back := strings.TrimSpace(text)
 		if err == nil && entry.IsDir() && plain(dir) && strings.TrimSpace(dir) == dir && (back == path || filepath.Join(dir, back) == path) {
 			return "gitdir: " + dir + "\n"
@@ -94,7 +94,7 @@ func (s *Supervisor) commitDraft(lock, config place) error {
 	if err != nil {
 		return err
 	}
-	before, err := readGitFile(config.dir, config.name)
+	before, err := config.read()
 	if err != nil && !errors.Is(err, unix.ENOENT) {
 		return err
 	}
@@ -112,7 +112,7 @@ func (s *Supervisor) commitDraft(lock, config place) error {
 
 // commitRebaseList is a rename onto a rebase's list, if the new one runs no command.
 func (s *Supervisor) commitRebaseList(from, list place) error {
-	text, err := readGitFile(from.dir, from.name)
+	text, err := from.read()
 	if err != nil {
 		return err
 	}
@@ -124,36 +124,34 @@ func (s *Supervisor) commitRebaseList(from, list place) error {
 
 // renameChecked stands in for a rename. It puts the text that was checked into a new file, to which the caller has no descriptor.
 func renameChecked(from, to place, mode uint32, text string) error {
-	temporary := to.name + "." + rand.Text()
-	file, err := to.create(temporary, mode, text)
+	temporary := place{dir: to.dir, name: to.name + "." + rand.Text()}
+	file, err := temporary.create(mode, text)
 	if err != nil {
 		return err
 	}
 	file.Close()
-	return errors.Join(unix.Renameat(to.dir, temporary, to.dir, to.name), unix.Unlinkat(from.dir, from.name, 0))
+	return errors.Join(unix.Renameat(to.dir, temporary.name, to.dir, to.name), unix.Unlinkat(from.dir, from.name, 0))
 }
 
-// create makes a new file with the given text in the place's folder.
-func (p place) create(name string, mode uint32, text string) (*os.File, error) {
-	fd, err := unix.Openat(p.dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
+// create makes a new file with the given text.
+func (p place) create(mode uint32, text string) (*os.File, error) {
+	file, err := p.open(unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, mode)
 	if err != nil {
 		return nil, err
 	}
-	file := os.NewFile(uintptr(fd), name)
 	if _, err := file.WriteString(text); err != nil {
 		file.Close()
-		return nil, errors.Join(err, unix.Unlinkat(p.dir, name, 0))
+		return nil, errors.Join(err, unix.Unlinkat(p.dir, p.name, 0))
 	}
 	return file, nil
 }
 
-// readGitFile reads a regular file. A pipe in its place must not block the supervisor.
-func readGitFile(dir int, name string) (string, error) {
-	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+// read returns the text of one of git's files.
+func (p place) read() (string, error) {
+	file, err := p.open(unix.O_RDONLY, 0)
 	if err != nil {
 		return "", err
 	}
-	file := os.NewFile(uintptr(fd), name)
 	defer file.Close()
 	text, err := io.ReadAll(io.NewSectionReader(file, 0, maxGitFile))
 	return string(text), err

@@ -191,9 +191,6 @@ func (r *Rules) noteCheckout(path string) {
 	}
 	dir := filepath.Dir(path)
 	if entries, err := pathname.ReadDir(dir, 1); err == nil && len(entries) == 0 {
-		if r.checkouts == nil {
-			r.checkouts = map[string]bool{}
-		}
 		r.checkouts[dir] = true
 	}
 }

@@ -31,6 +31,7 @@ type Supervisor struct {
 // The process loses its umask, and its memory and descriptors are closed to those children.
 func (s *Supervisor) Start(rules Rules, input int, spawn func() error) error {
 	s.rules, s.drafts = rules, map[string]draft{}
+	s.rules.checkouts = map[string]bool{}
 	if err := unix.Fstat(input, &s.input); err != nil {
 		return err
 	}
@@ -133,8 +134,8 @@ func (s *Supervisor) answer(n *notification) {
 	r := response{id: n.id, value: int64(value)}
 	if err != nil {
 		errno, ok := errors.AsType[unix.Errno](err)
-		if refused, isRefusal := errors.AsType[*pathError](err); isRefusal {
-			s.Refused(c.thread, refused)
+		if _, refused := errors.AsType[refusal](err); refused {
+			s.Refused(c.thread, err)
 			errno = unix.EPERM
 		} else if !ok {
 			errno = unix.EIO
@@ -160,9 +161,9 @@ func (s *Supervisor) perform(c *caller, n *notification) (int, error) {
 	defer s.names.Unlock()
 	switch number {
 	case unix.SYS_MKDIRAT:
-		return 0, s.mkdir(c, a)
+		return 0, s.makeNode(c, a, makeFolder)
 	case unix.SYS_MKNODAT:
-		return 0, s.mknod(c, a)
+		return 0, s.makeNode(c, a, writeFile)
 	case unix.SYS_SYMLINKAT:
 		return 0, s.symlink(c, a)
 	case unix.SYS_LINKAT:
