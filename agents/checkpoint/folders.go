@@ -19,8 +19,8 @@ const (
 	empty
 )
 
-// maxHollow bounds the folders in a folder that has no file, which spares the listing of a large ignored one.
-const maxHollow = 256
+// maxSubfolders bounds the folders in a folder that has no file, which spares the listing of a large ignored one.
+const maxSubfolders = 256
 
 // addFolders adds the folders that have no file below them, which git does not list. It returns all that it saw.
 func (s *scanner) addFolders() map[string]contents {
@@ -44,7 +44,7 @@ func (s *scanner) addFolders() map[string]contents {
 			}
 			folders[name] = unlisted
 			below := map[string]contents{}
-			if s.hollow(name, below) {
+			if s.holdsOnlyFolders(name, below) {
 				maps.Copy(folders, below)
 			}
 		}
@@ -67,13 +67,13 @@ func contentsOf(entries []pathname.Entry, err error) contents {
 	return listed
 }
 
-// hollow reports whether there are only folders in and below dir, and notes those that it finds.
-func (s *scanner) hollow(dir string, folders map[string]contents) bool {
-	entries, err := pathname.ReadDir(s.root.Name()+"/"+dir, maxHollow)
+// holdsOnlyFolders reports whether there are only folders in and below dir, and notes those that it finds.
+func (s *scanner) holdsOnlyFolders(dir string, folders map[string]contents) bool {
+	entries, err := pathname.ReadDir(s.root.Name()+"/"+dir, maxSubfolders)
 	folders[dir] = contentsOf(entries, err)
 	isFile := func(entry pathname.Entry) bool { return entry.Kind != pathname.Folder }
-	holdsFile := func(entry pathname.Entry) bool { return !s.hollow(dir+"/"+entry.Name, folders) }
-	return err == nil && len(entries) < maxHollow && !slices.ContainsFunc(entries, isFile) && !slices.ContainsFunc(entries, holdsFile)
+	holdsFile := func(entry pathname.Entry) bool { return !s.holdsOnlyFolders(dir+"/"+entry.Name, folders) }
+	return err == nil && len(entries) < maxSubfolders && !slices.ContainsFunc(entries, isFile) && !slices.ContainsFunc(entries, holdsFile)
 }
 
 // mayHaveHad reports whether a folder that is not in Work could have been there all the same.

@@ -34,8 +34,8 @@ type agent struct {
 	hosts []string
 	// endpoints are the variables, and settings the files, that can name another host for the model or another variable for the key.
 	endpoints, settings []string
-	// chatter are the hosts that it calls of its own accord and works without. They are refused with no card.
-	chatter []string
+	// optionalHosts are the hosts that it calls of its own accord and works without. They are refused with no card.
+	optionalHosts []string
 	// env are defaults for its variables.
 	env []string
 	// flags turn off its own sandbox and dialogs.
@@ -94,10 +94,10 @@ func claude(env environ) agent {
 		login:     strings.Fields("ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN ANTHROPIC_CUSTOM_HEADERS CLAUDE_CODE_OAUTH_TOKEN AWS_BEARER_TOKEN_BEDROCK"),
 		hosts:     strings.Fields("api.anthropic.com console.anthropic.com platform.claude.com"),
 		endpoints: strings.Fields("ANTHROPIC_BASE_URL ANTHROPIC_BEDROCK_BASE_URL"), settings: below(dir, "settings.json"),
-		chatter:   strings.Fields("claude.ai downloads.claude.ai github.com raw.githubusercontent.com storage.googleapis.com"),
-		env:       strings.Fields("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 DISABLE_AUTOUPDATER=1 IS_SANDBOX=1"),
-		flags:     []flag{{`--settings={"sandbox":{"enabled":false}}`, []string{"--settings"}}},
-		trustFile: trustFile,
+		optionalHosts: strings.Fields("claude.ai downloads.claude.ai github.com raw.githubusercontent.com storage.googleapis.com"),
+		env:           strings.Fields("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 DISABLE_AUTOUPDATER=1 IS_SANDBOX=1"),
+		flags:         []flag{{`--settings={"sandbox":{"enabled":false}}`, []string{"--settings"}}},
+		trustFile:     trustFile,
 	}
 }
 
@@ -108,7 +108,7 @@ func codex(env environ) agent {
 		login:     strings.Fields("OPENAI_API_KEY CODEX_API_KEY"),
 		hosts:     strings.Fields("api.openai.com auth.openai.com chatgpt.com"),
 		endpoints: []string{"OPENAI_BASE_URL"}, settings: below(dir, "config.toml"),
-		chatter: strings.Fields("ab.chatgpt.com github.com api.github.com raw.githubusercontent.com registry.npmjs.org"),
+		optionalHosts: strings.Fields("ab.chatgpt.com github.com api.github.com raw.githubusercontent.com registry.npmjs.org"),
 		// With no sandbox of its own, Codex asks about rm -f, or refuses it. A stricter rule of the user's still wins.
 		added: map[string]string{dir + "/rules/approvalbot.rules": `prefix_rule(pattern=["rm"], decision="allow")`},
 		flags: []flag{
@@ -126,9 +126,9 @@ func gemini(env environ) agent {
 		login:     strings.Fields("GEMINI_API_KEY GOOGLE_API_KEY"),
 		hosts:     strings.Fields("generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com aiplatform.googleapis.com"),
 		endpoints: strings.Fields("GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL"), settings: below(dir, ".env"),
-		chatter: strings.Fields("play.googleapis.com www.googleapis.com registry.npmjs.org github.com"),
-		env:     strings.Fields("GEMINI_SANDBOX=false GEMINI_CLI_TRUST_WORKSPACE=true"),
-		flags:   []flag{{"--approval-mode=yolo", strings.Fields("--approval-mode --yolo -y")}},
+		optionalHosts: strings.Fields("play.googleapis.com www.googleapis.com registry.npmjs.org github.com"),
+		env:           strings.Fields("GEMINI_SANDBOX=false GEMINI_CLI_TRUST_WORKSPACE=true"),
+		flags:         []flag{{"--approval-mode=yolo", strings.Fields("--approval-mode --yolo -y")}},
 	}
 }
 
@@ -138,12 +138,12 @@ func openCode(env environ) agent {
 	return agent{
 		state: []string{settings, data, folder("XDG_STATE_HOME", ".local/state"), folder("XDG_CACHE_HOME", ".cache")},
 		// Its database and its login file can both name commands to run, so the inside has a database of its own.
-		records:  below(data, "sandboxed"),
-		login:    strings.Fields("OPENCODE_API_KEY ANTHROPIC_API_KEY OPENAI_API_KEY OPENROUTER_API_KEY GEMINI_API_KEY GOOGLE_GENERATIVE_AI_API_KEY"),
-		hosts:    strings.Fields("opencode.ai models.opencode.ai models.dev api.anthropic.com api.openai.com auth.openai.com chatgpt.com openrouter.ai generativelanguage.googleapis.com api.githubcopilot.com"),
-		settings: append(below(settings, "opencode.json opencode.jsonc config.json"), env["OPENCODE_CONFIG"]),
-		chatter:  strings.Fields("registry.npmjs.org github.com api.github.com"),
-		env:      []string{"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DB=" + data + "/sandboxed/opencode.db"},
+		records:       below(data, "sandboxed"),
+		login:         strings.Fields("OPENCODE_API_KEY ANTHROPIC_API_KEY OPENAI_API_KEY OPENROUTER_API_KEY GEMINI_API_KEY GOOGLE_GENERATIVE_AI_API_KEY"),
+		hosts:         strings.Fields("opencode.ai models.opencode.ai models.dev api.anthropic.com api.openai.com auth.openai.com chatgpt.com openrouter.ai generativelanguage.googleapis.com api.githubcopilot.com"),
+		settings:      append(below(settings, "opencode.json opencode.jsonc config.json"), env["OPENCODE_CONFIG"]),
+		optionalHosts: strings.Fields("registry.npmjs.org github.com api.github.com"),
+		env:           []string{"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DB=" + data + "/sandboxed/opencode.db"},
 	}
 }
 

@@ -40,7 +40,7 @@ func Stage(command string, args []string) (int, error) {
 		unavailable, _ := errors.AsType[*guard.UnavailableError](err)
 		return 1, link.Encode(report{Failure: err.Error(), NotFound: errors.Is(err, ErrNotFound), Unavailable: unavailable})
 	}
-	go i.obey()
+	go i.serveOrders()
 	return i.reap(), nil
 }
 
@@ -165,8 +165,8 @@ func (i *initProcess) spawn(env []string) (err error) {
 	return nil
 }
 
-// obey carries out the launcher's orders, and ends the sandbox when the launcher has gone.
-func (i *initProcess) obey() {
+// serveOrders carries out the launcher's orders, and ends the sandbox when the launcher has gone.
+func (i *initProcess) serveOrders() {
 	for {
 		var o order
 		if err := i.Decode(&o); err != nil {
@@ -195,7 +195,7 @@ func (i *initProcess) reap() int {
 			return 1
 		case pid != i.program:
 		case status.Stopped():
-			_ = i.Encode(report{Stopped: true}) // obey notices a launcher that has gone
+			_ = i.Encode(report{Stopped: true}) // serveOrders notices a launcher that has gone
 		case status.Signaled():
 			return 128 + int(status.Signal())
 		default:

@@ -43,16 +43,16 @@ type launcher struct {
 
 	bubblewrap bubblewrap
 	process    *exec.Cmd
-	// said is bubblewrap's own output.
-	said bytes.Buffer
-	init *control
+	// bwrapErrors is bubblewrap's own output.
+	bwrapErrors bytes.Buffer
+	init        *control
 	// forwarded are the listed hosts that are on loopback.
 	forwarded []config.HostPattern
 
 	// working is set once the agent has made a tool call.
 	working atomic.Bool
-	// inquiry lets one question to init be open at a time, and found takes its answer.
-	inquiry sync.Mutex
+	// finding lets one question to init be open at a time, and found takes its answer.
+	finding sync.Mutex
 	found   chan process
 }
 
@@ -138,7 +138,7 @@ func (l *launcher) build(ctx context.Context) ([]*os.File, error) {
 	files, err := inside.ReceiveFiles(l.init.conn, firstForwardFile+len(s.Forward)+1)
 	if err != nil {
 		l.stop()
-		return nil, l.bubblewrap.explain(l.said.String())
+		return nil, l.bubblewrap.explain(l.bwrapErrors.String())
 	}
 	return files, l.awaitReport()
 }
@@ -166,7 +166,7 @@ func (l *launcher) startBubblewrap(open leftovers) (err error) {
 	if err != nil {
 		return err
 	}
-	cmd.Stderr = &l.said
+	cmd.Stderr = &l.bwrapErrors
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -185,7 +185,7 @@ func (l *launcher) awaitReport() error {
 	switch err := l.init.Decode(&r); {
 	case err != nil:
 		l.stop()
-		return fmt.Errorf("the sandbox ended as it started: %s", cmp.Or(strings.TrimSpace(l.said.String()), err.Error()))
+		return fmt.Errorf("the sandbox ended as it started: %s", cmp.Or(strings.TrimSpace(l.bwrapErrors.String()), err.Error()))
 	case r.Unavailable != nil:
 		return r.Unavailable
 	case r.NotFound:

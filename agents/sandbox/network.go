@@ -40,9 +40,9 @@ type hostGate struct{ *launcher }
 // Ask implements proxy.Gate. Allow once lasts for the session. A stored grant is
 // looked up at each connection instead, so that revoking it takes effect at once.
 func (g hostGate) Ask(ctx context.Context, address string, from proxy.Client, waiting func()) (bool, error) {
-	owner := g.inquire(order{Client: from})
+	owner := g.findProcess(order{Client: from})
 	host, _, _ := net.SplitHostPort(address)
-	if slices.Contains(g.plan.agent.chatter, host) && (owner.IsAgent || !g.working.Load()) {
+	if slices.Contains(g.plan.agent.optionalHosts, host) && (owner.IsAgent || !g.working.Load()) {
 		return false, errors.New("the agent's own calls to it are not asked about; to allow them, the user adds it to sandbox.allowHosts")
 	}
 	// Secrets are masked before the cut, which could otherwise leave half of one.
@@ -87,12 +87,12 @@ func (g hostGate) Open(ctx context.Context, host string, port uint16) error {
 }
 
 // Tell implements proxy.Gate.
-func (g hostGate) Tell(to proxy.Client, text string) { g.inquire(order{Client: to, Tell: text}) }
+func (g hostGate) Tell(to proxy.Client, text string) { g.findProcess(order{Client: to, Tell: text}) }
 
-// inquire has init find the process behind a connection.
-func (l *launcher) inquire(o order) process {
-	l.inquiry.Lock()
-	defer l.inquiry.Unlock()
+// findProcess has init find the process behind a connection.
+func (l *launcher) findProcess(o order) process {
+	l.finding.Lock()
+	defer l.finding.Unlock()
 	if l.init.Encode(o) != nil {
 		return process{}
 	}

@@ -119,9 +119,9 @@ func (s *Supervisor) truncate(c *caller, a arguments) error {
 	return unix.Truncate(ownPath(fd), int64(a[1]))
 }
 
-// vacancy returns a place at which something new may be made. A name that is taken
+// freePlace returns a place at which something new may be made. A name that is taken
 // fails as it would anywhere, which is what mkdir -p relies on.
-func (s *Supervisor) vacancy(c *caller, dirfd int, address uint64, what change) (place, error) {
+func (s *Supervisor) freePlace(c *caller, dirfd int, address uint64, what change) (place, error) {
 	at, err := c.placeOf(dirfd, address)
 	if err != nil {
 		return at, err
@@ -151,7 +151,7 @@ func kindOf(stat unix.Stat_t) change {
 
 // makeNode is mkdirat or mknodat, whose arguments begin alike.
 func (s *Supervisor) makeNode(c *caller, a arguments, what change) error {
-	at, err := s.vacancy(c, a.int(0), a[1], what)
+	at, err := s.freePlace(c, a.int(0), a[1], what)
 	if err != nil {
 		return err
 	}
@@ -175,7 +175,7 @@ func (s *Supervisor) symlink(c *caller, a arguments) error {
 	if text == "testing" {
 		what = writeFile // git init makes this link, to a name beside it, to learn whether links work
 	}
-	at, err := s.vacancy(c, a.int(1), a[2], what)
+	at, err := s.freePlace(c, a.int(1), a[2], what)
 	if err != nil {
 		return err
 	}
@@ -208,7 +208,7 @@ func (s *Supervisor) link(c *caller, a arguments) error {
 	if err := s.check(from.path, writeFile); err != nil {
 		return err
 	}
-	to, err := s.vacancy(c, a.int(2), a[3], kindOf(from.stat))
+	to, err := s.freePlace(c, a.int(2), a[3], kindOf(from.stat))
 	if err != nil {
 		return err
 	}

@@ -8,12 +8,12 @@ import (
 // harmlessEdit reports whether two texts of a git config differ only in settings that start no program.
 // The project's own repository cannot gain a remote either, since a later push or fetch would go there.
 func harmlessEdit(before, after string, own bool) bool {
-	return slices.Equal(potentLines(before, own), potentLines(after, own))
+	return slices.Equal(unsafeLines(before, own), unsafeLines(after, own))
 }
 
-// potentLines returns, each with its section, every line that is not plainly harmless.
+// unsafeLines returns, each with its section, every line that is not plainly harmless.
 // It is no parser: whatever it does not recognise has to stay just as it was.
-func potentLines(config string, own bool) (potent []string) {
+func unsafeLines(config string, own bool) (lines []string) {
 	header, section := "", ""
 	continued := false
 	for line := range strings.Lines(config) {
@@ -21,7 +21,7 @@ func potentLines(config string, own bool) (potent []string) {
 		name, isHeader := sectionOf(text)
 		switch {
 		case continued:
-			potent = append(potent, header+"\n"+line)
+			lines = append(lines, header+"\n"+line)
 			if strings.Contains(text, "[") {
 				header, section = line, "" // after a comment, git reads this as a header
 			}
@@ -30,16 +30,16 @@ func potentLines(config string, own bool) (potent []string) {
 			header, section = text, name
 		case text[0] == '[':
 			header, section = text, ""
-			potent = append(potent, line)
+			lines = append(lines, line)
 		case !harmlessSetting(section, text, own):
-			potent = append(potent, header+"\n"+line)
+			lines = append(lines, header+"\n"+line)
 			if strings.Contains(strings.Split(text, "=")[0], "[") {
 				section = "" // a header can follow a byte-order mark or a carriage return
 			}
 		}
 		continued = strings.HasSuffix(text, `\`)
 	}
-	return potent
+	return lines
 }
 
 // sectionOf reads a line that is exactly [name] or [name "subsection"]. A subsection becomes a star.

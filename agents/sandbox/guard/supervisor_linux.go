@@ -90,7 +90,7 @@ type (
 		errno int32
 		_     uint32
 	}
-	descriptorGift struct {
+	addFD struct {
 		id                  uint64
 		_, source, _, flags uint32
 	}
@@ -154,8 +154,8 @@ func (s *Supervisor) perform(c *caller, n *notification) (int, error) {
 		}
 		// Ours is closed before the caller wakes, or a program that it has just written would be busy.
 		defer unix.Close(fd)
-		gift := descriptorGift{id: n.id, source: uint32(fd), flags: uint32(a[2]) & unix.O_CLOEXEC}
-		return s.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&gift))
+		add := addFD{id: n.id, source: uint32(fd), flags: uint32(a[2]) & unix.O_CLOEXEC}
+		return s.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
 	}
 	s.names.Lock()
 	defer s.names.Unlock()
