@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 
+	"approvalbot/agents/sandbox/inside"
 	"approvalbot/core/client"
 	"approvalbot/core/policy/host"
 	"approvalbot/internal/paths"
@@ -47,7 +48,11 @@ func (a *app) operator() (*client.Client, error) {
 }
 
 // host describes this machine to policy, with the bot's own files protected.
-func (a *app) host() host.OS { return host.New(os.Getenv, a.ownFiles()...) }
+func (a *app) host() host.OS {
+	machine := host.New(os.Getenv, a.ownFiles()...)
+	machine.Unconfined = !inside.Active()
+	return machine
+}
 
 // ownFiles returns where the bot's config and state belong.
 func (a *app) ownFiles() (protected []string) {

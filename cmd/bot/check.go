@@ -113,6 +113,7 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 		return err
 	}
 	machine := c.app.host()
+	machine.Unconfined = machine.Unconfined && c.asking.Way != policy.Inside
 	c.judge = func(ctx context.Context, command policy.Command) (policy.Verdict, error) {
 		return gateway.Check(ctx, wire.Exec{Caller: c.caller, Asking: c.asking, Command: command, Facts: host.Survey(command, machine)})
 	}

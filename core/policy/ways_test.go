@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/setting"
 )
 
@@ -210,10 +211,11 @@ func TestInsideTheSandboxOnlyLosingUnsavedFilesAsks(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{}`)
 	w.query.Way = Inside
-	w.write(".gitignore", "/data/\n*.log\n!keep.log\n__pycache__\n")
-	for _, name := range []string{"data/a.db", "src/a.go", "src/keep.log", "src/__pycache__/a.pyc", "logs/a/b.log"} {
+	w.write(".gitignore", "/data/\n/dist\n*.log\n!keep.log\n__pycache__\n")
+	for _, name := range []string{"data/a.db", "src/a.go", "src/keep.log", "src/__pycache__/a.pyc", "logs/a/b.log", "src/a.db", "dist/a.js"} {
 		w.write(name, "1")
 	}
+	w.link("alias", "data/a.db")
 	for _, text := range []string{
 		"rm -rf data", "rm data/a.db", "rm -rf logs", "cd logs/a && rm *.log", "rm -rf ./*", "rm -rf ..", "git clean -fdx", "find . -name '*.db' -delete",
 		"for d in src data; do rm -r $d; done", "sh -c 'rm -r {src,data}'",
@@ -221,6 +223,10 @@ func TestInsideTheSandboxOnlyLosingUnsavedFilesAsks(t *testing.T) {
 		`find logs -type f | xargs -I{} sh -c 'rm "{}"'`, "git ls-files -oi --exclude-standard | xargs rm", "grep -rl 1 data | xargs unlink",
 		"rm -rf $(ls)", "rm `find logs -type f`", `find data -type f | while read f; do rm "$f"; done`, "for f in $(ls data); do rm data/$f; done",
 		`rm -r "$(pwd)/data"`, `rm -r "$PWD/data"`, "git ls-files --others | xargs rm",
+		"xargs rm < list", "xargs -a list rm -f", "cat list | sort | xargs rm", "python3 stale.py | xargs -I{} rm {}", "rm $(cat list)", "grep old list | xargs rm",
+		`while read f; do rm "$f"; done < list`, "for f in $(cat list); do rm $f; done", "F=`cat list`; rm $F",
+		"echo > data/a.db", ": >| data/a.db", "> data/a.db", "make &> data/a.db", "(make) > data/*.db", "truncate -s 0 data/a.db", "cp /dev/null data/a.db", "mv new data/a.db",
+		"cp src/a.db data", "mv src/*.db data/", "dd if=/dev/zero of=data/a.db", "make | tee data/a.db", "ln -sf a data/a.db", "curl -o data/a.db x.test", "echo > alias",
 	} {
 		if v := w.judge(text); v.Outcome != Ask || !v.Irreversible || v.Offers != nil || !strings.Contains(v.Reason, "undo cannot bring back") {
 			t.Errorf("%q: got %+v", text, v)
@@ -231,12 +237,36 @@ func TestInsideTheSandboxOnlyLosingUnsavedFilesAsks(t *testing.T) {
 		"sudo id", "cat .env ~/bot/config.json5", "bot approve x", "find . -name '*.pyc' -delete", "echo 'rm -rf data'",
 		"find src -name '*.go' | xargs rm", "find . -name __pycache__ | xargs rm -r", "ls data | xargs cat", "git ls-files | xargs rm", "ls data; rm src/a.go",
 		"git ls-files -o --exclude-standard | xargs rm", `rm -rf "$TMPDIR/data"`, `rm "$(pwd)/src/a.go"`, "rm src/$X", "ls | xargs -I{} mv {} old",
+		"make | tail; find src -name '*.go' | sort | xargs rm", `T=$(mktemp -d -t a); rm -rf $T`, `make > "$(date).txt"; rm -rf "$TMPDIR/a"`, "rg -l x | xargs rm", "xargs cat < list",
+		"make > data/new.txt", "make > logs/a/b.log 2>&1", "make | tee logs/a/b.log", "make > src/a.go", "make >> data/a.db", "make | tee -a data/a.db", "make > /dev/null",
+		"cp src/a.go data", "cp -n src/a.db data", "cp data/a.db src/", "touch data/a.db", "cp src/a.go dist/a.js",
 	} {
 		if v := w.judge(text); v.Outcome != Allow || v.NoObjection || v.Leaves != nil {
 			t.Errorf("%q: got %+v", text, v)
 		}
 	}
 	w.wantTools(Allow, "Edit write .env", "Read read /etc/passwd", "mcp__a__b other")
+}
+
+func TestNamesThatAreNotShownAskOnlyIfThereIsSomethingToLose(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `{}`)
+	w.query.Way = Inside
+	w.write("a.go", "1")
+	w.want(Allow, "xargs rm < list")
+}
+
+func TestARequesterOutsideTheSandboxDoesNotLookForUnsavedFiles(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, allowing("rm"))
+	w.write("a.go", "1")
+	w.host.Unconfined = true
+	if facts := host.Survey(Command{Text: "rm a.go", Cwd: w.project}, w.host); len(facts.Deletions) > 0 {
+		t.Errorf("got %v", facts.Deletions)
+	}
+	w.want(Allow, "rm a.go")
+	w.query.Way = Inside
+	w.want(Ask, "rm a.go")
 }
 
 func TestWhatNeedsTheHostIsMarkedAndAskedAboutOnlyWhenItLeaves(t *testing.T) {

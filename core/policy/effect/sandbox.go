@@ -35,25 +35,21 @@ func (e *Command) AsksToLeave(c *shell.Call) bool {
 	return c.Role == shell.Runs && len(c.Words) > 1 && c.Words[1].Text == "run" && isBot(c, e.Files.Machine.Self)
 }
 
-// Unsaved returns the first visible deletion of something that no checkpoint holds, or nil.
+// Unsaved returns the first visible deletion or overwriting of something that no checkpoint holds, or nil.
 // It looks in the project, and in the other shared folders, of which nothing is saved.
 func (e *Command) Unsaved(shared ...string) *Risk {
-	check := lossCheck{e, shared, map[string]bool{}}
-	var fed *shell.Call
+	check := &lossCheck{Command: e, shared: shared, checked: map[string]bool{}}
 	for c, known := range e.described() {
 		if c.Role == shell.Runs && underXargs(c) {
 			call := tableCall(c)
 			call.Args = append(call.Args, "name") // it stands for those that xargs adds
 			known = programs.Describe(call)
 		}
-		says, span, open := check.losingAny(c, check.deletions(c, known))
-		if says != "" {
-			return &Risk{Call: c, Kind: programs.Destroys, Span: span, Irreversible: true, says: says}
-		}
-		if open {
-			fed = c
+		if loss := cmp.Or(check.overwriting(c, known), check.deleting(c, check.deletions(c, known))); loss != nil {
+			return loss
 		}
 	}
+	fed, nameless := check.fed, check.nameless
 	if fed == nil {
 		return nil
 	}
@@ -62,11 +58,40 @@ func (e *Command) Unsaved(shared ...string) *Risk {
 		if c.Role != shell.Runs {
 			continue
 		}
-		if says, _, _ := check.losingAny(c, programs.Listed(tableCall(c))); says != "" {
-			return &Risk{Call: fed, Kind: programs.Destroys, Span: fed.Span, Irreversible: true, says: says}
+		listed, _ := programs.Listed(tableCall(c))
+		if loss := check.deleting(c, listed); loss != nil {
+			return lossOf(fed, fed.Span, loss.says)
 		}
 	}
-	return nil
+	if nameless == nil || !e.takesUnseenNames() {
+		return nil
+	}
+	return lossOf(nameless, nameless.Span, check.losing("Deletes names that are not shown, and so may delete", file{e.Project.Top, e.Project.Top}))
+}
+
+// lossOf makes a risk of a sentence. For none it returns nil.
+func lossOf(c *shell.Call, span approval.Span, says string) *Risk {
+	if says == "" {
+		return nil
+	}
+	return &Risk{Call: c, Kind: programs.Destroys, Span: span, Irreversible: true, says: says}
+}
+
+// takesUnseenNames reports whether the command makes words of a file, or of the output of a program that may print anything.
+func (e *Command) takesUnseenNames() bool {
+	listing := false // the current pipeline starts with a call whose output is known
+	for c := range e.described() {
+		if c.Role != shell.Runs || underXargs(c) {
+			continue
+		}
+		if c.Stdin != shell.Piped {
+			_, listing = programs.Listed(tableCall(c))
+		}
+		if !listing && (c.Substituted || programs.TakesNames(c.Program.Name)) {
+			return true
+		}
+	}
+	return false
 }
 
 func underXargs(c *shell.Call) bool {
@@ -78,15 +103,70 @@ func underXargs(c *shell.Call) bool {
 	return false
 }
 
-// lossCheck looks through what one command deletes.
+// lossCheck looks through what one command deletes and overwrites.
 type lossCheck struct {
 	*Command
 	shared  []string
 	checked map[string]bool
+	// fed is a call that deletes a path whose start is not known, and nameless one that deletes a path of which nothing is.
+	fed, nameless *shell.Call
+}
+
+// overwriting returns the loss of a file that a call, or its redirection, writes from the start.
+func (e *lossCheck) overwriting(c *shell.Call, known programs.Effect) *Risk {
+	for _, r := range c.Redirects {
+		if !r.Truncates {
+			continue
+		}
+		for target := range e.named(c, r.Target) {
+			if says := e.replacing(target.real); says != "" {
+				return lossOf(c, r.Span, says)
+			}
+		}
+	}
+	for _, p := range known.Paths {
+		if !p.Replaces {
+			continue
+		}
+		w := wordOf(c, p)
+		for target := range e.named(c, w) {
+			for _, name := range e.written(c, target.real, known.Paths) {
+				if says := e.replacing(name); says != "" {
+					return lossOf(c, w.Span, says)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// written returns the target of a write or, if that is a folder, where the call's sources arrive in it.
+func (e *lossCheck) written(c *shell.Call, target string, paths []programs.Path) (names []string) {
+	if _, info := e.Files.Resolve("/", target); target == "" || info.Kind != pathname.Folder {
+		return []string{target}
+	}
+	for _, p := range paths {
+		if p.Use == programs.Writes {
+			continue
+		}
+		for source := range e.named(c, wordOf(c, p)) {
+			name, _ := e.Files.Resolve(target, pathname.Base(source.written))
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// replacing says what would be lost for good with a file's content, or returns "". A log or a build's product is no loss.
+func (e *lossCheck) replacing(name string) string {
+	if _, info := e.Files.Resolve("/", name); info.Kind != pathname.Regular || programs.IsOutput(e.relative(name)) {
+		return ""
+	}
+	return e.losing("Overwrites", file{name, name})
 }
 
 // deletions are those of a call. A move out of the project is one too, since /tmp and the home folder end with the sandbox.
-func (e lossCheck) deletions(c *shell.Call, known programs.Effect) []programs.Path {
+func (e *lossCheck) deletions(c *shell.Call, known programs.Effect) []programs.Path {
 	for _, p := range known.Paths {
 		if p.Use != programs.Writes {
 			continue
@@ -101,16 +181,20 @@ func (e lossCheck) deletions(c *shell.Call, known programs.Effect) []programs.Pa
 	return known.Deletions()
 }
 
-// losingAny is losing for a call's paths, and gives the span of the one at fault. With open, one of them could be anywhere.
-func (e lossCheck) losingAny(c *shell.Call, paths []programs.Path) (says string, span approval.Span, open bool) {
+// deleting returns the loss of one of the paths that a call deletes, and notes those that could be anywhere.
+func (e *lossCheck) deleting(c *shell.Call, paths []programs.Path) *Risk {
 	for _, p := range paths {
 		for _, w := range e.Choices(wordOf(c, p)) {
 			if strings.HasPrefix(w.Text, "$(pwd)/") {
 				w.Pattern = "." + strings.TrimPrefix(w.Pattern, "*")
 			}
 			unknown := w.Expands&shell.Variable != 0
-			if p.Arg >= len(c.Args()) || unknown && strings.HasPrefix(w.Pattern, "*") {
-				open = true
+			if p.Arg >= len(c.Args()) || unknown && w.Pattern == "*" {
+				e.fed, e.nameless = c, c
+				continue
+			}
+			if unknown && strings.HasPrefix(w.Pattern, "*") {
+				e.fed = c
 				continue
 			}
 			if unknown {
@@ -118,18 +202,18 @@ func (e lossCheck) losingAny(c *shell.Call, paths []programs.Path) (says string,
 			}
 			for _, d := range c.At.Dirs {
 				for _, f := range e.expand(d.Real, c.At.Lost, w) {
-					if says := e.losing(f); says != "" {
-						return says, w.Span, open
+					if says := e.losing("Deletes", f); says != "" {
+						return lossOf(c, w.Span, says)
 					}
 				}
 			}
 		}
 	}
-	return "", span, open
+	return nil
 }
 
-// losing says what would be lost for good with a file or folder, or returns "".
-func (e lossCheck) losing(f file) string {
+// losing says what would be lost for good with a file or folder, in a sentence that starts with the verb, or returns "".
+func (e *lossCheck) losing(verb string, f file) string {
 	if f.real == "" {
 		return ""
 	}
@@ -140,7 +224,7 @@ func (e lossCheck) losing(f file) string {
 			continue
 		}
 		if slices.ContainsFunc(e.shared, func(dir string) bool { return pathname.Within(name, dir) || pathname.Within(dir, name) }) {
-			return "Deletes " + e.show(name) + ", which undo cannot bring back, since it saves only the project"
+			return verb + " " + e.show(name) + ", which undo cannot bring back, since it saves only the project"
 		}
 		if pathname.Within(e.Project.Top, name) {
 			name = e.Project.Top
@@ -150,14 +234,14 @@ func (e lossCheck) losing(f file) string {
 		}
 		e.checked[name] = true
 		if len(e.checked) > maxDeletions {
-			return "Deletes more files than can be checked against what undo would bring back"
+			return verb + " more files than can be checked against what undo would bring back"
 		}
 		unsaved, err := e.Files.Unsaved(exchange.Deletion{Project: e.Project.Top, Path: name})
 		if err != nil {
-			return "Deletes " + e.show(name) + ", and whether undo could bring it back is not known: " + err.Error()
+			return verb + " " + e.show(name) + ", and whether undo could bring it back is not known: " + err.Error()
 		}
 		if unsaved != "" {
-			return "Deletes what undo cannot bring back, such as " + e.show(unsaved)
+			return verb + " what undo cannot bring back, such as " + e.show(unsaved)
 		}
 	}
 	return ""

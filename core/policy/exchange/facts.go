@@ -28,7 +28,7 @@ type Host interface {
 // FactsVersion names the way in which this build gathers facts. Raise it whenever the same command on the
 // same machine could yield other facts, or a tool call another class or other paths. Facts of any other
 // version allow nothing, since they may lack what today's rules look for.
-const FactsVersion = 3
+const FactsVersion = 4
 
 // Machine is what a requester knows without looking at a command.
 type Machine struct {

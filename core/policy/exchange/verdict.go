@@ -57,7 +57,7 @@ const (
 	// Dialog is for a call at which a followed agent shows its own dialog. It asks if Strict or Follow would.
 	Dialog Way = "dialog"
 	// Inside is the sandbox launcher's word that the call is confined. It asks only about what must
-	// leave the sandbox, and about deleting what no checkpoint holds.
+	// leave the sandbox, and about deleting or overwriting what no checkpoint holds.
 	Inside Way = "inside"
 	// Leave is for a command that would run outside the sandbox. Only a grant that was made for leaving allows it.
 	Leave Way = "leave"

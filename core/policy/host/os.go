@@ -34,7 +34,9 @@ const (
 // OS is the exchange.Host for this machine.
 type OS struct {
 	Machine exchange.Machine
-	getenv  func(string) string
+	// Unconfined means that no command will be judged as inside the sandbox, so that unsaved files need not be looked for.
+	Unconfined bool
+	getenv     func(string) string
 }
 
 // New describes this machine to a command that would inherit the environment that getenv reads.
@@ -54,7 +56,7 @@ func New(getenv func(string) string, protected ...string) OS {
 			m.Protected = append(m.Protected, RealPath(file))
 		}
 	}
-	return OS{m, getenv}
+	return OS{Machine: m, getenv: getenv}
 }
 
 // Describe implements exchange.Host.

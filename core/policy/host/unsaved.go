@@ -22,7 +22,10 @@ const (
 
 // Unsaved implements exchange.Host. It goes by the project's ignore files alone, so a file that is
 // tracked in spite of them counts as unsaved too. Caches, which tools make again, do not.
-func (OS) Unsaved(d exchange.Deletion) (string, error) {
+func (o OS) Unsaved(d exchange.Deletion) (string, error) {
+	if o.Unconfined {
+		return "", exchange.ErrNotSurveyed
+	}
 	if !pathname.Within(d.Path, d.Project) {
 		return "", errors.New("it is not in the project")
 	}

@@ -173,6 +173,15 @@ func (c *call) touches(use Use, tree bool, words ...word) {
 	}
 }
 
+// replaces notes paths that are written from their start, unless the call has one of the options that keep what is there.
+func (c *call) replaces(unless string, tree bool, words ...word) {
+	first := len(c.paths)
+	c.touches(Writes, tree, words...)
+	for i := first; i < len(c.paths); i++ {
+		c.paths[i].Replaces = !c.has(unless)
+	}
+}
+
 // here stands for the working folder.
 var here = word{index: -1, text: "."}
 

@@ -34,6 +34,8 @@ type Path struct {
 	Use  Use
 	// Tree means that everything below it is meant too.
 	Tree bool
+	// Replaces means that a write throws away what the file holds. In a folder, it is the files of the sources' names.
+	Replaces bool
 }
 
 // Call is one program with its arguments. What the shell would expand is left as it was written.

@@ -49,7 +49,7 @@ func fileTools() []program {
 		paths: func(c *call) {
 			sources, target := sourcesAndTarget(c)
 			c.touches(Deletes, true, sources...)
-			c.touches(Writes, false, target...)
+			c.replaces(keepsTarget, false, target...)
 		},
 		rules: []rule{{
 			when: func(c *call) bool { return c.operand(len(c.operands)-1) == "/dev/null" }, risk: Destroys, traits: irreversible,
@@ -59,10 +59,17 @@ func fileTools() []program {
 		names: "ln", plain: true, values: "-t --target-directory -S",
 		paths: func(c *call) {
 			_, target := sourcesAndTarget(c)
+			if c.has("-f --force") {
+				c.replaces(keepsTarget, false, target...)
+				return
+			}
 			c.touches(Writes, false, target...)
 		},
 	}, {
-		names: "tee sponge gzip gunzip bzip2 xz zstd dos2unix", plain: true,
+		names: "tee sponge truncate", plain: true, values: "-r -s --reference --size",
+		paths: func(c *call) { c.replaces("-a --append", false, c.operands...) },
+	}, {
+		names: "gzip gunzip bzip2 xz zstd dos2unix", plain: true,
 		paths: func(c *call) {
 			if c.has("-c --stdout -l -t") {
 				c.touches(Reads, false, c.operands...)
@@ -71,7 +78,7 @@ func fileTools() []program {
 			c.touches(Writes, false, c.operands...)
 		},
 	}, {
-		names: "touch mkdir mkfifo truncate", plain: true, values: "-d -t -r -m -s --date --reference --mode --size",
+		names: "touch mkdir mkfifo", plain: true, values: "-d -t -r -m --date --reference --mode",
 		paths: func(c *call) { c.touches(Writes, false, c.operands...) },
 	}, {
 		names: "sed gsed perl ruby", plain: true, values: "-e -f --expression --file -I -M", paths: editsInPlace,
@@ -103,7 +110,7 @@ func fileTools() []program {
 		names: "sort", plain: true, values: "-o --output -k -t -S -T",
 		paths: func(c *call) {
 			c.touches(Reads, false, c.operands...)
-			c.touches(Writes, false, c.values("-o --output")...)
+			c.replaces("", false, c.values("-o --output")...)
 		},
 	}, {
 		names: "cat tac nl less more bat head tail cut uniq paste column fold rev strings xxd od hexdump base32 base64 diff cmp comm source .", plain: true, paths: readsOperands,
@@ -120,7 +127,17 @@ func fileTools() []program {
 	}}
 }
 
-const recursive = "-r -R --recursive"
+const (
+	recursive   = "-r -R --recursive"
+	keepsTarget = "-n -b --no-clobber --backup --dry-run --ignore-existing"
+)
+
+// IsOutput reports whether a path in a project is, by its name, a log or a build's product, which each run writes anew.
+func IsOutput(name string) bool {
+	parts := strings.Split(strings.ToLower(name), "/")
+	return fits("*.log|*.out|*.err|*.tmp|*.pid|log|log.*|*.log.*|*-log.txt|*_log.txt|coverage.*", parts[len(parts)-1]) ||
+		slices.ContainsFunc(parts[:len(parts)-1], func(dir string) bool { return listed("log logs build dist target coverage", dir) })
+}
 
 // IsCache reports whether a file or folder, by its base name, is one that tools make again, so that deleting it loses nothing.
 func IsCache(name string) bool {
@@ -166,7 +183,7 @@ func copies(c *call) {
 	}
 	tree := c.has("-r -R -a --recursive --archive")
 	c.touches(Reads, tree, onThisMachine(sources)...)
-	c.touches(Writes, tree, onThisMachine(target)...)
+	c.replaces(keepsTarget, tree, onThisMachine(target)...)
 }
 
 // findRoots returns the folders that find searches: its arguments before the first test.
@@ -202,27 +219,39 @@ func findsCaches(c *call) bool {
 }
 
 // Listed returns the files and folders whose names a call prints, as they would be to a program that deletes them.
-// It leaves out a search for caches, and what git lists unless that includes ignored files.
-func Listed(given Call) []Path {
+// It leaves out a search for caches, and what git lists unless that includes ignored files. If known is false, the
+// call may print any name.
+func Listed(given Call) (paths []Path, known bool) {
 	c := parse(given)
 	switch c.Name {
 	case "find":
-		return Describe(Call{Name: c.Name, Args: append(slices.Clip(c.Args), "-delete")}).Deletions()
+		return Describe(Call{Name: c.Name, Args: append(slices.Clip(c.Args), "-delete")}).Deletions(), true
 	case "ls":
 		c.touches(Deletes, true, orHere(c.operands)...)
 	case "echo", "printf":
 		c.touches(Deletes, true, c.operands...)
 	case "grep", "egrep", "fgrep":
-		if c.has("-l -L --files-with-matches --files-without-match") {
-			c.touches(Deletes, true, orHere(c.after(1))...)
+		if !c.has(listsFiles) {
+			return nil, false
 		}
+		c.touches(Deletes, true, orHere(c.after(1))...)
+	case "rg": // it skips ignored files, unless it is told where to look
+		c.touches(Deletes, true, c.after(1)...)
+		return c.paths, c.has(listsFiles) && !c.mayHave("-u -g --glob --unrestricted --no-ignore --no-ignore-vcs")
 	case "git":
 		if c.has("--ignored") || c.operand(0) == "ls-files" && (c.has("-i") || c.has("-o --others") && !c.has("--exclude-standard")) {
 			c.touches(Deletes, true, here)
 		}
+	default:
+		return nil, c.Name == "mktemp"
 	}
-	return c.paths
+	return c.paths, true
 }
+
+const listsFiles = "-l -L --files-with-matches --files-without-match"
+
+// TakesNames reports whether a program turns its input into arguments or variables.
+func TakesNames(name string) bool { return listed("xargs parallel read mapfile readarray", name) }
 
 // Deletions returns the paths that a call deletes for good. A whole folder goes at no risk only when it is moved, or is a cache.
 func (e Effect) Deletions() []Path {
@@ -235,7 +264,7 @@ func ddPaths(c *call) {
 		case "if":
 			c.touches(Reads, false, word{index: w.index, text: file})
 		case "of":
-			c.touches(Writes, false, word{index: w.index, text: file})
+			c.replaces("", false, word{index: w.index, text: file})
 		}
 	}
 }
@@ -282,7 +311,7 @@ func tarPaths(c *call) {
 	}
 	switch {
 	case creates:
-		c.touches(Writes, false, archive...)
+		c.replaces("-r -u", false, archive...)
 		c.touches(Reads, true, members...)
 	case extracts:
 		c.touches(Writes, true, c.values("-C --directory")...)

@@ -24,7 +24,8 @@ func network() []program {
 	}, {
 		names: "wget", plain: true, values: wgetData + " -O --output-document -P --directory-prefix -o --header --method -U -T -t --user --password",
 		paths: func(c *call) {
-			c.touches(Writes, false, c.values("-O --output-document -P --directory-prefix -o")...)
+			c.replaces("-c --continue", false, c.values("-O --output-document")...)
+			c.touches(Writes, false, c.values("-P --directory-prefix -o")...)
 			c.touches(Reads, false, c.values("--post-file --body-file")...)
 		},
 		rules: httpRules("wget --method=DELETE x.test", "wget --post-file=a https://x.test", "wget -qO- https://x.test"),
@@ -131,7 +132,8 @@ func remoteHosts(c *call) []string {
 }
 
 func curlPaths(c *call) {
-	c.touches(Writes, false, c.values("-o --output --output-dir -c --cookie-jar -D --dump-header")...)
+	c.replaces("-C --no-clobber", false, c.values("-o --output")...)
+	c.touches(Writes, false, c.values("--output-dir -c --cookie-jar -D --dump-header")...)
 	c.touches(Reads, false, c.values("-T --upload-file")...)
 	for _, data := range c.values(curlData) {
 		if before, file, found := strings.Cut(data.text, "@"); found && (before == "" || strings.HasSuffix(before, "=")) {

@@ -58,6 +58,8 @@ type Scope struct {
 	Unlikely bool
 	// LeavesFiles marks a call under a wrapper that creates a file, as flock does.
 	LeavesFiles bool
+	// Substituted marks a call whose output becomes part of a word.
+	Substituted bool
 }
 
 // Stdin is where a call's standard input comes from.
@@ -89,6 +91,8 @@ type Redirect struct {
 	Span   approval.Span
 	// Constant marks a quoted here-document or here-string, whose text is exactly that of Target.
 	Constant bool
+	// Truncates marks output that empties its file first.
+	Truncates bool
 }
 
 // Args are the words after the program's name.

@@ -16,6 +16,7 @@ func feedsStdin(rd *syntax.Redirect) bool {
 func (r *reader) redirect(c *Call, rd *syntax.Redirect) {
 	out := Redirect{Flow: Exotic, Target: r.word(rd.Word, c.Scope, c.At)}
 	out.Span = approval.Span{Start: min(int(rd.Pos().Offset()), out.Target.Span.End), End: out.Target.Span.End}
+	out.Truncates = rd.Op == syntax.RdrOut || rd.Op == syntax.RdrClob || rd.Op == syntax.RdrAll
 	stream := ""
 	if rd.N != nil {
 		stream = rd.N.Value

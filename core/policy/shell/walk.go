@@ -219,6 +219,9 @@ func (r *reader) opaque(root syntax.Node, sc Scope, at Place) Place {
 	if !r.deeper(&sc) {
 		return at
 	}
+	if _, ok := root.(*syntax.CmdSubst); ok {
+		sc.Substituted = true
+	}
 	now, operators := at, 0
 	loopVariable, listed := loopOver(root)
 	syntax.Walk(root, func(node syntax.Node) bool {
