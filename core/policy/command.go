@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/advice"
@@ -54,7 +55,7 @@ func (r *Rules) judgeCommand(q Query) Verdict {
 	}
 	project := cmp.Or(q.Project, e.Project.Name)
 	team := r.teamTerms(teamSubject{
-		kind: approval.Exec, projects: append(e.Folders(), project), home: e.Files.Machine.Home, matches: j.matches,
+		kind: approval.Exec, project: project, places: sync.OnceValue(e.Places), home: e.Files.Machine.Home, matches: j.matches,
 	})
 	var v Verdict
 	if q.Direct {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/effect"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/programs"
 	"approvalbot/core/policy/setting"
@@ -20,7 +21,7 @@ type TeamRule struct {
 	// Agents, Kind, Dirs and Command all have to match. One that is unset matches everything.
 	Agents []approval.AgentID
 	Kind   approval.Kind
-	// Dirs match the project or a folder above it.
+	// Dirs match the project, a folder that the call works in, or one above. With Command or Strict, any path in the call counts too.
 	Dirs []setting.Glob
 	// Command matches a command, any one part of it, or a tool's name or title. Only people may allow what it matches.
 	Command *regexp.Regexp
@@ -30,10 +31,10 @@ type TeamRule struct {
 
 // teamSubject is what team rules are matched against.
 type teamSubject struct {
-	kind approval.Kind
-	// projects are the project and any other folder that the call works in.
-	projects []string
-	home     string
+	kind          approval.Kind
+	project, home string
+	// places is asked only for a rule that has Dirs.
+	places func() effect.Places
 	// matches reports whether an expression fits the call or could.
 	matches func(*regexp.Regexp) bool
 }
@@ -50,7 +51,7 @@ func (r *Rules) teamTerms(s teamSubject) teamTerms {
 	for _, rule := range r.team {
 		switch {
 		case rule.Kind != "" && rule.Kind != s.kind:
-		case len(rule.Dirs) > 0 && !slices.ContainsFunc(rule.Dirs, s.worksIn):
+		case len(rule.Dirs) > 0 && !slices.ContainsFunc(rule.Dirs, func(glob setting.Glob) bool { return s.touches(glob, rule.Strict || rule.Command != nil) }):
 		case rule.Command != nil && !s.matches(rule.Command):
 		default:
 			terms.names = append(terms.names, rule.Name)
@@ -61,20 +62,29 @@ func (r *Rules) teamTerms(s teamSubject) teamTerms {
 	return terms
 }
 
-// worksIn reports whether a glob names one of the subject's folders or a folder above it.
-func (s teamSubject) worksIn(glob setting.Glob) bool {
+// touches reports whether a glob names a folder that the subject works in, or one above. For a rule that restricts,
+// it is enough to name a path there, or to change a tree that holds it. Any other rule may let more people answer,
+// which naming a path must not bring about.
+func (s teamSubject) touches(glob setting.Glob, restricts bool) bool {
 	if rest, ok := strings.CutPrefix(string(glob), "~/"); ok {
 		// A request with no facts does not say where its home is, so it may be anywhere.
 		glob = setting.Glob(cmp.Or(pathname.Escape(s.home), "/**") + "/" + rest)
 	}
 	below := setting.Glob(strings.TrimSuffix(string(glob), "/") + "/**")
-	return slices.ContainsFunc(s.projects, below.Match)
+	for name, touch := range s.places() {
+		holds := touch&effect.ChangesBelow != 0 && pathname.Within(glob.LiteralStart(), name)
+		if (restricts || touch&effect.WorksIn != 0) && below.Match(name) || restricts && holds {
+			return true
+		}
+	}
+	return below.Match(s.project)
 }
 
 // TeamRules names the team rules that match every request of a kind in a project, whatever its command.
 func (r *Rules) TeamRules(kind approval.Kind, project string) []string {
 	never := func(*regexp.Regexp) bool { return false }
-	return r.teamTerms(teamSubject{kind: kind, projects: []string{project}, matches: never}).names
+	nowhere := func() effect.Places { return nil }
+	return r.teamTerms(teamSubject{kind: kind, project: project, places: nowhere, matches: never}).names
 }
 
 // binding reports whether the rules keep grants, the fallback and the desk from allowing a call.

@@ -54,6 +54,47 @@ func TestTeamRulesMatchByAgentKindFolderAndName(t *testing.T) {
 	}
 }
 
+func TestARuleOnAFolderHoldsForCallsFromAnotherProject(t *testing.T) {
+	t.Parallel()
+	for _, way := range []Way{Strict, Follow, Inside} {
+		w := newWorld(t, `{"security":"full"}`)
+		w.query.Way = way
+		w.git(w.home, "init -q srv/prod")
+		w.git(w.home+"/srv/prod", "commit -q --allow-empty -m a")
+		w.git(w.home+"/srv/prod", "worktree add -q ../../copy")
+		w.write("../srv/prod/a.conf", "1")
+		w.link("live", "../srv/prod")
+		w.team = []TeamRule{{Name: "prod", Dirs: []setting.Glob{"~/srv/prod", "**/infra"}, Strict: true}}
+		for want, texts := range map[bool][]string{
+			true: {
+				"touch ../srv/prod/a", "echo x > ~/srv/prod/new/a", "sed -i s/a/b/ live/a.conf", "cp a live", "rm ../*/*/a.conf", "D=~/srv/prod; tee $D/a", "rm -r ../srv", "touch ../copy/a",
+				"make --directory=../srv/prod", "make --directory=$HOME/srv/prod", "npm --prefix live ci", "python3 ../srv/prod/a.py", "OUT=../srv/prod make", "sudo tee infra/a", "mkdir infra",
+			},
+			false: {"touch a ../srv/production/a", "ls ../srv", "git checkout infra", "grep infra a", "echo $X"},
+		} {
+			for _, text := range texts {
+				if v := w.judge(text); v.TeamRule != want {
+					t.Errorf("way %q, %q: got %+v", way, text, v)
+				}
+			}
+		}
+		for call, want := range map[string]bool{
+			"Write write ~/srv/prod/a": true, "Edit write a live/a.conf": true, "Edit write ../copy/a": true, "Edit write infra/a.tf": true, "Move other ../srv": true,
+			"Edit write a": false, "Grep read ../srv": false,
+		} {
+			if v := w.tool(call); v.TeamRule != want || want && v.Outcome != Ask {
+				t.Errorf("way %q, %s: got %+v", way, call, v)
+			}
+		}
+		w.team[0].Strict = false
+		for text, want := range map[string]int{"make; touch live/a": 0, "make -C live": 1} {
+			if v := w.judge(text); len(v.Rules) != want {
+				t.Errorf("a rule that does not restrict, way %q, %q: got %q", way, text, v.Rules)
+			}
+		}
+	}
+}
+
 func TestADirectRequestIsJudgedByItsTextAlone(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, allowing("ls", `"askFallback":"full"`, `"denylist":[{"pattern":"rm"}]`))

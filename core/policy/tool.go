@@ -28,7 +28,7 @@ func (r *Rules) judgeTool(q Query) Verdict {
 	t := effect.OfTool(call, q.Facts)
 	project := cmp.Or(q.Project, t.Project.Name)
 	named := func(re *regexp.Regexp) bool { return re.MatchString(call.Name) || re.MatchString(q.Title) }
-	team := r.teamTerms(teamSubject{kind: approval.Plugin, projects: []string{project, t.Project.Top}, home: t.Files.Machine.Home, matches: named})
+	team := r.teamTerms(teamSubject{kind: approval.Plugin, project: project, places: t.Places, home: t.Files.Machine.Home, matches: named})
 	if team.binding() {
 		q.Way = underTeamRule(q.Way)
 	}

@@ -7,7 +7,6 @@ package effect
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -66,31 +65,8 @@ func (e *Command) Unchecked() *advice.Objection {
 	return cmp.Or(advice.OfFailure(e.Files.Failure()), advice.OfGap(e.Gap(shell.Unchecked)))
 }
 
-// Folders are those that the command may work in: where it changes to, and what it names after -C.
-// One in a worktree is listed under its canonical path too.
-func (e *Command) Folders() []string {
-	seen := map[string]bool{}
-	for _, c := range e.Calls {
-		for _, d := range c.At.Dirs {
-			seen[d.Real] = true
-			for i := 2; i < len(c.Words); i++ {
-				if name, known := c.Words[i].Value(); known && c.Words[i-1].Text == "-C" {
-					resolved, _ := e.Files.Resolve(d.Real, name)
-					seen[resolved] = true
-				}
-			}
-		}
-	}
-	var folders []string
-	for _, dir := range slices.Sorted(maps.Keys(seen)) {
-		folders = append(folders, dir, e.Files.Canonical(dir))
-	}
-	return folders
-}
-
 // AskAll puts to the host every question that judging the command under any rules could.
 func (e *Command) AskAll() {
-	e.Folders()
 	e.ImplicitShell(e.Files)
 	e.Unsaved()
 	e.Protected(nil)
@@ -113,6 +89,7 @@ func (e *Command) AskAll() {
 			}
 		}
 	}
+	e.Places()
 }
 
 // Sensitive reports whether a path holds credentials or is inside a repository's own folder.

@@ -35,6 +35,12 @@ func (s site) checkoutOf(name string) string {
 
 func (s site) inProject(name string) bool { return s.checkoutOf(name) != "" }
 
+// kind is the type of file that an absolute path leads to.
+func (s site) kind(name string) pathname.Kind {
+	_, info := s.Files.Resolve("/", name)
+	return info.Kind
+}
+
 // readingRoot is the first of two folders that can be a project, or "".
 func (s site) readingRoot(repository, cwd string) string {
 	home := s.Files.Machine.Home
@@ -85,7 +91,7 @@ func (s site) credential(f file) bool {
 		return preset.Credential(f.written)
 	}
 	name, written := s.relative(f.real), s.relative(f.written)
-	if _, info := s.Files.Resolve("/", f.real); info.Kind == pathname.Folder {
+	if s.kind(f.real) == pathname.Folder {
 		name, written = name+"/any.file", written+"/any.file"
 	}
 	return preset.Credential(name) || preset.Credential(written)

@@ -142,7 +142,7 @@ func (e *lossCheck) overwriting(c *shell.Call, known programs.Effect) *Risk {
 
 // written returns the target of a write or, if that is a folder, where the call's sources arrive in it.
 func (e *lossCheck) written(c *shell.Call, target string, paths []programs.Path) (names []string) {
-	if _, info := e.Files.Resolve("/", target); target == "" || info.Kind != pathname.Folder {
+	if target == "" || e.kind(target) != pathname.Folder {
 		return []string{target}
 	}
 	for _, p := range paths {
@@ -159,7 +159,7 @@ func (e *lossCheck) written(c *shell.Call, target string, paths []programs.Path)
 
 // replacing says what would be lost for good with a file's content, or returns "". A log or a build's product is no loss.
 func (e *lossCheck) replacing(name string) string {
-	if _, info := e.Files.Resolve("/", name); info.Kind != pathname.Regular || programs.IsOutput(e.relative(name)) {
+	if e.kind(name) != pathname.Regular || programs.IsOutput(e.relative(name)) {
 		return ""
 	}
 	return e.losing("Overwrites", file{name, name})
@@ -220,7 +220,7 @@ func (e *lossCheck) losing(verb string, f file) string {
 	// It is the link that goes, and not what it leads to. But through a link, rm takes what is there.
 	dir, _ := e.Files.Resolve("/", pathname.Parent(f.written))
 	for _, name := range slices.Compact([]string{pathname.Join(dir, pathname.Base(f.written)), f.real}) {
-		if _, info := e.Files.Resolve("/", name); info.Kind == pathname.Missing {
+		if e.kind(name) == pathname.Missing {
 			continue
 		}
 		if slices.ContainsFunc(e.shared, func(dir string) bool { return pathname.Within(name, dir) || pathname.Within(dir, name) }) {

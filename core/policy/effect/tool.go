@@ -24,6 +24,7 @@ type Target struct {
 type Tool struct {
 	site
 	Targets []Target
+	cwd     string
 	class   exchange.ToolClass
 }
 
@@ -31,7 +32,7 @@ type Tool struct {
 func OfTool(call exchange.ToolCall, host exchange.Host) *Tool {
 	files := lookup.New(host)
 	cwd, _ := files.Resolve("/", call.Cwd)
-	t := &Tool{site: site{files, files.Project(cwd)}, class: call.Class}
+	t := &Tool{site: site{files, files.Project(cwd)}, cwd: cwd, class: call.Class}
 	paths := call.Paths
 	if len(paths) == 0 && call.Class.Reads() {
 		paths = []string{"."}
@@ -124,4 +125,5 @@ func (t *Tool) AskAll() {
 	t.Outside()
 	t.OnlyAgentFiles()
 	t.Risk()
+	t.Places()
 }
