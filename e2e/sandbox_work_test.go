@@ -145,10 +145,13 @@ func TestSandboxAsksBeforeLosingWhatIsNotSaved(t *testing.T) {
 	for name, content := range map[string]string{"../out/keep": "1", ".gitignore": "data/", "data/a.db": "1", "draft": "1"} {
 		b.Write(name, content)
 	}
-	b.inside(`for c in 'rm ~/out/keep' 'rm -r ~/out' 'find ~/out -type f | xargs rm' 'mv ~/out/keep /tmp' 'mv data /tmp/' 'mv -t ~ data'; do
+	b.inside(`for c in 'rm ~/out/keep' 'rm -r ~/out' 'find ~/out -type f | xargs rm' 'mv ~/out/keep /tmp' 'mv data /tmp/' 'mv -t ~ data' \
+			': > data/a.db' 'truncate -s 0 data/a.db' 'cp draft data/a.db' 'mv draft data/a.db' 'dd if=draft of=data/a.db' 'echo | tee data/a.db' \
+			'echo > ~/out/keep' 'xargs rm < draft' 'cat draft | xargs rm'; do
 			bot check -- "$c" | grep -q '^ask.*undo cannot bring back' || { echo "$c passes"; exit 1; }
 		done
-		for c in 'rm -f ~/out/missing' 'mv ~/out/keep ~/out/kept' 'mv data old' 'mv draft /tmp/' 'cp -r data /tmp/'; do
+		for c in 'rm -f ~/out/missing' 'mv ~/out/keep ~/out/kept' 'mv data old' 'mv draft /tmp/' 'cp -r data /tmp/' \
+			'echo > draft' 'echo >> data/a.db' 'echo > data/new'; do
 			bot check -- "$c" | grep -q ^allow || { echo "$c asks"; exit 1; }
 		done
 		! bot undo`).Expect(0, "run bot undo in a terminal outside")
