@@ -135,7 +135,7 @@ func (r *relay) exec(ctx context.Context, exec wire.Exec) (wire.Ruling, error) {
 	exec.Caller, exec.Options, exec.Way = r.caller(exec.Caller), r.options(exec.Options), policy.Inside
 	// The gateway knows of the project, but not of sandbox.writable.
 	if others := r.plan.workspace[1:]; len(others) > 0 && exec.Command.Validate() == nil {
-		if loss := effect.OfCommand(exec.Command, exec.Facts).Unsaved(others...); loss != nil {
+		if loss := effect.OfCommand(exec.Command, lookup.New(exec.Facts)).Unsaved(others...); loss != nil {
 			exec.NeedsPerson = loss.Says()
 		}
 	}

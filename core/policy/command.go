@@ -10,6 +10,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/advice"
 	"approvalbot/core/policy/effect"
+	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/programs"
 	"approvalbot/core/policy/setting"
 	"approvalbot/core/policy/shell"
@@ -44,7 +45,7 @@ func (r *Rules) judgeCommand(q Query) Verdict {
 	if err := cmd.Validate(); err != nil {
 		return Verdict{Reason: err.Error(), Unreadable: err}
 	}
-	e := effect.OfCommand(cmd, q.Facts)
+	e := effect.OfCommand(cmd, lookup.New(q.Facts))
 	if e.Gap(shell.TooDeep) != nil {
 		return Verdict{Reason: ErrTooDeep.Error(), Unreadable: ErrTooDeep}
 	}

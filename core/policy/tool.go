@@ -11,6 +11,7 @@ import (
 	"approvalbot/core/policy/advice"
 	"approvalbot/core/policy/arguments"
 	"approvalbot/core/policy/effect"
+	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/setting"
 	"approvalbot/core/policy/shell"
@@ -25,7 +26,7 @@ func (r *Rules) judgeTool(q Query) Verdict {
 	if call.Name == "" || !path.IsAbs(call.Cwd) {
 		return Verdict{Reason: "a tool call needs the tool's name and an absolute working folder"}
 	}
-	t := effect.OfTool(call, q.Facts)
+	t := effect.OfTool(call, lookup.New(q.Facts))
 	project := cmp.Or(q.Project, t.Project.Name)
 	named := func(re *regexp.Regexp) bool { return re.MatchString(call.Name) || re.MatchString(q.Title) }
 	team := r.teamTerms(teamSubject{kind: approval.Plugin, project: project, places: t.Places, home: t.Files.Machine.Home, matches: named})

@@ -27,9 +27,8 @@ type Command struct {
 	risks    []Risk
 }
 
-// OfCommand reads a valid command. With a nil host it goes by the text alone.
-func OfCommand(cmd exchange.Command, host exchange.Host) *Command {
-	files := lookup.New(host)
+// OfCommand reads a valid command.
+func OfCommand(cmd exchange.Command, files *lookup.Files) *Command {
 	plan := shell.Read(cmd, files)
 	return &Command{Plan: plan, site: site{files, files.Project(plan.Start.Real)}, readings: map[*shell.Call]*preset.Refusal{}}
 }

@@ -28,9 +28,8 @@ type Tool struct {
 	class   exchange.ToolClass
 }
 
-// OfTool follows the paths of a call whose working folder is absolute. With a nil host it goes by their names alone.
-func OfTool(call exchange.ToolCall, host exchange.Host) *Tool {
-	files := lookup.New(host)
+// OfTool follows the paths of a call whose working folder is absolute.
+func OfTool(call exchange.ToolCall, files *lookup.Files) *Tool {
 	cwd, _ := files.Resolve("/", call.Cwd)
 	t := &Tool{site: site{files, files.Project(cwd)}, cwd: cwd, class: call.Class}
 	paths := call.Paths

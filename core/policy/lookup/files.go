@@ -44,26 +44,26 @@ type Files struct {
 	failure        *Failure
 	matched, steps int
 
-	files     map[string]exchange.File
-	folders   map[string][]exchange.DirEntry
-	scripts   map[string]exchange.Script
-	programs  map[Search]*Program
-	checkouts map[string]exchange.Checkout
-	projects  map[string]Project
+	// facts has every answer so far. In a survey, size counts their bytes.
+	facts    exchange.Facts
+	survey   bool
+	size     int
+	programs map[Search]*Program
+	projects map[string]Project
 }
 
 // New starts on a host. With a nil one, no file exists, and a command can be read by its text alone.
 func New(host exchange.Host) *Files {
-	f := &Files{
-		host: host, files: map[string]exchange.File{}, folders: map[string][]exchange.DirEntry{},
-		scripts: map[string]exchange.Script{}, programs: map[Search]*Program{},
-		checkouts: map[string]exchange.Checkout{}, projects: map[string]Project{},
-	}
+	f := &Files{host: host, programs: map[Search]*Program{}, projects: map[string]Project{}, facts: exchange.Facts{
+		Files: map[string]exchange.File{}, Folders: map[string][]exchange.DirEntry{}, Scripts: map[string]exchange.Script{},
+		Readings: map[string]*exchange.Refusal{}, Checkouts: map[string]exchange.Checkout{}, Deletions: map[string]string{},
+	}}
 	if host == nil {
 		return f
 	}
 	// The description comes from the requester, so it is bounded first.
 	m := host.Describe()
+	f.facts.Machine = m
 	listed := max(len(m.Protected), len(m.Readable), len(m.Writable), len(m.Programs))
 	if listed > MaxListed || len(m.Home) > pathname.MaxPath || len(m.Path) > 16*pathname.MaxPath {
 		f.Fail("", errors.New("the requester's PATH, home folder or list of protected paths is too long to check"))
@@ -90,46 +90,6 @@ func (f *Files) Spend(steps int, name string) bool {
 		f.Fail(name, ErrTooManyNames)
 	}
 	return f.steps <= maxSteps
-}
-
-// remembered returns what the host says of a path, asking it only the first time.
-func remembered[T any](f *Files, known map[string]T, name string, ask func(exchange.Host, string) (T, error)) T {
-	answer, seen := known[name]
-	if seen || f.host == nil {
-		return answer
-	}
-	given, err := ask(f.host, name)
-	if err != nil {
-		f.Fail(name, err)
-		return answer
-	}
-	known[name] = given
-	return given
-}
-
-func (f *Files) lstat(name string) exchange.File {
-	return remembered(f, f.files, name, exchange.Host.Lstat)
-}
-
-// Script describes the content of a regular file.
-func (f *Files) Script(name string) exchange.Script {
-	return remembered(f, f.scripts, name, exchange.Host.Script)
-}
-
-// Confine says why a reading would leave its root, or returns nil.
-func (f *Files) Confine(reading exchange.Reading) (*exchange.Refusal, error) {
-	if f.host == nil {
-		return nil, exchange.ErrNotSurveyed
-	}
-	return f.host.Confine(reading)
-}
-
-// Unsaved returns a file that would go with a deletion and that no checkpoint holds, or "".
-func (f *Files) Unsaved(deletion exchange.Deletion) (string, error) {
-	if f.host == nil {
-		return "", exchange.ErrNotSurveyed
-	}
-	return f.host.Unsaved(deletion)
 }
 
 // Resolve follows name from dir, which has no links in it. Past a part that is missing it goes by the names alone.
@@ -182,7 +142,7 @@ func (f *Files) openFolder(dir, folder string) (string, []exchange.DirEntry, err
 	if file.Kind != pathname.Folder || f.failure != nil {
 		return "", nil, f.err()
 	}
-	entries := remembered(f, f.folders, dir, exchange.Host.List)
+	entries := remembered(f, f.facts.Folders, dir, exchange.Host.List)
 	f.matched += len(entries) + 1
 	if f.matched > maxMatched {
 		f.Fail(dir, ErrTooManyNames)

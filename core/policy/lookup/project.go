@@ -43,7 +43,7 @@ func (f *Files) findProject(dir string) Project {
 		if kind != pathname.Regular {
 			break
 		}
-		checkout := remembered(f, f.checkouts, up, exchange.Host.Checkout)
+		checkout := remembered(f, f.facts.Checkouts, up, exchange.Host.Checkout)
 		if checkout.WorktreeOf != "" {
 			project.Name = checkout.WorktreeOf
 		}
