@@ -52,7 +52,7 @@ func recheck(b *policy.Binding, environ []string) (policy.Launch, error) {
 	if b == nil {
 		return policy.Launch{}, errors.New("the verdict binds no command, so nothing was run")
 	}
-	return b.Recheck(host.New(func(name string) string {
+	return host.Recheck(b, host.New(func(name string) string {
 		for _, pair := range slices.Backward(environ) {
 			if value, ok := strings.CutPrefix(pair, name+"="); ok {
 				return value

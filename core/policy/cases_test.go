@@ -21,8 +21,6 @@ func (debian) Describe() Machine {
 func (debian) List(string) ([]DirEntry, error) { return nil, nil }
 func (debian) Script(string) (Script, error)   { return Script{}, nil }
 
-func (d debian) Recheck(b *Binding) (Launch, error) { return host.Recheck(b, d) }
-
 func (debian) Lstat(path string) (File, error) {
 	const programs = standIns + " echo pwd true false fold tac seq nl sha256sum md5sum base64 basename dirname uname realpath date du stat lsblk"
 	switch path {

@@ -56,7 +56,7 @@ func TestWhatIsTooMuchToCheckNeedsAPerson(t *testing.T) {
 		v := w.judge(text)
 		if v.Outcome != Ask || v.Fallback != Deny || !strings.Contains(v.Reason, "too many") {
 			t.Errorf("%.30q: got %v (%s)", text, v.Outcome, v.Reason)
-		} else if _, err := v.Binding.Recheck(w.host); err != nil {
+		} else if _, err := host.Recheck(v.Binding, w.host); err != nil {
 			t.Errorf("%.30q would not run once allowed: %v", text, err)
 		}
 	}
@@ -71,10 +71,10 @@ func TestALongCommandPinsEachLookupOnce(t *testing.T) {
 	if len(binding.Pins) > 32 {
 		t.Errorf("it has %d pins", len(binding.Pins))
 	}
-	_, err := binding.Recheck(w.host)
+	_, err := host.Recheck(binding, w.host)
 	must(t, err)
 	w.write("b/run", "2")
-	if _, err := binding.Recheck(w.host); err == nil {
+	if _, err := host.Recheck(binding, w.host); err == nil {
 		t.Error("the same name in another folder changed unnoticed")
 	}
 }
@@ -106,7 +106,7 @@ func TestALinkAboveTheWorkingFolderIsFollowedAfresh(t *testing.T) {
 	if pin := w.judge("ls").Binding.Pins[0]; pin.Path != w.root+"/moved/project" {
 		t.Errorf("got %+v", pin)
 	}
-	if _, err := binding.Recheck(w.host); err == nil {
+	if _, err := host.Recheck(binding, w.host); err == nil {
 		t.Error("the move went unnoticed")
 	}
 }

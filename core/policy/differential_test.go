@@ -128,7 +128,7 @@ func TestRealShellsRunOnlyWhatPolicySaw(t *testing.T) {
 		}
 		round++
 		p := shell.Read(*w.query.Command, lookup.New(w.host))
-		launch, err := v.Binding.Recheck(w.host)
+		launch, err := host.Recheck(v.Binding, w.host)
 		must(t, err)
 		replay(p, "/bin/sh", p.Command.Text) // dash, on Debian
 		if written, pinned := replay(p, "bash", p.Command.Text), replay(p, "bash", launch.Text); !slices.Equal(written, pinned) {
@@ -170,7 +170,7 @@ func FuzzJudge(f *testing.F) {
 			if v.Outcome == Deny {
 				continue
 			}
-			launch, err := v.Binding.Recheck(debian{})
+			launch, err := host.Recheck(v.Binding, debian{})
 			must(t, err)
 			if v.Outcome == Allow {
 				before := started(cmd)

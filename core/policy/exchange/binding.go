@@ -60,12 +60,3 @@ type Launch struct {
 	Dir string
 	Env map[string]string
 }
-
-// Rechecker is the machine on which a bound command is about to run.
-type Rechecker interface {
-	Recheck(*Binding) (Launch, error)
-}
-
-// Recheck looks at the machine again. It returns a *ChangedError unless every pin still holds.
-// In text that policy understood, the Launch names each program by its pinned path.
-func (b *Binding) Recheck(machine Rechecker) (Launch, error) { return machine.Recheck(b) }

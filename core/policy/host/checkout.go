@@ -43,6 +43,6 @@ func pointer(file, prefix string) string {
 }
 
 func smallFile(file string) string {
-	data, _ := preset.OS{}.ReadFile(file, maxSmallFile) // git takes a file that it cannot read for an empty one too
+	data, _ := preset.ReadFile(file, maxSmallFile) // git takes a file that it cannot read for an empty one too
 	return string(data)
 }

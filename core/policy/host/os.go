@@ -182,7 +182,7 @@ func (o OS) Confine(r exchange.Reading) (*exchange.Refusal, error) {
 	}
 	use, refusal := preset.Check(r.Program, r.Args)
 	if refusal == nil {
-		refusal = preset.Confine(preset.OS{}, site, use)
+		refusal = preset.Confine(site, use)
 	}
 	return refusal, nil
 }

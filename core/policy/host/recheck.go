@@ -9,10 +9,8 @@ import (
 	"approvalbot/core/policy/shell"
 )
 
-// Recheck implements exchange.Rechecker.
-func (o OS) Recheck(b *exchange.Binding) (exchange.Launch, error) { return Recheck(b, o) }
-
 // Recheck reads a bound command again. It returns an *exchange.ChangedError unless every pin still holds.
+// In text that policy understood, the Launch names each program by its pinned path.
 func Recheck(b *exchange.Binding, host exchange.Host) (exchange.Launch, error) {
 	if err := b.Command.Validate(); err != nil {
 		return exchange.Launch{}, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -44,8 +45,8 @@ func Root(repository, cwd, home string) string {
 }
 
 // Confine refuses a Use that reaches outside the project or into a credential, as the files are now.
-func Confine(fsys FS, site Site, use Use) *Refusal {
-	c := confiner{FS: fsys, Site: site, search: use.search}
+func Confine(site Site, use Use) *Refusal {
+	c := confiner{Site: site, search: use.search}
 	if use.git != nil {
 		dir, err := c.admit(use.git.dir.Path)
 		if err != nil {
@@ -67,7 +68,6 @@ func Confine(fsys FS, site Site, use Use) *Refusal {
 }
 
 type confiner struct {
-	FS
 	Site
 	search search
 	named  string          // the searched folder as written, after the working folder
@@ -156,7 +156,7 @@ func (c *confiner) credential(target string) bool {
 	if !Credential(target) {
 		return false
 	}
-	return !c.isFolder(target) || credentialFolder(target)
+	return !isFolder(target) || credentialFolder(target)
 }
 
 func (c *confiner) protects(target string) bool {
@@ -191,9 +191,9 @@ func (c *confiner) look(name string) (kind pathname.Kind, target string, err err
 	if strings.HasPrefix(name, "/proc/") {
 		return kind, "", errors.New("paths in /proc differ from one process to the next")
 	}
-	kind, err = c.Kind(name)
+	kind, err = kindOf(name)
 	if kind == pathname.Link {
-		target, err = c.Readlink(name)
+		target, err = os.Readlink(name)
 	}
 	if err != nil {
 		return kind, "", fmt.Errorf("cannot look at %s: %w", c.show(name), err)
@@ -201,8 +201,8 @@ func (c *confiner) look(name string) (kind pathname.Kind, target string, err err
 	return kind, target, c.spend(1)
 }
 
-func (c *confiner) isFolder(name string) bool {
-	kind, _ := c.Kind(name)
+func isFolder(name string) bool {
+	kind, _ := kindOf(name)
 	return kind == pathname.Folder
 }
 
@@ -221,10 +221,10 @@ func (c *confiner) spend(n int) error {
 
 // list returns a folder's entries in order, and none for anything that is not a folder.
 func (c *confiner) list(dir string) ([]pathname.Entry, error) {
-	if kind, err := c.Kind(dir); kind != pathname.Folder {
+	if kind, err := kindOf(dir); kind != pathname.Folder {
 		return nil, err
 	}
-	entries, err := c.ReadDir(dir, maxEntries-c.seen+1)
+	entries, err := pathname.ReadDir(dir, maxEntries-c.seen+1)
 	return entries, cmp.Or(err, c.spend(len(entries)))
 }
 
@@ -235,14 +235,14 @@ func (c *confiner) text(name string) (string, error) {
 }
 
 func (c *confiner) bytes(name string, limit int64) ([]byte, error) {
-	kind, err := c.Kind(name)
+	kind, err := kindOf(name)
 	if kind == pathname.Missing || kind == pathname.Folder {
 		return nil, err
 	}
 	if kind == pathname.Special {
 		return nil, fmt.Errorf("%s is not a plain file", c.show(name))
 	}
-	data, err := c.ReadFile(name, limit+1)
+	data, err := ReadFile(name, limit+1)
 	if int64(len(data)) > limit {
 		return nil, fmt.Errorf("%s is too large to check", c.show(name))
 	}

@@ -62,20 +62,20 @@ func (p project) git(lines ...string) (out string) {
 
 func (p project) commit() { p.git("init -q", "add -f .", "commit -qm one") }
 
-func (p project) judge(fsys FS, line string) *Refusal {
+func (p project) judge(line string) *Refusal {
 	p.Helper()
 	use, r := checkLine(line)
 	if r != nil {
 		p.Fatalf("%s: %s", line, r.Reason)
 	}
 	site := Site{Root: p.root, Dir: p.root, Protected: []string{p.root + "/state"}, Getenv: func(k string) string { return p.env[k] }}
-	return Confine(fsys, site, use)
+	return Confine(site, use)
 }
 
 func (p project) allows(lines ...string) {
 	p.Helper()
 	for _, line := range lines {
-		if r := p.judge(OS{}, line); r != nil {
+		if r := p.judge(line); r != nil {
 			p.Errorf("%s: %s", line, r.Reason)
 		}
 	}
@@ -84,7 +84,7 @@ func (p project) allows(lines ...string) {
 func (p project) asks(because string, lines ...string) {
 	p.Helper()
 	for _, line := range lines {
-		if r := p.judge(OS{}, line); r == nil || !strings.Contains(r.Reason, because) {
+		if r := p.judge(line); r == nil || !strings.Contains(r.Reason, because) {
 			p.Errorf("%s: got %+v, want a refusal with %q", line, r, because)
 		}
 	}
@@ -111,7 +111,7 @@ func TestHomeAndSystemFoldersAreNoProject(t *testing.T) {
 		}
 	}
 	use, _ := checkLine("ls")
-	if Confine(OS{}, Site{Dir: "/"}, use) == nil {
+	if Confine(Site{Dir: "/"}, use) == nil {
 		t.Error("ls passes with no project")
 	}
 }

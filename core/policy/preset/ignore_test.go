@@ -16,7 +16,7 @@ func (p project) passesRipgrep(texts ...string) bool {
 		args = append(args, Arg{Text: text})
 	}
 	use, refusal := Check("rg", args)
-	return refusal == nil && Confine(OS{}, Site{Root: p.root, Dir: p.root, Getenv: func(string) string { return "" }}, use) == nil
+	return refusal == nil && Confine(Site{Root: p.root, Dir: p.root, Getenv: func(string) string { return "" }}, use) == nil
 }
 
 func TestCommonIgnoreLinesHideACredentialFromRipgrep(t *testing.T) {

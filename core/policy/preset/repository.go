@@ -57,12 +57,12 @@ func (c *confiner) repository(git *gitUse) error {
 func (c *confiner) discover() (string, error) {
 	for dir := c.Dir; ; dir = path.Dir(dir) {
 		switch {
-		case c.exists(join(dir, ".git")):
+		case exists(join(dir, ".git")):
 			if !pathname.Within(dir, c.Root) {
 				return "", fmt.Errorf("git would read the repository in %s, outside the project", dir)
 			}
 			return dir, nil
-		case c.exists(join(dir, "HEAD")) && (c.exists(join(dir, "objects")) || c.exists(join(dir, "commondir"))):
+		case exists(join(dir, "HEAD")) && (exists(join(dir, "objects")) || exists(join(dir, "commondir"))):
 			// A clone can bring one along, config and all.
 			return "", fmt.Errorf("%s looks like a bare repository, whose config could launch programs", dir)
 		case dir == "/":
@@ -72,8 +72,8 @@ func (c *confiner) discover() (string, error) {
 }
 
 // exists counts a path that cannot be looked at as there.
-func (c *confiner) exists(name string) bool {
-	kind, err := c.Kind(name)
+func exists(name string) bool {
+	kind, err := kindOf(name)
 	return kind != pathname.Missing || err != nil
 }
 
@@ -93,7 +93,7 @@ func (c *confiner) workTree(tree string, git *gitUse) error {
 	return readIndex(data, hashSize, func(e indexEntry) error {
 		name := join(tree, e.name)
 		switch {
-		case e.submodule && c.exists(join(name, ".git")):
+		case e.submodule && exists(join(name, ".git")):
 			// git status and git diff run git in each submodule, under that one's config.
 			if err := c.spend(maxEntries / 200); err != nil {
 				return err
@@ -116,7 +116,7 @@ func (c *confiner) mayPrint(git *gitUse, name string, e indexEntry) bool {
 		if strings.Contains(object.Path, ":") && (git.contents || strings.HasSuffix(object.Path, ":"+e.name)) {
 			return true // paths are relative to the tree that it names
 		}
-		if kind, _ := c.Kind(join(c.Dir, object.Path)); kind != pathname.Missing && !git.separated {
+		if kind, _ := kindOf(join(c.Dir, object.Path)); kind != pathname.Missing && !git.separated {
 			paths = append(paths, object)
 		}
 	}
@@ -144,7 +144,7 @@ func (c *confiner) unchanged(name string, e indexEntry) bool {
 func (c *confiner) open(tree string) (repo, error) {
 	dotGit := join(tree, ".git")
 	r := repo{tree: tree, gitDir: dotGit}
-	kind, err := c.Kind(dotGit)
+	kind, err := kindOf(dotGit)
 	if err == nil && kind != pathname.Folder {
 		r.gitDir, err = c.pointer(dotGit, "gitdir: ")
 	}
@@ -162,7 +162,7 @@ func (c *confiner) open(tree string) (repo, error) {
 	linked := back == dotGit && path.Dir(r.gitDir) == r.commonDir+"/worktrees"
 	owned := r.commonDir == r.gitDir && (pathname.Within(r.gitDir, c.Root) || c.claims(r))
 	head, err := c.text(join(r.gitDir, "HEAD"))
-	complete := validHead(head) && c.isFolder(join(r.commonDir, "objects")) && c.isFolder(join(r.commonDir, "refs"))
+	complete := validHead(head) && isFolder(join(r.commonDir, "objects")) && isFolder(join(r.commonDir, "refs"))
 	if err != nil || !linked && !owned || !complete {
 		return r, fmt.Errorf("%s is not this folder's own, complete repository", dotGit)
 	}
@@ -225,7 +225,7 @@ func (c *confiner) settings(r repo, git *gitUse) (int, error) {
 		}
 	}
 	for _, dir := range hooks {
-		if hook := join(dir, "post-index-change"); c.exists(hook) {
+		if hook := join(dir, "post-index-change"); exists(hook) {
 			return 0, fmt.Errorf("git may run the hook %s", c.show(hook))
 		}
 	}

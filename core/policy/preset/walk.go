@@ -11,7 +11,7 @@ import (
 
 // tree refuses a search that could open a credential below target, or leave the project by a link.
 func (c *confiner) tree(name, target string) error {
-	if kind, err := c.Kind(target); err != nil {
+	if kind, err := kindOf(target); err != nil {
 		return err
 	} else if kind != pathname.Folder {
 		return c.content(target)
@@ -80,7 +80,7 @@ func (c *confiner) link(dir, name string, rules ignores) error {
 	if err != nil {
 		return err
 	}
-	kind, err := c.Kind(target)
+	kind, err := kindOf(target)
 	isDir := kind == pathname.Folder
 	if err != nil || !c.opens(dir, name, isDir, rules) {
 		return err
@@ -144,7 +144,7 @@ func (c *confiner) ignoresAbove(dir string) (ignores, error) {
 		return rules, err
 	}
 	rules, err = c.addIgnores(rules, parent, func(name string) bool {
-		kind, _ := c.Kind(join(parent, name))
+		kind, _ := kindOf(join(parent, name))
 		return kind != pathname.Missing
 	})
 	// Several versions of ripgrep misapply a path from above the folder that they search.
