@@ -40,7 +40,7 @@ func (f *finder) operator(i int) int {
 		f.noteTarget(i + 1)
 	case c == '|' && at(text, i+1) != '|' && at(text, i-1) != '|':
 		cmd.passwords, cmd.operands = programs.Passwords{}, 0
-	case c == '\n' && at(text, i-1) != '\\' && !endsIn(text[:i], "|", "| "):
+	case c == '\n' && at(text, i-1) != '\\' && !programs.EndsIn(text[:i], "|", "| "):
 		f.endCommand(i)
 	case (c == ';' || c == '|' || c == '&' && at(text, i+1) == '&') && cmd.delimiter == "":
 		f.endCommand(i)

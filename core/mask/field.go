@@ -69,7 +69,7 @@ func (f *finder) assigned(start, end, value int, bare bool) {
 	case colon && isType(word) && strings.HasPrefix(more, "= "): // password: str = "x"
 		f.assigned(start, end, value+len(word)+len(" ="), false)
 	case isCode(name, word), strings.HasPrefix(word, "{") && !looksRandom(word):
-	case colon && endsIn(name, "cookie") && strings.Contains(word, "=") && enclosingQuote(text, start) == 0:
+	case colon && programs.EndsIn(name, "cookie") && strings.Contains(word, "=") && enclosingQuote(text, start) == 0:
 		f.cookies(value, line)
 	case alone && isKey(text, start) && strings.ContainsAny(strings.TrimRight(word, ";,)"), ";&|") && !strings.ContainsAny(word, "\\\"'`${"):
 		f.spans = append(f.spans, span{start: value, end: value + len(word)}) // a config file has no operators
@@ -119,7 +119,7 @@ func (f *finder) until(start int, stops string) {
 // cookies records the value of each cookie in a header that starts at i. Attributes such as Path=/ stay.
 func (f *finder) cookies(i int, header string) {
 	for pair := range strings.SplitSeq(header, "; ") {
-		if name, _, _ := strings.Cut(pair, "="); name != pair && !endsIn(name, "path", "domain", "expires", "max-age", "samesite") {
+		if name, _, _ := strings.Cut(pair, "="); name != pair && !programs.EndsIn(name, "path", "domain", "expires", "max-age", "samesite") {
 			f.value("", i+len(name)+1, 0)
 		}
 		i += len(pair) + len("; ")
@@ -145,7 +145,7 @@ func (f *finder) takesBareValue(start, end int) bool {
 	name := f.text[start:end]
 	before := strings.TrimRight(f.text[max(0, start-maxLookahead):start], " \t")
 	switch {
-	case endsIn(before, "ENV", "setenv", "set -x", "set -gx", "set -Ux", "setx", "wifi connect"):
+	case programs.EndsIn(before, "ENV", "setenv", "set -x", "set -gx", "set -Ux", "setx", "wifi connect"):
 		return name == strings.ToUpper(name)
 	case name == "requirepass" || name == "masterauth":
 		return true
@@ -173,7 +173,7 @@ func isKey(text string, start int) bool {
 		return false
 	}
 	line = strings.TrimRight(line, " \t")
-	return strings.Trim(line, " \t+-#0123456789") == "" || endsIn(line, ":", "{", ",", ".", `\n`, `\`, `"`, "'")
+	return strings.Trim(line, " \t+-#0123456789") == "" || programs.EndsIn(line, ":", "{", ",", ".", `\n`, `\`, `"`, "'")
 }
 
 // isPhrase reports whether a line is a few plain words, as a passphrase is and a sentence is not.
@@ -183,11 +183,8 @@ func isPhrase(line string) bool {
 }
 
 func isType(word string) bool {
-	switch strings.ToLower(strings.TrimLeft(word, "&")) {
-	case "str", "string", "bytes", "int", "bool", "boolean", "number", "any", "secretstr", "optional[str]":
-		return true
-	}
-	return false
+	types := []string{"str", "string", "bytes", "int", "bool", "boolean", "number", "any", "secretstr", "optional[str]"}
+	return slices.Contains(types, strings.ToLower(strings.TrimLeft(word, "&")))
 }
 
 // isCode reports whether what is given to a secret name is an expression, a type or a constant, and so no secret itself.

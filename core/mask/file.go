@@ -44,7 +44,7 @@ func Output(command, text string) string {
 
 // IsContent reports whether a tool's argument is named like one that holds a file's text.
 func IsContent(key string) bool {
-	return endsIn(key, "content", "contents", "text", "string", "edits", "data", "new_source")
+	return programs.EndsIn(key, "content", "contents", "text", "string", "edits", "data", "new_source")
 }
 
 // wholeFile is a stretch of a credential. One that is a shell script too is not opaque: its commands must be seen.
@@ -148,7 +148,7 @@ func valueStart(line string) int {
 	value := skip(line, sign+1, isBlank)
 	name := line[start:key]
 	switch {
-	case endsIn(name, "command", "_process", "helper"): // what a tool will run is not a secret, and must be seen
+	case programs.EndsIn(name, "command", "_process", "helper"): // what a tool will run is not a secret, and must be seen
 		return len(line)
 	case at(line, sign) == ':' && (sign > key || at(line, sign+1) <= ' '):
 		if strings.Trim(line[min(value, len(line)):], "{}[],|>- \r") == "" {

@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"slices"
 	"strings"
 
 	sh "mvdan.cc/sh/v3/syntax"
@@ -87,7 +88,7 @@ func (f *finder) keyed(start, end int) {
 	case next == '=' && (secret || inQuery(text, start) && secretParameter(word)):
 		if at(text, end+1) == '>' || at(text, end+1) == '=' {
 			f.field(start, end)
-		} else if !hasAnyPrefix(text[end+1:], "None,", "None)", "True,", "True)", "False,", "False)") && !endsIn(text[:start], "alias ", "alias.") { // an alias's value is code
+		} else if !hasAnyPrefix(text[end+1:], "None,", "None)", "True,", "True)", "False,", "False)") && !programs.EndsIn(text[:start], "alias ", "alias.") { // an alias's value is code
 			f.value(word, end+1, 0)
 		}
 	case isBlank(next) && word[0] == '-' && secret:
@@ -114,13 +115,13 @@ func (f *finder) keyed(start, end int) {
 	case next == '/' && (f.command.passwords.Logon || strings.HasSuffix(text[:start], ":thin:")) && strings.IndexByte(` ='":`, at(text, start-1)) >= 0: // user/password@host
 		f.command.passwords.Logon = false
 		f.until(skip(text, end+1, func(c byte) bool { return isQuote(c) || c == '\\' }), `@ '";|&<>`)
-	case word == "auth" && strings.HasPrefix(text[end:], "=("), next == '(' && endsIn(word, "basicauth"): // auth=("user", "password")
+	case word == "auth" && strings.HasPrefix(text[end:], "=("), next == '(' && programs.EndsIn(word, "basicauth"): // auth=("user", "password")
 		if comma := strings.IndexByte(restOfLine(text, end), ','); comma >= 0 {
 			f.assigned(start, end, end+comma+1, false)
 		}
 	case secret || word == "auth" && isQuote(next) || word == "pass" && isKey(text, start) && strings.IndexByte(":=", at(text, after)) >= 0:
 		f.field(start, end)
-	case strings.EqualFold(strings.TrimLeft(word, "-"), "key") || endsIn(word, "webhook", "webhook_url", "webhookurl"):
+	case strings.EqualFold(strings.TrimLeft(word, "-"), "key") || programs.EndsIn(word, "webhook", "webhook_url", "webhookurl"):
 		f.randomValue(end)
 	case isNumberName(word):
 		f.number(start, end)
@@ -140,7 +141,7 @@ const minPIN = 4
 // isNumberName reports whether a name is that of a secret only if its value is a number: a pin may be a chip's, or a version.
 func isNumberName(name string) bool {
 	for _, kind := range [...]string{"pin", "pincode", "pin_code", "otp", "totp", "otp_code", "mfa_code", "cvv", "cvc"} {
-		if i := len(name) - len(kind); endsIn(name, kind) && (!isAlpha(at(name, i-1)) || isUpper(name[i]) && !isUpper(name[i-1])) {
+		if i := len(name) - len(kind); programs.EndsIn(name, kind) && (!isAlpha(at(name, i-1)) || isUpper(name[i]) && !isUpper(name[i-1])) {
 			return true
 		}
 	}
@@ -149,7 +150,7 @@ func isNumberName(name string) bool {
 
 func isSecretNumber(name, value string) bool {
 	const cardCode = 3
-	return isNumberName(name) && strings.Trim(value, "0123456789") == "" && (len(value) >= minPIN || len(value) == cardCode && endsIn(name, "cvv", "cvc"))
+	return isNumberName(name) && strings.Trim(value, "0123456789") == "" && (len(value) >= minPIN || len(value) == cardCode && programs.EndsIn(name, "cvv", "cvc"))
 }
 
 // number records the value of a PIN or the like.
@@ -188,11 +189,7 @@ func inQuery(text string, start int) bool {
 
 // secretParameter knows the names that mean a secret only in a URL's query.
 func secretParameter(name string) bool {
-	switch name {
-	case "key", "sig", "signature", "Signature", "pass", "pw", "auth", "jwt":
-		return true
-	}
-	return false
+	return slices.Contains([]string{"key", "sig", "signature", "Signature", "pass", "pw", "auth", "jwt"}, name)
 }
 
 // optionValue records the argument after an option. The option may take no value: another option or a path is not one.
@@ -382,12 +379,3 @@ func (f *finder) sqlString(end int) bool {
 
 // ahead is the text up to maxLookahead bytes after i.
 func ahead(text string, i int) string { return text[:min(len(text), i+maxLookahead)] }
-
-func endsIn(name string, suffixes ...string) bool {
-	for _, suffix := range suffixes {
-		if len(name) >= len(suffix) && strings.EqualFold(name[len(name)-len(suffix):], suffix) {
-			return true
-		}
-	}
-	return false
-}

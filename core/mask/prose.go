@@ -35,7 +35,7 @@ func (f *finder) stated(start, end int) {
 		return
 	}
 	after := text[value+len(word):]
-	password := linked && endsIn(name, "password", "passphrase", "passcode")
+	password := linked && programs.EndsIn(name, "password", "passphrase", "passcode")
 	quoted, _, closed := strings.Cut(restOfLine(text, value), text[value-1:value])
 	secret := false
 	switch {
@@ -93,5 +93,5 @@ func describes(word string) bool {
 		plaintext cleartext lowercase uppercase inside outside elsewhere somewhere nowhere everywhere afterwards itself whatever bcrypt string `
 	hyphens := strings.Count(word, "-")
 	return hyphens == 1 || hyphens == 2 || slices.Contains(strings.Fields(common), strings.ToLower(word)) ||
-		endsIn(word, "ed", "ing", "ly", "able", "ible", "ive", "al", "ous", "ful", "less", "ent", "ant", "ory", "ary", "ic", "tion")
+		programs.EndsIn(word, "ed", "ing", "ly", "able", "ible", "ive", "al", "ous", "ful", "less", "ent", "ant", "ory", "ary", "ic", "tion")
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"approvalbot/core/policy/programs"
 )
 
 // lineNumber matches what cat -n and grep -n put before a line.
@@ -45,7 +47,7 @@ func (f *finder) plainBelow(key, from int) {
 			f.siblingValue(start)
 		case isQuote(at(item, 0)) && !strings.Contains(item, item[:1]+":"):
 			f.afterScheme(start+1, item[0])
-		case !strings.ContainsAny(item, " \t") && !endsIn(item, ":", ";", ",") && !isCode(text[key:from], item) && !isStatement(item):
+		case !strings.ContainsAny(item, " \t") && !programs.EndsIn(item, ":", ";", ",") && !isCode(text[key:from], item) && !isStatement(item):
 			f.afterScheme(start, 0)
 		}
 		return
@@ -115,7 +117,7 @@ func (f *finder) everyValue(key, from int) {
 		line := f.text[start:end]
 		if colon := strings.Index(line, ": "); colon >= 0 {
 			f.value("", skip(f.text, start+colon+1, isBlank), 0)
-		} else if !hasAnyPrefix(line, "#", "{{") && !endsIn(line, ":", ":\r") {
+		} else if !hasAnyPrefix(line, "#", "{{") && !programs.EndsIn(line, ":", ":\r") {
 			f.spans = append(f.spans, span{start: start, end: end, input: true})
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"approvalbot/core/policy/exchange"
-	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/setting"
 )

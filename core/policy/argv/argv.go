@@ -110,14 +110,7 @@ func (sc *Scanner) Next() bool {
 }
 
 // Digits reports whether s is one or more ASCII digits.
-func Digits(s string) bool {
-	for i := range len(s) {
-		if s[i] < '0' || s[i] > '9' {
-			return false
-		}
-	}
-	return s != ""
-}
+func Digits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
 
 func (sc *Scanner) short() bool {
 	letter, rest := sc.bundle[0], sc.bundle[1:]

@@ -5,7 +5,6 @@
 package host
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -135,7 +135,7 @@ func (OS) Script(path string) (exchange.Script, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return exchange.Script{}, err
 	}
-	if compiled(head[:n]) {
+	if compiled(string(head[:n])) {
 		return exchange.Script{}, nil
 	}
 	hash := sha256.New()
@@ -165,13 +165,9 @@ func shebang(head string) string {
 }
 
 // compiled recognises the start of an ELF or Mach-O file.
-func compiled(head []byte) bool {
-	for _, magic := range []string{"\x7fELF\x02\x01\x01", "\x7fELF\x01\x01\x01", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe\x00\x00\x00"} {
-		if bytes.HasPrefix(head, []byte(magic)) {
-			return true
-		}
-	}
-	return false
+func compiled(head string) bool {
+	magics := []string{"\x7fELF\x02\x01\x01", "\x7fELF\x01\x01\x01", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe\x00\x00\x00"}
+	return slices.ContainsFunc(magics, func(magic string) bool { return strings.HasPrefix(head, magic) })
 }
 
 // Confine implements exchange.Host.

@@ -19,27 +19,13 @@ func Within(name, dir string) bool {
 
 // ASCII reports whether a name reads the same in every locale.
 func ASCII(name string) bool {
-	var all byte
-	for i := range len(name) {
-		all |= name[i]
-	}
-	return all < utf8.RuneSelf
+	return !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
-// AppendEscaped appends s with a backslash before each character that a shell would expand.
-func AppendEscaped(to []byte, s string) []byte {
-	for i := range len(s) {
-		switch s[i] {
-		case '\\', '*', '?', '[', ']', '{', '}', ',', '~':
-			to = append(to, '\\')
-		}
-		to = append(to, s[i])
-	}
-	return to
-}
+var escaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`, ",", `\,`, "~", `\~`)
 
-// Escape returns the glob that matches only s.
-func Escape(s string) string { return string(AppendEscaped(nil, s)) }
+// Escape returns the glob that matches only s. It has a backslash before each character that a shell would expand.
+func Escape(s string) string { return escaper.Replace(s) }
 
 // IndexUnescaped returns the index of the first of chars that has no backslash before it, or -1.
 func IndexUnescaped(pattern, chars string) int {

@@ -4,11 +4,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
+	"strconv"
 	"strings"
 	"testing"
-
-	"approvalbot/core/policy/pathname"
 )
 
 // A project is a folder named "project" with a sibling named "outside".
@@ -151,18 +149,15 @@ func TestRipgrepSkipsHiddenAndIgnoredFiles(t *testing.T) {
 	p.asks(".env", "rg -t go x")
 }
 
-// crowded makes every folder look as if it held more entries than were asked for.
-type crowded struct{ OS }
-
-func (c crowded) ReadDir(path string, limit int) ([]pathname.Entry, error) {
-	entries, err := c.OS.ReadDir(path, 1)
-	return slices.Repeat(entries, limit), err
-}
-
 func TestASearchPastTheBoundAsks(t *testing.T) {
 	p := newProject(t)
+	for i := range maxEntries {
+		if err := os.Link(p.root+"/src/a.go", p.root+"/src/"+strconv.Itoa(i)); err != nil {
+			t.Fatal(err)
+		}
+	}
 	for _, line := range []string{"grep -r x src", "cat src/*"} {
-		if r := p.judge(crowded{}, line); r == nil || r.Reason != errTooMany.Error() {
+		if r := p.judge(line); r == nil || r.Reason != errTooMany.Error() {
 			t.Errorf("%s: %+v", line, r)
 		}
 	}

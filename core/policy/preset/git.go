@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"approvalbot/core/policy/argv"
+	"approvalbot/core/policy/programs"
 )
 
 // A gitUse is what a call reads of its repository.
@@ -202,12 +203,7 @@ func gitFlags(c *invocation) *Refusal {
 }
 
 func verifiesSignatures(format string) bool {
-	for _, mark := range []string{"%G", "%+G", "%-G", "% G", "signature"} {
-		if strings.Contains(format, mark) {
-			return true
-		}
-	}
-	return false
+	return programs.ContainsAny(format, "%G", "%+G", "%-G", "% G", "signature")
 }
 
 // gitOperands accepts revisions and paths. Only git can tell them apart, so each is judged as a path.

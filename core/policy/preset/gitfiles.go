@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"approvalbot/core/policy/pathname"
+	"approvalbot/core/policy/programs"
 )
 
 // A setting is one line of a git config. Its key is lower case and leaves out the subsection: diff.textconv.
@@ -74,9 +75,7 @@ func holdsToken(config string) bool {
 			}
 		}
 		name, _, assigned := strings.Cut(line, "=")
-		if assigned && slices.ContainsFunc([]string{"extraheader", "token", "pass", "secret"}, func(word string) bool {
-			return strings.Contains(name, word)
-		}) {
+		if assigned && programs.ContainsAny(name, "extraheader", "token", "pass", "secret") {
 			return true
 		}
 	}

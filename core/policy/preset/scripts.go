@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"approvalbot/core/policy/argv"
+	"approvalbot/core/policy/programs"
 )
 
 // scriptProfiles are the programs that take a program of their own, which has to be read too.
@@ -68,10 +69,8 @@ func awkFiles(c *invocation) *Refusal {
 // awkPrints looks at raw text, strings and patterns included, so that it need not agree with any awk on
 // where they end. Output is redirected only by a > or | that follows a print.
 func awkPrints(program string) bool {
-	for _, word := range []string{"system", "getline", "extension", "ENVIRON", "ARGV", "SYMTAB", "@", "\\\n", "\r"} {
-		if strings.Contains(program, word) {
-			return false
-		}
+	if programs.ContainsAny(program, "system", "getline", "extension", "ENVIRON", "ARGV", "SYMTAB", "@", "\\\n", "\r") {
+		return false
 	}
 	_, rest, _ := strings.Cut(program, "print")
 	return strings.Count(rest, ">") == strings.Count(rest, ">=") && strings.Count(rest, "|") == 2*strings.Count(rest, "||")

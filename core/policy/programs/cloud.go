@@ -210,10 +210,8 @@ func revealsSecret(c *call) bool {
 	if c.Name == "heroku" && fits("config|config:get*|auth:token|pg:credentials*", words) {
 		return true
 	}
-	return slices.ContainsFunc([]string{
-		"print-access-token", "print-identity-token", "get-access-token", "auth token", "versions access", "secret show", "secret download",
-		"keys list", "keys create", "credential show", "show-connection-string", "env pull", "env:get", "secrets:access",
-	}, func(phrase string) bool { return strings.Contains(words, phrase) })
+	return ContainsAny(words, "print-access-token", "print-identity-token", "get-access-token", "auth token", "versions access", "secret show",
+		"secret download", "keys list", "keys create", "credential show", "show-connection-string", "env pull", "env:get", "secrets:access")
 }
 
 func deploysByDefault(c *call) bool {

@@ -76,13 +76,10 @@ func Harmless(name string, args []string) bool {
 	}
 	return slices.ContainsFunc(queries, func(q query) bool {
 		program, sub, hasSub := strings.Cut(q.command, " ")
-		if program != name || hasSub && (len(args) == 0 || args[0] != sub) {
-			return false
+		if !hasSub {
+			return program == name && q.accepts(args)
 		}
-		if hasSub {
-			return q.accepts(args[1:])
-		}
-		return q.accepts(args)
+		return program == name && len(args) > 0 && args[0] == sub && q.accepts(args[1:])
 	})
 }
 

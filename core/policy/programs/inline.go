@@ -29,13 +29,13 @@ func inlineCode(c *call) string {
 
 func deletesTreeInline(c *call) bool {
 	code := inlineCode(c)
-	deletes := strings.Contains(code, "rmtree(") || containsAny(code, ".rmSync(", ".rm(", ".rmdirSync(") && strings.Contains(code, "recursive")
-	return deletes && !containsAny(code, "mkdtemp", "/tmp/", "__pycache__")
+	deletes := strings.Contains(code, "rmtree(") || ContainsAny(code, ".rmSync(", ".rm(", ".rmdirSync(") && strings.Contains(code, "recursive")
+	return deletes && !ContainsAny(code, "mkdtemp", "/tmp/", "__pycache__")
 }
 
 func printsEnvironmentInline(c *call) bool {
 	code := inlineCode(c)
-	return code == "process.env" || containsAny(code, "print(os.environ)", "print(dict(os.environ))", "log(process.env)", "stringify(process.env")
+	return code == "process.env" || ContainsAny(code, "print(os.environ)", "print(dict(os.environ))", "log(process.env)", "stringify(process.env")
 }
 
 // startsInline finds a command that inline code spells out for a shell, as in os.system("git push"), or else goes by otherwise.
@@ -53,6 +53,7 @@ func startsInline(otherwise func(*call) (word, bool)) func(*call) (word, bool) {
 	}
 }
 
-func containsAny(text string, parts ...string) bool {
+// ContainsAny reports whether a text has one of the parts.
+func ContainsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }

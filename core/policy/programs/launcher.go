@@ -20,40 +20,25 @@ type Wrapper struct {
 	TakesText bool
 }
 
-var (
-	envWrapper     = Wrapper{SetsEnv: true, Flags: argv.Spec{Value: []string{"-u", "--unset"}, Exact: true}}
-	niceWrapper    = Wrapper{Flags: argv.Spec{Value: []string{"-n", "--adjustment"}, Numbers: true, Exact: true}}
-	nohupWrapper   = Wrapper{LeavesFiles: true}
-	stdbufWrapper  = Wrapper{Flags: argv.Spec{Value: []string{"-i", "-o", "-e", "--input", "--output", "--error"}, Exact: true}}
-	timeoutWrapper = Wrapper{Operands: 1, Flags: argv.Spec{
-		Bool:  []string{"-v", "--verbose", "--foreground", "--preserve-status"},
-		Value: []string{"-k", "-s", "--kill-after", "--signal"},
-		Exact: true,
-	}}
-	flockWrapper = Wrapper{Operands: 1, LeavesFiles: true, TakesText: true, Flags: argv.Spec{
-		Bool: []string{
-			"-s", "-x", "-e", "-n", "-o", "-F", "--shared", "--exclusive", "--nb", "--nonblock", "--close", "--no-fork", "--verbose",
-		},
-		Value: []string{"-w", "-E", "--wait", "--timeout", "--conflict-exit-code"},
-		Exact: true,
-	}}
-)
-
 // WrapperNamed returns a wrapper's description, or nil.
 func WrapperNamed(name string) *Wrapper {
+	flags := func(switches, values string) argv.Spec {
+		return argv.Spec{Bool: strings.Fields(switches), Value: strings.Fields(values), Numbers: name == "nice", Exact: true}
+	}
 	switch name {
 	case "env":
-		return &envWrapper
+		return &Wrapper{SetsEnv: true, Flags: flags("", "-u --unset")}
 	case "nice":
-		return &niceWrapper
+		return &Wrapper{Flags: flags("", "-n --adjustment")}
 	case "nohup":
-		return &nohupWrapper
+		return &Wrapper{LeavesFiles: true}
 	case "stdbuf":
-		return &stdbufWrapper
+		return &Wrapper{Flags: flags("", "-i -o -e --input --output --error")}
 	case "timeout":
-		return &timeoutWrapper
+		return &Wrapper{Operands: 1, Flags: flags("-v --verbose --foreground --preserve-status", "-k -s --kill-after --signal")}
 	case "flock":
-		return &flockWrapper
+		return &Wrapper{Operands: 1, LeavesFiles: true, TakesText: true, Flags: flags(
+			"-s -x -e -n -o -F --shared --exclusive --nb --nonblock --close --no-fork --verbose", "-w -E --wait --timeout --conflict-exit-code")}
 	}
 	return nil
 }

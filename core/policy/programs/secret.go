@@ -1,6 +1,9 @@
 package programs
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // SecretName reports whether a variable, option, header or field is named like a secret.
 func SecretName(name string) bool {
@@ -45,21 +48,21 @@ func secretPart(name, previous, part string) bool {
 	}
 	switch part[len(part)-1] | 0x20 {
 	case 'd':
-		return endsIn(part, "password", "passwd") || isOneOf(part, "pwd")
+		return EndsIn(part, "password", "passwd") || isOneOf(part, "pwd")
 	case 'e':
-		return endsIn(part, "passphrase", "passcode", "cookie") || previous != "" && isOneOf(part, "signature") && isOneOf(previous, "amz", "goog", "access")
+		return EndsIn(part, "passphrase", "passcode", "cookie") || previous != "" && isOneOf(part, "signature") && isOneOf(previous, "amz", "goog", "access")
 	case 'h':
 		return isOneOf(part, "auth") && len(name) > len(part)
 	case 'l':
-		return endsIn(part, "credential")
+		return EndsIn(part, "credential")
 	case 'n':
-		return endsIn(part, "token", "authorization") ||
+		return EndsIn(part, "token", "authorization") ||
 			isOneOf(part, "pin") && isOneOf(previous, "credentials", "secrets", "secret", "auth", "login", "user", "admin", "account", "card", "sim", "security", "hsm")
 	case 's':
 		return isOneOf(part, "pass") && (len(name) > len(part) || name == "PASS") || isOneOf(part, "credentials") && len(name) > len(part) ||
-			endsIn(part, "storepass", "keypass", "sshpass", "requirepass", "dbpass", "bindpass")
+			EndsIn(part, "storepass", "keypass", "sshpass", "requirepass", "dbpass", "bindpass")
 	case 't':
-		return endsIn(part, "secret") || previous != "" && isOneOf(part, "pat", "salt")
+		return EndsIn(part, "secret") || previous != "" && isOneOf(part, "pat", "salt")
 	case 'w':
 		return isOneOf(part, "pw") && len(name) > len(part) || isOneOf(part, "bindpw", "rootpw") || name == "PW"
 	case 'k':
@@ -68,7 +71,7 @@ func secretPart(name, previous, part string) bool {
 		return isOneOf(part, "mnemonic")
 	case 'y':
 		if !isOneOf(part, "key") {
-			return endsIn(part, "apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey", "presharedkey", "masterkey")
+			return EndsIn(part, "apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey", "presharedkey", "masterkey")
 		}
 		if part == "KEY" && previous != "" {
 			return !isOneOf(previous, "public", "pub", "primary", "foreign", "sort", "partition", "cache")
@@ -92,22 +95,15 @@ func qualifiesSecret(name, part string) bool {
 		"provider", "backend", "backends", "model", "validators", "hashers", "algorithm", "command", "cmd", "helper", "program", "options", "opts")
 }
 
-func endsIn(name string, suffixes ...string) bool {
-	for _, suffix := range suffixes {
-		if len(name) >= len(suffix) && strings.EqualFold(name[len(name)-len(suffix):], suffix) {
-			return true
-		}
-	}
-	return false
+// EndsIn reports whether a name has one of the suffixes, in any case.
+func EndsIn(name string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool {
+		return len(name) >= len(suffix) && strings.EqualFold(name[len(name)-len(suffix):], suffix)
+	})
 }
 
 func isOneOf(part string, words ...string) bool {
-	for _, word := range words {
-		if len(word) == len(part) && strings.EqualFold(word, part) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(words, func(word string) bool { return len(word) == len(part) && strings.EqualFold(word, part) })
 }
 
 // Passwords says where a command takes a secret that no name gives away.

@@ -170,7 +170,7 @@ func (b *wordBuilder) lit(lit *syntax.Lit, quoted bool) {
 func zshFlag(rest string) bool { return rest != "" && strings.IndexByte("=~^+", rest[0]) >= 0 }
 
 func (b *wordBuilder) quoted(s string) {
-	b.text, b.pattern = append(b.text, s...), pathname.AppendEscaped(b.pattern, s)
+	b.text, b.pattern = append(b.text, s...), append(b.pattern, pathname.Escape(s)...)
 }
 
 // unknown adds a part whose value is anything at all or, if it is not open, just value.
@@ -216,7 +216,7 @@ func (b *wordBuilder) parameter(exp *syntax.ParamExp) {
 	} else {
 		b.expands |= Variable
 	}
-	b.text, b.pattern = append(b.text, raw...), pathname.AppendEscaped(b.pattern, value)
+	b.text, b.pattern = append(b.text, raw...), append(b.pattern, pathname.Escape(value)...)
 }
 
 // tilde expands what a shell expands at the start of a word or, in NAME=value, of a value.
