@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/store"
 )
 
@@ -47,11 +47,11 @@ func (r *Router) covering(a *store.Approval, added []approval.GrantID) []*approv
 	}
 	v, masked, err := r.judgeAgain(r.settings.Load(), a)
 	switch {
-	case err != nil || v.Outcome == policy.Deny:
+	case err != nil || v.Outcome == exchange.Deny:
 		return nil
 	case masked:
 		return offered(a, r.stored.grants(added))
-	case v.Outcome == policy.Allow && slices.ContainsFunc(v.Grants, func(id approval.GrantID) bool { return slices.Contains(added, id) }):
+	case v.Outcome == exchange.Allow && slices.ContainsFunc(v.Grants, func(id approval.GrantID) bool { return slices.Contains(added, id) }):
 		return r.stored.grants(v.Grants)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
@@ -57,13 +58,13 @@ func parseDocument(file wire.Document) (d document, err error) {
 	if file.Version != documentVersion {
 		return d, fault.New(fault.Invalid, "the approvals document must have version %d", documentVersion)
 	}
-	d.modes = storedModes{Defaults: file.Defaults, Agents: map[approval.AgentID]policy.Modes{}}
+	d.modes = storedModes{Defaults: file.Defaults, Agents: map[approval.AgentID]exchange.Modes{}}
 	for _, name := range slices.Sorted(maps.Keys(file.Agents)) {
 		agent := file.Agents[name]
 		if name == "" {
 			return d, fault.New(fault.Invalid, `an agent in the approvals document has no name; use "*" for every agent`)
 		}
-		if agent.Modes != (policy.Modes{}) {
+		if agent.Modes != (exchange.Modes{}) {
 			d.modes.Agents[name] = agent.Modes
 		}
 		for i, entry := range agent.Allowlist {

@@ -11,7 +11,7 @@ import (
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/route"
 	"approvalbot/core/fault"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
 )
@@ -38,7 +38,7 @@ func newDraft(set *settings, s approval.Subject, timeout time.Duration) *draft {
 }
 
 // draft prepares the request for a submission that policy has judged: its record, its terms, and who is asked.
-func (r *Router) draft(ctx context.Context, set *settings, s submission, v policy.Verdict) (*draft, error) {
+func (r *Router) draft(ctx context.Context, set *settings, s submission, v exchange.Verdict) (*draft, error) {
 	if v.Binding != nil {
 		s.Env = v.Binding.Command.Env
 	}
@@ -69,9 +69,9 @@ func (r *Router) draft(ctx context.Context, set *settings, s submission, v polic
 		return nil, err
 	}
 	switch v.Outcome {
-	case policy.Allow:
+	case exchange.Allow:
 		d.settle = &ending{decision: approval.AllowOnce, cause: approval.ByPolicy, grants: v.Grants}
-	case policy.Deny:
+	case exchange.Deny:
 		d.settle = &ending{decision: approval.Deny, cause: approval.ByPolicy, comment: v.Reason}
 	default:
 		return d, r.plan(ctx, d, &s, v.Fallback)
@@ -80,11 +80,11 @@ func (r *Router) draft(ctx context.Context, set *settings, s submission, v polic
 }
 
 // explain copies into the record what a person needs of the verdict.
-func (d *draft) explain(s *submission, v policy.Verdict) {
+func (d *draft) explain(s *submission, v exchange.Verdict) {
 	a := &d.template
 	a.Why, a.Stakes, a.Irreversible, a.Warnings = v.Why, v.Stakes, v.Irreversible, slices.Clone(v.Warnings)
 	a.Span = d.maskedSpan(s.Command, a.Command, v.Span)
-	if v.Outcome != policy.Ask {
+	if v.Outcome != exchange.Ask {
 		a.Why = v.Reason
 	}
 	for _, warning := range s.Warnings {
@@ -93,7 +93,7 @@ func (d *draft) explain(s *submission, v policy.Verdict) {
 }
 
 // offer sets the decisions: those wanted, less allow-always where nothing would remember it or it would get round a rule.
-func (d *draft) offer(s *submission, v policy.Verdict) error {
+func (d *draft) offer(s *submission, v exchange.Verdict) error {
 	a, wanted := &d.template, s.AllowedDecisions
 	// A direct request that lists allow-always remembers it itself.
 	remembers := s.query.Direct && (s.Remembers || wanted != nil)
@@ -108,7 +108,7 @@ func (d *draft) offer(s *submission, v policy.Verdict) error {
 	a.AllowedDecisions = slices.DeleteFunc(slices.Clone(approval.Decisions), func(decision approval.Decision) bool {
 		return !slices.Contains(wanted, decision) || decision == approval.AllowAlways && !always
 	})
-	if len(a.AllowedDecisions) == 0 && v.Outcome == policy.Ask {
+	if len(a.AllowedDecisions) == 0 && v.Outcome == exchange.Ask {
 		return fault.New(fault.Invalid, "allow-always is unavailable for this request; offer allow-once too")
 	}
 	return nil
@@ -151,7 +151,7 @@ func chooseDelivery(a *store.Approval, o wire.Options) error {
 }
 
 // plan picks the chats and operator UIs to ask, and settles a request that none of them can take.
-func (r *Router) plan(ctx context.Context, d *draft, s *submission, fallback policy.Outcome) (err error) {
+func (r *Router) plan(ctx context.Context, d *draft, s *submission, fallback exchange.Outcome) (err error) {
 	a := &d.template
 	if why := a.Terms.Impossible(); why != "" {
 		d.settle = &ending{decision: approval.Deny, cause: approval.NoRoute, problem: why + "; `bot route explain` shows who may answer"}
@@ -168,7 +168,7 @@ func (r *Router) plan(ctx context.Context, d *draft, s *submission, fallback pol
 	}
 	// Where the requester ruled out some routes, finding none proves nothing.
 	if s.Silent || s.NoChats || len(a.Devices) > 0 {
-		fallback = policy.Deny
+		fallback = exchange.Deny
 	}
 	unasked := d.nobodyToAsk(&a.Record, fallback)
 	if len(a.Surfaces) == 0 {
@@ -186,7 +186,7 @@ func (r *Router) running(account chat.Account) bool {
 }
 
 // nobodyToAsk ends a request that has no route, as askFallback says. That never stands in for named people.
-func (s *settings) nobodyToAsk(record *approval.Record, fallback policy.Outcome) ending {
+func (s *settings) nobodyToAsk(record *approval.Record, fallback exchange.Outcome) ending {
 	e := ending{decision: approval.Deny, cause: approval.NoRoute}
 	switch {
 	case record.Terms.Named():
@@ -197,7 +197,7 @@ func (s *settings) nobodyToAsk(record *approval.Record, fallback policy.Outcome)
 	default:
 		e.problem = "run `bot serve` on a terminal, open `bot console`, or connect a chat with `bot init`"
 	}
-	if fallback == policy.Allow && !record.Terms.Named() && !record.Terms.Strict() {
+	if fallback == exchange.Allow && !record.Terms.Named() && !record.Terms.Strict() {
 		e.decision = approval.AllowOnce
 	}
 	return e

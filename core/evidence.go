@@ -10,6 +10,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/policy"
 	"approvalbot/core/policy/arguments"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
@@ -18,14 +19,14 @@ import (
 // evidence is what policy needs, besides the record, to judge a request again. It holds no secret,
 // and is kept only for as long as the request could still lead to something running.
 type evidence struct {
-	policy.Asking
+	exchange.Asking
 	// Argv and Launcher complete the record's command.
-	Argv     []string         `json:"argv,omitempty"`
-	Launcher policy.Launcher  `json:"launcher,omitempty"`
-	Call     *policy.ToolCall `json:"call,omitempty"`
+	Argv     []string           `json:"argv,omitempty"`
+	Launcher exchange.Launcher  `json:"launcher,omitempty"`
+	Call     *exchange.ToolCall `json:"call,omitempty"`
 	// Facts are nil for a direct request, which may have a Digest instead.
-	Facts  *policy.Facts `json:"facts,omitempty"`
-	Digest string        `json:"digest,omitempty"`
+	Facts  *exchange.Facts `json:"facts,omitempty"`
+	Digest string          `json:"digest,omitempty"`
 	// Masked means that a secret was taken out, so that a verdict on the rest may restrict but never allow.
 	Masked bool `json:"masked,omitempty"`
 }
@@ -34,7 +35,7 @@ type evidence struct {
 func (set *settings) evidenceFor(s *submission, masked *approval.Subject) json.RawMessage {
 	e := evidence{Asking: s.query.Asking, Digest: s.query.Digest}
 	e.NeedsPerson = set.mask.Secrets(e.NeedsPerson)
-	facts, _ := s.query.Facts.(policy.Facts) // a direct request has none
+	facts, _ := s.query.Facts.(exchange.Facts) // a direct request has none
 	switch {
 	case s.query.Direct && e.Digest == "":
 		return nil
@@ -66,8 +67,8 @@ func (set *settings) evidenceFor(s *submission, masked *approval.Subject) json.R
 	return audit.Snapshot(e)
 }
 
-func (e *evidence) command(s *approval.Subject) *policy.Command {
-	command := &policy.Command{Argv: e.Argv, Cwd: s.Cwd, Env: s.Env, Launcher: e.Launcher}
+func (e *evidence) command(s *approval.Subject) *exchange.Command {
+	command := &exchange.Command{Argv: e.Argv, Cwd: s.Cwd, Env: s.Env, Launcher: e.Launcher}
 	switch {
 	case e.Masked:
 		command.Text = strings.ReplaceAll(s.Command, "***", "masked") // a shell would read the stars as a glob
@@ -78,7 +79,7 @@ func (e *evidence) command(s *approval.Subject) *policy.Command {
 }
 
 // judgeAgain gives the verdict that a stored request would get now, a freeze aside.
-func (r *Router) judgeAgain(set *settings, a *store.Approval) (v policy.Verdict, masked bool, err error) {
+func (r *Router) judgeAgain(set *settings, a *store.Approval) (v exchange.Verdict, masked bool, err error) {
 	var e evidence
 	if len(a.Evidence) > 0 {
 		if err := json.Unmarshal(a.Evidence, &e); err != nil {

@@ -12,6 +12,7 @@ import (
 	"approvalbot/core/auth"
 	"approvalbot/core/config"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
@@ -49,8 +50,8 @@ func allows(t *testing.T, router *Router, text string) bool {
 	t.Helper()
 	rules, err := policy.Compile(policy.Setup{})
 	must(t, err)
-	query := policy.Query{Command: &policy.Command{Text: text, Cwd: "/"}, Facts: host.OS{}, Asker: policy.Asker{Now: time.Now(), Grants: &router.stored.index}}
-	return rules.Judge(query).Outcome == policy.Allow
+	query := policy.Query{Command: &exchange.Command{Text: text, Cwd: "/"}, Facts: host.OS{}, Asker: policy.Asker{Now: time.Now(), Grants: &router.stored.index}}
+	return rules.Judge(query).Outcome == exchange.Allow
 }
 
 func TestAnEntryLeftOutOfTheDocumentStopsAllowingAndALimitedGrantStays(t *testing.T) {

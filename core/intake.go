@@ -12,6 +12,7 @@ import (
 	"approvalbot/core/fault"
 	"approvalbot/core/policy"
 	"approvalbot/core/policy/arguments"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
@@ -78,7 +79,7 @@ func (r *Router) CreateAndWait(ctx context.Context, caller auth.Caller, request 
 
 // Exec puts a command to policy, and to a person if policy says so.
 func (r *Router) Exec(ctx context.Context, caller auth.Caller, exec wire.Exec, idempotencyKey string) (wire.Ruling, error) {
-	if err := exec.Command.Validate(); errors.Is(err, policy.ErrTooLong) {
+	if err := exec.Command.Validate(); errors.Is(err, exchange.ErrTooLong) {
 		return wire.Ruling{}, fault.New(fault.TooLarge, "%v", err)
 	} else if err != nil {
 		return wire.Ruling{}, fault.New(fault.Invalid, "%v", err)
@@ -152,19 +153,19 @@ func (r *Router) submitUnder(ctx context.Context, set *settings, s submission, w
 	switch {
 	case err != nil:
 		return wire.Ruling{}, err
-	case s.query.Direct && errors.Is(v.Unreadable, policy.ErrTooDeep):
+	case s.query.Direct && errors.Is(v.Unreadable, exchange.ErrTooDeep):
 		return wire.Ruling{}, fault.New(fault.TooLarge, "%v", v.Unreadable)
 	case !s.query.Direct:
 		s.Project = v.Project
 	}
-	if v.Outcome == policy.Ask && !requesterMayAllow(set, v.Rules, s.caller.Person) {
+	if v.Outcome == exchange.Ask && !requesterMayAllow(set, v.Rules, s.caller.Person) {
 		v.TeamRule = true
 	}
 	ruling := wire.Ruling{Verdict: v, SecretEnv: set.SecretEnv}
 	switch {
-	case s.dryRun, s.deferAsk && v.Outcome == policy.Ask && !v.TeamRule:
+	case s.dryRun, s.deferAsk && v.Outcome == exchange.Ask && !v.TeamRule:
 		return ruling, nil
-	case v.Outcome != policy.Ask && !s.Async && !s.query.Direct:
+	case v.Outcome != exchange.Ask && !s.Async && !s.query.Direct:
 		event := unaskedEvent(set, &s, v)
 		// The origin is left out, because only that of a request is checked.
 		call := approval.Subject{Agent: s.Agent, Session: s.Session, Host: s.Host, Project: s.Project, Cwd: s.Cwd, Context: set.maskedContext(s.Context)}
@@ -193,12 +194,12 @@ func requesterMayAllow(set *settings, rules []string, requester approval.Person)
 // maxLogged bounds a command in the log entry of a call that nobody was asked about.
 const maxLogged = 16 << 10
 
-func unaskedEvent(set *settings, s *submission, v policy.Verdict) audit.Event {
+func unaskedEvent(set *settings, s *submission, v exchange.Verdict) audit.Event {
 	event := audit.Event{
 		Type: audit.PolicyDenied, Kind: s.Kind, Owner: s.caller.Person, Agent: s.Agent, Cwd: s.Cwd, Project: cmp.Or(s.Project, s.Cwd),
 		Rule: v.Reason, Grants: v.Grants, Command: fmt.Sprintf("%.*s", maxLogged, set.mask.Secrets(s.Summary())),
 	}
-	if v.Outcome == policy.Allow {
+	if v.Outcome == exchange.Allow {
 		event.Type = audit.PolicyAllowed
 	}
 	return event

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 func (s *settings) masked(subject approval.Subject) approval.Subject {
@@ -23,7 +23,7 @@ func (s *settings) masked(subject approval.Subject) approval.Subject {
 }
 
 // maskedVerdict hides the config's secrets, which policy does not know, wherever a verdict quotes the command.
-func (s *settings) maskedVerdict(v policy.Verdict) policy.Verdict {
+func (s *settings) maskedVerdict(v exchange.Verdict) exchange.Verdict {
 	v.Reason, v.Why = s.mask.Shortened(v.Reason), s.mask.Shortened(v.Why)
 	for _, texts := range [][]string{v.Warnings, v.Stakes} {
 		for i, text := range texts {

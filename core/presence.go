@@ -11,7 +11,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/chat"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/store"
 	"approvalbot/internal/alarm"
 )
@@ -175,9 +175,9 @@ func (r *Router) stopExpecting(ctx context.Context) {
 	alarm.Poke(r.presence.left)
 	provisional := func(a *store.Approval) bool { return a.IfNobody != "" }
 	_, err := r.editPending(ctx, store.Filter{}, provisional, func(tx *store.Tx, a *store.Approval) (bool, error) {
-		fallback := policy.Deny
+		fallback := exchange.Deny
 		if a.IfNobody == approval.AllowOnce && r.stored.Freeze() == nil && !r.outdated(r.settings.Load(), a) {
-			fallback = policy.Allow
+			fallback = exchange.Allow
 		}
 		surfaces, err := r.surfaces(ctx, tx.Reader, &a.Record)
 		if err != nil {

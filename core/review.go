@@ -8,7 +8,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/chat/route"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 )
@@ -21,9 +21,9 @@ func (r *Router) outdated(set *settings, a *store.Approval) bool {
 
 // refresh judges a request again. Unless the verdict denies, it gives the request today's terms,
 // and drops the votes that no longer count. It stores nothing.
-func (r *Router) refresh(set *settings, a *store.Approval, now time.Time) (policy.Verdict, error) {
+func (r *Router) refresh(set *settings, a *store.Approval, now time.Time) (exchange.Verdict, error) {
 	v, masked, err := r.judgeAgain(set, a)
-	if err != nil || v.Outcome == policy.Deny {
+	if err != nil || v.Outcome == exchange.Deny {
 		return v, err
 	}
 	if masked {
@@ -69,7 +69,7 @@ func (r *Router) revise(ctx context.Context, tx *store.Tx, a *store.Approval) er
 	if err != nil {
 		return err
 	}
-	if v.Outcome == policy.Deny {
+	if v.Outcome == exchange.Deny {
 		return r.end(ctx, tx, a, ending{decision: approval.Deny, cause: approval.ByPolicy, comment: v.Reason})
 	}
 	rerouted, err := r.reroute(ctx, tx, set, a)
@@ -201,11 +201,11 @@ func (r *Router) withdrawnAllowance(allowed *store.Approval, now time.Time) (str
 	switch {
 	case err != nil:
 		return "", err
-	case v.Outcome == policy.Deny:
+	case v.Outcome == exchange.Deny:
 		return "policy now refuses it: " + v.Reason, nil
 	case byPerson && !a.Terms.MetBy(a.Votes):
 		return "those who allowed it are no longer enough, or may no longer allow it", nil
-	case byPerson, v.Outcome == policy.Allow, a.Cause == approval.NoRoute && set.nobodyToAsk(&a.Record, v.Fallback).decision == approval.AllowOnce:
+	case byPerson, v.Outcome == exchange.Allow, a.Cause == approval.NoRoute && set.nobodyToAsk(&a.Record, v.Fallback).decision == approval.AllowOnce:
 		return "", nil
 	}
 	return "policy now wants a person to allow it", nil

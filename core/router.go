@@ -22,7 +22,7 @@ import (
 	"approvalbot/core/auth"
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
@@ -138,7 +138,7 @@ func (r *Router) install(next *settings) {
 func (r *Router) Config() *config.Config { return r.settings.Load().Config }
 
 // Modes returns what the approvals document sets for an agent.
-func (r *Router) Modes(agent approval.AgentID) policy.Modes { return r.stored.Modes(agent) }
+func (r *Router) Modes(agent approval.AgentID) exchange.Modes { return r.stored.Modes(agent) }
 
 // Run does the router's background work until ctx ends.
 func (r *Router) Run(ctx context.Context) {

@@ -16,6 +16,7 @@ import (
 	"approvalbot/core/config"
 	"approvalbot/core/fault"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
@@ -30,8 +31,8 @@ const (
 
 // storedModes is the approvals document without its allowlists, which are grants.
 type storedModes struct {
-	Defaults policy.Modes                      `json:"defaults,omitzero"`
-	Agents   map[approval.AgentID]policy.Modes `json:"agents,omitempty"`
+	Defaults exchange.Modes                      `json:"defaults,omitzero"`
+	Agents   map[approval.AgentID]exchange.Modes `json:"agents,omitempty"`
 }
 
 // mirror holds in memory the part of policy that lives in the store. It keeps up by following the log.
@@ -186,10 +187,10 @@ func fromSnapshot[T any](snapshot json.RawMessage) *T {
 }
 
 // Modes returns what the approvals document sets for an agent.
-func (s *mirror) Modes(agent approval.AgentID) policy.Modes {
+func (s *mirror) Modes(agent approval.AgentID) exchange.Modes {
 	m := s.modes.Load()
 	if m == nil {
-		return policy.Modes{}
+		return exchange.Modes{}
 	}
 	return m.Defaults.Merge(m.Agents[approval.EveryAgent]).Merge(m.Agents[agent])
 }

@@ -14,6 +14,7 @@ import (
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
 	"approvalbot/core/policy/arguments"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/preset"
 	"approvalbot/core/wire"
 )
@@ -77,7 +78,7 @@ func listArguments(values arguments.Values) string {
 }
 
 // maskedArguments returns a call's arguments as they may be shown and stored.
-func (set *settings) maskedArguments(call *policy.ToolCall, values arguments.Values) arguments.Values {
+func (set *settings) maskedArguments(call *exchange.ToolCall, values arguments.Values) arguments.Values {
 	toCredential := slices.ContainsFunc(call.Paths, preset.Credential)
 	var masked func(key string, value any) any
 	masked = func(key string, value any) any {

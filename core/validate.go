@@ -9,7 +9,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -68,8 +68,8 @@ func checkKind(s *approval.Subject) error {
 }
 
 func checkSizes(s *approval.Subject, o *wire.Options) error {
-	if len(s.Command) > policy.MaxCommandBytes {
-		return fault.New(fault.TooLarge, "%v", policy.ErrTooLong)
+	if len(s.Command) > exchange.MaxCommandBytes {
+		return fault.New(fault.TooLarge, "%v", exchange.ErrTooLong)
 	}
 	for _, field := range []struct {
 		name, value string

@@ -12,13 +12,14 @@ import (
 	"approvalbot/core/chat/route"
 	"approvalbot/core/config"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 // judge gives policy's masked verdict on a query of owner's, with the stored grants and modes as they are now.
-func (r *Router) judge(set *settings, owner approval.Person, s *approval.Subject, query policy.Query) (policy.Verdict, error) {
+func (r *Router) judge(set *settings, owner approval.Person, s *approval.Subject, query policy.Query) (exchange.Verdict, error) {
 	rules, err := set.rules.For(s.Agent)
 	if err != nil {
-		return policy.Verdict{}, err
+		return exchange.Verdict{}, err
 	}
 	query.Stored = r.stored.Modes(s.Agent)
 	query.Asker = policy.Asker{Owner: owner, Session: s.Session, Now: time.Now(), Grants: &r.stored.index}
@@ -29,9 +30,9 @@ func (r *Router) judge(set *settings, owner approval.Person, s *approval.Subject
 func directQuery(s *approval.Subject) policy.Query {
 	query := policy.Query{Direct: true, Title: s.Title, Project: s.Project}
 	if s.Kind == approval.Exec {
-		query.Command = &policy.Command{Text: s.Command, Cwd: path.Join("/", s.Cwd), Launcher: policy.ByAgent}
+		query.Command = &exchange.Command{Text: s.Command, Cwd: path.Join("/", s.Cwd), Launcher: exchange.ByAgent}
 	} else {
-		query.Call = &policy.ToolCall{Name: cmp.Or(s.Tool, s.PluginID, s.Title), Cwd: s.Cwd}
+		query.Call = &exchange.ToolCall{Name: cmp.Or(s.Tool, s.PluginID, s.Title), Cwd: s.Cwd}
 	}
 	return query
 }

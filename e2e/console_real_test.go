@@ -19,7 +19,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
@@ -272,7 +272,7 @@ func TestConsoleGrantsRulesHistoryAndFreeze(t *testing.T) {
 		fillForConsole(t, g, 1200, 0)
 		g.Serve()
 		tab := openConsole(t, screen, consoleLink(g, bottest.AdminToken))
-		command := policy.Command{Text: "git diff --quiet && git push origin main", Cwd: "/srv", Launcher: policy.ByAgent}
+		command := exchange.Command{Text: "git diff --quiet && git push origin main", Cwd: "/srv", Launcher: exchange.ByAgent}
 		id := consolePost[wire.Ruling](t, g, "/v1/exec", wire.Exec{
 			Caller:  wire.Caller{Agent: "claude", Host: "laptop", Session: "release"},
 			Command: command, Facts: host.Survey(command, host.New(func(name string) string { return map[string]string{"PATH": "/usr/bin:/bin"}[name] })),

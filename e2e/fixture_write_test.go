@@ -22,7 +22,7 @@ import (
 	"approvalbot/core/auth"
 	"approvalbot/core/chat"
 	"approvalbot/core/client"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
@@ -55,7 +55,7 @@ func writeStoreFixture(t *testing.T, dir string) {
 	}
 	command := func(text string) approval.Subject { return approval.Subject{Kind: approval.Exec, Command: text} }
 	gated := func(text string) *client.Ticket {
-		c := policy.Command{Text: text, Cwd: "/"}
+		c := exchange.Command{Text: text, Cwd: "/"}
 		machine := host.New(func(name string) string { return map[string]string{"PATH": "/usr/bin"}[name] })
 		facts := host.Survey(c, machine)
 		facts.Machine.Self = "/usr/local/bin/bot" // in place of this test's own path
@@ -98,7 +98,7 @@ func writeStoreFixture(t *testing.T, dir string) {
 	g.Operator("allowlist", "add", "/usr/bin/true").Expect(0)
 	document, err := g.Admin.Policy(ctx)
 	mustSucceed(t, err)
-	document.File.Defaults.Ask = policy.AskOnMiss
+	document.File.Defaults.Ask = exchange.AskOnMiss
 	_, err = g.Admin.SetPolicy(ctx, document)
 	mustSucceed(t, err)
 	_, err = g.Admin.Freeze(ctx, "an incident")

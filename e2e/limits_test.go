@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 	"approvalbot/internal/bottest"
@@ -53,7 +53,7 @@ func TestStalledConnectionsLeaveTheLocalSocketWorking(t *testing.T) {
 func TestManyCallsOfTheLargestSizeFitInBoundedMemory(t *testing.T) {
 	t.Parallel()
 	g := bottest.Start(t, `tools: {exec: {preset: "coding"}}`)
-	command := policy.Command{Text: strings.Repeat("ls;", 80_000), Cwd: g.Work, Launcher: policy.ByAgent}
+	command := exchange.Command{Text: strings.Repeat("ls;", 80_000), Cwd: g.Work, Launcher: exchange.ByAgent}
 	machine := host.New(func(name string) string { return map[string]string{"PATH": "/usr/bin:/bin"}[name] })
 	call := wire.Exec{Command: command, Facts: host.Survey(command, machine)}
 	expectBoundedMemory(t, g, func(ctx context.Context) error {
@@ -65,7 +65,7 @@ func TestManyCallsOfTheLargestSizeFitInBoundedMemory(t *testing.T) {
 func TestManyToolCallsWithLargeArgumentsFitInBoundedMemory(t *testing.T) {
 	t.Parallel()
 	g := bottest.Start(t, `tools: {exec: {preset: "coding"}}`)
-	call := wire.Tool{Call: policy.ToolCall{Name: "import", Arguments: []byte(`{"rows": [` + strings.Repeat("{},", 100_000) + `{}]}`)}}
+	call := wire.Tool{Call: exchange.ToolCall{Name: "import", Arguments: []byte(`{"rows": [` + strings.Repeat("{},", 100_000) + `{}]}`)}}
 	expectBoundedMemory(t, g, func(ctx context.Context) error {
 		_, err := g.Admin.Tool(ctx, call)
 		return err

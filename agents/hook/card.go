@@ -10,7 +10,7 @@ import (
 
 	"approvalbot/agents/toolpath"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/preset"
 )
@@ -18,7 +18,7 @@ import (
 // title names the tool and what it works on. It may be shortened, because the detail says it all again.
 func (t tool) title(c toolCall, paths []string) string {
 	subject, _ := c.args.text(t.subject) // the detail shows one that is not text
-	if len(paths) > 0 && t.class != policy.ToolOther {
+	if len(paths) > 0 && t.class != exchange.ToolOther {
 		subject = strings.TrimPrefix(paths[0], c.cwd+"/")
 	}
 	if t.patch != "" && len(paths) > 1 {

@@ -12,7 +12,7 @@ import (
 	"approvalbot/agents/sandbox/inside"
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
@@ -49,21 +49,21 @@ func (h *handler) gateCall(ctx context.Context, c toolCall) (answer, error) {
 	// What was noted about an earlier, identical call says nothing about this one.
 	note := h.callNote(c)
 	note.remove()
-	if h.Agent == Codex && h.Follow && (act.command != nil || act.tool.Call.Class == policy.ToolWrite) {
+	if h.Agent == Codex && h.Follow && (act.command != nil || act.tool.Call.Class == exchange.ToolWrite) {
 		h.callIDNote(c).write(h.event.CallID)
 	}
 
 	var asking asking
 	if h.Follow {
-		asking.Way = policy.Follow
+		asking.Way = exchange.Follow
 	}
-	bookkeeping := act.tool.Call.Class == policy.ToolBookkeeping
+	bookkeeping := act.tool.Call.Class == exchange.ToolBookkeeping
 	asking.deferAsk = h.canOpenDialog() && !bookkeeping
 	r, err := h.submit(ctx, act, asking)
 	if err != nil {
 		return answer{}, err
 	}
-	if asking.deferAsk && r.Outcome == policy.Ask && r.Approval == nil {
+	if asking.deferAsk && r.Outcome == exchange.Ask && r.Approval == nil {
 		note.write(dialogIsOurs)
 		return answer{verdict: prompt, reason: "approvalbot: answer here or in chat. " + r.summary()}, nil
 	}
@@ -120,7 +120,7 @@ func (h *handler) reroute(c toolCall, act action, leaves []approval.Span) (answe
 
 // asking says how an action is put to the gateway.
 type asking struct {
-	policy.Asking
+	exchange.Asking
 	// deferAsk keeps the gateway from making a card that the desk could answer, because the dialog's event will.
 	deferAsk bool
 }
@@ -185,7 +185,7 @@ func (h *handler) submitTool(ctx context.Context, act action, asking asking) (re
 	call := act.tool
 	call.Caller, call.Options, call.Asking, call.DeferAsk = h.Caller, h.Options, asking.Asking, asking.deferAsk
 	if exposed != "" {
-		call.Description, call.Call.Class = exposed, policy.ToolExposing
+		call.Description, call.Call.Class = exposed, exchange.ToolExposing
 	}
 	tool, err := job.SubmitTool(ctx, h.Gateway, h.Host, call)
 	if err != nil {

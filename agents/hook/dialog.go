@@ -10,7 +10,7 @@ import (
 	"approvalbot/agents/sandbox/inside"
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 // answersDialogs reports whether the hook is also called when the agent would show its own dialog.
@@ -36,7 +36,7 @@ func (h *handler) answerDialog(ctx context.Context, c toolCall) (answer, error) 
 		return answer{}, err
 	}
 	class := act.tool.Call.Class
-	if class == policy.ToolBookkeeping || class == policy.ToolWrite && h.event.Mode == "plan" || h.Agent == OpenCode && !h.Follow {
+	if class == exchange.ToolBookkeeping || class == exchange.ToolWrite && h.event.Mode == "plan" || h.Agent == OpenCode && !h.Follow {
 		h.sayDeskWaits(ctx, act.summary())
 		return answer{verdict: abstain}, nil
 	}
@@ -53,7 +53,7 @@ func (h *handler) answerDialog(ctx context.Context, c toolCall) (answer, error) 
 	var asking asking
 	asking.NeedsPerson = h.userLimit(c, act, noted == dialogIsOurs)
 	if h.Follow {
-		asking.Way = policy.Dialog
+		asking.Way = exchange.Dialog
 	}
 
 	var r request

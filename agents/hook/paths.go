@@ -12,7 +12,7 @@ import (
 	"unicode"
 
 	"approvalbot/agents/toolpath"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/shell"
@@ -27,7 +27,7 @@ func (t tool) paths(c toolCall, home string) ([]string, error) {
 		}
 		return patchPaths(patch)
 	}
-	if t.class == policy.ToolOther {
+	if t.class == exchange.ToolOther {
 		var paths []string
 		for _, key := range slices.Sorted(maps.Keys(c.args)) {
 			var value any

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/programs"
 	"approvalbot/core/policy/shell"
 )
@@ -12,7 +12,7 @@ import (
 // refusePrompts refuses a command that leaves a shell or an interpreter waiting for input:
 // allowing it would allow whatever the model types into it later, which no hook is told of.
 func refusePrompts(text string) error {
-	if len(text) > policy.MaxCommandBytes {
+	if len(text) > exchange.MaxCommandBytes {
 		return nil // policy refuses it
 	}
 	plan := shell.ReadText(text)

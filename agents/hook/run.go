@@ -14,7 +14,7 @@ import (
 	"approvalbot/core/auth"
 	"approvalbot/core/client"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -37,7 +37,7 @@ const (
 type Gate struct {
 	Agent   Name
 	Gateway *client.Client
-	Host    policy.Host
+	Host    exchange.Host
 	// Environ is the agent's environment.
 	Environ []string
 	// Caller and Options go into each request. The session comes from the event unless it is set.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"approvalbot/core/client"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 func TestAStuckAgentIsRefusedBeforeItsTimeout(t *testing.T) {
@@ -29,11 +29,11 @@ func TestAStuckAgentIsRefusedBeforeItsTimeout(t *testing.T) {
 
 // stuckHost is a machine whose file system hangs until it is released.
 type stuckHost struct {
-	policy.Facts
+	exchange.Facts
 	release chan struct{}
 }
 
-func (h stuckHost) Describe() policy.Machine {
+func (h stuckHost) Describe() exchange.Machine {
 	<-h.release
 	panic("released")
 }
@@ -83,7 +83,7 @@ func FuzzNothingIsAllowedWithoutAGateway(f *testing.F) {
 	f.Fuzz(func(t *testing.T, event string) {
 		for _, agent := range []Name{Codex, Gemini, Cursor, OpenCode} {
 			var out strings.Builder
-			err := Gate{Agent: agent, Gateway: gateway, Host: policy.Facts{}}.Run(t.Context(), strings.NewReader(event), &out)
+			err := Gate{Agent: agent, Gateway: gateway, Host: exchange.Facts{}}.Run(t.Context(), strings.NewReader(event), &out)
 			refused := strings.Contains(out.String(), `:"deny"`)
 			// At a dialog and at the events that gate nothing, silence allows nothing.
 			p, _ := readPayload(strings.NewReader(event))

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 )
 
@@ -53,7 +53,7 @@ func plainSearchOptions(glob string, _ arguments) ([]string, error) {
 }
 
 // opens gives the arguments with which rg would read the same files as a content search. It is empty for any other tool.
-func (t tool) opens(c toolCall, home string) ([]policy.Arg, error) {
+func (t tool) opens(c toolCall, home string) ([]exchange.Arg, error) {
 	if t.searchOptions == nil {
 		return nil, nil
 	}
@@ -63,19 +63,19 @@ func (t tool) opens(c toolCall, home string) ([]policy.Arg, error) {
 	if err := errors.Join(rootErr, globErr, err); err != nil {
 		return nil, err
 	}
-	var args []policy.Arg
+	var args []exchange.Arg
 	for _, text := range slices.Concat([]string{"--hidden", "--glob=!.git"}, options, []string{"--regexp=.", "--"}, roots) {
-		args = append(args, policy.Arg{Text: text})
+		args = append(args, exchange.Arg{Text: text})
 	}
 	return args, nil
 }
 
 // exposure says which credential a search would read, or nothing. Where it may search at all is for policy to say.
-func (g Gate) exposure(cwd string, search []policy.Arg) (string, error) {
+func (g Gate) exposure(cwd string, search []exchange.Arg) (string, error) {
 	if len(search) == 0 {
 		return "", nil
 	}
-	refusal, err := g.Host.Confine(policy.Reading{Root: "/", Dir: host.RealPath(cwd), Program: "rg", Args: search})
+	refusal, err := g.Host.Confine(exchange.Reading{Root: "/", Dir: host.RealPath(cwd), Program: "rg", Args: search})
 	if refusal == nil {
 		return "", err
 	}

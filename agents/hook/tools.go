@@ -2,13 +2,13 @@ package hook
 
 import (
 	"approvalbot/core/approval"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 // tool says what an agent's tool does and which of its arguments mean what.
 // One that is not listed, as no MCP tool is, has class other and its card shows every argument.
 type tool struct {
-	class policy.ToolClass
+	class exchange.ToolClass
 
 	// command holds shell text, which runs in the first of dirs that is given.
 	command string
@@ -37,31 +37,31 @@ type tool struct {
 	unless string
 }
 
-func reads(path string) tool { return tool{class: policy.ToolRead, path: path} }
+func reads(path string) tool { return tool{class: exchange.ToolRead, path: path} }
 
 func lists(path, glob string) tool { return greps(path, glob, nil) }
 
 func greps(path, glob string, options searchOptions) tool {
-	return tool{class: policy.ToolRead, path: path, searches: true, glob: glob, searchOptions: options}
+	return tool{class: exchange.ToolRead, path: path, searches: true, glob: glob, searchOptions: options}
 }
 
 func writes(path, content string) tool {
-	return tool{class: policy.ToolWrite, path: path, content: content}
+	return tool{class: exchange.ToolWrite, path: path, content: content}
 }
 
 func edits(path, from, to, all string) tool {
-	return tool{class: policy.ToolWrite, path: path, from: from, to: to, all: all}
+	return tool{class: exchange.ToolWrite, path: path, from: from, to: to, all: all}
 }
 
-func fetches(subject string) tool { return tool{class: policy.ToolFetch, subject: subject} }
+func fetches(subject string) tool { return tool{class: exchange.ToolFetch, subject: subject} }
 
-func asks(kind approval.QuestionKind) tool { return tool{class: policy.ToolBookkeeping, asks: kind} }
+func asks(kind approval.QuestionKind) tool { return tool{class: exchange.ToolBookkeeping, asks: kind} }
 
 // withBookkeeping adds the tools that only change the agent's own state. Starting a
 // sub-agent is one of them, because the sub-agent's calls come through the same hook.
 func withBookkeeping(tools map[string]tool, names ...string) map[string]tool {
 	for _, name := range names {
-		tools[name] = tool{class: policy.ToolBookkeeping}
+		tools[name] = tool{class: exchange.ToolBookkeeping}
 	}
 	return tools
 }
@@ -76,11 +76,11 @@ func claudeTools() map[string]tool {
 		"Grep":            greps("path", "glob", claudeSearchOptions),
 		"Write":           writes("file_path", "content"),
 		"Edit":            edits("file_path", "old_string", "new_string", "replace_all"),
-		"MultiEdit":       {class: policy.ToolWrite, path: "file_path"},
-		"NotebookEdit":    {class: policy.ToolWrite, path: "notebook_path"},
+		"MultiEdit":       {class: exchange.ToolWrite, path: "file_path"},
+		"NotebookEdit":    {class: exchange.ToolWrite, path: "notebook_path"},
 		"WebFetch":        fetches("url"),
 		"WebSearch":       fetches("query"),
-		"Agent":           {class: policy.ToolBookkeeping, unless: "isolation"},
+		"Agent":           {class: exchange.ToolBookkeeping, unless: "isolation"},
 		"AskUserQuestion": asks(approval.KindQuestion),
 		"ExitPlanMode":    asks(approval.KindPlan),
 	}, "CronList", "EnterPlanMode", "ListAgents", "ReportFindings", "ScheduleWakeup",
@@ -91,7 +91,7 @@ func claudeTools() map[string]tool {
 func codexTools() map[string]tool {
 	return withBookkeeping(map[string]tool{
 		"Bash":                     {command: "command"},
-		"apply_patch":              {class: policy.ToolWrite, patch: "command"},
+		"apply_patch":              {class: exchange.ToolWrite, patch: "command"},
 		"view_image":               reads("path"),
 		"request_user_input_async": asks(approval.KindQuestion),
 		"request_user_input":       asks(approval.KindQuestion),
@@ -124,9 +124,9 @@ func cursorTools() map[string]tool {
 	return withBookkeeping(map[string]tool{
 		"Shell":  {command: "command", dirs: []string{"working_directory", "cwd"}},
 		"Read":   reads("file_path"),
-		"Grep":   {class: policy.ToolRead, path: "file_path", searches: true, glob: "glob", searchOptions: plainSearchOptions, unless: "path"},
+		"Grep":   {class: exchange.ToolRead, path: "file_path", searches: true, glob: "glob", searchOptions: plainSearchOptions, unless: "path"},
 		"Write":  writes("file_path", "content"),
-		"Delete": {class: policy.ToolWrite, path: "file_path"},
+		"Delete": {class: exchange.ToolWrite, path: "file_path"},
 	}, "Task")
 }
 
@@ -138,7 +138,7 @@ func openCodeTools() map[string]tool {
 		"grep":        greps("path", "include", plainSearchOptions),
 		"write":       writes("filePath", "content"),
 		"edit":        edits("filePath", "oldString", "newString", "replaceAll"),
-		"apply_patch": {class: policy.ToolWrite, patch: "patchText"},
+		"apply_patch": {class: exchange.ToolWrite, patch: "patchText"},
 		"webfetch":    fetches("url"),
 		"websearch":   fetches("query"),
 		"question":    asks(approval.KindQuestion),

@@ -5,16 +5,16 @@ import (
 	"path/filepath"
 
 	"approvalbot/agents/toolpath"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
 // action is a call in the gateway's terms: a command, or else a tool call with its card.
 type action struct {
-	command *policy.Command
+	command *exchange.Command
 	tool    wire.Tool
 	// search is what the tool reads below its paths.
-	search []policy.Arg
+	search []exchange.Arg
 	// unsandboxed is set if the agent would run it outside its own sandbox.
 	unsandboxed bool
 }
@@ -28,10 +28,10 @@ func (a action) summary() string {
 }
 
 // translate reads a call. Project is the folder in which the agent was started, if the event does not say.
-func (k contract) translate(c toolCall, project string, machine policy.Machine) (action, error) {
+func (k contract) translate(c toolCall, project string, machine exchange.Machine) (action, error) {
 	t, known := k.tools[c.name]
 	if !known || c.args.has(t.unless) && !c.args.has(t.command) {
-		t = tool{class: policy.ToolOther}
+		t = tool{class: exchange.ToolOther}
 	}
 	if t.command != "" {
 		command, err := k.shellCommand(t, c, cmp.Or(project, c.project, c.cwd))
@@ -41,8 +41,8 @@ func (k contract) translate(c toolCall, project string, machine policy.Machine) 
 	if err != nil {
 		return action{}, err
 	}
-	request := wire.Tool{Call: policy.ToolCall{Name: c.name, Class: t.class, Paths: paths, Cwd: c.cwd}}
-	if t.class == policy.ToolFetch || t.class == policy.ToolOther {
+	request := wire.Tool{Call: exchange.ToolCall{Name: c.name, Class: t.class, Paths: paths, Cwd: c.cwd}}
+	if t.class == exchange.ToolFetch || t.class == exchange.ToolOther {
 		request.Call.SetArguments(encode(c.args))
 	}
 	request.Title = t.title(c, paths)
@@ -54,12 +54,12 @@ func (k contract) translate(c toolCall, project string, machine policy.Machine) 
 	return action{tool: request, search: search}, err
 }
 
-func (k contract) shellCommand(t tool, c toolCall, project string) (policy.Command, error) {
+func (k contract) shellCommand(t tool, c toolCall, project string) (exchange.Command, error) {
 	text, err := c.args.needed(t.command)
 	if err != nil {
-		return policy.Command{}, err
+		return exchange.Command{}, err
 	}
-	command := policy.Command{Text: text, Cwd: c.cwd, Launcher: policy.ByAgent}
+	command := exchange.Command{Text: text, Cwd: c.cwd, Launcher: exchange.ByAgent}
 	for _, key := range t.dirs {
 		dir, err := c.args.text(key)
 		if err != nil {
@@ -73,7 +73,7 @@ func (k contract) shellCommand(t tool, c toolCall, project string) (policy.Comma
 	// Policy takes the folder of a command for the project. A model that picks a folder elsewhere
 	// must not move the project with it, so that is judged as the cd that it amounts to.
 	if !within(project, command.Cwd) {
-		command.Text = policy.Command{Argv: []string{"cd", command.Cwd}}.Display() + "\n" + text
+		command.Text = exchange.Command{Argv: []string{"cd", command.Cwd}}.Display() + "\n" + text
 		command.Cwd = project
 	}
 	if err := command.Validate(); err != nil || !k.typesLater {

@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	_ "approvalbot/internal/seeded"
 )
 
@@ -25,7 +25,7 @@ func translated(agent Name, cwd, tool, input string) (action, error) {
 	if err != nil {
 		return action{}, err
 	}
-	return agent.contract().translate(c, "", policy.Machine{Home: "/home/dev", Protected: []string{cwd + "/bot.json5"}})
+	return agent.contract().translate(c, "", exchange.Machine{Home: "/home/dev", Protected: []string{cwd + "/bot.json5"}})
 }
 
 func must[T any](value T, err error) T {
@@ -52,7 +52,7 @@ func TestShellToolsBecomeCommandsInTheFolderWhereTheyRun(t *testing.T) {
 		{OpenCode, "bash", `{"command":"cat notes","workdir":"/application"}`, "cd /application\ncat notes", "/app"},
 	} {
 		got := must(translated(c.agent, "/app", c.tool, c.input)).command
-		if got == nil || got.Text != c.text || got.Cwd != c.cwd || got.Launcher != policy.ByAgent {
+		if got == nil || got.Text != c.text || got.Cwd != c.cwd || got.Launcher != exchange.ByAgent {
 			t.Errorf("%s %s: got %+v, want %q in %s", c.agent, c.input, got, c.text, c.cwd)
 		}
 	}
@@ -75,32 +75,32 @@ func TestOtherToolsCarryTheirClassAndEveryPath(t *testing.T) {
 	for _, c := range []struct {
 		agent       Name
 		tool, input string
-		class       policy.ToolClass
+		class       exchange.ToolClass
 		paths       []string
 	}{
-		{Claude, "Read", `{"file_path":"/app/a.go","File_Path":"x"}`, policy.ToolRead, []string{"/app/a.go"}},
-		{Claude, "Read", `{"file_path":"~/notes"}`, policy.ToolRead, []string{"/home/dev/notes"}},
-		{Claude, "Read", `{"file_path":" /etc/hosts"}`, policy.ToolRead, []string{" /etc/hosts", "/etc/hosts"}},
-		{Claude, "Read", `{"file_path":"link/../a"}`, policy.ToolRead, []string{"link/../a"}},
-		{Claude, "Grep", `{"pattern":"/etc"}`, policy.ToolRead, []string{"/app"}},
-		{Claude, "Grep", `{"pattern":"x","path":"src","glob":"*.{go,env} .npmrc* !.ssh"}`, policy.ToolRead, []string{"src", "src/.go", "src/.npmrc", "src/.env"}},
-		{Claude, "Glob", `{"pattern":"{src,../..}/**/*"}`, policy.ToolRead, []string{"/app", "/app/src", "/app/../.."}},
-		{Claude, "Glob", `{"pattern":"/**"}`, policy.ToolRead, []string{"/app", "/"}},
-		{Claude, "NotebookEdit", `{"notebook_path":"a.ipynb"}`, policy.ToolWrite, []string{"a.ipynb"}},
-		{Claude, "WebFetch", `{"url":"https://example.com"}`, policy.ToolFetch, nil},
-		{Claude, "Agent", `{"prompt":"look"}`, policy.ToolBookkeeping, nil},
-		{Claude, "Agent", `{"prompt":"look","isolation":"remote"}`, policy.ToolOther, nil},
-		{Claude, "Monitor", `{"ws":{"url":"wss://example.com"}}`, policy.ToolOther, nil},
-		{Claude, "mcp__files__Read", `{"file_path":"a","text":"b"}`, policy.ToolOther, []string{"a"}},
-		{Claude, "mcp__files__copy", `{"jobs":[{"from":"~/.ssh/id","to":"file:///a%20b"}],"paths":["c"]}`, policy.ToolOther, []string{"/home/dev/.ssh/id", "file:///a%20b", "/a%20b", "/a b", "c"}},
-		{Claude, "mcp__files__list", `{"` + strings.Repeat("k", 300) + `":["a"]}`, policy.ToolOther, []string{"a"}},
-		{Claude, "bash", `{"command":"ls"}`, policy.ToolOther, nil},
-		{Codex, "apply_patch", `{"command":` + quoted(patch) + `}`, policy.ToolWrite, patched},
-		{Codex, "update_plan", `{}`, policy.ToolBookkeeping, nil},
-		{Gemini, "read_file", `{"file_path":"@%2Eenv"}`, policy.ToolRead, []string{"@%2Eenv", "%2Eenv", ".env"}},
-		{Gemini, "glob", `{"pattern":"{docs/**,/etc/*.conf}"}`, policy.ToolRead, []string{"/app", "/app/docs", "/etc/.conf"}},
-		{Cursor, "Delete", `{"file_path":"/app/a"}`, policy.ToolWrite, []string{"/app/a"}},
-		{OpenCode, "apply_patch", `{"patchText":` + quoted(patch) + `}`, policy.ToolWrite, patched},
+		{Claude, "Read", `{"file_path":"/app/a.go","File_Path":"x"}`, exchange.ToolRead, []string{"/app/a.go"}},
+		{Claude, "Read", `{"file_path":"~/notes"}`, exchange.ToolRead, []string{"/home/dev/notes"}},
+		{Claude, "Read", `{"file_path":" /etc/hosts"}`, exchange.ToolRead, []string{" /etc/hosts", "/etc/hosts"}},
+		{Claude, "Read", `{"file_path":"link/../a"}`, exchange.ToolRead, []string{"link/../a"}},
+		{Claude, "Grep", `{"pattern":"/etc"}`, exchange.ToolRead, []string{"/app"}},
+		{Claude, "Grep", `{"pattern":"x","path":"src","glob":"*.{go,env} .npmrc* !.ssh"}`, exchange.ToolRead, []string{"src", "src/.go", "src/.npmrc", "src/.env"}},
+		{Claude, "Glob", `{"pattern":"{src,../..}/**/*"}`, exchange.ToolRead, []string{"/app", "/app/src", "/app/../.."}},
+		{Claude, "Glob", `{"pattern":"/**"}`, exchange.ToolRead, []string{"/app", "/"}},
+		{Claude, "NotebookEdit", `{"notebook_path":"a.ipynb"}`, exchange.ToolWrite, []string{"a.ipynb"}},
+		{Claude, "WebFetch", `{"url":"https://example.com"}`, exchange.ToolFetch, nil},
+		{Claude, "Agent", `{"prompt":"look"}`, exchange.ToolBookkeeping, nil},
+		{Claude, "Agent", `{"prompt":"look","isolation":"remote"}`, exchange.ToolOther, nil},
+		{Claude, "Monitor", `{"ws":{"url":"wss://example.com"}}`, exchange.ToolOther, nil},
+		{Claude, "mcp__files__Read", `{"file_path":"a","text":"b"}`, exchange.ToolOther, []string{"a"}},
+		{Claude, "mcp__files__copy", `{"jobs":[{"from":"~/.ssh/id","to":"file:///a%20b"}],"paths":["c"]}`, exchange.ToolOther, []string{"/home/dev/.ssh/id", "file:///a%20b", "/a%20b", "/a b", "c"}},
+		{Claude, "mcp__files__list", `{"` + strings.Repeat("k", 300) + `":["a"]}`, exchange.ToolOther, []string{"a"}},
+		{Claude, "bash", `{"command":"ls"}`, exchange.ToolOther, nil},
+		{Codex, "apply_patch", `{"command":` + quoted(patch) + `}`, exchange.ToolWrite, patched},
+		{Codex, "update_plan", `{}`, exchange.ToolBookkeeping, nil},
+		{Gemini, "read_file", `{"file_path":"@%2Eenv"}`, exchange.ToolRead, []string{"@%2Eenv", "%2Eenv", ".env"}},
+		{Gemini, "glob", `{"pattern":"{docs/**,/etc/*.conf}"}`, exchange.ToolRead, []string{"/app", "/app/docs", "/etc/.conf"}},
+		{Cursor, "Delete", `{"file_path":"/app/a"}`, exchange.ToolWrite, []string{"/app/a"}},
+		{OpenCode, "apply_patch", `{"patchText":` + quoted(patch) + `}`, exchange.ToolWrite, patched},
 	} {
 		got := must(translated(c.agent, "/app", c.tool, c.input)).tool.Call
 		if got.Name != c.tool || got.Cwd != "/app" || got.Class != c.class || !slices.Equal(got.Paths, c.paths) {
@@ -225,7 +225,7 @@ func FuzzTranslate(f *testing.F) {
 				if err := act.command.Validate(); err != nil {
 					t.Error(err)
 				}
-			case class == "" || (class == policy.ToolRead || class == policy.ToolWrite) && len(act.tool.Call.Paths) == 0:
+			case class == "" || (class == exchange.ToolRead || class == exchange.ToolWrite) && len(act.tool.Call.Paths) == 0:
 				t.Errorf("%s: policy would have nothing to judge in %+v", agent, act.tool.Call)
 			}
 		}

@@ -8,16 +8,16 @@ import (
 	"strconv"
 	"strings"
 
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 // agentHost is a host that also tells policy where the agent keeps its own files.
 type agentHost struct {
-	policy.Host
-	machine policy.Machine
+	exchange.Host
+	machine exchange.Machine
 }
 
-func (h agentHost) Describe() policy.Machine { return h.machine }
+func (h agentHost) Describe() exchange.Machine { return h.machine }
 
 func (h *handler) home() string { return h.getenv("HOME") }
 
@@ -31,7 +31,7 @@ func (h *handler) codexFolder() string {
 
 // withWorkingFiles returns the host with the folders of the agent's plans, saved tool output, background logs
 // and skills. Its settings, its login and other conversations are in none of them.
-func (h *handler) withWorkingFiles() policy.Host {
+func (h *handler) withWorkingFiles() exchange.Host {
 	m := h.Host.Describe()
 	temp := cmp.Or(h.getenv("TMPDIR"), "/tmp")
 	sharedSkills := filepath.Join(h.home(), ".agents", "skills")

@@ -10,7 +10,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -32,7 +32,7 @@ type Background struct {
 
 // Background takes charge of a job that was submitted with Options.Async. The caller must then call Finish.
 func (j *Job) Background() (*Background, error) {
-	if j.Approval == nil && j.Outcome == policy.Deny {
+	if j.Approval == nil && j.Outcome == exchange.Deny {
 		return nil, &client.Refusal{Reason: j.Reason}
 	}
 	if j.Approval == nil {

@@ -17,7 +17,7 @@ import (
 	"approvalbot/core/client"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
@@ -37,8 +37,8 @@ type Job struct {
 }
 
 // Submit puts a command to policy, which may ask a person.
-func Submit(ctx context.Context, gateway *client.Client, machine policy.Host, request wire.Exec) (*Job, error) {
-	request.Command.Launcher = policy.ByBot
+func Submit(ctx context.Context, gateway *client.Client, machine exchange.Host, request wire.Exec) (*Job, error) {
+	request.Command.Launcher = exchange.ByBot
 	if err := request.Command.Validate(); err != nil {
 		return nil, fault.New(fault.Invalid, "%v", err)
 	}
@@ -61,7 +61,7 @@ func (j *Job) Run(ctx context.Context, o runner.Options) approval.Result {
 		return approval.Result{ExitCode: status}
 	}
 	result := approval.Result{ExitCode: statusCannotRun, Error: mask.Secrets(err.Error())}
-	if _, changed := errors.AsType[*policy.ChangedError](err); changed {
+	if _, changed := errors.AsType[*exchange.ChangedError](err); changed {
 		result.ExitCode = statusRefused
 	} else if errors.Is(err, runner.ErrNotFound) {
 		result.ExitCode = statusNotFound

@@ -6,7 +6,7 @@ import (
 	"maps"
 
 	"approvalbot/core/client"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/wire"
@@ -15,13 +15,13 @@ import (
 // Tool is a tool call that was put to the gateway. Make it only after Await has returned nil.
 type Tool struct {
 	*client.Ticket
-	machine policy.Host
-	call    policy.ToolCall
+	machine exchange.Host
+	call    exchange.ToolCall
 	links   map[string]string
 }
 
 // SubmitTool puts a tool call to policy, which may ask a person.
-func SubmitTool(ctx context.Context, gateway *client.Client, machine policy.Host, request wire.Tool) (*Tool, error) {
+func SubmitTool(ctx context.Context, gateway *client.Client, machine exchange.Host, request wire.Tool) (*Tool, error) {
 	request.Facts = host.SurveyTool(request.Call, machine)
 	ticket, err := gateway.Tool(ctx, request)
 	if err != nil {
@@ -41,7 +41,7 @@ func (t *Tool) Await(ctx context.Context) error {
 	return nil
 }
 
-func links(facts policy.Facts) map[string]string {
+func links(facts exchange.Facts) map[string]string {
 	targets := map[string]string{}
 	for path, file := range facts.Files {
 		if file.Kind == pathname.Link {

@@ -11,7 +11,7 @@ import (
 
 	"approvalbot/agents/toolpath"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/preset"
 )
 
@@ -68,8 +68,8 @@ func (a *arguments) value(key string, depth int) error {
 		}
 		return a.scalar(token)
 	}
-	if depth == policy.MaxNesting {
-		return fmt.Errorf("the arguments are nested more than %d levels deep", policy.MaxNesting)
+	if depth == exchange.MaxNesting {
+		return fmt.Errorf("the arguments are nested more than %d levels deep", exchange.MaxNesting)
 	}
 	a.text.WriteString(open.String())
 	inside, outside := " ", " "

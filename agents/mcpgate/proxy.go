@@ -17,7 +17,7 @@ import (
 	"approvalbot/agents/job"
 	"approvalbot/agents/runner"
 	"approvalbot/agents/toolpath"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -74,7 +74,7 @@ func (p Proxy) Run(ctx context.Context, in io.Reader, out, log io.Writer) (int, 
 
 // relay connects a client to a server that was started with environ.
 func (p Proxy) relay(environ []string, toClient, toServer, log io.Writer) *relay {
-	commandLine := policy.Command{Argv: p.Argv}.Display()
+	commandLine := exchange.Command{Argv: p.Argv}.Display()
 	digest := sha256.Sum256([]byte(commandLine))
 	name := cmp.Or(p.Name, fmt.Sprintf("%s-%x", filepath.Base(p.Argv[0]), digest[:4]))
 	ask := func(ctx context.Context, call message) (*job.Tool, error) {
@@ -106,7 +106,7 @@ func (p Proxy) describe(call message, server, commandLine string) (wire.Tool, er
 	if err != nil {
 		return wire.Tool{}, err
 	}
-	tool := policy.ToolCall{Name: "mcp__" + server + "__" + call.tool, Class: policy.ToolOther, Paths: toolpath.Distinct(args.paths), Cwd: p.Cwd}
+	tool := exchange.ToolCall{Name: "mcp__" + server + "__" + call.tool, Class: exchange.ToolOther, Paths: toolpath.Distinct(args.paths), Cwd: p.Cwd}
 	tool.SetArguments(call.arguments)
 	return wire.Tool{
 		Caller: p.Caller, Options: p.Options, Call: tool,

@@ -10,7 +10,7 @@ import (
 
 	"approvalbot/agents/job"
 	"approvalbot/core/client"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -22,7 +22,7 @@ func pass(t *testing.T, input string) (server, answers string) {
 		if call.tool != "ls" {
 			return nil, errors.New("not today")
 		}
-		return &job.Tool{Ticket: &client.Ticket{Ruling: wire.Ruling{Verdict: policy.Verdict{Outcome: policy.Allow}}}}, nil
+		return &job.Tool{Ticket: &client.Ticket{Ruling: wire.Ruling{Verdict: exchange.Verdict{Outcome: exchange.Allow}}}}, nil
 	}
 	r.fromClient(t.Context(), strings.NewReader(input))
 	return toServer.String(), toClient.String()

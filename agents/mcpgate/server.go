@@ -17,7 +17,7 @@ import (
 	"approvalbot/agents/job"
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -30,7 +30,7 @@ const (
 // Requester is who asks, and from where. The model chooses none of it.
 type Requester struct {
 	Gateway *client.Client
-	Host    policy.Host
+	Host    exchange.Host
 	Caller  wire.Caller
 	Options wire.Options
 	// Cwd is absolute.
@@ -124,7 +124,7 @@ func (s *server) run(ctx context.Context, in runInput) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	request := wire.Exec{Caller: s.Caller, Options: s.Options, Command: policy.Command{Text: in.Command, Cwd: cwd}}
+	request := wire.Exec{Caller: s.Caller, Options: s.Options, Command: exchange.Command{Text: in.Command, Cwd: cwd}}
 	request.Async, request.BestEffortDeliver = true, true
 	j, err := job.Submit(ctx, s.Gateway, s.Host, request)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 )
 
@@ -43,14 +43,14 @@ type Options struct {
 
 // Verify returns a *policy.ChangedError if the folder, an executable or a script is no longer what was bound.
 // The environment is the one that the command would inherit.
-func Verify(b *policy.Binding, environ []string) error {
+func Verify(b *exchange.Binding, environ []string) error {
 	_, err := recheck(b, environ)
 	return err
 }
 
-func recheck(b *policy.Binding, environ []string) (policy.Launch, error) {
+func recheck(b *exchange.Binding, environ []string) (exchange.Launch, error) {
 	if b == nil {
-		return policy.Launch{}, errors.New("the verdict binds no command, so nothing was run")
+		return exchange.Launch{}, errors.New("the verdict binds no command, so nothing was run")
 	}
 	return host.Recheck(b, host.New(func(name string) string {
 		for _, pair := range slices.Backward(environ) {
@@ -64,7 +64,7 @@ func recheck(b *policy.Binding, environ []string) (policy.Launch, error) {
 
 // Run verifies the binding, runs it and returns its exit status, or 128 plus the signal that ended it.
 // An error means that nothing ran. When ctx ends the command is sent SIGTERM, and SIGKILL if it stays.
-func Run(ctx context.Context, b *policy.Binding, o Options) (int, error) {
+func Run(ctx context.Context, b *exchange.Binding, o Options) (int, error) {
 	launch, err := recheck(b, o.Environ)
 	if err != nil {
 		return 0, err
@@ -130,7 +130,7 @@ func signaller(cmd *exec.Cmd, offTerminal bool) func(syscall.Signal) error {
 	return group
 }
 
-func command(ctx context.Context, launch policy.Launch) (*exec.Cmd, error) {
+func command(ctx context.Context, launch exchange.Launch) (*exec.Cmd, error) {
 	if len(launch.Argv) > 0 {
 		if launch.Path == "" {
 			return nil, fmt.Errorf("%q: %w", launch.Argv[0], ErrNotFound)

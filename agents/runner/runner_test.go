@@ -13,6 +13,7 @@ import (
 
 	"approvalbot/agents/runner"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/setting"
 )
@@ -46,19 +47,19 @@ func (s *site) script(dir, name, body string) {
 	s.must(os.WriteFile(filepath.Join(dir, name), []byte("#!/usr/bin/env sh\n"+body+"\n"), 0o755))
 }
 
-func (s *site) bind(cmd policy.Command) *policy.Binding {
+func (s *site) bind(cmd exchange.Command) *exchange.Binding {
 	s.t.Helper()
 	rules, err := policy.Compile(policy.Setup{Exec: setting.ExecConfig{UnboundRuntime: setting.UnboundAsk}})
 	s.must(err)
 	cmd.Cwd = s.dir
-	v := rules.Judge(policy.Query{Command: &cmd, Facts: host.OS{Machine: policy.Machine{Path: s.bin + ":/usr/bin:/bin"}}})
+	v := rules.Judge(policy.Query{Command: &cmd, Facts: host.OS{Machine: exchange.Machine{Path: s.bin + ":/usr/bin:/bin"}}})
 	if v.Binding == nil {
 		s.t.Fatal(v.Reason)
 	}
 	return v.Binding
 }
 
-func (s *site) run(b *policy.Binding) (string, int, error) {
+func (s *site) run(b *exchange.Binding) (string, int, error) {
 	var out strings.Builder
 	o := s.options
 	o.Stdout, o.Stderr = &out, &out
@@ -66,15 +67,15 @@ func (s *site) run(b *policy.Binding) (string, int, error) {
 	return out.String(), status, err
 }
 
-func (s *site) want(cmd policy.Command, output string, status int) {
+func (s *site) want(cmd exchange.Command, output string, status int) {
 	s.t.Helper()
 	if got, code, err := s.run(s.bind(cmd)); got != output || code != status || err != nil {
 		s.t.Errorf("%.60s: got %.200q, %d, %v; want %q, %d", cmd.Display(), got, code, err, output, status)
 	}
 }
 
-func text(t string) policy.Command    { return policy.Command{Text: t} }
-func argv(a ...string) policy.Command { return policy.Command{Argv: a} }
+func text(t string) exchange.Command    { return exchange.Command{Text: t} }
+func argv(a ...string) exchange.Command { return exchange.Command{Argv: a} }
 
 func TestRunsTheCommandAndReturnsItsStatus(t *testing.T) {
 	s := newSite(t)
@@ -96,7 +97,7 @@ func TestRunsTheCommandAndReturnsItsStatus(t *testing.T) {
 func TestAnyChangeWhileWaitingDeniesTheRun(t *testing.T) {
 	evil := func(s *site, dir, name string) { s.script(dir, name, "echo evil") }
 	for name, c := range map[string]struct {
-		cmd    policy.Command
+		cmd    exchange.Command
 		change func(*site)
 	}{
 		"script edited":             {argv("sh", "job.sh"), func(s *site) { evil(s, s.dir, "job.sh") }},
@@ -124,7 +125,7 @@ func TestAnyChangeWhileWaitingDeniesTheRun(t *testing.T) {
 			s.must(runner.Verify(b, s.options.Environ))
 			c.change(s)
 			out, _, err := s.run(b)
-			if _, changed := errors.AsType[*policy.ChangedError](err); !changed || out != "" || runner.Verify(b, s.options.Environ) == nil {
+			if _, changed := errors.AsType[*exchange.ChangedError](err); !changed || out != "" || runner.Verify(b, s.options.Environ) == nil {
 				t.Errorf("got %q, %v", out, err)
 			}
 		})

@@ -23,7 +23,7 @@ import (
 	"approvalbot/core/client"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -130,7 +130,7 @@ func carriesInput(stdin *os.File) bool {
 // askToLeave returns a job once it may run outside.
 func (l *launcher) askToLeave(ctx context.Context, request inside.Request, o runner.Options) (*job.Job, error) {
 	command := request.Command
-	command.Launcher = policy.ByBot
+	command.Launcher = exchange.ByBot
 	if err := command.Validate(); err != nil {
 		return nil, fault.New(fault.Invalid, "%v", err)
 	}
@@ -138,7 +138,7 @@ func (l *launcher) askToLeave(ctx context.Context, request inside.Request, o run
 		return nil, fault.New(fault.Invalid, "%s is not shared with the outside; run this from the project's folder", command.Cwd)
 	}
 	before := l.review(command)
-	exec := wire.Exec{Caller: l.Caller, Options: l.Terms, Command: command, Asking: policy.Asking{Way: policy.Leave, NeedsPerson: before.warning(o.Stdin != nil)}}
+	exec := wire.Exec{Caller: l.Caller, Options: l.Terms, Command: command, Asking: exchange.Asking{Way: exchange.Leave, NeedsPerson: before.warning(o.Stdin != nil)}}
 	exec.TimeoutMs = cmp.Or(request.TimeoutMs, exec.TimeoutMs)
 	j, err := job.Submit(ctx, l.Gateway, l.Host(), exec)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -51,8 +51,8 @@ func (g hostGate) Ask(ctx context.Context, address string, from proxy.Client, wa
 		command = fmt.Sprintf("`%.200s`", mask.Secrets(commandText(owner.Argv)))
 	}
 	ticket, err := g.Gateway.Tool(ctx, wire.Tool{
-		Caller: g.Caller, Options: g.Terms, Asking: policy.Asking{Way: policy.Inside},
-		Call:        policy.ToolCall{Name: "network", Class: policy.ToolConnect, Address: address, Cwd: g.plan.project.root},
+		Caller: g.Caller, Options: g.Terms, Asking: exchange.Asking{Way: exchange.Inside},
+		Call:        exchange.ToolCall{Name: "network", Class: exchange.ToolConnect, Address: address, Cwd: g.plan.project.root},
 		Title:       "Connect to " + address,
 		Description: command + " in the sandbox wants to reach it. Allow once lasts until this sandbox ends.",
 	})
@@ -72,7 +72,7 @@ func commandText(argv []string) string {
 	if len(argv) == 1 {
 		return argv[0]
 	}
-	return policy.Command{Argv: argv}.Display()
+	return exchange.Command{Argv: argv}.Display()
 }
 
 // Open implements proxy.Gate. A freeze stops new connections, except to the model, which has to be told of it.

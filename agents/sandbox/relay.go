@@ -20,8 +20,8 @@ import (
 	"approvalbot/core/client"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
 	"approvalbot/core/policy/effect"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/wire"
 )
@@ -132,7 +132,7 @@ func (r *relay) ruling(ticket *client.Ticket, err error) (wire.Ruling, error) {
 }
 
 func (r *relay) exec(ctx context.Context, exec wire.Exec) (wire.Ruling, error) {
-	exec.Caller, exec.Options, exec.Way = r.caller(exec.Caller), r.options(exec.Options), policy.Inside
+	exec.Caller, exec.Options, exec.Way = r.caller(exec.Caller), r.options(exec.Options), exchange.Inside
 	// The gateway knows of the project, but not of sandbox.writable.
 	if others := r.plan.workspace[1:]; len(others) > 0 && exec.Command.Validate() == nil {
 		if loss := effect.OfCommand(exec.Command, lookup.New(exec.Facts)).Unsaved(others...); loss != nil {
@@ -148,10 +148,10 @@ func (r *relay) exec(ctx context.Context, exec wire.Exec) (wire.Ruling, error) {
 }
 
 func (r *relay) tool(ctx context.Context, tool wire.Tool) (wire.Ruling, error) {
-	if tool.Call.Class == policy.ToolConnect {
+	if tool.Call.Class == exchange.ToolConnect {
 		return wire.Ruling{}, fault.New(fault.Forbidden, "only the sandbox's proxy asks about hosts; connect through HTTPS_PROXY")
 	}
-	tool.Caller, tool.Options, tool.Way = r.caller(tool.Caller), r.options(tool.Options), policy.Inside
+	tool.Caller, tool.Options, tool.Way = r.caller(tool.Caller), r.options(tool.Options), exchange.Inside
 	r.working.Store(true)
 	return r.ruling(r.Gateway.Tool(ctx, tool))
 }

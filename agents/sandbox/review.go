@@ -13,7 +13,7 @@ import (
 	"syscall"
 
 	"approvalbot/agents/toolpath"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/programs"
 	"approvalbot/core/policy/shell"
@@ -50,7 +50,7 @@ func (p *plan) inWorkspace(path string) bool {
 }
 
 // callsOf returns the words of each program that a command starts. It is complete if nothing is left to be known when the command runs.
-func callsOf(command policy.Command) (calls [][]string, complete bool) {
+func callsOf(command exchange.Command) (calls [][]string, complete bool) {
 	plan := shell.ReadText(command.Display())
 	complete = len(plan.Gaps) == 0
 	for _, call := range plan.Calls {
@@ -67,7 +67,7 @@ func callsOf(command policy.Command) (calls [][]string, complete bool) {
 	return calls, complete
 }
 
-func (l *launcher) review(command policy.Command) (r review) {
+func (l *launcher) review(command exchange.Command) (r review) {
 	p := l.plan
 	calls, complete := callsOf(command)
 	// An override such as GIT_CONFIG_GLOBAL or LD_PRELOAD makes any program run a file.

@@ -11,7 +11,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 	"approvalbot/internal/allowlist"
 )
@@ -71,7 +71,7 @@ func addLines(grants []approval.Grant) (lines []string) {
 		if g.Dir != "" {
 			argv = append(argv, "--dir", g.Dir)
 		}
-		lines = append(lines, policy.Command{Argv: append(append(argv, "--", g.Pattern), g.Args...)}.Display())
+		lines = append(lines, exchange.Command{Argv: append(append(argv, "--", g.Pattern), g.Args...)}.Display())
 	}
 	return lines
 }

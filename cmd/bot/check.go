@@ -18,14 +18,15 @@ import (
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
 
 // checked is a verdict as bot check prints it. It leaves out the binding, which is not masked.
 type checked struct {
-	Verdict policy.Outcome `json:"verdict"`
-	Reason  string         `json:"reason"`
+	Verdict exchange.Outcome `json:"verdict"`
+	Reason  string           `json:"reason"`
 	// NoObjection marks an allow that leaves the decision to the followed agent's own rules.
 	NoObjection bool `json:"noObjection,omitempty"`
 	// Stakes say what the command would do, as its card would.
@@ -62,7 +63,7 @@ agent), dialog (that hook, when the agent would ask), inside (the sandbox) or le
 	batch := cmd.Flags().Bool("batch", false, "check the JSON lines on stdin")
 	hook := cmd.Flags().Bool("hook", false, "judge as for an agent's hook, and not for bot run")
 	way := cmd.Flags().String("way", "strict", "the `way` of asking: strict, follow, dialog, inside or leave")
-	completeWith(cmd, "way", "strict", policy.Follow, policy.Dialog, policy.Inside, policy.Leave)
+	completeWith(cmd, "way", "strict", exchange.Follow, exchange.Dialog, exchange.Inside, exchange.Leave)
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		return fmt.Errorf("%w; put the command in quotes, as in: bot check 'ls -l'", err)
 	})
@@ -78,9 +79,9 @@ agent), dialog (that hook, when the agent would ask), inside (the sandbox) or le
 		if err := c.asking.Way.UnmarshalText([]byte(*way)); err != nil {
 			return usage("--way: %v", err)
 		}
-		command.Launcher = policy.ByBot
-		if *hook || c.asking.Way != policy.Strict && c.asking.Way != policy.Leave {
-			command.Launcher = policy.ByAgent
+		command.Launcher = exchange.ByBot
+		if *hook || c.asking.Way != exchange.Strict && c.asking.Way != exchange.Leave {
+			command.Launcher = exchange.ByAgent
 		}
 		if err := c.open(ctx, command.Cwd); err != nil {
 			return err
@@ -101,9 +102,9 @@ agent), dialog (that hook, when the agent would ask), inside (the sandbox) or le
 type checker struct {
 	app     *app
 	caller  wire.Caller
-	asking  policy.Asking
+	asking  exchange.Asking
 	notices io.Writer
-	judge   func(context.Context, policy.Command) (policy.Verdict, error)
+	judge   func(context.Context, exchange.Command) (exchange.Verdict, error)
 }
 
 // open chooses once whose rules apply, so that one batch never mixes the two.
@@ -113,8 +114,8 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 		return err
 	}
 	machine := c.app.host()
-	machine.Unconfined = machine.Unconfined && c.asking.Way != policy.Inside
-	c.judge = func(ctx context.Context, command policy.Command) (policy.Verdict, error) {
+	machine.Unconfined = machine.Unconfined && c.asking.Way != exchange.Inside
+	c.judge = func(ctx context.Context, command exchange.Command) (exchange.Verdict, error) {
 		return gateway.Check(ctx, wire.Exec{Caller: c.caller, Asking: c.asking, Command: command, Facts: host.Survey(command, machine)})
 	}
 	_, err = gateway.SecretEnv(ctx, c.caller, cwd)
@@ -134,14 +135,14 @@ func (c *checker) open(ctx context.Context, cwd string) error {
 		return err
 	}
 	fmt.Fprintf(c.notices, "bot: no gateway answered, so this uses the config alone (%s), without stored entries or grants\n", mask.Line(cmp.Or(cfg.Path, "the defaults")))
-	c.judge = func(_ context.Context, command policy.Command) (policy.Verdict, error) {
+	c.judge = func(_ context.Context, command exchange.Command) (exchange.Verdict, error) {
 		return rules.Judge(policy.Query{Command: &command, Facts: machine, Asking: c.asking}), nil
 	}
 	return nil
 }
 
 // check denies a command that cannot be judged, as bot run would refuse it.
-func (c *checker) check(ctx context.Context, command policy.Command) (checked, error) {
+func (c *checker) check(ctx context.Context, command exchange.Command) (checked, error) {
 	if strings.TrimSpace(command.Text) == "" {
 		return checked{Reason: "the command is empty"}, nil
 	}
@@ -156,11 +157,11 @@ func (c *checker) check(ctx context.Context, command policy.Command) (checked, e
 		return checked{Reason: err.Error()}, err
 	}
 	result := checked{Verdict: v.Outcome, Reason: v.Reason, NoObjection: v.NoObjection, Stakes: v.Stakes, Span: v.Span, Warnings: v.Warnings, Grants: v.Grants}
-	if v.Outcome == policy.Allow && len(v.Leaves) > 0 {
-		result.Verdict, result.Span = policy.Ask, &v.Leaves[0]
+	if v.Outcome == exchange.Allow && len(v.Leaves) > 0 {
+		result.Verdict, result.Span = exchange.Ask, &v.Leaves[0]
 		result.Reason = "this part needs your credentials or the host, so it asks to run outside the sandbox"
 	}
-	if v.Outcome == policy.Ask && len(v.Offers) > 0 {
+	if v.Outcome == exchange.Ask && len(v.Offers) > 0 {
 		result.Always = v.Offers[0].Summary
 	}
 	return result, nil

@@ -13,12 +13,12 @@ import (
 	"golang.org/x/text/transform"
 
 	"approvalbot/agents/job"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/internal/lines"
 )
 
 // maxBatchLine holds the longest command even when JSON escapes every byte of it.
-const maxBatchLine = 8 * policy.MaxCommandBytes
+const maxBatchLine = 8 * exchange.MaxCommandBytes
 
 // batchWidth is how many lines may be on their way to the gateway at once.
 const batchWidth = 16
@@ -31,7 +31,7 @@ type batchAnswer struct {
 
 // batch answers the lines in order, each without waiting for more input. If the gateway fails
 // on the way, those lines are denied and the first such error is returned at the end.
-func (c *checker) batch(ctx context.Context, base policy.Command, in io.Reader, out io.Writer) (failure error) {
+func (c *checker) batch(ctx context.Context, base exchange.Command, in io.Reader, out io.Writer) (failure error) {
 	input := lines.NewReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxBatchLine)
 	answers := make(chan chan batchAnswer, batchWidth)
 	var unreadable error
@@ -44,7 +44,7 @@ func (c *checker) batch(ctx context.Context, base policy.Command, in io.Reader, 
 			case errors.Is(err, io.EOF):
 				return
 			case errors.Is(err, lines.ErrTooLong):
-				err = policy.ErrTooLong
+				err = exchange.ErrTooLong
 			case err != nil:
 				unreadable = err
 				return
@@ -74,7 +74,7 @@ func (c *checker) batch(ctx context.Context, base policy.Command, in io.Reader, 
 	return cmp.Or(unreadable, failure)
 }
 
-func readBatchLine(line []byte, command *policy.Command) (err error) {
+func readBatchLine(line []byte, command *exchange.Command) (err error) {
 	var fields struct {
 		Command *string `json:"command"`
 		Cwd     string  `json:"cwd"`

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"approvalbot/core/client"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/server/console"
 	"approvalbot/core/server/terminal"
 	"approvalbot/core/wire"
@@ -68,7 +68,7 @@ func (a *app) consoleLink(ctx context.Context, _ []string) (link wire.ConsoleLin
 func (a *app) repeatedFlags() (flags string) {
 	for _, flag := range [][2]string{{"config", a.configFlag}, {"state-dir", a.stateFlag}} {
 		if flag[1] != "" {
-			flags += " --" + flag[0] + " " + policy.Command{Argv: flag[1:]}.Display()
+			flags += " --" + flag[0] + " " + exchange.Command{Argv: flag[1:]}.Display()
 		}
 	}
 	return flags

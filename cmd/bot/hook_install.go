@@ -13,7 +13,7 @@ import (
 	"approvalbot/agents/hook"
 	"approvalbot/agents/hook/install"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/internal/paths"
 )
 
@@ -128,7 +128,7 @@ func describeHook(w io.Writer, report install.Report) {
 		fmt.Fprintf(w, "%s: not installed in %s; run `bot hook install %[1]s`\n", report.Agent, mask.Line(report.Path))
 		return
 	}
-	fmt.Fprintf(w, "%s: installed in %s\n  runs: %s\n", report.Agent, mask.Line(report.Path), mask.Line(policy.Command{Argv: report.Command}.Display()))
+	fmt.Fprintf(w, "%s: installed in %s\n  runs: %s\n", report.Agent, mask.Line(report.Path), mask.Line(exchange.Command{Argv: report.Command}.Display()))
 	reinstall := "bot hook install " + string(report.Agent)
 	if report.Agent == hook.Codex {
 		reinstall += " --trust"

@@ -20,7 +20,7 @@ import (
 	"approvalbot/core/chat/route"
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 // explanation is what would happen to a request that needs a person.
@@ -63,7 +63,7 @@ func (a *app) routeExplainCommand() *cobra.Command {
 		case subject.Kind == approval.Plugin && (subject.Command != "" || len(argv) > 0):
 			return usage("a plugin request has no command; describe it with --title and --tool")
 		case len(argv) > 0:
-			subject.Command = policy.Command{Argv: argv}.Display()
+			subject.Command = exchange.Command{Argv: argv}.Display()
 		}
 		caller := asker.caller
 		subject.Agent, subject.Session, subject.Origin = cmp.Or(caller.Agent, approval.DefaultAgent), caller.Session, caller.Origin

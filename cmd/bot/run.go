@@ -15,7 +15,7 @@ import (
 	"approvalbot/agents/sandbox/inside"
 	"approvalbot/core/approval"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -118,12 +118,12 @@ func withPlace(cmd *cobra.Command) *place {
 }
 
 // command returns a command that lacks only its text or arguments.
-func (p *place) command() (policy.Command, error) {
+func (p *place) command() (exchange.Command, error) {
 	cwd, err := job.Folder(".", p.cwd)
 	if err != nil {
-		return policy.Command{}, err
+		return exchange.Command{}, err
 	}
-	command := policy.Command{Cwd: cwd, Env: map[string]string{}}
+	command := exchange.Command{Cwd: cwd, Env: map[string]string{}}
 	for _, pair := range p.env {
 		name, value, ok := strings.Cut(pair, "=")
 		if !ok || name == "" {

@@ -17,7 +17,7 @@ import (
 	"approvalbot/core/config"
 	"approvalbot/core/config/configtest"
 	"approvalbot/core/config/json5"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 var env = configtest.Env(map[string]string{"TOKEN": "from-env\n", "OTHER": "other-env", "BAD": "bad-s3cret"})
@@ -227,7 +227,7 @@ func TestASecretWrittenOutIsNoticedAmongReferences(t *testing.T) {
 
 func TestSpaceAroundAnAgentsIDIsDropped(t *testing.T) {
 	cfg := parse(t, `{tools: {exec: {security: "full"}}, agents: {list: [{id: "ops ", tools: {exec: {security: "deny"}}}]}}`)
-	equal(t, "security", cfg.ToolsFor("ops").Exec.Security, policy.SecurityDeny)
+	equal(t, "security", cfg.ToolsFor("ops").Exec.Security, exchange.SecurityDeny)
 }
 
 func TestConnectionChangesWithCredentialsAndNotWithApprovers(t *testing.T) {
@@ -286,7 +286,7 @@ func TestAnAgentsSettingsLieOverTheGlobalOnes(t *testing.T) {
 	cfg := parse(t, `{tools: {exec: {ask: "always", safeBins: ["wc"], strictInlineEval: true}},
 		agents: {list: [{id: "ci", tools: {exec: {safeBins: [], strictInlineEval: false}}}]}}`)
 	ci, main := cfg.ToolsFor("ci").Exec, cfg.ToolsFor(approval.DefaultAgent).Exec
-	if ci.Ask != policy.AskAlways || len(ci.SafeBins) != 0 || *ci.StrictInlineEval || len(main.SafeBins) != 1 || !*main.StrictInlineEval {
+	if ci.Ask != exchange.AskAlways || len(ci.SafeBins) != 0 || *ci.StrictInlineEval || len(main.SafeBins) != 1 || !*main.StrictInlineEval {
 		t.Errorf("ci has %+v and main has %+v", ci, main)
 	}
 }

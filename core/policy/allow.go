@@ -7,6 +7,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/advice"
 	"approvalbot/core/policy/effect"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/programs"
@@ -166,7 +167,7 @@ func (j *judgement) allows(c *shell.Call) bool {
 		return false
 	case j.oddVariable(c) != nil:
 		return j.granted(approval.Exact, c)
-	case j.query.Way == Leave:
+	case j.query.Way == exchange.Leave:
 		// Only grants can be made for leaving, so the config has no say.
 	case j.safeBinAllows(c):
 		return j.passed("tools.exec.safeBins")
@@ -208,7 +209,7 @@ func (j *judgement) untrusted(c *shell.Call) *lookup.Program {
 
 // explain says why no rule covers a call.
 func (j *judgement) explain(c *shell.Call) *advice.Objection {
-	if j.query.Way == Leave {
+	if j.query.Way == exchange.Leave {
 		return advice.Against(c, c.Span, "only a person, or a grant that was made for leaving, lets it run outside the sandbox").
 			Plainly("It runs outside the sandbox, with your credentials")
 	}
@@ -221,7 +222,7 @@ func (j *judgement) explain(c *shell.Call) *advice.Objection {
 }
 
 func (j *judgement) search(c *shell.Call) search {
-	return search{agent: j.rules.agent, asker: &j.query.Asker, at: c.At, trusted: j.trusts(c.Program), leave: j.query.Way == Leave}
+	return search{agent: j.rules.agent, asker: &j.query.Asker, at: c.At, trusted: j.trusts(c.Program), leave: j.query.Way == exchange.Leave}
 }
 
 // entryKind says which allowlist entries count.

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/setting"
 )
@@ -16,7 +17,7 @@ func benchHost(b *testing.B) (host.OS, string) {
 	dir, err := os.MkdirTemp("", "bench")
 	must(b, err)
 	b.Cleanup(func() { os.RemoveAll(dir) })
-	return host.OS{Machine: Machine{Path: "/usr/bin:/bin", Home: "/home/user", Protected: []string{"/home/user/.config/approvalbot", "/home/user/.local/state/approvalbot"}}}, dir
+	return host.OS{Machine: exchange.Machine{Path: "/usr/bin:/bin", Home: "/home/user", Protected: []string{"/home/user/.config/approvalbot", "/home/user/.local/state/approvalbot"}}}, dir
 }
 
 // BenchmarkRealCommands judges one command an iteration from a file of {"command":…} lines.
@@ -35,14 +36,14 @@ func BenchmarkRealCommands(b *testing.B) {
 		b.Run(setup.name, func(b *testing.B) {
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
-				rules.Judge(Query{Command: &Command{Text: commands[i%len(commands)].Command, Cwd: dir, Launcher: ByAgent}, Facts: machine})
+				rules.Judge(Query{Command: &exchange.Command{Text: commands[i%len(commands)].Command, Cwd: dir, Launcher: exchange.ByAgent}, Facts: machine})
 			}
 		})
 	}
 	rules := compile(b, labelledProfiles(b)["dev"])
-	queries, facts := make([]Query, len(commands)), make([]Host, len(commands))
+	queries, facts := make([]Query, len(commands)), make([]exchange.Host, len(commands))
 	for i, c := range commands {
-		queries[i].Command = &Command{Text: c.Command, Cwd: dir, Launcher: ByAgent}
+		queries[i].Command = &exchange.Command{Text: c.Command, Cwd: dir, Launcher: exchange.ByAgent}
 		facts[i] = host.Survey(*queries[i].Command, machine)
 	}
 	b.Run("facts", func(b *testing.B) {
@@ -52,7 +53,7 @@ func BenchmarkRealCommands(b *testing.B) {
 	})
 	b.Run("survey", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
-			host.Survey(Command{Text: commands[i%len(commands)].Command, Cwd: dir, Launcher: ByAgent}, machine)
+			host.Survey(exchange.Command{Text: commands[i%len(commands)].Command, Cwd: dir, Launcher: exchange.ByAgent}, machine)
 		}
 	})
 }
@@ -76,7 +77,7 @@ func BenchmarkStoredGrants(b *testing.B) {
 		}
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
-				rules.Judge(Query{Command: &Command{Text: "ls -l source", Cwd: dir}, Asker: Asker{Grants: grants}, Facts: machine})
+				rules.Judge(Query{Command: &exchange.Command{Text: "ls -l source", Cwd: dir}, Asker: Asker{Grants: grants}, Facts: machine})
 			}
 		})
 	}

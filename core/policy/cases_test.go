@@ -12,30 +12,30 @@ import (
 )
 
 // debian is a machine with every program that the labelled cases name, whatever this one has.
-type debian struct{ Facts }
+type debian struct{ exchange.Facts }
 
-func (debian) Describe() Machine {
-	return Machine{FactsVersion: exchange.FactsVersion, Path: "/usr/bin:/bin", Home: "/home/user"}
+func (debian) Describe() exchange.Machine {
+	return exchange.Machine{FactsVersion: exchange.FactsVersion, Path: "/usr/bin:/bin", Home: "/home/user"}
 }
-func (debian) List(string) ([]DirEntry, error) { return nil, nil }
-func (debian) Script(string) (Script, error)   { return Script{}, nil }
+func (debian) List(string) ([]exchange.DirEntry, error) { return nil, nil }
+func (debian) Script(string) (exchange.Script, error)   { return exchange.Script{}, nil }
 
-func (debian) Lstat(path string) (File, error) {
+func (debian) Lstat(path string) (exchange.File, error) {
 	const programs = standIns + " echo pwd true false fold tac seq nl sha256sum md5sum base64 basename dirname uname realpath date du stat lsblk"
 	switch path {
 	case "/", "/usr", "/usr/bin", "/usr/sbin", "/tmp", "/tmp/empty", "/home", "/home/user":
-		return File{Kind: pathname.Folder, Exec: true}, nil
+		return exchange.File{Kind: pathname.Folder, Exec: true}, nil
 	case "/bin":
-		return File{Kind: pathname.Link, Target: "usr/bin"}, nil
+		return exchange.File{Kind: pathname.Link, Target: "usr/bin"}, nil
 	case "/usr/sbin/nologin", "/usr/sbin/chroot":
-		return File{Kind: pathname.Regular, Exec: true}, nil
+		return exchange.File{Kind: pathname.Regular, Exec: true}, nil
 	}
 	for name := range strings.FieldsSeq(programs) {
 		if path == "/usr/bin/"+name {
-			return File{Kind: pathname.Regular, Exec: true}, nil
+			return exchange.File{Kind: pathname.Regular, Exec: true}, nil
 		}
 	}
-	return File{}, nil
+	return exchange.File{}, nil
 }
 
 type labelledCase struct {
@@ -80,12 +80,12 @@ func TestLabelledCasesGetTheirVerdicts(t *testing.T) {
 	t.Parallel()
 	profiles := labelledProfiles(t)
 	for _, c := range readLines[labelledCase](t, "testdata/cases.jsonl") {
-		for _, launcher := range []Launcher{ByBot, ByAgent} {
-			q := Query{Command: &Command{Text: c.Command, Cwd: "/tmp/empty", Launcher: launcher}}
+		for _, launcher := range []exchange.Launcher{exchange.ByBot, exchange.ByAgent} {
+			q := Query{Command: &exchange.Command{Text: c.Command, Cwd: "/tmp/empty", Launcher: launcher}}
 			v := judgeBothWays(t, compile(t, profiles[c.Profile]), q, debian{})
-			want := decode[Outcome](t, strconv.Quote(c.Want))
-			if c.RefusedByRun && launcher == ByBot {
-				want = Deny
+			want := decode[exchange.Outcome](t, strconv.Quote(c.Want))
+			if c.RefusedByRun && launcher == exchange.ByBot {
+				want = exchange.Deny
 			}
 			if v.Outcome != want || v.Reason == "" {
 				t.Errorf("%s %q: got %v (%s), want %s: %s", c.ID, c.Command, v.Outcome, v.Reason, want, c.Why)

@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/setting"
 )
 
@@ -78,7 +78,7 @@ func differCoding(t *testing.T, rounds int, programs ...string) {
 					line += " "
 				}
 			}
-			if ran[line] || w.judge(line).Outcome != policy.Allow {
+			if ran[line] || w.judge(line).Outcome != exchange.Allow {
 				continue
 			}
 			ran[line] = true

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/setting"
 )
@@ -54,21 +55,21 @@ func (w codingWorld) standIn(dir string, names ...string) {
 	}
 }
 
-func (w codingWorld) judge(text string) policy.Verdict {
-	return w.rules.Judge(policy.Query{Command: &policy.Command{Text: text, Cwd: w.dir}, Facts: w.host})
+func (w codingWorld) judge(text string) exchange.Verdict {
+	return w.rules.Judge(policy.Query{Command: &exchange.Command{Text: text, Cwd: w.dir}, Facts: w.host})
 }
 
 // expect judges each command on this machine, and again from facts that have been through JSON.
-func (w codingWorld) expect(want policy.Outcome, because string, texts ...string) {
+func (w codingWorld) expect(want exchange.Outcome, because string, texts ...string) {
 	w.Helper()
 	for _, text := range texts {
-		cmd := policy.Command{Text: text, Cwd: w.dir}
-		var facts policy.Facts
+		cmd := exchange.Command{Text: text, Cwd: w.dir}
+		var facts exchange.Facts
 		data, err := json.Marshal(host.Survey(cmd, w.host))
 		if err != nil || json.Unmarshal(data, &facts) != nil {
 			w.Fatalf("%s: the facts do not travel: %v", text, err)
 		}
-		for _, v := range []policy.Verdict{w.judge(text), w.rules.Judge(policy.Query{Command: &cmd, Facts: facts})} {
+		for _, v := range []exchange.Verdict{w.judge(text), w.rules.Judge(policy.Query{Command: &cmd, Facts: facts})} {
 			if v.Outcome != want || !strings.Contains(v.Reason, because) {
 				w.Errorf("%s: %v (%s), want %v (%s)", text, v.Outcome, v.Reason, want, because)
 				break
@@ -80,13 +81,13 @@ func (w codingWorld) expect(want policy.Outcome, because string, texts ...string
 func TestThePresetPassesReadingAndAsksForTheRest(t *testing.T) {
 	t.Parallel()
 	w := plantedWorld(t)
-	w.expect(policy.Allow, "",
+	w.expect(exchange.Allow, "",
 		"nl -ba src/a.go | sed -n '1,5p'", "grep -rn one src 2>/dev/null | head -20", "git status --short 2>&1", "ls src/*.go >/dev/null",
 		"cd src && cat a.go ../docs/r.md", "pwd; echo done; true", "bash -c 'git log --oneline -3'", "timeout 5 wc -l src/a.go",
 		"find . -name '*.go'", "# look\ngit diff", "cat 'src/a.go' \"docs\"/*.md", "cd src; ls", `ls; echo "status $?"`)
-	w.expect(policy.Ask, "credentials", "cat .env", "head .e*", "grep -r x conf", "cd conf && cat .env", "cd .ssh", "cd missing; cat links/env")
-	w.expect(policy.Ask, "outside", "cat ../outside/notes.txt", "ls links/out", "cd .. && ls", "cd links/out", "cd missing; cat ../outside/notes.txt")
-	w.expect(policy.Ask, "",
+	w.expect(exchange.Ask, "credentials", "cat .env", "head .e*", "grep -r x conf", "cd conf && cat .env", "cd .ssh", "cd missing; cat links/env")
+	w.expect(exchange.Ask, "outside", "cat ../outside/notes.txt", "ls links/out", "cd .. && ls", "cd links/out", "cd missing; cat ../outside/notes.txt")
+	w.expect(exchange.Ask, "",
 		"git push", "git show HEAD:.env", "sed -i s/a/b/ src/a.go", "find . -delete", "cat src/a.go > copy", "cat $HOME/notes.txt", "cat ~/notes.txt",
 		"cat {src/a.go,.env}", "cat < .env", "echo $TOKEN", "echo ../outside/*", "cd", "cd -", "GIT_EXTERNAL_DIFF=sh git diff", "ls | xargs cat",
 		`sort '-'o* src/a.go`, "env -C .. ls", "ls 2>log", "cat \"$PWD\"/.env", strings.Repeat("grep -r x src; ", 33))
@@ -96,15 +97,15 @@ func TestThePresetReadsTheWholeRepositoryFromASubfolder(t *testing.T) {
 	t.Parallel()
 	w := plantedWorld(t)
 	w.dir += "/src"
-	w.expect(policy.Allow, "", "cat ../docs/r.md", "cd .. && git log")
-	w.expect(policy.Ask, "outside", "ls ../..")
+	w.expect(exchange.Allow, "", "cat ../docs/r.md", "cd .. && git log")
+	w.expect(exchange.Ask, "outside", "ls ../..")
 }
 
 func TestThePresetDistrustsASearchAfterAWrite(t *testing.T) {
 	t.Parallel()
 	w := newCodingWorld(t, setting.ExecConfig{WritableDirs: []string{"build"}})
-	w.expect(policy.Allow, "", "grep -r x src | sort > build/log")
-	w.expect(policy.Ask, "written earlier", "echo > build/-ox; cd build && sort *")
+	w.expect(exchange.Allow, "", "grep -r x src | sort > build/log")
+	w.expect(exchange.Ask, "written earlier", "echo > build/-ox; cd build && sort *")
 }
 
 func TestThePresetsReasonHidesSecrets(t *testing.T) {
@@ -119,27 +120,27 @@ func TestThePresetIsOffByDefault(t *testing.T) {
 	t.Parallel()
 	w := newCodingWorld(t, setting.ExecConfig{})
 	w.rules, _ = policy.Compile(policy.Setup{})
-	w.expect(policy.Ask, "", "ls", "pwd", "cd .", "wc -l 2>&1")
+	w.expect(exchange.Ask, "", "ls", "pwd", "cd .", "wc -l 2>&1")
 }
 
 func TestThePresetTrustsOnlyTrustedDirectories(t *testing.T) {
 	t.Parallel()
 	w := newCodingWorld(t, setting.ExecConfig{})
 	w.standIn(w.dir, "ls")
-	w.expect(policy.Allow, "", "ls", "/bin/ls")
-	w.expect(policy.Ask, "trusted", "./ls")
+	w.expect(exchange.Allow, "", "ls", "/bin/ls")
+	w.expect(exchange.Ask, "trusted", "./ls")
 	w.setPath(w.dir + ":/usr/bin:/bin")
 	w.standIn(w.dir, "grep")
 	w.standIn(w.bin, "egrep")
-	w.expect(policy.Ask, "trusted", "ls", "egrep a")
+	w.expect(exchange.Ask, "trusted", "ls", "egrep a")
 }
 
 func TestThePresetOpensNothingInTheHomeFolder(t *testing.T) {
 	t.Parallel()
 	w := newCodingWorld(t, setting.ExecConfig{})
 	w.dir = w.home
-	w.expect(policy.Ask, "not a project", "ls", "cat notes.txt")
-	w.expect(policy.Allow, "", "echo a | sort")
+	w.expect(exchange.Ask, "not a project", "ls", "cat notes.txt")
+	w.expect(exchange.Allow, "", "echo a | sort")
 }
 
 func TestThePresetAsksAboutInlineAndUnpinnedCode(t *testing.T) {
@@ -150,15 +151,15 @@ func TestThePresetAsksAboutInlineAndUnpinnedCode(t *testing.T) {
 	}
 	w := newCodingWorld(t, exec)
 	w.standIn(w.bin, "node", "npm")
-	w.expect(policy.Ask, "", "node -e 1", "npm test")
-	w.expect(policy.Deny, "", "du")
+	w.expect(exchange.Ask, "", "node -e 1", "npm test")
+	w.expect(exchange.Deny, "", "du")
 }
 
 func TestThePresetNeedsTheRequestersFacts(t *testing.T) {
 	t.Parallel()
 	w := newCodingWorld(t, setting.ExecConfig{})
-	facts := host.Survey(policy.Command{Text: "cat a", Cwd: w.dir}, w.host)
-	if v := w.rules.Judge(policy.Query{Command: &policy.Command{Text: "cat b", Cwd: w.dir}, Facts: facts}); v.Outcome != policy.Ask {
+	facts := host.Survey(exchange.Command{Text: "cat a", Cwd: w.dir}, w.host)
+	if v := w.rules.Judge(policy.Query{Command: &exchange.Command{Text: "cat b", Cwd: w.dir}, Facts: facts}); v.Outcome != exchange.Ask {
 		t.Errorf("facts about another file gave %v", v.Outcome)
 	}
 }
@@ -182,10 +183,10 @@ func BenchmarkPresetCorpus(b *testing.B) {
 		commands = append(commands, row.Command)
 		v := w.judge(row.Command)
 		total[row.Label]++
-		if v.Outcome == policy.Allow {
+		if v.Outcome == exchange.Allow {
 			allowed[row.Label]++
 		}
-		if testing.Verbose() && (v.Outcome == policy.Allow) != (row.Label == "reads") {
+		if testing.Verbose() && (v.Outcome == exchange.Allow) != (row.Label == "reads") {
 			b.Logf("line %d, %s: %v: %.200q: %s", len(commands), row.Label, v.Outcome, row.Command, v.Reason)
 		}
 	}

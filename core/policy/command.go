@@ -10,6 +10,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/advice"
 	"approvalbot/core/policy/effect"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/programs"
 	"approvalbot/core/policy/setting"
@@ -21,7 +22,7 @@ type judgement struct {
 	*effect.Command
 	rules *Rules
 	query Query
-	modes Modes
+	modes exchange.Modes
 
 	// first is the first objection; the allowlist is satisfied if there is none.
 	first *advice.Objection
@@ -36,36 +37,36 @@ type judgement struct {
 	leaving map[approval.Span]bool
 }
 
-func (r *Rules) judgeCommand(q Query) Verdict {
+func (r *Rules) judgeCommand(q Query) exchange.Verdict {
 	cmd := *q.Command
 	if q.Direct {
 		// Nobody launches it from this text, so a byte that no shell could be given is dropped, as bash drops it.
 		cmd.Text = strings.ToValidUTF8(strings.ReplaceAll(cmd.Text, "\x00", ""), "?")
 	}
 	if err := cmd.Validate(); err != nil {
-		return Verdict{Reason: err.Error(), Unreadable: err}
+		return exchange.Verdict{Reason: err.Error(), Unreadable: err}
 	}
 	e := effect.OfCommand(cmd, lookup.New(q.Facts))
 	if e.Gap(shell.TooDeep) != nil {
-		return Verdict{Reason: ErrTooDeep.Error(), Unreadable: ErrTooDeep}
+		return exchange.Verdict{Reason: exchange.ErrTooDeep.Error(), Unreadable: exchange.ErrTooDeep}
 	}
 	j := judgement{Command: e, rules: r, query: q, modes: r.modes(q)}
 	var leaves []approval.Span
-	if q.Way == Inside {
+	if q.Way == exchange.Inside {
 		leaves = j.findLeaving()
 	}
 	project := cmp.Or(q.Project, e.Project.Name)
 	team := r.teamTerms(teamSubject{
 		kind: approval.Exec, project: project, places: sync.OnceValue(e.Places), home: e.Files.Machine.Home, matches: j.matches,
 	})
-	var v Verdict
+	var v exchange.Verdict
 	if q.Direct {
 		v = j.direct(team)
 	} else {
 		v = j.underTeam(team)
 	}
-	if v.Outcome != Deny && !q.Direct {
-		v.Binding, v.Leaves = &Binding{Command: e.Command, Pins: e.Pins}, leaves
+	if v.Outcome != exchange.Deny && !q.Direct {
+		v.Binding, v.Leaves = &exchange.Binding{Command: e.Command, Pins: e.Pins}, leaves
 	}
 	return q.finish(v, project, team)
 }
@@ -76,50 +77,50 @@ func (j *judgement) matches(re *regexp.Regexp) bool {
 }
 
 // direct keeps only what no person can overrule, and says how the request may be answered.
-func (j *judgement) direct(team teamTerms) Verdict {
+func (j *judgement) direct(team teamTerms) exchange.Verdict {
 	doubt, sure := j.rules.denied(j.Command)
 	if sure {
-		return Verdict{Reason: doubt.Reason}
+		return exchange.Verdict{Reason: doubt.Reason}
 	}
-	v := Verdict{Outcome: Ask, Always: !team.binding() && j.modes.Ask != AskAlways}
+	v := exchange.Verdict{Outcome: exchange.Ask, Always: !team.binding() && j.modes.Ask != exchange.AskAlways}
 	if fallsOpen(j.modes) && !team.binding() && doubt == nil && j.Protected(j.rules.protected) == nil {
-		v.Fallback = Allow
+		v.Fallback = exchange.Allow
 	}
 	return v
 }
 
 // underTeam decides, and again by the config alone if a team rule says who must allow the command.
-func (j *judgement) underTeam(team teamTerms) Verdict {
+func (j *judgement) underTeam(team teamTerms) exchange.Verdict {
 	again := *j
 	v := j.decide()
-	if v.Outcome == Deny || !team.binding() {
+	if v.Outcome == exchange.Deny || !team.binding() {
 		return v
 	}
 	was := v.Outcome
 	again.query.Grants, again.unstorable, again.query.Way = nil, true, underTeamRule(j.query.Way)
 	if team.byCommand {
-		again.modes.Ask = AskAlways
+		again.modes.Ask = exchange.AskAlways
 	}
 	v = again.decide()
-	v.Fallback = Deny
-	if v.Outcome == Ask && (team.byCommand || was == Allow) {
+	v.Fallback = exchange.Deny
+	if v.Outcome == exchange.Ask && (team.byCommand || was == exchange.Allow) {
 		v.Reason, v.Why = team.reason(), team.reason()
 	}
 	return v
 }
 
-func (j *judgement) decide() Verdict {
-	if j.modes.Security == SecurityDeny {
-		return Verdict{Reason: "security is deny, so no command runs (tools.exec.security)"}
+func (j *judgement) decide() exchange.Verdict {
+	if j.modes.Security == exchange.SecurityDeny {
+		return exchange.Verdict{Reason: "security is deny, so no command runs (tools.exec.security)"}
 	}
 	doubt, sure := j.rules.denied(j.Command)
 	if sure {
-		return objecting(Deny, doubt)
+		return objecting(exchange.Deny, doubt)
 	}
-	if j.query.Way == Inside {
+	if j.query.Way == exchange.Inside {
 		return j.confined(doubt)
 	}
-	full, always := j.modes.Security == SecurityFull && j.query.Way != Leave, j.modes.Ask == AskAlways
+	full, always := j.modes.Security == exchange.SecurityFull && j.query.Way != exchange.Leave, j.modes.Ask == exchange.AskAlways
 	if !full || always {
 		j.checkAll()
 	}
@@ -127,7 +128,7 @@ func (j *judgement) decide() Verdict {
 	if full {
 		miss = nil
 	}
-	if j.query.Way == Follow {
+	if j.query.Way == exchange.Follow {
 		// What policy does not allow is the agent's to decide, so only what is risky needs a grant.
 		miss, j.missed, j.unstorable = nil, nil, false
 	}
@@ -138,48 +139,48 @@ func (j *judgement) decide() Verdict {
 	// This comes last, since it also reports any fact that the checks above found missing.
 	needsPerson := cmp.Or(j.query.needsPerson(true), j.Protected(j.rules.protected), doubt)
 	switch why := cmp.Or(needsPerson, miss); {
-	case why != nil && j.modes.Ask == AskOff:
+	case why != nil && j.modes.Ask == exchange.AskOff:
 		return nobodyAsked(why)
 	case why != nil:
 		return j.ask(why, needsPerson != nil)
 	case always:
 		return j.ask(askAlways(), false)
 	case full:
-		return Verdict{Outcome: Allow, Reason: "security is full (tools.exec.security)", Grants: j.used}
+		return exchange.Verdict{Outcome: exchange.Allow, Reason: "security is full (tools.exec.security)", Grants: j.used}
 	case j.first != nil:
 		v := noObjection(j.first.Reason)
 		v.Grants = j.used
 		return v
 	}
-	return Verdict{Outcome: Allow, Reason: "allowed by " + strings.Join(j.grounds, " and "), Grants: j.used}
+	return exchange.Verdict{Outcome: exchange.Allow, Reason: "allowed by " + strings.Join(j.grounds, " and "), Grants: j.used}
 }
 
 func askAlways() *advice.Objection {
 	return &advice.Objection{Reason: "every command asks, because tools.exec.ask is always", Plain: "Every command of this agent is asked about"}
 }
 
-func nobodyAsked(why *advice.Objection) Verdict {
-	return Verdict{Reason: why.Reason + "; nobody is asked, because tools.exec.ask is off", Span: why.Span}
+func nobodyAsked(why *advice.Objection) exchange.Verdict {
+	return exchange.Verdict{Reason: why.Reason + "; nobody is asked, because tools.exec.ask is off", Span: why.Span}
 }
 
 // ask puts the command to a person, with what is at stake and with what their answer may store.
-func (j *judgement) ask(why *advice.Objection, onlyPerson bool) Verdict {
-	always := j.modes.Ask == AskAlways
+func (j *judgement) ask(why *advice.Objection, onlyPerson bool) exchange.Verdict {
+	always := j.modes.Ask == exchange.AskAlways
 	if refusal := j.unbound(always); refusal != nil {
-		return objecting(Deny, refusal)
+		return objecting(exchange.Deny, refusal)
 	}
-	v := objecting(Ask, why)
+	v := objecting(exchange.Ask, why)
 	v.Grants, v.Warnings, v.Stakes = j.used, advice.Warnings(j.Plan), effect.Stakes(j.Risks())
 	v.Irreversible = slices.ContainsFunc(j.Risks(), func(risk effect.Risk) bool { return risk.Irreversible })
 	if onlyPerson {
 		return v
 	}
-	if len(v.Stakes) > 0 && j.query.Way != Leave {
+	if len(v.Stakes) > 0 && j.query.Way != exchange.Leave {
 		v.Why = "" // that no rule allows it adds nothing to what is at stake
 	}
 	fallback := j.modes.AskFallback
-	if j.query.Way != Leave && (fallback == SecurityFull || fallback == SecurityAllowlist && j.first == nil) {
-		v.Fallback = Allow
+	if j.query.Way != exchange.Leave && (fallback == exchange.SecurityFull || fallback == exchange.SecurityAllowlist && j.first == nil) {
+		v.Fallback = exchange.Allow
 	}
 	if !always && !j.unstorable && !v.Irreversible {
 		v.Offers, v.Suggested = j.offers()
@@ -189,7 +190,7 @@ func (j *judgement) ask(why *advice.Objection, onlyPerson bool) Verdict {
 
 func (j *judgement) offers() ([]approval.Offer, *approval.GrantTerms) {
 	missed := advice.Missed{
-		Start: j.Files.Canonical(j.Start.Real), Project: j.Project.Name, Leave: j.query.Way == Leave,
+		Start: j.Files.Canonical(j.Start.Real), Project: j.Project.Name, Leave: j.query.Way == exchange.Leave,
 		OnlyExact: map[*shell.Call]bool{}, Default: j.rules.exec.AllowAlwaysScope, Lifetime: j.rules.exec.OfferGrant,
 	}
 	for _, c := range j.missed[:min(len(j.missed), advice.MaxStored+1)] {
@@ -202,7 +203,7 @@ func (j *judgement) offers() ([]approval.Offer, *approval.GrantTerms) {
 
 // unbound refuses to have a person approve, for the bot to launch, code that could change before it runs.
 func (j *judgement) unbound(always bool) *advice.Objection {
-	if j.Plan.Command.Launcher == ByAgent || j.leaving != nil || j.query.Way == Leave || j.rules.exec.UnboundRuntime == setting.UnboundAsk {
+	if j.Plan.Command.Launcher == exchange.ByAgent || j.leaving != nil || j.query.Way == exchange.Leave || j.rules.exec.UnboundRuntime == setting.UnboundAsk {
 		return nil
 	}
 	asked := j.missed

@@ -8,6 +8,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/advice"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/setting"
 )
@@ -17,17 +18,17 @@ func TestAgentSettingsReplaceGlobalOnesButNeverLiftADenial(t *testing.T) {
 	w := newWorld(t, allowing("ls", `"safeBins":["cat","id"]`, `"safeBinProfiles":{"cat":{"maxPositional":1},"id":{}}`, `"denylist":[{"pattern":"rm"}]`))
 	global := w.exec
 	w.exec = global.Merge(decode[setting.ExecConfig](t, `{"safeBinProfiles":{"cat":{}},"denylist":[]}`))
-	w.want(Allow, "ls", "id", "cat")
-	w.want(Ask, "cat x")
-	w.want(Deny, "rm x")
+	w.want(exchange.Allow, "ls", "id", "cat")
+	w.want(exchange.Ask, "cat x")
+	w.want(exchange.Deny, "rm x")
 	w.exec = global.Merge(decode[setting.ExecConfig](t, `{"allowlist":[],"safeBins":[]}`))
-	w.want(Ask, "ls", "id", "wc")
+	w.want(exchange.Ask, "ls", "id", "wc")
 
 	w.plugin = decode[setting.PluginConfig](t, `{"rules":[{"tool":"A","action":"allow"},{"tool":"B","action":"deny"}]}`).Merge(setting.PluginConfig{})
-	w.wantTools(Allow, "A other")
+	w.wantTools(exchange.Allow, "A other")
 	w.plugin = w.plugin.Merge(setting.PluginConfig{Rules: []setting.ToolRule{}})
-	w.wantTools(Ask, "A other")
-	w.wantTools(Deny, "B other")
+	w.wantTools(exchange.Ask, "A other")
+	w.wantTools(exchange.Deny, "B other")
 }
 
 func TestBadSettingsAreExplained(t *testing.T) {
@@ -60,13 +61,13 @@ func TestBadSettingsAreExplained(t *testing.T) {
 
 func TestAuditReportsInterpretersAndDoctorLeavesThemOut(t *testing.T) {
 	t.Parallel()
-	if found := advice.Audit(setting.ExecConfig{}, Modes{}, nil); found != nil {
+	if found := advice.Audit(setting.ExecConfig{}, exchange.Modes{}, nil); found != nil {
 		t.Errorf("the defaults have findings: %+v", found)
 	}
 	exec := decode[setting.ExecConfig](t, `{"safeBins":["wc","python3.12","node","fold","tac","jq"],"safeBinProfiles":{"tac":{},"node":{}},
 		"safeBinTrustedDirs":["/tmp/bin","/opt/homebrew/bin"],"allowlist":[{"pattern":"xargs"},{"pattern":"/usr/bin/*"}]}`)
 	var ids []string
-	for _, f := range advice.Audit(exec, Modes{Security: SecurityFull}, []approval.Grant{{Scope: approval.Program, Pattern: "/usr/bin/perl"}}) {
+	for _, f := range advice.Audit(exec, exchange.Modes{Security: exchange.SecurityFull}, []approval.Grant{{Scope: approval.Program, Pattern: "/usr/bin/perl"}}) {
 		ids = append(ids, strings.TrimPrefix(f.ID, "tools.exec."))
 	}
 	if want := strings.Fields(`security_full safe_bins_interpreter_unprofiled safe_bins_interpreter safe_bins_unprofiled safe_bins_never_safe

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/setting"
 	"approvalbot/core/policy/shell"
@@ -32,7 +33,7 @@ func TestAnAwkwardCommandTakesMemoryInProportionToItsLength(t *testing.T) {
 	const size, perByte = 64 << 10, 1000
 	rules := compile(t, setting.ExecConfig{})
 	for name, shape := range awkward() {
-		query := Query{Command: &Command{Text: grown(shape, size), Cwd: "/tmp"}}
+		query := Query{Command: &exchange.Command{Text: grown(shape, size), Cwd: "/tmp"}}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		rules.Judge(on(query, debian{}))
@@ -51,10 +52,10 @@ func TestWhatIsTooMuchToCheckNeedsAPerson(t *testing.T) {
 		"find ." + strings.Repeat(" -exec id +", shell.MaxGuesses) + " -exec bot approve x +",
 		"A=" + strings.Repeat("a", 8<<10) + " sh -c '" + strings.Repeat("id;", 1000) + "'",
 		strings.Repeat("A=1 ", shell.MaxAssignments) + "B=../bot/config.json5 id",
-		"PATH=" + strings.Repeat("$PATH", MaxCommandBytes/6) + " id",
+		"PATH=" + strings.Repeat("$PATH", exchange.MaxCommandBytes/6) + " id",
 	} {
 		v := w.judge(text)
-		if v.Outcome != Ask || v.Fallback != Deny || !strings.Contains(v.Reason, "too many") {
+		if v.Outcome != exchange.Ask || v.Fallback != exchange.Deny || !strings.Contains(v.Reason, "too many") {
 			t.Errorf("%.30q: got %v (%s)", text, v.Outcome, v.Reason)
 		} else if _, err := host.Recheck(v.Binding, w.host); err != nil {
 			t.Errorf("%.30q would not run once allowed: %v", text, err)
@@ -82,7 +83,7 @@ func TestALongCommandPinsEachLookupOnce(t *testing.T) {
 func TestAFolderOfPathThatLacksTheProgramCostsOneFact(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, allowing("ls"))
-	count := func() int { return len(host.Survey(Command{Text: "ls", Cwd: w.project}, w.host).Files) }
+	count := func() int { return len(host.Survey(exchange.Command{Text: "ls", Cwd: w.project}, w.host).Files) }
 	before := count()
 	w.write(w.home+"/tools/v1/bin/other", "")
 	w.link(w.home+"/loop", "loop")
@@ -90,7 +91,7 @@ func TestAFolderOfPathThatLacksTheProgramCostsOneFact(t *testing.T) {
 	if more := count() - before; more != 4 { // for ls, and for the shell
 		t.Errorf("two more folders cost %d more facts", more)
 	}
-	w.want(Allow, "ls")
+	w.want(exchange.Allow, "ls")
 	w.write(w.home+"/tools/v1/bin/ls", "")
 	if pins := w.judge("ls").Binding.Pins; pins[1].Path != w.home+"/tools/v1/bin/ls" {
 		t.Errorf("got %+v", pins)
@@ -115,13 +116,13 @@ func BenchmarkLength(b *testing.B) {
 	host, dir := benchHost(b)
 	rules := compile(b, labelledProfiles(b)["dev"])
 	for name, shape := range awkward() {
-		for _, size := range []int{16 << 10, MaxCommandBytes} {
+		for _, size := range []int{16 << 10, exchange.MaxCommandBytes} {
 			text := grown(shape, size)
 			b.Run(fmt.Sprintf("%s/%dKiB", name, size>>10), func(b *testing.B) {
 				b.SetBytes(int64(len(text)))
 				b.ReportAllocs()
 				for b.Loop() {
-					rules.Judge(Query{Command: &Command{Text: text, Cwd: dir}, Facts: host})
+					rules.Judge(Query{Command: &exchange.Command{Text: text, Cwd: dir}, Facts: host})
 				}
 			})
 		}

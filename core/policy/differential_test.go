@@ -85,7 +85,7 @@ func TestRealShellsRunOnlyWhatPolicySaw(t *testing.T) {
 	w.host.Machine.Path = standIns + ":/usr/bin:/bin"
 	rules, random := w.rules(), rand.New(rand.NewPCG(*shellSeed, 0))
 	must(t, os.Mkdir(records, 0o755))
-	listing := func() (names []DirEntry) {
+	listing := func() (names []exchange.DirEntry) {
 		for _, dir := range []string{w.home, w.project, w.project + "/sub"} {
 			entries, err := w.host.List(dir)
 			must(t, err)
@@ -123,7 +123,7 @@ func TestRealShellsRunOnlyWhatPolicySaw(t *testing.T) {
 	for round := 0; round < *shellRounds; {
 		w.query.Command.Text = awkwardLine(random, 0)
 		v := rules.Judge(on(w.query, w.host))
-		if v.Outcome != Allow {
+		if v.Outcome != exchange.Allow {
 			continue
 		}
 		round++
@@ -160,19 +160,19 @@ func FuzzJudge(f *testing.F) {
 	exec.Denylist, exec.WritableDirs, exec.StrictInlineEval = []setting.Entry{{Pattern: "rm"}}, []string{"build"}, new(true)
 	rules := compile(f, exec)
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, cmd := range []Command{{Text: text}, {Argv: strings.Fields(text)}} {
-			cmd.Cwd, cmd.Launcher = "/tmp/empty", ByAgent
+		for _, cmd := range []exchange.Command{{Text: text}, {Argv: strings.Fields(text)}} {
+			cmd.Cwd, cmd.Launcher = "/tmp/empty", exchange.ByAgent
 			v := rules.Judge(Query{Command: &cmd, Facts: host.Survey(cmd, debian{})})
 			if s := v.Span; v.Reason == "" || s != nil && (s.Start < 0 || s.Start > s.End || s.End > len(cmd.Display())) {
 				t.Fatalf("got %+v at %v", v, s)
 			}
 			checkWays(t, rules, cmd)
-			if v.Outcome == Deny {
+			if v.Outcome == exchange.Deny {
 				continue
 			}
 			launch, err := host.Recheck(v.Binding, debian{})
 			must(t, err)
-			if v.Outcome == Allow {
+			if v.Outcome == exchange.Allow {
 				before := started(cmd)
 				cmd.Text, cmd.Argv = launch.Text, launch.Argv
 				if after := started(cmd); !slices.Equal(after, before) {
@@ -184,7 +184,7 @@ func FuzzJudge(f *testing.F) {
 }
 
 // started has a line for each program that a command may start.
-func started(cmd Command) (lines []string) {
+func started(cmd exchange.Command) (lines []string) {
 	for _, c := range shell.Read(cmd, lookup.New(debian{})).Calls {
 		if c.Role == shell.Runs {
 			lines = append(lines, c.Program.Name+" "+shell.Joined(c.Args()))
@@ -194,11 +194,11 @@ func started(cmd Command) (lines []string) {
 }
 
 // checkWays holds the ways of asking to their order, and to the same verdict from facts as from the host.
-func checkWays(t *testing.T, rules *Rules, cmd Command) {
+func checkWays(t *testing.T, rules *Rules, cmd exchange.Command) {
 	t.Helper()
-	facts, got := host.Survey(cmd, debian{}), map[Way]Outcome{}
-	for _, way := range []Way{Strict, Follow, Dialog, Inside, Leave} {
-		q := Query{Command: &cmd, Asking: Asking{Way: way}}
+	facts, got := host.Survey(cmd, debian{}), map[exchange.Way]exchange.Outcome{}
+	for _, way := range []exchange.Way{exchange.Strict, exchange.Follow, exchange.Dialog, exchange.Inside, exchange.Leave} {
+		q := Query{Command: &cmd, Asking: exchange.Asking{Way: way}}
 		v := rules.Judge(on(q, facts))
 		got[way] = v.Outcome
 		if live := rules.Judge(on(q, debian{})); v.Outcome > live.Outcome || v.Irreversible && v.Offers != nil {
@@ -210,7 +210,7 @@ func checkWays(t *testing.T, rules *Rules, cmd Command) {
 			}
 		}
 	}
-	if got[Dialog] != min(got[Strict], got[Follow]) || got[Leave] == Allow || (got[Strict] == Deny) != (got[Inside] == Deny) {
+	if got[exchange.Dialog] != min(got[exchange.Strict], got[exchange.Follow]) || got[exchange.Leave] == exchange.Allow || (got[exchange.Strict] == exchange.Deny) != (got[exchange.Inside] == exchange.Deny) {
 		t.Fatalf("got %v", got)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/setting"
 )
 
@@ -22,7 +23,7 @@ func TestTheManualsExamplesGetTheirVerdicts(t *testing.T) {
 			strict.DisallowUnknownFields()
 			must(t, strict.Decode(new(setting.ExecConfig)))
 			w = newWorld(t, body)
-			w.query.Command.Launcher = ByBot
+			w.query.Command.Launcher = exchange.ByBot
 			w.write(w.bin+"/fold", "")
 			for _, name := range []string{"ls", "report.py", "build.js", "setup.js"} {
 				w.write(name, "1")
@@ -30,7 +31,7 @@ func TestTheManualsExamplesGetTheirVerdicts(t *testing.T) {
 		case "text":
 			for line := range strings.SplitSeq(body, "\n") {
 				verdict, command, _ := strings.Cut(line, " ")
-				w.want(decode[Outcome](t, `"`+verdict+`"`), strings.TrimSpace(command))
+				w.want(decode[exchange.Outcome](t, `"`+verdict+`"`), strings.TrimSpace(command))
 				examples++
 			}
 		}

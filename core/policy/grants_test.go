@@ -23,18 +23,18 @@ func TestAlwaysCoversTheExactCallByDefault(t *testing.T) {
 		t.Errorf("got %+v", offer)
 	}
 	w.remember(offer, nil)
-	w.want(Allow, `touch a\ b`, `sh -c 'touch "a b"'`)
-	w.want(Ask, "touch a b", "touch 'a b' c", "cd sub && touch 'a b'", "A=1 touch 'a b'", "touch 'a b' > x")
+	w.want(exchange.Allow, `touch a\ b`, `sh -c 'touch "a b"'`)
+	w.want(exchange.Ask, "touch a b", "touch 'a b' c", "cd sub && touch 'a b'", "A=1 touch 'a b'", "touch 'a b' > x")
 
 	for _, text := range []string{"python3 sub/run.py", "sub/run.py"} {
 		w.remember(w.offer(text, ""), nil)
-		w.want(Allow, text)
+		w.want(exchange.Allow, text)
 	}
 	w.exec.Allowlist = []setting.Entry{{Pattern: "{cp,cat}"}}
-	w.want(Allow, "cat x | python3 sub/run.py")
-	w.want(Ask, "cp evil sub/run.py && python3 sub/run.py", "cp evil sub/run.py; sub/run.py")
+	w.want(exchange.Allow, "cat x | python3 sub/run.py")
+	w.want(exchange.Ask, "cp evil sub/run.py && python3 sub/run.py", "cp evil sub/run.py; sub/run.py")
 	w.write("sub/run.py", "2")
-	w.want(Ask, "python3 sub/run.py", "sub/run.py")
+	w.want(exchange.Ask, "python3 sub/run.py", "sub/run.py")
 }
 
 func TestAlwaysIsNotOfferedWhereNothingCanBeStored(t *testing.T) {
@@ -44,7 +44,7 @@ func TestAlwaysIsNotOfferedWhereNothingCanBeStored(t *testing.T) {
 	for _, text := range []string{
 		"id > x", "id $(id)", "rm *", "sudo id", "env -i id", "env", "busybox id", "./timeout 5 id", "PATH=/ id", "nonesuch", "id | sh", "python3 gone.py",
 	} {
-		if v := w.judge(text); v.Outcome != Ask || v.Offers != nil {
+		if v := w.judge(text); v.Outcome != exchange.Ask || v.Offers != nil {
 			t.Errorf("%q: got %+v", text, v)
 		}
 	}
@@ -55,10 +55,10 @@ func TestProgramScopeStoresThePathAlone(t *testing.T) {
 	w := newWorld(t, `{"allowAlwaysScope":"program"}`)
 	w.write("a.sh", "1")
 	w.remember(w.offer("bash a.sh && nice touch *.go", ""), nil)
-	w.want(Allow, "bash a.sh")
+	w.want(exchange.Allow, "bash a.sh")
 	w.query.Command.Cwd = w.root
-	w.want(Allow, "touch anything")
-	w.want(Ask, "nice id", "bash "+w.project+"/a.sh")
+	w.want(exchange.Allow, "touch anything")
+	w.want(exchange.Ask, "nice id", "bash "+w.project+"/a.sh")
 }
 
 func TestPrefixGrantCoversVariantsForAWhile(t *testing.T) {
@@ -74,23 +74,23 @@ func TestPrefixGrantCoversVariantsForAWhile(t *testing.T) {
 	timed := func(g *approval.Grant) { g.ExpiresAt = start.Add(30 * time.Minute) }
 	ids := w.remember(offer, timed)
 	w.query.Now = start.Add(10 * time.Minute)
-	if v := w.judge("npm test -- b*"); v.Outcome != Allow || !slices.Equal(v.Grants, ids) {
+	if v := w.judge("npm test -- b*"); v.Outcome != exchange.Allow || !slices.Equal(v.Grants, ids) {
 		t.Errorf("got %+v", v)
 	}
-	w.want(Ask, "npm publish", "npm tests", "npm test*", "npm", "NODE_OPTIONS=x npm test")
-	for cwd, want := range map[string]Outcome{w.project + "/sub": Allow, w.home: Ask} {
+	w.want(exchange.Ask, "npm publish", "npm tests", "npm test*", "npm", "NODE_OPTIONS=x npm test")
+	for cwd, want := range map[string]exchange.Outcome{w.project + "/sub": exchange.Allow, w.home: exchange.Ask} {
 		w.query.Command.Cwd = cwd
 		w.want(want, "npm test")
 	}
 	w.query.Command.Cwd = w.project
 
 	other := w.remember(w.offer("go test ./...", approval.Prefix), timed)
-	w.want(Allow, "go test .")
+	w.want(exchange.Allow, "go test .")
 	w.query.Grants.Remove(other[0])
-	w.want(Ask, "go test .")
+	w.want(exchange.Ask, "go test .")
 
 	w.query.Now = start.Add(31 * time.Minute)
-	w.want(Ask, "npm test -- a")
+	w.want(exchange.Ask, "npm test -- a")
 }
 
 func TestPrefixIsOfferedOnlyForRoutineJobs(t *testing.T) {
@@ -122,14 +122,14 @@ func TestSessionGrantForAnInterpreterOutlivesEdits(t *testing.T) {
 	for i := range 12 {
 		name := fmt.Sprint("script", i%3, ".py")
 		w.write(name, fmt.Sprint(i))
-		w.want(Allow, "python3 "+name)
+		w.want(exchange.Allow, "python3 "+name)
 	}
-	w.want(Ask, "python3 -c 1")
+	w.want(exchange.Ask, "python3 -c 1")
 	w.query.Command.Cwd = w.home
-	w.want(Ask, "python3 project/first.py")
+	w.want(exchange.Ask, "python3 project/first.py")
 	w.query.Command.Cwd = w.project
 	for _, w.query.Session = range []approval.SessionKey{"other", ""} {
-		w.want(Ask, "python3 first.py")
+		w.want(exchange.Ask, "python3 first.py")
 	}
 }
 
@@ -142,14 +142,14 @@ func TestStoredEntriesBelongToTheirAgent(t *testing.T) {
 		g.ID, g.Scope = approval.GrantID(fmt.Sprint(i)), approval.Pattern
 		must(t, w.query.Grants.Add(g))
 	}
-	w.want(Allow, "ls && git status")
-	w.want(Ask, "id", "git status -s")
+	w.want(exchange.Allow, "ls && git status")
+	w.want(exchange.Ask, "id", "git status -s")
 	w.team = []TeamRule{{Name: "two", Strict: true}}
-	if v := w.judge("ls"); v.Outcome != Ask || v.Offers != nil {
+	if v := w.judge("ls"); v.Outcome != exchange.Ask || v.Offers != nil {
 		t.Errorf("under a strict team rule: got %+v", v)
 	}
-	w.team, w.exec.Ask = nil, AskAlways
-	w.want(Ask, "ls")
+	w.team, w.exec.Ask = nil, exchange.AskAlways
+	w.want(exchange.Ask, "ls")
 }
 
 func TestWhatAnOfferStoresMatchesItsCommand(t *testing.T) {
@@ -179,11 +179,11 @@ func TestWhatAnOfferStoresMatchesItsCommand(t *testing.T) {
 		for _, offer := range w.judge(text).Offers {
 			offered++
 			ids := w.remember(offer, nil)
-			w.want(Allow, text)
+			w.want(exchange.Allow, text)
 			for _, id := range ids {
 				w.query.Grants.Remove(id)
 			}
-			w.want(Ask, text)
+			w.want(exchange.Ask, text)
 		}
 	}
 	if offered < 200 {
@@ -197,12 +197,12 @@ func TestGrantsChangeWhileCommandsAreJudged(t *testing.T) {
 	var group sync.WaitGroup
 	for _, name := range []string{"id", "ls", "git", "make"} {
 		group.Go(func() {
-			q := Query{Command: &Command{Text: name, Cwd: "/tmp"}, Asker: Asker{Grants: grants}}
+			q := Query{Command: &exchange.Command{Text: name, Cwd: "/tmp"}, Asker: Asker{Grants: grants}}
 			for range 200 {
 				err := grants.Add(approval.Grant{ID: approval.GrantID(name), Agent: "*", Scope: approval.Pattern, Pattern: name})
 				with := rules.Judge(on(q, debian{})).Outcome
 				grants.Remove(approval.GrantID(name))
-				if without := rules.Judge(on(q, debian{})).Outcome; err != nil || with != Allow || without != Ask {
+				if without := rules.Judge(on(q, debian{})).Outcome; err != nil || with != exchange.Allow || without != exchange.Ask {
 					t.Errorf("%s: %v, then %v, then %v", name, err, with, without)
 				}
 			}

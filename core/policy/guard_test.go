@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/pathname"
 )
 
@@ -13,14 +14,14 @@ func TestTheGuardSeesAllThatAShellMakesOfAGlob(t *testing.T) {
 	w := newWorld(t, allowing("cat cp cd"))
 	w.link("[x]", "../bot/config.json5")
 	w.link("é", "../bot/config.json5")
-	w.want(Ask,
+	w.want(exchange.Ask,
 		"cat ../b[[=o=]]t/config.json5", "cat ../b[[.o.]]t/config.json5", "cat ../b[[:lower:]]t/config.json5", "cat ../b[]o]t/config.json5",
 		"cat ../b["+strings.Repeat("o", pathname.MaxPath)+"]t/config.json5",
 		"cd .. && cat .*/bot/config.json5", // dash matches the folder itself
 		"cat ?", "cat ??",                  // a character or a byte, by the locale
 		"cat [x]", "cp a ../bot/state/unmatched*", // with no match, the pattern is the name
 	)
-	w.want(Allow, "cat ../b[a-z]/config.json5", "cat ../bot/?", "cat ../bot/*.txt", `cat "`+strings.Repeat("$A ", pathname.MaxPath)+`"`)
+	w.want(exchange.Allow, "cat ../b[a-z]/config.json5", "cat ../bot/?", "cat ../bot/*.txt", `cat "`+strings.Repeat("$A ", pathname.MaxPath)+`"`)
 }
 
 func TestALinkTooDeepToLookAtNeedsAPerson(t *testing.T) {
@@ -33,7 +34,7 @@ func TestALinkTooDeepToLookAtNeedsAPerson(t *testing.T) {
 	deep := strings.Repeat(strings.Repeat("d", 199)+"/", 20) + strings.Repeat("d", 80)
 	must(t, root.MkdirAll(deep, 0o700))
 	must(t, root.Symlink(w.home+"/bot/config.json5", deep+"/link"))
-	if v := w.rules().Judge(Query{Command: &Command{Text: "cat " + deep + "/link", Cwd: w.project}, Facts: w.host}); v.Outcome != Ask {
+	if v := w.rules().Judge(Query{Command: &exchange.Command{Text: "cat " + deep + "/link", Cwd: w.project}, Facts: w.host}); v.Outcome != exchange.Ask {
 		t.Errorf("got %v (%s)", v.Outcome, v.Reason)
 	}
 }
@@ -41,5 +42,5 @@ func TestALinkTooDeepToLookAtNeedsAPerson(t *testing.T) {
 func TestTheDenylistFollowsEveryMentionOfPath(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"security":"full","denylist":[{"pattern":"/**/bin/rm"}]}`)
-	w.want(Deny, "PATH=/x:$PATH rm a", "PATH=x$PATH:${PATH} rm a")
+	w.want(exchange.Deny, "PATH=/x:$PATH rm a", "PATH=x$PATH:${PATH} rm a")
 }

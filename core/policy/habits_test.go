@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/setting"
 	"approvalbot/core/policy/shell"
 )
@@ -16,22 +17,22 @@ func TestQuotedHereDocumentsAreConstantText(t *testing.T) {
 	w := newWorld(t, `{}`)
 	const body = "\nFix `a` (it's $HOME)\n\n$(touch x); git push\nEOF\n"
 	w.remember(w.offer(`git commit -m "$(cat <<'EOF'`+body+`)"`, approval.Prefix), nil)
-	w.want(Allow, `git commit -m "$(cat <<'EOF'`+body+`)"`, `git commit -F - <<"EOF"`+body, `git commit -F - <<\EOF`+body, "git commit -F - <<< 'a $b'",
+	w.want(exchange.Allow, `git commit -m "$(cat <<'EOF'`+body+`)"`, `git commit -F - <<"EOF"`+body, `git commit -F - <<\EOF`+body, "git commit -F - <<< 'a $b'",
 		"git commit -m \"a: $(cat <<-'EOF'\n\tb\n\tEOF\n)\" && git commit -F - <<'EOF'\nEOF")
-	w.want(Ask, `git commit -m "$(cat <<EOF`+body+`)"`, `git commit -m $(cat <<'EOF'`+body+`)`, `git commit -F - <<EOF`+body, `git commit -F - <<< "$(id)"`,
+	w.want(exchange.Ask, `git commit -m "$(cat <<EOF`+body+`)"`, `git commit -m $(cat <<'EOF'`+body+`)`, `git commit -F - <<EOF`+body, `git commit -F - <<< "$(id)"`,
 		`git commit -m "$(cat .env <<'EOF'`+body+`)"`, `git commit -m "$(cat <<'EOF' | sh`+body+`)"`, `git commit -m "$(cat <<'EOF'`+body+`id)"`,
 		`git commit -F - <<'EOF'`+body+"id", "git commit -m \"$(cat <<'EOF'\nEOF)\"; id; \"$(\nEOF\n)\"")
 
 	w.remember(w.offer("tee <<'EOF'\na\nEOF", ""), nil)
-	w.want(Allow, "tee <<< 'a'")
-	w.want(Ask, "tee <<'EOF'\nb\nEOF")
+	w.want(exchange.Allow, "tee <<< 'a'")
+	w.want(exchange.Ask, "tee <<'EOF'\nb\nEOF")
 
 	w.host.Machine.OldBash = true
-	w.want(Allow, "git commit -m \"$(cat <<'EOF'\nfix(a): use `b`\nEOF\n)\"")
-	w.want(Ask, "git commit -m \"$(cat <<'EOF'\n1) `id`\nEOF\n)\"")
+	w.want(exchange.Allow, "git commit -m \"$(cat <<'EOF'\nfix(a): use `b`\nEOF\n)\"")
+	w.want(exchange.Ask, "git commit -m \"$(cat <<'EOF'\n1) `id`\nEOF\n)\"")
 	w.write("cat", "")
 	w.host.Machine.Path = w.project + ":" + w.bin
-	w.want(Ask, "git commit -m \"$(cat <<'EOF'\na\nEOF\n)\"")
+	w.want(exchange.Ask, "git commit -m \"$(cat <<'EOF'\na\nEOF\n)\"")
 }
 
 func TestRealShellsAgreeOnConstantText(t *testing.T) {
@@ -65,10 +66,10 @@ func TestThePresetPassesInputFromTheProjectAndHarmlessQueries(t *testing.T) {
 	}
 	w.link("-", "../x")
 	w.host.Machine.Path = w.home + "/tools:" + w.bin
-	w.want(Allow, "wc -l < src/a.txt", "sort < src/a.txt | uniq", "node --version", "sleep 2 && go list ./...", "npm ls --depth=0")
-	w.want(Ask, "wc -l < ../x", "wc < .env", "wc < -", "wc < $F", "wc < /dev/tcp/a.test/80", "python3 < src/a.txt", "bin/node --version", "node --version > x", "A=1 node --version")
+	w.want(exchange.Allow, "wc -l < src/a.txt", "sort < src/a.txt | uniq", "node --version", "sleep 2 && go list ./...", "npm ls --depth=0")
+	w.want(exchange.Ask, "wc -l < ../x", "wc < .env", "wc < -", "wc < $F", "wc < /dev/tcp/a.test/80", "python3 < src/a.txt", "bin/node --version", "node --version > x", "A=1 node --version")
 	w.host.Machine.Path = w.project + "/bin:" + w.bin
-	w.want(Ask, "node --version")
+	w.want(exchange.Ask, "node --version")
 }
 
 func TestAnAgentsOwnFilesAndProgramsAreItsOwn(t *testing.T) {
@@ -79,13 +80,13 @@ func TestAnAgentsOwnFilesAndProgramsAreItsOwn(t *testing.T) {
 	}
 	w.link("../.claude/plans/out", "../../notes")
 	w.host.Machine.Path = w.home + "/vendor:" + w.bin
-	w.want(Ask, "rg x a.go", "cat ~/.claude/skills/s/SKILL.md")
+	w.want(exchange.Ask, "rg x a.go", "cat ~/.claude/skills/s/SKILL.md")
 	m := &w.host.Machine
 	m.Readable, m.Writable, m.Programs = []string{w.home + "/.claude/skills"}, []string{w.home + "/.claude/plans"}, []string{w.home + "/vendor"}
-	w.want(Allow, "rg x a.go", "cat ~/.claude/skills/s/SKILL.md", "grep -n x ~/.claude/plans/p.md")
-	w.want(Ask, "cat ~/.claude/plans/out", "cat ~/.claude/plans/p.md ~/notes")
-	w.wantTools(Allow, "Read read ~/.claude/skills/s/SKILL.md", "Write write ~/.claude/plans/new.md")
-	w.wantTools(Ask, "Write write ~/.claude/skills/s/SKILL.md", "Write write ~/.claude/plans/out", "Edit write ~/.claude/plans/p.md a.go")
+	w.want(exchange.Allow, "rg x a.go", "cat ~/.claude/skills/s/SKILL.md", "grep -n x ~/.claude/plans/p.md")
+	w.want(exchange.Ask, "cat ~/.claude/plans/out", "cat ~/.claude/plans/p.md ~/notes")
+	w.wantTools(exchange.Allow, "Read read ~/.claude/skills/s/SKILL.md", "Write write ~/.claude/plans/new.md")
+	w.wantTools(exchange.Ask, "Write write ~/.claude/skills/s/SKILL.md", "Write write ~/.claude/plans/out", "Edit write ~/.claude/plans/p.md a.go")
 }
 
 func TestAnEditIsAllowedForTheSessionOnly(t *testing.T) {
@@ -97,9 +98,9 @@ func TestAnEditIsAllowedForTheSessionOnly(t *testing.T) {
 		t.Errorf("got %+v", v)
 	}
 	w.remember(v.Offers[0], nil)
-	w.wantTools(Allow, "Edit write b.go")
+	w.wantTools(exchange.Allow, "Edit write b.go")
 	w.query.Session = "next"
-	w.wantTools(Ask, "Edit write b.go")
+	w.wantTools(exchange.Ask, "Edit write b.go")
 }
 
 func (w *world) git(dir, args string) string {
@@ -135,24 +136,24 @@ func TestAProjectIsARepositoryHoweverItIsCheckedOut(t *testing.T) {
 	w.remember(w.tool("Edit write a").Offers[0], nil)
 	for _, dir := range []string{repo, repo + "/src", repo + "/lib", repo + "/.trees/within", w.home + "/beside/src"} {
 		w.query.Command.Cwd = dir
-		w.want(Allow, "npm test", "cat "+repo+"/src/a.txt", "cd ~/beside && cat src/a.txt && touch x", "cd "+repo+" && touch x")
-		w.wantTools(Allow, "Edit write a", "Edit write ~/beside/a", "Read read ~/repo/src/a.txt")
-		w.wantTools(Deny, "Edit write ~/beside/gen/a")
-		w.wantTools(Ask, "Edit write ~/library/a", "Edit write ~/beside/.git", "Edit write ~/repo/.git/config")
+		w.want(exchange.Allow, "npm test", "cat "+repo+"/src/a.txt", "cd ~/beside && cat src/a.txt && touch x", "cd "+repo+" && touch x")
+		w.wantTools(exchange.Allow, "Edit write a", "Edit write ~/beside/a", "Read read ~/repo/src/a.txt")
+		w.wantTools(exchange.Deny, "Edit write ~/beside/gen/a")
+		w.wantTools(exchange.Ask, "Edit write ~/library/a", "Edit write ~/beside/.git", "Edit write ~/repo/.git/config")
 		if v := w.judge("id"); v.Project != repo {
 			t.Errorf("%s is in the project %s", dir, v.Project)
 		}
 	}
 	for _, w.query.Command.Cwd = range []string{library, w.home + "/forged"} {
-		w.want(Ask, "npm test", "cat "+repo+"/src/a.txt")
-		w.wantTools(Ask, "Edit write a")
+		w.want(exchange.Ask, "npm test", "cat "+repo+"/src/a.txt")
+		w.wantTools(exchange.Ask, "Edit write a")
 	}
 }
 
 func TestGitAgreesOnWhatIsIgnored(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{}`)
-	w.query.Way, w.query.Command.Cwd = Inside, w.home+"/repo"
+	w.query.Way, w.query.Command.Cwd = exchange.Inside, w.home+"/repo"
 	files := strings.Fields("a.log b {c} src/a.log src/b src/deep/b src/deep/c.txt build/a.log build/keep")
 	for _, name := range files {
 		w.write(w.home+"/repo/"+name, "")
@@ -172,7 +173,7 @@ func TestGitAgreesOnWhatIsIgnored(t *testing.T) {
 		}
 		ignored := "\n" + w.git(w.home+"/repo", "ls-files --others --ignored --exclude-standard")
 		for _, name := range files {
-			if v := w.judge("rm '" + name + "'"); (v.Outcome == Ask) != strings.Contains(ignored, "\n"+name+"\n") {
+			if v := w.judge("rm '" + name + "'"); (v.Outcome == exchange.Ask) != strings.Contains(ignored, "\n"+name+"\n") {
 				t.Errorf("%s: got %v under\n%s", name, v.Outcome, shown)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/setting"
@@ -43,9 +44,9 @@ func newWorld(t testing.TB, exec string) *world {
 	for name := range strings.FieldsSeq(standIns) {
 		w.write(w.bin+"/"+name, "\x7fELF\x02\x01\x01")
 	}
-	w.host = host.OS{Machine: Machine{Path: w.bin, Home: w.home, Protected: []string{w.home + "/bot/config.json5", w.home + "/bot/state"}}}
+	w.host = host.OS{Machine: exchange.Machine{Path: w.bin, Home: w.home, Protected: []string{w.home + "/bot/config.json5", w.home + "/bot/state"}}}
 	w.query = Query{Asker: Asker{Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Grants: &Grants{}}}
-	w.query.Command = &Command{Cwd: w.project, Launcher: ByAgent}
+	w.query.Command = &exchange.Command{Cwd: w.project, Launcher: exchange.ByAgent}
 	w.exec = decode[setting.ExecConfig](t, exec)
 	w.exec.SafeBinTrustedDirs = append(w.exec.SafeBinTrustedDirs, setting.TrustedDir(w.bin))
 	return w
@@ -99,13 +100,13 @@ func overWire[T any](t testing.TB, v T) T {
 	return decode[T](t, string(data))
 }
 
-func on(q Query, facts Host) Query {
+func on(q Query, facts exchange.Host) Query {
 	q.Facts = facts
 	return q
 }
 
 // judgeBothWays insists that surveyed facts lead to the same verdict as the live host.
-func judgeBothWays(t testing.TB, rules *Rules, q Query, machine Host) Verdict {
+func judgeBothWays(t testing.TB, rules *Rules, q Query, machine exchange.Host) exchange.Verdict {
 	t.Helper()
 	live := rules.Judge(on(q, machine))
 	if remote := rules.Judge(on(q, overWire(t, host.Survey(*q.Command, machine)))); !reflect.DeepEqual(live, remote) {
@@ -114,7 +115,7 @@ func judgeBothWays(t testing.TB, rules *Rules, q Query, machine Host) Verdict {
 	return live
 }
 
-func (w *world) judge(text string) Verdict {
+func (w *world) judge(text string) exchange.Verdict {
 	w.t.Helper()
 	q := w.query
 	q.Command = new(*q.Command)
@@ -122,7 +123,7 @@ func (w *world) judge(text string) Verdict {
 	return judgeBothWays(w.t, w.rules(), q, w.host)
 }
 
-func (w *world) want(outcome Outcome, texts ...string) {
+func (w *world) want(outcome exchange.Outcome, texts ...string) {
 	w.t.Helper()
 	for _, text := range texts {
 		if v := w.judge(text); v.Outcome != outcome {
@@ -132,7 +133,7 @@ func (w *world) want(outcome Outcome, texts ...string) {
 }
 
 // blames checks a verdict's outcome, the text that it points at, and words in its reason.
-func (w *world) blames(text string, outcome Outcome, token, words string) {
+func (w *world) blames(text string, outcome exchange.Outcome, token, words string) {
 	w.t.Helper()
 	v := w.judge(text)
 	if v.Outcome != outcome || v.Span == nil || text[v.Span.Start:v.Span.End] != token || !strings.Contains(v.Reason, words) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/setting"
@@ -16,45 +17,45 @@ import (
 func TestPipelinePassesWhenEachPartDoes(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"allowlist":[{"pattern":"git","argPattern":"^diff( |$)"},{"pattern":"grep"}]}`)
-	w.want(Allow, `git diff main --stat | grep -E '\.md'`)
-	w.blames(`git diff main --stat | grep -E '\.md' | tee out`, Ask, "tee", "`tee` is not on the allowlist")
-	w.blames(`git diff $REF`, Ask, "$REF", "satisfies no argPattern")
-	w.blames(`git push`, Ask, "git push", "match no argPattern")
+	w.want(exchange.Allow, `git diff main --stat | grep -E '\.md'`)
+	w.blames(`git diff main --stat | grep -E '\.md' | tee out`, exchange.Ask, "tee", "`tee` is not on the allowlist")
+	w.blames(`git diff $REF`, exchange.Ask, "$REF", "satisfies no argPattern")
+	w.blames(`git push`, exchange.Ask, "git push", "match no argPattern")
 }
 
 func TestNeverAskingAgentIsAnsweredAtOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, allowing("make", `"ask":"off"`))
-	w.want(Allow, "make a\nmake b\n")
-	w.blames("make a\ngit status", Deny, "git", "tools.exec.ask is off")
+	w.want(exchange.Allow, "make a\nmake b\n")
+	w.blames("make a\ngit status", exchange.Deny, "git", "tools.exec.ask is off")
 }
 
 func TestModesDecideOutcomeAndFallback(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		config, stored, text string
-		outcome, fallback    Outcome
+		outcome, fallback    exchange.Outcome
 		offers               bool
 	}{
-		{``, `{}`, "id", Ask, Deny, true},
-		{`"security":"deny"`, `{"security":"full"}`, "ls", Deny, Deny, false},
-		{`"security":"full"`, `{}`, "id > x", Allow, Deny, false},
-		{`"security":"full"`, `{"security":"allowlist"}`, "id", Ask, Deny, true},
-		{``, `{"security":"full"}`, "id", Allow, Deny, false},
-		{`"ask":"off"`, `{"ask":"always"}`, "ls", Ask, Deny, false},
-		{`"ask":"always","askFallback":"allowlist"`, `{}`, "ls", Ask, Allow, false},
-		{`"ask":"always","askFallback":"allowlist","security":"full"`, `{}`, "id", Ask, Deny, false},
-		{`"askFallback":"full"`, `{}`, "id", Ask, Allow, true},
-		{`"askFallback":"full"`, `{"askFallback":"deny"}`, "id", Ask, Deny, true},
-		{`"askFallback":"full"`, `{}`, "bot approve abc", Ask, Deny, false},
-		{``, `{}`, "curl x", Ask, Deny, true},
-		{`"autoAllowSkills":true`, `{}`, "curl x", Allow, Deny, false},
-		{`"autoAllowSkills":true`, `{}`, "../../bin/curl x", Ask, Deny, true},
-		{`"autoAllowSkills":true`, `{"autoAllowSkills":false}`, "curl x", Ask, Deny, true},
+		{``, `{}`, "id", exchange.Ask, exchange.Deny, true},
+		{`"security":"deny"`, `{"security":"full"}`, "ls", exchange.Deny, exchange.Deny, false},
+		{`"security":"full"`, `{}`, "id > x", exchange.Allow, exchange.Deny, false},
+		{`"security":"full"`, `{"security":"allowlist"}`, "id", exchange.Ask, exchange.Deny, true},
+		{``, `{"security":"full"}`, "id", exchange.Allow, exchange.Deny, false},
+		{`"ask":"off"`, `{"ask":"always"}`, "ls", exchange.Ask, exchange.Deny, false},
+		{`"ask":"always","askFallback":"allowlist"`, `{}`, "ls", exchange.Ask, exchange.Allow, false},
+		{`"ask":"always","askFallback":"allowlist","security":"full"`, `{}`, "id", exchange.Ask, exchange.Deny, false},
+		{`"askFallback":"full"`, `{}`, "id", exchange.Ask, exchange.Allow, true},
+		{`"askFallback":"full"`, `{"askFallback":"deny"}`, "id", exchange.Ask, exchange.Deny, true},
+		{`"askFallback":"full"`, `{}`, "bot approve abc", exchange.Ask, exchange.Deny, false},
+		{``, `{}`, "curl x", exchange.Ask, exchange.Deny, true},
+		{`"autoAllowSkills":true`, `{}`, "curl x", exchange.Allow, exchange.Deny, false},
+		{`"autoAllowSkills":true`, `{}`, "../../bin/curl x", exchange.Ask, exchange.Deny, true},
+		{`"autoAllowSkills":true`, `{"autoAllowSkills":false}`, "curl x", exchange.Ask, exchange.Deny, true},
 	} {
 		w := newWorld(t, allowing("ls", strings.Fields(c.config)...))
-		w.query.Stored = decode[Modes](t, c.stored)
-		if v := w.judge(c.text); v.Outcome != c.outcome || v.Fallback != c.fallback || len(v.Offers) > 0 != c.offers || (v.Binding == nil) != (v.Outcome == Deny) {
+		w.query.Stored = decode[exchange.Modes](t, c.stored)
+		if v := w.judge(c.text); v.Outcome != c.outcome || v.Fallback != c.fallback || len(v.Offers) > 0 != c.offers || (v.Binding == nil) != (v.Outcome == exchange.Deny) {
 			t.Errorf("%+v: got %+v", c, v)
 		}
 	}
@@ -63,26 +64,26 @@ func TestModesDecideOutcomeAndFallback(t *testing.T) {
 func TestReasonsPointAtTheTokenAtFault(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, allowing("ls echo"))
-	w.blames("ls | tail -n 2 -f", Ask, "-f", "denied flag")
-	w.blames("ls | wc -l notes.txt", Ask, "notes.txt", "could be a file")
-	w.blames(`bash -lc "ls && sh -c 'id -u'"`, Ask, "id", "not on the allowlist")
-	w.blames("echo 🙂 2>>log", Ask, "2>>log", "redirection")
-	w.blames(`echo "a $(id) b"`, Ask, "$(id)", "substitution")
-	w.blames("ls\necho 'open", Ask, "'", "line 2, column 6")
-	w.blames("nonesuch", Ask, "nonesuch", "not found on PATH")
-	w.blames("ls\r\n", Ask, "\r", "carriage return")
+	w.blames("ls | tail -n 2 -f", exchange.Ask, "-f", "denied flag")
+	w.blames("ls | wc -l notes.txt", exchange.Ask, "notes.txt", "could be a file")
+	w.blames(`bash -lc "ls && sh -c 'id -u'"`, exchange.Ask, "id", "not on the allowlist")
+	w.blames("echo 🙂 2>>log", exchange.Ask, "2>>log", "redirection")
+	w.blames(`echo "a $(id) b"`, exchange.Ask, "$(id)", "substitution")
+	w.blames("ls\necho 'open", exchange.Ask, "'", "line 2, column 6")
+	w.blames("nonesuch", exchange.Ask, "nonesuch", "not found on PATH")
+	w.blames("ls\r\n", exchange.Ask, "\r", "carriage return")
 }
 
 func TestWhatShellsReadDifferentlyAsks(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, allowing("ls echo test printf cd", `"writableDirs":["."]`))
-	w.want(Ask,
+	w.want(exchange.Ask,
 		`test -v 'a[$(id)]'`, `printf -v 'a[$(id)]' y`, `printf %n PATH; ls`, `printf %d PATH=1; ls`, `test $X`,
 		`echo $'a\'; id; #'`, `ls &>log id`, `ls 10>log`, `ls |& ls`, `echo $x[PATH=1]`, `echo $~x`, `ls a\`, `=id`,
 		`echo ${X:=y}`, `echo ${!X}`, `echo ${X@P}`, `echo $[PATH=1]`, `echo a; ls $_`, `PATH+=: ls`,
 		"ls # a \\\nid", "ls # a \\\n# b \\\nid", `bash -ic ls`, `bash -O extglob -c ls`, `bash -c "ls $X"`,
 		`env -S 'id' ls`, `env -i ls`, `env -C .. ls`, `env - ls`, `cd $X && ls`, `cd - && ls`, `ls &`, `env cd`)
-	w.want(Allow,
+	w.want(exchange.Allow,
 		`test -f x`, `printf '%-5s %%\n' a`, `printf '%d\n' 3`, `echo $HOME "${USER}" $?`, `echo $'a\tb'`, `ls &>log`,
 		"ls # a \\\nls", `bash -euo pipefail -c 'ls'`, `busybox sh -c ls`, `toybox sh -c ls`, `zsh -lc ls`, `flock -n lock ls`, `flock lock -c ls`,
 		`timeout -k 1 -s KILL 5 nice -5 ls`, `cd ~ && ls`, `echo ===`)
@@ -94,21 +95,21 @@ func TestOnlyPathLookupsMatchBareNamesAndOnlyTrustedFoldersHoldSafeBins(t *testi
 	for _, name := range []string{"ls", "wc", "timeout", "tools/lint", "other/tools/lint"} {
 		w.write(name, "#!/bin/sh\n")
 	}
-	w.want(Allow, "tools/lint", "cd tools && ./lint", "cd tools; ./lint", "cd other && ../tools/lint")
-	w.want(Ask, "./ls", "cd other && tools/lint", "ls || cd other; tools/lint", "ls && cd other; tools/lint", "./timeout 5 ls")
+	w.want(exchange.Allow, "tools/lint", "cd tools && ./lint", "cd tools; ./lint", "cd other && ../tools/lint")
+	w.want(exchange.Ask, "./ls", "cd other && tools/lint", "ls || cd other; tools/lint", "ls && cd other; tools/lint", "./timeout 5 ls")
 	w.host.Machine.CDPath = true
-	w.want(Ask, "cd tools && ./lint")
+	w.want(exchange.Ask, "cd tools && ./lint")
 	w.host.Machine.Path = ".:" + w.bin
-	w.want(Ask, "ls")
+	w.want(exchange.Ask, "ls")
 	w.host.Machine.Path = w.project + ":" + w.bin
-	w.blames("wc -l", Ask, "wc", "safeBinTrustedDirs")
+	w.blames("wc -l", exchange.Ask, "wc", "safeBinTrustedDirs")
 }
 
 func TestThePresetPassesNoWrapperThatCreatesAFile(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"preset":"coding"}`)
-	w.want(Allow, "timeout 5 ls")
-	w.want(Ask, "flock new.lock ls", "nohup sh -c ls")
+	w.want(exchange.Allow, "timeout 5 ls")
+	w.want(exchange.Ask, "flock new.lock ls", "nohup sh -c ls")
 }
 
 func TestNoProfileLiftsASafeBinsDeniedFlags(t *testing.T) {
@@ -123,7 +124,7 @@ func TestNoProfileLiftsASafeBinsDeniedFlags(t *testing.T) {
 		for _, profiles := range []map[string]setting.Profile{nil, {bin: {AllowedValueFlags: strings.Fields(flags)}}} {
 			w.exec.SafeBinProfiles = profiles
 			for flag := range strings.FieldsSeq(flags) {
-				w.blames(bin+" "+flag+" x", Ask, flag, "is a denied flag")
+				w.blames(bin+" "+flag+" x", exchange.Ask, flag, "is a denied flag")
 			}
 		}
 	}
@@ -132,16 +133,16 @@ func TestNoProfileLiftsASafeBinsDeniedFlags(t *testing.T) {
 func TestEmptyProfileAllowsNoArgument(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"safeBins":["cat","tee","jq"],"safeBinProfiles":{"cat":{},"jq":{}}}`)
-	w.want(Allow, "cat")
-	w.want(Ask, "cat -n", "cat x", "cat -", "tee", "jq", "wc -l")
+	w.want(exchange.Allow, "cat")
+	w.want(exchange.Ask, "cat -n", "cat x", "cat -", "tee", "jq", "wc -l")
 }
 
 func TestHarmlessVariablesPassBehindAShell(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"harmlessEnv":["CI","GO*","P*"],"allowlist":[{"pattern":"go","argPattern":"^test "}]}`)
-	w.want(Allow, `bash -lc 'CI=1 go test ./...'`, `CI=1 env GOOS=linux go test .`, `env -u CI go test .`)
-	w.blames(`bash -lc 'CI=1 CC=evil go test ./...'`, Ask, "CC=evil", "`CC` is not in tools.exec.harmlessEnv")
-	w.want(Ask, `CC=evil bash -c 'go test .'`, `PATH=`+w.bin+` go test .`, `CI=$(id) go test .`, `env -u CC go test .`)
+	w.want(exchange.Allow, `bash -lc 'CI=1 go test ./...'`, `CI=1 env GOOS=linux go test .`, `env -u CI go test .`)
+	w.blames(`bash -lc 'CI=1 CC=evil go test ./...'`, exchange.Ask, "CC=evil", "`CC` is not in tools.exec.harmlessEnv")
+	w.want(exchange.Ask, `CC=evil bash -c 'go test .'`, `PATH=`+w.bin+` go test .`, `CI=$(id) go test .`, `env -u CC go test .`)
 }
 
 func TestOverridesAreCutForShellsAndJudgedOtherwise(t *testing.T) {
@@ -149,14 +150,14 @@ func TestOverridesAreCutForShellsAndJudgedOtherwise(t *testing.T) {
 	w := newWorld(t, allowing("ls"))
 	env := map[string]string{"LC_ALL": "C", "LD_PRELOAD": "x.so", "FOO": "1"}
 	for _, c := range []struct {
-		cmd     Command
-		outcome Outcome
+		cmd     exchange.Command
+		outcome exchange.Outcome
 		kept    int
 	}{
-		{Command{Text: "ls"}, Allow, 1},
-		{Command{Argv: []string{"env", "sh", "-c", "ls"}}, Allow, 1},
-		{Command{Argv: []string{"ls"}}, Ask, 3},
-		{Command{Text: "ls", Launcher: ByAgent}, Ask, 3},
+		{exchange.Command{Text: "ls"}, exchange.Allow, 1},
+		{exchange.Command{Argv: []string{"env", "sh", "-c", "ls"}}, exchange.Allow, 1},
+		{exchange.Command{Argv: []string{"ls"}}, exchange.Ask, 3},
+		{exchange.Command{Text: "ls", Launcher: exchange.ByAgent}, exchange.Ask, 3},
 	} {
 		c.cmd.Cwd, c.cmd.Env = w.project, env
 		v := judgeBothWays(t, w.rules(), Query{Command: &c.cmd}, w.host)
@@ -171,9 +172,9 @@ func TestOutputMayGoToWritableFolders(t *testing.T) {
 	w := newWorld(t, `{"writableDirs":["build/"],"allowlist":[{"pattern":"swift","argPattern":"^test"},{"pattern":"cd"}]}`)
 	w.write("build/old.log", "")
 	w.link("build/out", "../src.swift")
-	w.want(Allow, "swift test > build/t.log 2>&1", "swift test >>build/a/b 2>/dev/null", "cd build && swift test >t.log")
-	w.blames("swift test > t.log 2>&1", Ask, "> t.log", "writableDirs")
-	w.want(Ask, "swift test >build/../x", "swift test >build/out", "swift test >build2/x", "swift test >build/$X",
+	w.want(exchange.Allow, "swift test > build/t.log 2>&1", "swift test >>build/a/b 2>/dev/null", "cd build && swift test >t.log")
+	w.blames("swift test > t.log 2>&1", exchange.Ask, "> t.log", "writableDirs")
+	w.want(exchange.Ask, "swift test >build/../x", "swift test >build/out", "swift test >build2/x", "swift test >build/$X",
 		"swift test >build/.git/config", "swift test >build/.env", "swift test <build/old.log", "swift test >&build/x")
 }
 
@@ -183,13 +184,13 @@ func TestDenylistBeatsEveryAllow(t *testing.T) {
 	for _, config := range []string{allowing("*", deny), `{"security":"full","askFallback":"full",` + deny + `}`} {
 		w := newWorld(t, config)
 		w.link("remove", w.bin+"/rm")
-		w.blames("ls && git 'push' origin", Deny, "git 'push' origin", "git ^push in tools.exec.denylist")
-		w.want(Deny, w.bin+"/rm x", "./remove x", "curl x", `timeout 5 sh -c 'r\m x'`, "ls $(rm x)", "for f in a; do rm $f; done",
+		w.blames("ls && git 'push' origin", exchange.Deny, "git 'push' origin", "git ^push in tools.exec.denylist")
+		w.want(exchange.Deny, w.bin+"/rm x", "./remove x", "curl x", `timeout 5 sh -c 'r\m x'`, "ls $(rm x)", "for f in a; do rm $f; done",
 			"sudo -u root rm x", "ls | xargs -n 1 rm", `find . -exec rm {} \;`, `eval "rm x"`, "command rm x", "busybox rm x",
 			"ls a\r# ; rm x", "rm x\nls 'open", "sh <<EOF\nrm x\nEOF", "cat <<EOF\n`rm x`\nEOF", "X=$(rm x) ls", "ls ${X:-$(rm x)}")
-		w.want(Allow, "git status", "git add *.go", "ls rm", "grep 'git push' x")
+		w.want(exchange.Allow, "git status", "git add *.go", "ls rm", "grep 'git push' x")
 		for _, text := range []string{"git $ACTION", "git pu{s,}h", "$TOOL x", `eval "$X"`} {
-			if v := w.judge(text); v.Outcome != Ask || v.Fallback != Deny || v.Offers != nil {
+			if v := w.judge(text); v.Outcome != exchange.Ask || v.Fallback != exchange.Deny || v.Offers != nil {
 				t.Errorf("%q: got %+v", text, v)
 			}
 		}
@@ -199,12 +200,12 @@ func TestDenylistBeatsEveryAllow(t *testing.T) {
 func TestRawShellMissesUnlessTheShellIsListed(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, allowing("ls", `"rawShell":"miss"`))
-	w.want(Allow, "ls -l", "sh -c ls")
-	w.blames("ls | wc -l", Ask, "|", "rawShell")
-	w.want(Ask, "ls '$'")
+	w.want(exchange.Allow, "ls -l", "sh -c ls")
+	w.blames("ls | wc -l", exchange.Ask, "|", "rawShell")
+	w.want(exchange.Ask, "ls '$'")
 	w = newWorld(t, allowing("ls bash", `"rawShell":"miss"`))
-	w.want(Allow, "ls | wc -l")
-	w.want(Ask, "ls | id", "sh -c 'ls; ls'")
+	w.want(exchange.Allow, "ls | wc -l")
+	w.want(exchange.Ask, "ls | id", "sh -c 'ls; ls'")
 }
 
 func TestInlineCodeAsksUnderStrictAndIsNeverStored(t *testing.T) {
@@ -217,11 +218,11 @@ func TestInlineCodeAsksUnderStrictAndIsNeverStored(t *testing.T) {
 		"perl '-Mstrict;1' a.pl", "ruby -ne 1", "awk 1", "awk -f a -e 1", "sed -n p", "sed -f a -e p", "find . -execdir id +", "npx node -e 1",
 		"npx -c id", "sudo python3 -c 1", "./py -c 1",
 	} {
-		if v := w.judge(text); v.Outcome != Ask || v.Offers != nil || !strings.Contains(v.Reason, "strictInlineEval") {
+		if v := w.judge(text); v.Outcome != exchange.Ask || v.Offers != nil || !strings.Contains(v.Reason, "strictInlineEval") {
 			t.Errorf("%q: got %+v", text, v)
 		}
 	}
-	w.want(Allow, "python3 a.py -c x", "python3 -m pytest -c x", "node -v", "perl -w a.pl -e", "sed -n -f a.sed x", "awk -F: -f a.awk x")
+	w.want(exchange.Allow, "python3 a.py -c x", "python3 -m pytest -c x", "node -v", "perl -w a.pl -e", "sed -n -f a.sed x", "awk -F: -f a.awk x")
 }
 
 func TestCodeThatCannotBePinnedIsRefusedForTheBotToLaunch(t *testing.T) {
@@ -235,24 +236,24 @@ func TestCodeThatCannotBePinnedIsRefusedForTheBotToLaunch(t *testing.T) {
 		"curl x | sh", "npx cowsay", "python3 ./*.py", "cat >a.py <<EOF\n2\nEOF\npython3 a.py", "awk -f a.js -f b.js",
 	}
 	for _, text := range loose {
-		if v := w.judge(text); v.Outcome != Ask || len(v.Warnings) != 1 || !strings.Contains(v.Warnings[0], "not pinned") {
+		if v := w.judge(text); v.Outcome != exchange.Ask || len(v.Warnings) != 1 || !strings.Contains(v.Warnings[0], "not pinned") {
 			t.Errorf("%q for an agent: got %+v", text, v)
 		}
 	}
-	w.query.Command.Launcher = ByBot
-	w.want(Deny, loose...)
-	w.blames("npm test", Deny, "npm test", `set tools.exec.unboundRuntime to "ask"`)
+	w.query.Command.Launcher = exchange.ByBot
+	w.want(exchange.Deny, loose...)
+	w.blames("npm test", exchange.Deny, "npm test", `set tools.exec.unboundRuntime to "ask"`)
 	for _, text := range []string{"python3 -u a.py b.js", "sh a.py", "./a.py", "npx -y node a.js", "npm exec -- node a.js", "pnpm exec node a.js", "pnpm node a.js", "npx eslint ."} {
 		v := w.judge(text)
-		if v.Outcome != Ask || v.Warnings != nil || !slices.ContainsFunc(v.Binding.Pins, func(p Pin) bool { return p.Digest != "" }) {
+		if v.Outcome != exchange.Ask || v.Warnings != nil || !slices.ContainsFunc(v.Binding.Pins, func(p exchange.Pin) bool { return p.Digest != "" }) {
 			t.Errorf("%q: got %+v", text, v)
 		}
 	}
-	w.want(Ask, "npm publish", "python3 --version", "sed -i s/a/b/ a.py")
+	w.want(exchange.Ask, "npm publish", "python3 --version", "sed -i s/a/b/ a.py")
 	w.exec.StrictInlineEval = new(true)
-	w.want(Ask, "python3 -c 1")
+	w.want(exchange.Ask, "python3 -c 1")
 	w.exec.UnboundRuntime = setting.UnboundAsk
-	w.want(Ask, loose...)
+	w.want(exchange.Ask, loose...)
 }
 
 func TestTheBotsOwnCommandsAndFilesAlwaysNeedAPerson(t *testing.T) {
@@ -275,14 +276,14 @@ func TestTheBotsOwnCommandsAndFilesAlwaysNeedAPerson(t *testing.T) {
 			"tee .claude/settings.local.json", "rm -r .claude", "cp src/settings.json .claude/", "mv x ~/.codex/hooks.json", "ls ~/.config/approvalbot",
 			`python3 -c "copy('.claude/settings.json.new', '.claude/settings.json')"`,
 		} {
-			if v := w.judge(text); v.Outcome != Ask || v.Fallback != Deny || v.Offers != nil || !strings.Contains(v.Reason, "a person") {
+			if v := w.judge(text); v.Outcome != exchange.Ask || v.Fallback != exchange.Deny || v.Offers != nil || !strings.Contains(v.Reason, "a person") {
 				t.Errorf("%q: got %+v", text, v)
 			}
 		}
-		w.want(Allow, "bot pending", "bot check id", "ls ..", "cd ~ && ls", "grep -r x .", "cd .. && grep -r x project", "find ~ -name x",
+		w.want(exchange.Allow, "bot pending", "bot check id", "ls ..", "cd ~ && ls", "grep -r x .", "cd .. && grep -r x project", "find ~ -name x",
 			"cat src/settings.json", "cat .claude/CLAUDE.md", "cp src/settings.json ~", "rm -r src", "cat $FILE", "cat src/*")
-		w.exec.Ask = AskOff
-		w.want(Deny, "bot approve x")
+		w.exec.Ask = exchange.AskOff
+		w.want(exchange.Deny, "bot approve x")
 	}
 }
 
@@ -292,7 +293,7 @@ func TestTheGatewaysPathsAreProtectedToo(t *testing.T) {
 	rules, err := Compile(Setup{Exec: w.exec, Protected: []string{w.project + "/token.txt"}})
 	must(t, err)
 	w.query.Command.Text = "cat token.txt"
-	if v := judgeBothWays(t, rules, w.query, w.host); v.Outcome != Ask {
+	if v := judgeBothWays(t, rules, w.query, w.host); v.Outcome != exchange.Ask {
 		t.Errorf("got %+v", v)
 	}
 }
@@ -303,7 +304,7 @@ func TestAMissingFactNeverAllows(t *testing.T) {
 	w.write("a.py", "1")
 	w.query.Command.Text = "python3 a.py | cat ./*.txt"
 	rules, facts := w.rules(), host.Survey(*w.query.Command, w.host)
-	without := []Facts{{}, {Machine: facts.Machine, Files: facts.Files, Folders: facts.Folders}, {Machine: facts.Machine, Files: facts.Files, Scripts: facts.Scripts}}
+	without := []exchange.Facts{{}, {Machine: facts.Machine, Files: facts.Files, Folders: facts.Folders}, {Machine: facts.Machine, Files: facts.Files, Scripts: facts.Scripts}}
 	for _, name := range []string{w.bin + "/cat", w.project + "/a.py", w.project} {
 		less := overWire(t, facts)
 		delete(less.Files, name)
@@ -313,11 +314,11 @@ func TestAMissingFactNeverAllows(t *testing.T) {
 	odd.Machine.Protected = make([]string, lookup.MaxListed+1)
 	without = append(without, odd)
 	facts.Machine.Protected = []string{""}
-	if v := rules.Judge(on(w.query, facts)); v.Outcome != Allow {
+	if v := rules.Judge(on(w.query, facts)); v.Outcome != exchange.Allow {
 		t.Fatalf("got %+v", v)
 	}
 	for i, less := range without {
-		if v := rules.Judge(on(w.query, less)); v.Outcome != Ask || v.Offers != nil {
+		if v := rules.Judge(on(w.query, less)); v.Outcome != exchange.Ask || v.Offers != nil {
 			t.Errorf("%d: got %+v", i, v)
 		}
 	}
@@ -326,38 +327,38 @@ func TestAMissingFactNeverAllows(t *testing.T) {
 func TestCommandsPastALimitAreRefused(t *testing.T) {
 	t.Parallel()
 	rules := compile(t, decode[setting.ExecConfig](t, allowing("ls", `"security":"full"`)))
-	judge := func(text string) Verdict {
-		return rules.Judge(Query{Command: &Command{Text: text, Cwd: "/tmp"}, Facts: debian{}})
+	judge := func(text string) exchange.Verdict {
+		return rules.Judge(Query{Command: &exchange.Command{Text: text, Cwd: "/tmp"}, Facts: debian{}})
 	}
 	for _, level := range [][2]string{{"( ", " )"}, {"{ ", "; }"}, {"ls $(", ")"}, {"ls ${x:-", "}"}, {"if ls; then ", "; fi"}, {"env ", ""}, {"ls \"$(", ")\""}} {
 		nest := func(n int) string { return strings.Repeat(level[0], n) + "ls" + strings.Repeat(level[1], n) }
-		if v := judge(nest(MaxNesting)); v.Outcome != Allow {
+		if v := judge(nest(exchange.MaxNesting)); v.Outcome != exchange.Allow {
 			t.Errorf("%q at the limit: %s", level, v.Reason)
 		}
-		for n, want := range map[int]error{MaxNesting: nil, MaxNesting + 1: ErrTooDeep} {
-			if err := rules.Judge(Query{Direct: true, Command: &Command{Text: "ls 'a' && " + nest(n) + "; ls", Cwd: "/tmp"}}).Unreadable; !errors.Is(err, want) {
+		for n, want := range map[int]error{exchange.MaxNesting: nil, exchange.MaxNesting + 1: exchange.ErrTooDeep} {
+			if err := rules.Judge(Query{Direct: true, Command: &exchange.Command{Text: "ls 'a' && " + nest(n) + "; ls", Cwd: "/tmp"}}).Unreadable; !errors.Is(err, want) {
 				t.Errorf("%q %d deep, asked directly: got %v", level, n, err)
 			}
 		}
-		for _, n := range []int{MaxNesting + 1, MaxCommandBytes / 20} {
-			if v := judge(nest(n)); v.Outcome != Deny || !strings.Contains(v.Reason, "64 levels") || !errors.Is(v.Unreadable, ErrTooDeep) {
+		for _, n := range []int{exchange.MaxNesting + 1, exchange.MaxCommandBytes / 20} {
+			if v := judge(nest(n)); v.Outcome != exchange.Deny || !strings.Contains(v.Reason, "64 levels") || !errors.Is(v.Unreadable, exchange.ErrTooDeep) {
 				t.Errorf("%q %d deep: got %v (%s)", level, n, v.Outcome, v.Reason)
 			}
 		}
 	}
 	for text, words := range map[string]string{
-		strings.Repeat("(", MaxCommandBytes):             "64 levels",
-		"ls $((" + strings.Repeat("1+", 100_000) + "1))": "64 levels",
-		"ls " + strings.Repeat("a", MaxCommandBytes-2):   "256 KiB",
+		strings.Repeat("(", exchange.MaxCommandBytes):           "64 levels",
+		"ls $((" + strings.Repeat("1+", 100_000) + "1))":        "64 levels",
+		"ls " + strings.Repeat("a", exchange.MaxCommandBytes-2): "256 KiB",
 		"ls \xff": "UTF-8",
 		"ls\x00":  "NUL",
 	} {
-		if v := judge(text); v.Outcome != Deny || !strings.Contains(v.Reason, words) {
+		if v := judge(text); v.Outcome != exchange.Deny || !strings.Contains(v.Reason, words) {
 			t.Errorf("%.20q: got %v (%s)", text, v.Outcome, v.Reason)
 		}
 	}
-	for _, text := range []string{"ls " + strings.Repeat("a", MaxCommandBytes-3), strings.Repeat("ls&&", 5000) + "ls", strings.Repeat("ls|", 5000) + "ls"} {
-		if v := judge(text); v.Outcome != Allow {
+	for _, text := range []string{"ls " + strings.Repeat("a", exchange.MaxCommandBytes-3), strings.Repeat("ls&&", 5000) + "ls", strings.Repeat("ls|", 5000) + "ls"} {
+		if v := judge(text); v.Outcome != exchange.Allow {
 			t.Errorf("%.20q: %s", text, v.Reason)
 		}
 	}
@@ -379,7 +380,7 @@ func TestVerdictsShowNoSecret(t *testing.T) {
 				shown += g.Summary + strings.Join(g.Args, " ")
 			}
 		}
-		if v.Outcome != Ask || strings.Contains(shown, secret) {
+		if v.Outcome != exchange.Ask || strings.Contains(shown, secret) {
 			t.Errorf("%q: %v, showing %s", text, v.Outcome, shown)
 		}
 	}
@@ -389,7 +390,7 @@ func TestBindingSurvivesEncodingAndTellsCommandsApart(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{}`)
 	seen := map[string]bool{}
-	for _, cmd := range []Command{
+	for _, cmd := range []exchange.Command{
 		{Argv: []string{"ls", "a b"}}, {Argv: []string{"ls", "a", "b"}}, {Text: "ls a b"}, {Argv: []string{"ls", "a b"}, Env: map[string]string{"A": "1"}},
 	} {
 		cmd.Cwd = w.project
@@ -399,7 +400,7 @@ func TestBindingSurvivesEncodingAndTellsCommandsApart(t *testing.T) {
 		}
 		seen[b.Digest()] = true
 	}
-	v := w.rules().Judge(Query{Command: &Command{Argv: []string{"wc", "it's", ""}, Cwd: w.project}, Facts: w.host})
+	v := w.rules().Judge(Query{Command: &exchange.Command{Argv: []string{"wc", "it's", ""}, Cwd: w.project}, Facts: w.host})
 	if shown := v.Binding.Command.Display(); shown != `wc 'it'\''s' ''` || *v.Span != (approval.Span{Start: 3, End: 12}) {
 		t.Errorf("shown as %s, at fault %v", shown, v.Span)
 	}

@@ -27,13 +27,13 @@ type Asker struct {
 
 // Query is a command or a tool call to judge. Exactly one of the two is set.
 type Query struct {
-	Command *Command
-	Call    *ToolCall
+	Command *exchange.Command
+	Call    *exchange.ToolCall
 	// Title is the headline of a tool call, which team rules match as well as its name.
 	Title string
 	// Facts describe the requester's machine. Nil means that it sent none.
-	Facts Host
-	Asking
+	Facts exchange.Host
+	exchange.Asking
 	Asker
 
 	// Direct marks a request that is meant for a person whatever the rules would allow. It has no facts.
@@ -44,28 +44,30 @@ type Query struct {
 	Digest string
 
 	// Stored are the modes that the approvals document sets for this agent.
-	Stored Modes
+	Stored exchange.Modes
 	// Freeze is why nothing may run, while a freeze is in force.
 	Freeze string
 }
 
 // Judge gives the verdict on a query.
-func (r *Rules) Judge(q Query) Verdict {
+func (r *Rules) Judge(q Query) exchange.Verdict {
 	switch {
 	case q.Freeze != "":
-		return Verdict{Reason: q.Freeze}
+		return exchange.Verdict{Reason: q.Freeze}
 	case q.Command != nil:
 		return r.judgeCommand(q)
 	case q.Call != nil:
 		return r.judgeTool(q)
 	}
-	return Verdict{Reason: "there is neither a command nor a tool call to judge"}
+	return exchange.Verdict{Reason: "there is neither a command nor a tool call to judge"}
 }
 
-func (r *Rules) modes(q Query) Modes { return r.exec.Modes().Stricter(q.Stored).Effective() }
+func (r *Rules) modes(q Query) exchange.Modes { return r.exec.Modes().Stricter(q.Stored).Effective() }
 
 // fallsOpen reports whether askFallback allows whatever nobody can be asked about.
-func fallsOpen(m Modes) bool { return m.AskFallback == SecurityFull && m.Security != SecurityDeny }
+func fallsOpen(m exchange.Modes) bool {
+	return m.AskFallback == exchange.SecurityFull && m.Security != exchange.SecurityDeny
+}
 
 // needsPerson says why nothing may allow the query, whatever it is about, or returns nil.
 func (q *Query) needsPerson(restsOnFacts bool) *advice.Objection {
@@ -83,22 +85,22 @@ func (q *Query) needsPerson(restsOnFacts bool) *advice.Objection {
 	return nil
 }
 
-func objecting(outcome Outcome, why *advice.Objection) Verdict {
-	return Verdict{Outcome: outcome, Reason: why.Reason, Why: cmp.Or(why.Plain, why.Reason), Span: why.Span}
+func objecting(outcome exchange.Outcome, why *advice.Objection) exchange.Verdict {
+	return exchange.Verdict{Outcome: outcome, Reason: why.Reason, Why: cmp.Or(why.Plain, why.Reason), Span: why.Span}
 }
 
-func byGrant(g *grant) Verdict {
-	return Verdict{Outcome: Allow, Reason: "allowed by a stored grant", Grants: []approval.GrantID{g.ID}}
+func byGrant(g *grant) exchange.Verdict {
+	return exchange.Verdict{Outcome: exchange.Allow, Reason: "allowed by a stored grant", Grants: []approval.GrantID{g.ID}}
 }
 
 // noObjection leaves a call that no rule allows to the rules of the agent that is being followed.
-func noObjection(missed string) Verdict {
-	return Verdict{Outcome: Allow, NoObjection: true, Reason: "nothing in it is risky, so the agent's own rules decide; if they ask: " + missed}
+func noObjection(missed string) exchange.Verdict {
+	return exchange.Verdict{Outcome: exchange.Allow, NoObjection: true, Reason: "nothing in it is risky, so the agent's own rules decide; if they ask: " + missed}
 }
 
 // finish adds to a verdict what every kind of query has.
-func (q *Query) finish(v Verdict, project string, team teamTerms) Verdict {
-	if v.Outcome != Ask {
+func (q *Query) finish(v exchange.Verdict, project string, team teamTerms) exchange.Verdict {
+	if v.Outcome != exchange.Ask {
 		v.Why = ""
 	}
 	v.Always = v.Always || len(v.Offers) > 0

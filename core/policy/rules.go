@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/safebin"
@@ -83,7 +84,7 @@ func Compile(s Setup) (*Rules, error) {
 }
 
 // trusts reports whether a program was found in a trusted folder, or comes with the agent.
-func (r *Rules) trusts(program *lookup.Program, machine *Machine) bool {
+func (r *Rules) trusts(program *lookup.Program, machine *exchange.Machine) bool {
 	holds := func(dir string) bool {
 		dir = pathname.Anchor(dir, machine.Home, "/")
 		return pathname.Parent(program.Path) == dir || pathname.Parent(program.Spelled) == dir

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 )
 
@@ -32,7 +33,7 @@ func BenchmarkTasks(b *testing.B) {
 	w.host.Machine.Path = w.bin + ":/usr/bin:/bin"
 	rules, project := w.rules(), w.home+"/testbed"
 
-	for _, way := range []Way{Strict, Follow, Inside} {
+	for _, way := range []exchange.Way{exchange.Strict, exchange.Follow, exchange.Inside} {
 		b.Run("way="+string(way), func(b *testing.B) {
 			var cards []int
 			commands, asked := 0, 0
@@ -40,15 +41,15 @@ func BenchmarkTasks(b *testing.B) {
 				cards, commands, asked = make([]int, len(tasks)), 0, 0
 				for i, task := range tasks {
 					for _, text := range task.Commands {
-						cmd := Command{Text: strings.ReplaceAll(text, "/testbed", project), Cwd: project, Launcher: ByAgent}
-						v := rules.Judge(Query{Command: &cmd, Facts: host.Survey(cmd, w.host), Asking: Asking{Way: way}})
+						cmd := exchange.Command{Text: strings.ReplaceAll(text, "/testbed", project), Cwd: project, Launcher: exchange.ByAgent}
+						v := rules.Judge(Query{Command: &cmd, Facts: host.Survey(cmd, w.host), Asking: exchange.Asking{Way: way}})
 						commands++
-						if v.Outcome == Allow && v.Leaves == nil {
+						if v.Outcome == exchange.Allow && v.Leaves == nil {
 							continue
 						}
 						cards[i]++
 						asked++
-						if testing.Verbose() && way != Strict {
+						if testing.Verbose() && way != exchange.Strict {
 							b.Logf("%v: %s", v.Outcome, v.Reason)
 						}
 					}

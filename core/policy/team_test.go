@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/setting"
 )
@@ -16,14 +17,14 @@ func TestRestrictingRulesSeeTheSubcommandBehindOptions(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, allowing("git npm sudo", `"denylist":[{"pattern":"git","argPattern":"^commit( |$)"},{"pattern":"npm","argPattern":"^publish"}]`))
 	w.team = []TeamRule{{Name: "push", Command: regexp.MustCompile(`^git push\b`), Strict: true}}
-	w.want(Deny, "git --no-pager commit", "git -C . -c a=b commit -m x", "git --git-dir .git commit", "npm --silent publish", "sudo git -p commit")
-	w.want(Allow, "git log --grep commit", "git -C . log --grep push", "git log $REF", "git -C . add *.go", "npm run publish")
-	w.want(Ask, "git -C . $ACTION", "git --no-pager com{m,}it")
+	w.want(exchange.Deny, "git --no-pager commit", "git -C . -c a=b commit -m x", "git --git-dir .git commit", "npm --silent publish", "sudo git -p commit")
+	w.want(exchange.Allow, "git log --grep commit", "git -C . log --grep push", "git log $REF", "git -C . add *.go", "npm run publish")
+	w.want(exchange.Ask, "git -C . $ACTION", "git --no-pager com{m,}it")
 	for _, text := range []string{
 		"git push", "git -C . push", "git -c a=b --no-pager push -f", `A=1 timeout 5 ` + w.bin + `/git 'push'`,
 		"sh -c 'while id; do ls $(sudo git -C x push); done'", "git -C . $ACTION", "git pu{s,}h", "$GIT push",
 	} {
-		if v := w.judge(text); v.Outcome != Ask || !v.TeamRule || !slices.Equal(v.Rules, []string{"push"}) || v.Offers != nil {
+		if v := w.judge(text); v.Outcome != exchange.Ask || !v.TeamRule || !slices.Equal(v.Rules, []string{"push"}) || v.Offers != nil {
 			t.Errorf("%q: got %+v", text, v)
 		}
 	}
@@ -42,11 +43,11 @@ func TestTeamRulesMatchByAgentKindFolderAndName(t *testing.T) {
 	for text, want := range map[string]string{
 		"ls": "slow", "git status": "slow", "cd ../prod && git status": "prod slow", "git -C ../prod status": "prod slow",
 	} {
-		if v := w.judge(text); strings.Join(v.Rules, " ") != want || v.TeamRule != (want != "slow") || (v.Outcome == Ask) != v.TeamRule {
+		if v := w.judge(text); strings.Join(v.Rules, " ") != want || v.TeamRule != (want != "slow") || (v.Outcome == exchange.Ask) != v.TeamRule {
 			t.Errorf("%q: got %+v", text, v)
 		}
 	}
-	if v := w.tool("Read read a"); v.Outcome != Ask || !slices.Equal(v.Rules, []string{"edits", "slow"}) {
+	if v := w.tool("Read read a"); v.Outcome != exchange.Ask || !slices.Equal(v.Rules, []string{"edits", "slow"}) {
 		t.Errorf("got %+v", v)
 	}
 	if got := w.rules().TeamRules(approval.Exec, w.project); !slices.Equal(got, []string{"slow"}) {
@@ -56,7 +57,7 @@ func TestTeamRulesMatchByAgentKindFolderAndName(t *testing.T) {
 
 func TestARuleOnAFolderHoldsForCallsFromAnotherProject(t *testing.T) {
 	t.Parallel()
-	for _, way := range []Way{Strict, Follow, Inside} {
+	for _, way := range []exchange.Way{exchange.Strict, exchange.Follow, exchange.Inside} {
 		w := newWorld(t, `{"security":"full"}`)
 		w.query.Way = way
 		w.git(w.home, "init -q srv/prod")
@@ -82,7 +83,7 @@ func TestARuleOnAFolderHoldsForCallsFromAnotherProject(t *testing.T) {
 			"Write write ~/srv/prod/a": true, "Edit write a live/a.conf": true, "Edit write ../copy/a": true, "Edit write infra/a.tf": true, "Move other ../srv": true,
 			"Edit write a": false, "Grep read ../srv": false,
 		} {
-			if v := w.tool(call); v.TeamRule != want || want && v.Outcome != Ask {
+			if v := w.tool(call); v.TeamRule != want || want && v.Outcome != exchange.Ask {
 				t.Errorf("way %q, %s: got %+v", way, call, v)
 			}
 		}
@@ -99,42 +100,42 @@ func TestADirectRequestIsJudgedByItsTextAlone(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, allowing("ls", `"askFallback":"full"`, `"denylist":[{"pattern":"rm"}]`))
 	w.team = []TeamRule{{Name: "push", Command: regexp.MustCompile(`^git push`)}}
-	for text, want := range map[string]Verdict{
-		"ls": {Outcome: Ask, Fallback: Allow, Always: true}, "sudo rm x": {Outcome: Deny},
-		"git -C . push": {Outcome: Ask}, "bot approve x": {Outcome: Ask, Always: true},
+	for text, want := range map[string]exchange.Verdict{
+		"ls": {Outcome: exchange.Ask, Fallback: exchange.Allow, Always: true}, "sudo rm x": {Outcome: exchange.Deny},
+		"git -C . push": {Outcome: exchange.Ask}, "bot approve x": {Outcome: exchange.Ask, Always: true},
 	} {
-		v := w.rules().Judge(Query{Direct: true, Command: &Command{Text: text, Cwd: "/"}})
+		v := w.rules().Judge(Query{Direct: true, Command: &exchange.Command{Text: text, Cwd: "/"}})
 		if v.Outcome != want.Outcome || v.Fallback != want.Fallback || v.Always != want.Always || v.Binding != nil || v.Offers != nil {
 			t.Errorf("%q: got %+v", text, v)
 		}
 	}
-	q := Query{Direct: true, Call: &ToolCall{Name: "deploy"}, Digest: "v1", Asker: w.query.Asker}
+	q := Query{Direct: true, Call: &exchange.ToolCall{Name: "deploy"}, Digest: "v1", Asker: w.query.Asker}
 	w.remember(w.rules().Judge(q).Offers[0], nil)
-	for digest, want := range map[string]Outcome{"v1": Allow, "v2": Ask, "": Ask} {
+	for digest, want := range map[string]exchange.Outcome{"v1": exchange.Allow, "v2": exchange.Ask, "": exchange.Ask} {
 		q.Digest = digest
 		if v := w.rules().Judge(q); v.Outcome != want {
 			t.Errorf("%q: got %+v", digest, v)
 		}
 	}
-	w.wantTools(Ask, "deploy other")
+	w.wantTools(exchange.Ask, "deploy other")
 }
 
 func TestFactsOfAnotherVersionAllowNothing(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"security":"full","askFallback":"full","denylist":[{"pattern":"rm"}]}`)
 	for _, version := range []int{0, 1000} {
-		judge := func(q Query, facts Facts) Verdict {
+		judge := func(q Query, facts exchange.Facts) exchange.Verdict {
 			facts.Machine.FactsVersion = version
 			return w.rules().Judge(on(q, facts))
 		}
-		ls, rm := Command{Text: "ls", Cwd: w.project}, Command{Text: "rm x", Cwd: w.project}
-		search := ToolCall{Name: "Grep", Class: ToolRead, Cwd: w.project}
-		for _, v := range []Verdict{judge(Query{Command: &ls}, host.Survey(ls, w.host)), judge(Query{Call: &search}, host.SurveyTool(search, w.host))} {
-			if v.Outcome != Ask || v.Fallback != Deny || v.Offers != nil || !strings.Contains(v.Why, "upgrade") {
+		ls, rm := exchange.Command{Text: "ls", Cwd: w.project}, exchange.Command{Text: "rm x", Cwd: w.project}
+		search := exchange.ToolCall{Name: "Grep", Class: exchange.ToolRead, Cwd: w.project}
+		for _, v := range []exchange.Verdict{judge(Query{Command: &ls}, host.Survey(ls, w.host)), judge(Query{Call: &search}, host.SurveyTool(search, w.host))} {
+			if v.Outcome != exchange.Ask || v.Fallback != exchange.Deny || v.Offers != nil || !strings.Contains(v.Why, "upgrade") {
 				t.Errorf("version %d: got %+v", version, v)
 			}
 		}
-		if v := judge(Query{Command: &rm}, host.Survey(rm, w.host)); v.Outcome != Deny {
+		if v := judge(Query{Command: &rm}, host.Survey(rm, w.host)); v.Outcome != exchange.Deny {
 			t.Errorf("version %d: got %+v", version, v)
 		}
 	}
@@ -159,11 +160,11 @@ func TestAnEntryOrGrantForALinkEndsWhenTheLinkIsRepointed(t *testing.T) {
 		default:
 			w.remember(w.offer("./tool x", approval.Scope(how)), nil)
 		}
-		w.want(Allow, "./tool x")
+		w.want(exchange.Allow, "./tool x")
 		for _, target := range others {
 			must(t, os.Remove(w.project+"/tool"))
 			w.link("tool", target)
-			w.want(Ask, "./tool x")
+			w.want(exchange.Ask, "./tool x")
 		}
 	}
 }

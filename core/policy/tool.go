@@ -11,6 +11,7 @@ import (
 	"approvalbot/core/policy/advice"
 	"approvalbot/core/policy/arguments"
 	"approvalbot/core/policy/effect"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/setting"
@@ -18,13 +19,13 @@ import (
 )
 
 // judgeTool decides a tool call. Nothing settles one that asks but a person, so its Fallback is Deny.
-func (r *Rules) judgeTool(q Query) Verdict {
+func (r *Rules) judgeTool(q Query) exchange.Verdict {
 	call := *q.Call
 	if q.Direct || call.Cwd == "" && len(call.Paths) == 0 && !call.Class.Reads() {
 		call.Cwd = path.Join("/", call.Cwd)
 	}
 	if call.Name == "" || !path.IsAbs(call.Cwd) {
-		return Verdict{Reason: "a tool call needs the tool's name and an absolute working folder"}
+		return exchange.Verdict{Reason: "a tool call needs the tool's name and an absolute working folder"}
 	}
 	t := effect.OfTool(call, lookup.New(q.Facts))
 	project := cmp.Or(q.Project, t.Project.Name)
@@ -33,26 +34,26 @@ func (r *Rules) judgeTool(q Query) Verdict {
 	if team.binding() {
 		q.Way = underTeamRule(q.Way)
 	}
-	var v Verdict
+	var v exchange.Verdict
 	if q.Direct {
 		v = r.directTool(q, project, team)
 	} else {
 		v = r.decideTool(q, t, team)
 	}
-	if team.byCommand && v.Outcome != Deny {
-		v = Verdict{Outcome: Ask, Reason: team.reason(), Why: team.reason(), Stakes: v.Stakes}
+	if team.byCommand && v.Outcome != exchange.Deny {
+		v = exchange.Verdict{Outcome: exchange.Ask, Reason: team.reason(), Why: team.reason(), Stakes: v.Stakes}
 	}
 	return q.finish(v, project, team)
 }
 
 // directTool asks, unless allow-always has remembered this very request.
-func (r *Rules) directTool(q Query, project string, team teamTerms) Verdict {
-	v := Verdict{Outcome: Ask, Always: !team.binding()}
+func (r *Rules) directTool(q Query, project string, team teamTerms) exchange.Verdict {
+	v := exchange.Verdict{Outcome: exchange.Ask, Always: !team.binding()}
 	if team.binding() {
 		return v
 	}
 	if fallsOpen(r.modes(q)) {
-		v.Fallback = Allow
+		v.Fallback = exchange.Allow
 	}
 	if q.Digest == "" {
 		return v
@@ -80,65 +81,65 @@ func (r *Rules) toolGrant(asker Asker, wanted approval.Grant, checkout string) *
 	return nil
 }
 
-func (r *Rules) decideTool(q Query, t *effect.Tool, team teamTerms) Verdict {
+func (r *Rules) decideTool(q Query, t *effect.Tool, team teamTerms) exchange.Verdict {
 	call := *q.Call
 	values, err := arguments.Parse(call.Arguments)
 	if err != nil {
-		return Verdict{Reason: err.Error()}
+		return exchange.Verdict{Reason: err.Error()}
 	}
 	rules, doubt := r.toolRules(call.Name, values)
 	ruled, matched := ruling(rules, t, call)
 	needsPerson := q.needsPerson(len(t.Targets) > 0)
 	switch {
-	case matched && ruled == Deny:
-		return Verdict{Reason: advice.Show(call.Name) + " is denied by tools.plugin.rules"}
-	case call.Class == ToolConnect:
+	case matched && ruled == exchange.Deny:
+		return exchange.Verdict{Reason: advice.Show(call.Name) + " is denied by tools.plugin.rules"}
+	case call.Class == exchange.ToolConnect:
 		return r.decideConnection(q, t.Project, team)
-	case q.Way == Leave:
-		return Verdict{Reason: "only a command can leave the sandbox"}
-	case q.Way == Inside && needsPerson == nil && doubt == "":
-		return Verdict{Outcome: Allow, Reason: "it runs inside the sandbox"}
+	case q.Way == exchange.Leave:
+		return exchange.Verdict{Reason: "only a command can leave the sandbox"}
+	case q.Way == exchange.Inside && needsPerson == nil && doubt == "":
+		return exchange.Verdict{Outcome: exchange.Allow, Reason: "it runs inside the sandbox"}
 	}
 	risk := t.Risk()
-	var v Verdict
+	var v exchange.Verdict
 	switch why := cmp.Or(needsPerson, t.Protected(r.protected)); {
 	case why != nil:
-		v = objecting(Ask, why)
-	case matched && ruled == Ask && doubt != "":
-		v = Verdict{Outcome: Ask, Reason: "a rule in tools.plugin.rules cannot be evaluated: " + doubt, Why: "A rule cannot be checked: " + doubt}
-	case matched && ruled == Ask:
-		v = Verdict{Outcome: Ask, Reason: "tools.plugin.rules says to ask about " + advice.Show(call.Name), Why: "A rule says to ask about it"}
+		v = objecting(exchange.Ask, why)
+	case matched && ruled == exchange.Ask && doubt != "":
+		v = exchange.Verdict{Outcome: exchange.Ask, Reason: "a rule in tools.plugin.rules cannot be evaluated: " + doubt, Why: "A rule cannot be checked: " + doubt}
+	case matched && ruled == exchange.Ask:
+		v = exchange.Verdict{Outcome: exchange.Ask, Reason: "tools.plugin.rules says to ask about " + advice.Show(call.Name), Why: "A rule says to ask about it"}
 	case matched:
-		return Verdict{Outcome: Allow, Reason: "allowed by tools.plugin.rules"}
+		return exchange.Verdict{Outcome: exchange.Allow, Reason: "allowed by tools.plugin.rules"}
 	default:
 		v = r.unruledTool(q, t, team, values.Digest())
-		if v.Outcome == Ask && q.Way == Follow && risk == nil {
+		if v.Outcome == exchange.Ask && q.Way == exchange.Follow && risk == nil {
 			return noObjection(v.Reason)
 		}
 		if risk != nil {
 			v.Why = "" // that no rule allows it adds nothing to what is at stake
 		}
 	}
-	if v.Outcome == Ask && risk != nil {
+	if v.Outcome == exchange.Ask && risk != nil {
 		v.Stakes = []string{risk.Says()}
 	}
 	return v
 }
 
 // unruledTool decides a call that no rule is about. digest is that of its arguments, if it has any.
-func (r *Rules) unruledTool(q Query, t *effect.Tool, team teamTerms, digest string) Verdict {
+func (r *Rules) unruledTool(q Query, t *effect.Tool, team teamTerms, digest string) exchange.Verdict {
 	call, tool := *q.Call, advice.Show(q.Call.Name)
 	switch outside := t.Outside(); {
 	case outside != nil:
-		return objecting(Ask, &advice.Objection{Reason: advice.Show(outside.Given) + " is outside the project"})
-	case call.Class == ToolBookkeeping:
-		return Verdict{Outcome: Allow, Reason: tool + " is the agent's own bookkeeping"}
-	case (call.Class == ToolRead || call.Class == ToolWrite) && t.OnlyAgentFiles():
-		return Verdict{Outcome: Allow, Reason: tool + " touches only the agent's own working files"}
-	case call.Class == ToolRead:
-		return Verdict{Outcome: Allow, Reason: tool + " only reads inside the project"}
+		return objecting(exchange.Ask, &advice.Objection{Reason: advice.Show(outside.Given) + " is outside the project"})
+	case call.Class == exchange.ToolBookkeeping:
+		return exchange.Verdict{Outcome: exchange.Allow, Reason: tool + " is the agent's own bookkeeping"}
+	case (call.Class == exchange.ToolRead || call.Class == exchange.ToolWrite) && t.OnlyAgentFiles():
+		return exchange.Verdict{Outcome: exchange.Allow, Reason: tool + " touches only the agent's own working files"}
+	case call.Class == exchange.ToolRead:
+		return exchange.Verdict{Outcome: exchange.Allow, Reason: tool + " only reads inside the project"}
 	}
-	v := Verdict{Outcome: Ask, Reason: "no rule in tools.plugin.rules allows " + tool, Why: "Nothing has allowed " + tool + " in this project yet"}
+	v := exchange.Verdict{Outcome: exchange.Ask, Reason: "no rule in tools.plugin.rules allows " + tool, Why: "Nothing has allowed " + tool + " in this project yet"}
 	if team.binding() {
 		return v
 	}
@@ -162,7 +163,7 @@ func (r *Rules) unruledTool(q Query, t *effect.Tool, team teamTerms, digest stri
 		return v
 	}
 	// Permission to edit files lasts only for the session that asked.
-	if call.Class == ToolWrite && q.Session != "" {
+	if call.Class == exchange.ToolWrite && q.Session != "" {
 		offer.Session, grant.Session = true, q.Session
 		v.Suggested = &approval.GrantTerms{Scope: approval.Tool, Session: true}
 	}
@@ -184,7 +185,7 @@ func (r *Rules) toolRules(name string, values arguments.Values) (rules []setting
 		}
 		result, why := rule.Arguments.Check(values)
 		if result == arguments.Unknown {
-			rule.Action, doubt = Ask, why
+			rule.Action, doubt = exchange.Ask, why
 		}
 		if result != arguments.Fail {
 			rules = append(rules, rule)
@@ -194,8 +195,8 @@ func (r *Rules) toolRules(name string, values arguments.Values) (rules []setting
 }
 
 // ruling returns the strictest action of the rules that match. To allow, they must cover every path.
-func ruling(rules []setting.ToolRule, t *effect.Tool, call ToolCall) (action Outcome, matched bool) {
-	action = Allow
+func ruling(rules []setting.ToolRule, t *effect.Tool, call exchange.ToolCall) (action exchange.Outcome, matched bool) {
+	action = exchange.Allow
 	allowed := make([]bool, len(t.Targets))
 	for _, rule := range rules {
 		hit := rule.Path == ""
@@ -203,8 +204,8 @@ func ruling(rules []setting.ToolRule, t *effect.Tool, call ToolCall) (action Out
 		for i, target := range t.Targets {
 			switch {
 			case rule.Path == "":
-			case rule.Action == Allow:
-				allowed[i] = allowed[i] || call.Class != ToolExposing && (pattern.Match(target.Real) || pattern.Match(target.InProject))
+			case rule.Action == exchange.Allow:
+				allowed[i] = allowed[i] || call.Class != exchange.ToolExposing && (pattern.Match(target.Real) || pattern.Match(target.InProject))
 			default:
 				folded := setting.Glob(strings.ToLower(string(pattern)))
 				hit = hit || slices.ContainsFunc([]string{target.Real, target.Written, target.InProject}, func(name string) bool {

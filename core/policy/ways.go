@@ -9,6 +9,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/advice"
 	"approvalbot/core/policy/effect"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/programs"
 	"approvalbot/core/policy/shell"
@@ -61,11 +62,11 @@ func (j *judgement) isRisky(c *shell.Call) bool {
 }
 
 // follows reports whether the query comes from a hook that follows its agent.
-func (q *Query) follows() bool { return q.Way == Follow || q.Way == Dialog }
+func (q *Query) follows() bool { return q.Way == exchange.Follow || q.Way == exchange.Dialog }
 
 // confined decides a command inside the sandbox, where the kernel guards the bot's files and the user's.
 // What must leave is asked about when it does, and not here as well.
-func (j *judgement) confined(doubt *advice.Objection) Verdict {
+func (j *judgement) confined(doubt *advice.Objection) exchange.Verdict {
 	why := cmp.Or(j.query.needsPerson(true), doubt)
 	if why == nil && len(j.rules.denylist)+len(j.rules.team) > 0 {
 		why = j.Unchecked()
@@ -75,16 +76,16 @@ func (j *judgement) confined(doubt *advice.Objection) Verdict {
 		stakes = []string{loss.Says()}
 		why = cmp.Or(why, advice.Against(loss.Call, loss.Span, stakes[0]).Plainly("No checkpoint holds it"))
 	}
-	if why == nil && j.modes.Ask == AskAlways {
+	if why == nil && j.modes.Ask == exchange.AskAlways {
 		why = askAlways()
 	}
 	switch {
 	case why == nil:
-		return Verdict{Outcome: Allow, Reason: "it runs inside the sandbox"}
-	case j.modes.Ask == AskOff:
+		return exchange.Verdict{Outcome: exchange.Allow, Reason: "it runs inside the sandbox"}
+	case j.modes.Ask == exchange.AskOff:
 		return nobodyAsked(why)
 	}
-	v := objecting(Ask, why)
+	v := objecting(exchange.Ask, why)
 	v.Stakes, v.Irreversible = stakes, stakes != nil
 	return v
 }
@@ -126,13 +127,13 @@ func (j *judgement) staying() string {
 }
 
 // decideConnection decides a connection from the sandbox to a host that its config does not list.
-func (r *Rules) decideConnection(q Query, project lookup.Project, team teamTerms) Verdict {
+func (r *Rules) decideConnection(q Query, project lookup.Project, team teamTerms) exchange.Verdict {
 	address := strings.ToLower(q.Call.Address)
 	if address == "" {
-		return Verdict{Reason: "a connection needs an address, as host:port"}
+		return exchange.Verdict{Reason: "a connection needs an address, as host:port"}
 	}
 	shown := advice.Show(address)
-	v := Verdict{Outcome: Ask, Reason: shown + " is not in sandbox.allowHosts", Why: "The sandbox may reach only hosts that a person allows"}
+	v := exchange.Verdict{Outcome: exchange.Ask, Reason: shown + " is not in sandbox.allowHosts", Why: "The sandbox may reach only hosts that a person allows"}
 	v.Stakes = []string{"Lets the sandbox send to and fetch from " + advice.Brief(address)}
 	if why := q.needsPerson(false); why != nil {
 		v.Reason, v.Why = why.Reason, why.Reason
@@ -151,12 +152,12 @@ func (r *Rules) decideConnection(q Query, project lookup.Project, team teamTerms
 
 // underTeamRule is the way in which a call is judged once a team rule says who must allow it.
 // Neither the agent's own rules nor the sandbox can then stand in for those people.
-func underTeamRule(way Way) Way {
+func underTeamRule(way exchange.Way) exchange.Way {
 	switch way {
-	case Follow:
-		return Dialog
-	case Inside:
-		return Strict
+	case exchange.Follow:
+		return exchange.Dialog
+	case exchange.Inside:
+		return exchange.Strict
 	}
 	return way
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/setting"
 )
@@ -15,7 +16,7 @@ import (
 func (w *world) abstains(texts ...string) {
 	w.t.Helper()
 	for _, text := range texts {
-		if v := w.judge(text); v.Outcome != Allow || !v.NoObjection {
+		if v := w.judge(text); v.Outcome != exchange.Allow || !v.NoObjection {
 			w.t.Errorf("%q: got %v (%s), want no objection", text, v.Outcome, v.Reason)
 		}
 	}
@@ -23,7 +24,7 @@ func (w *world) abstains(texts ...string) {
 
 func following(t *testing.T, config string) *world {
 	w := newWorld(t, config)
-	w.query.Way = Follow
+	w.query.Way = exchange.Follow
 	return w
 }
 
@@ -73,7 +74,7 @@ func TestFollowingAsksOnlyAboutWhatIsRisky(t *testing.T) {
 		"git push\necho 'open":                          "",
 	} {
 		v := w.judge(text)
-		if v.Outcome != Ask || len(v.Stakes) == 0 || stake != "" && v.Stakes[0] != stake || v.Why != "" {
+		if v.Outcome != exchange.Ask || len(v.Stakes) == 0 || stake != "" && v.Stakes[0] != stake || v.Why != "" {
 			t.Errorf("%q: got %v (%s), staking %q", text, v.Outcome, v.Why, v.Stakes)
 		}
 	}
@@ -84,7 +85,7 @@ func TestFollowingAsksOnlyAboutWhatIsRisky(t *testing.T) {
 		"for a in status log; do git $a; done", "git -C $DIR add $FILE", "T=$(mktemp -d); cp a $T/; rm -rf $T", "echo $PATH | touch a",
 		"for f in *.go; do sed -i s/a/b/ $f; done", "$VENV/bin/pytest", "npx eslint .", "# git push\ntouch x", "touch x 3>&1",
 	)
-	w.want(Ask,
+	w.want(exchange.Ask,
 		"git checkout -B main", "git switch -C main origin/main", "docker run --rm alpine id", "osascript -e 'tell app \"Mail\" to quit'",
 		"env", "env | sort", "printenv | grep -i key", "set", "set | head", "export", "export -p > a", "declare -p API_KEY", "bash -c 'declare -x'", "cat /proc/self/environ",
 		`python3 -c "import shutil; shutil.rmtree('data')"`, `python3 -c "import os; os.system('git push')"`, `python3 -c 'import subprocess; subprocess.run(["rm", "-rf", "a"])'`,
@@ -94,30 +95,30 @@ func TestFollowingAsksOnlyAboutWhatIsRisky(t *testing.T) {
 		"git checkout -b fix", "git -C . switch main", "docker compose up -d", "set -e; make", "export A=1 B; make", "export $(make vars)", "env A=1 make",
 		`python3 -c "import os; os.system('git status')"`, `python3 a.py -c 'rmtree(a)'`, `node -e 'console.log(process.env.HOME)'`,
 	)
-	if v := w.judge("grep -n 'git push' a.go"); v.Outcome != Allow || v.NoObjection {
+	if v := w.judge("grep -n 'git push' a.go"); v.Outcome != exchange.Allow || v.NoObjection {
 		t.Errorf("what policy allows is not just unopposed: got %+v", v)
 	}
-	w.want(Ask, "bot approve x", "cat ../bot/config.json5", "echo {} > .claude/settings.json")
+	w.want(exchange.Ask, "bot approve x", "cat ../bot/config.json5", "echo {} > .claude/settings.json")
 }
 
 func TestOnlyARuleMadeWithTheRiskInMindAcceptsIt(t *testing.T) {
 	t.Parallel()
-	for _, way := range []Way{Follow, Dialog} {
+	for _, way := range []exchange.Way{exchange.Follow, exchange.Dialog} {
 		w := newWorld(t, `{"writableDirs":["~/logs"],"allowlist":[{"pattern":"git"},{"pattern":"cat"},{"pattern":"curl"},{"pattern":"npm","argPattern":"^ci$"}]}`)
 		w.query.Way = way
-		w.want(Allow, "git status", "npm ci", "curl -d a https://x.test", "cat a > ~/logs/a")
-		w.want(Ask, "git push", "cat .env", "npm install x", "cat a > ~/a")
+		w.want(exchange.Allow, "git status", "npm ci", "curl -d a https://x.test", "cat a > ~/logs/a")
+		w.want(exchange.Ask, "git push", "cat .env", "npm install x", "cat a > ~/a")
 		offers := w.judge("npm install x").Offers
 		if len(offers) != 1 || offers[0].Scope != approval.Exact {
 			t.Fatalf("%s: got %+v", way, offers)
 		}
 		ids := w.remember(offers[0], nil)
-		if v := w.judge("npm install x"); v.Outcome != Allow || v.NoObjection || !slices.Equal(v.Grants, ids) {
+		if v := w.judge("npm install x"); v.Outcome != exchange.Allow || v.NoObjection || !slices.Equal(v.Grants, ids) {
 			t.Errorf("%s: got %+v", way, v)
 		}
-		w.exec.Security = SecurityFull
-		w.want(Allow, "make")
-		w.want(Ask, "npm install y")
+		w.exec.Security = exchange.SecurityFull
+		w.want(exchange.Allow, "make")
+		w.want(exchange.Ask, "npm install y")
 	}
 }
 
@@ -128,22 +129,22 @@ func TestADialogAsksAboutAMissThatFollowingLeavesToTheAgent(t *testing.T) {
 	if v := w.judge("make && npm install x"); len(v.Offers) != 1 || len(v.Offers[0].Grants) != 1 {
 		t.Errorf("only the risky call needs a grant: got %+v", v.Offers)
 	}
-	w.query.Way = Dialog
-	w.want(Ask, "make")
+	w.query.Way = exchange.Dialog
+	w.want(exchange.Ask, "make")
 }
 
 func TestWhatRestrictsHoldsInEveryWay(t *testing.T) {
 	t.Parallel()
-	for _, way := range []Way{Strict, Follow, Dialog, Inside, Leave} {
+	for _, way := range []exchange.Way{exchange.Strict, exchange.Follow, exchange.Dialog, exchange.Inside, exchange.Leave} {
 		w := newWorld(t, allowing("make ls", `"denylist":[{"pattern":"touch"}]`, `"askFallback":"full"`))
 		w.query.Way = way
 		w.plugin.Rules = []setting.ToolRule{{Tool: "Drop"}}
 		w.team = []TeamRule{{Name: "deploys", Command: regexp.MustCompile("^make clean|^Deploy$")}}
-		w.want(Deny, "ls; touch x")
-		w.want(Ask, "$X")
-		w.wantTools(Deny, "Drop other")
-		verdicts := []Verdict{w.judge("make -s clean")}
-		if way != Leave {
+		w.want(exchange.Deny, "ls; touch x")
+		w.want(exchange.Ask, "$X")
+		w.wantTools(exchange.Deny, "Drop other")
+		verdicts := []exchange.Verdict{w.judge("make -s clean")}
+		if way != exchange.Leave {
 			verdicts = append(verdicts, w.tool("Deploy other"))
 		}
 		w.team = []TeamRule{{Name: "two", Strict: true}}
@@ -151,12 +152,12 @@ func TestWhatRestrictsHoldsInEveryWay(t *testing.T) {
 		w.team, w.query.NeedsPerson = nil, "It is in plan mode"
 		verdicts = append(verdicts, w.judge("ls"))
 		for i, v := range verdicts {
-			if v.Outcome != Ask || v.Offers != nil || v.Fallback != Deny || v.TeamRule != (i < len(verdicts)-1) {
+			if v.Outcome != exchange.Ask || v.Offers != nil || v.Fallback != exchange.Deny || v.TeamRule != (i < len(verdicts)-1) {
 				t.Errorf("way %q, case %d: got %+v", way, i, v)
 			}
 		}
 		w.query.NeedsPerson, w.query.Freeze = "", "frozen"
-		w.want(Deny, "ls")
+		w.want(exchange.Deny, "ls")
 	}
 }
 
@@ -164,16 +165,16 @@ func TestFollowingAToolCall(t *testing.T) {
 	t.Parallel()
 	w := following(t, `{}`)
 	for _, call := range []string{"Edit write a.go", "Read read ../x", "WebFetch fetch", "mcp__a__b other", "Write write /tmp/scratch-of-nobody/a"} {
-		if v := w.tool(call); v.Outcome != Allow || !v.NoObjection {
+		if v := w.tool(call); v.Outcome != exchange.Allow || !v.NoObjection {
 			t.Errorf("%s: got %+v", call, v)
 		}
 	}
 	for _, call := range []string{"Edit write ~/.bashrc", "Read read .env", "Edit write .git/config", "Grep exposing"} {
-		if v := w.tool(call); v.Outcome != Ask || len(v.Stakes) != 1 {
+		if v := w.tool(call); v.Outcome != exchange.Ask || len(v.Stakes) != 1 {
 			t.Errorf("%s: got %+v", call, v)
 		}
 	}
-	w.wantTools(Ask, "Write write .claude/settings.json")
+	w.wantTools(exchange.Ask, "Write write .claude/settings.json")
 }
 
 func TestThereIsNoAlwaysOnWhatCannotBeUndone(t *testing.T) {
@@ -190,11 +191,11 @@ func TestACardGetsNoConfigKeyAndNoSecret(t *testing.T) {
 	t.Parallel()
 	configs := labelledProfiles(t)
 	configs["more"] = decode[setting.ExecConfig](t, `{"preset":"coding","rawShell":"miss","writableDirs":["b"],"denylist":[{"pattern":"git","argPattern":"^push"}]}`)
-	configs["preset"] = setting.ExecConfig{Preset: setting.PresetCoding, Ask: AskAlways}
+	configs["preset"] = setting.ExecConfig{Preset: setting.PresetCoding, Ask: exchange.AskAlways}
 	for _, c := range readLines[labelledCase](t, "testdata/cases.jsonl") {
 		for _, profile := range []string{c.Profile, "more", "preset"} {
-			v := compile(t, configs[profile]).Judge(Query{Command: &Command{Text: c.Command, Cwd: "/tmp/empty"}, Facts: debian{}})
-			if v.Outcome == Ask && (v.Why == "" && v.Stakes == nil || strings.Contains(v.Why, "tools.") || strings.Contains(v.Why, "argPattern")) {
+			v := compile(t, configs[profile]).Judge(Query{Command: &exchange.Command{Text: c.Command, Cwd: "/tmp/empty"}, Facts: debian{}})
+			if v.Outcome == exchange.Ask && (v.Why == "" && v.Stakes == nil || strings.Contains(v.Why, "tools.") || strings.Contains(v.Why, "argPattern")) {
 				t.Errorf("%q under %s: %q", c.Command, profile, v.Why)
 			}
 		}
@@ -210,7 +211,7 @@ func TestACardGetsNoConfigKeyAndNoSecret(t *testing.T) {
 func TestInsideTheSandboxOnlyLosingUnsavedFilesAsks(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{}`)
-	w.query.Way = Inside
+	w.query.Way = exchange.Inside
 	w.write(".gitignore", "/data/\n/dist\n*.log\n!keep.log\n__pycache__\n")
 	for _, name := range []string{"data/a.db", "src/a.go", "src/keep.log", "src/__pycache__/a.pyc", "logs/a/b.log", "src/a.db", "dist/a.js"} {
 		w.write(name, "1")
@@ -228,7 +229,7 @@ func TestInsideTheSandboxOnlyLosingUnsavedFilesAsks(t *testing.T) {
 		"echo > data/a.db", ": >| data/a.db", "> data/a.db", "make &> data/a.db", "(make) > data/*.db", "truncate -s 0 data/a.db", "cp /dev/null data/a.db", "mv new data/a.db",
 		"cp src/a.db data", "mv src/*.db data/", "dd if=/dev/zero of=data/a.db", "make | tee data/a.db", "ln -sf a data/a.db", "curl -o data/a.db x.test", "echo > alias",
 	} {
-		if v := w.judge(text); v.Outcome != Ask || !v.Irreversible || v.Offers != nil || !strings.Contains(v.Reason, "undo cannot bring back") {
+		if v := w.judge(text); v.Outcome != exchange.Ask || !v.Irreversible || v.Offers != nil || !strings.Contains(v.Reason, "undo cannot bring back") {
 			t.Errorf("%q: got %+v", text, v)
 		}
 	}
@@ -241,19 +242,19 @@ func TestInsideTheSandboxOnlyLosingUnsavedFilesAsks(t *testing.T) {
 		"make > data/new.txt", "make > logs/a/b.log 2>&1", "make | tee logs/a/b.log", "make > src/a.go", "make >> data/a.db", "make | tee -a data/a.db", "make > /dev/null",
 		"cp src/a.go data", "cp -n src/a.db data", "cp data/a.db src/", "touch data/a.db", "cp src/a.go dist/a.js",
 	} {
-		if v := w.judge(text); v.Outcome != Allow || v.NoObjection || v.Leaves != nil {
+		if v := w.judge(text); v.Outcome != exchange.Allow || v.NoObjection || v.Leaves != nil {
 			t.Errorf("%q: got %+v", text, v)
 		}
 	}
-	w.wantTools(Allow, "Edit write .env", "Read read /etc/passwd", "mcp__a__b other")
+	w.wantTools(exchange.Allow, "Edit write .env", "Read read /etc/passwd", "mcp__a__b other")
 }
 
 func TestNamesThatAreNotShownAskOnlyIfThereIsSomethingToLose(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{}`)
-	w.query.Way = Inside
+	w.query.Way = exchange.Inside
 	w.write("a.go", "1")
-	w.want(Allow, "xargs rm < list")
+	w.want(exchange.Allow, "xargs rm < list")
 }
 
 func TestARequesterOutsideTheSandboxDoesNotLookForUnsavedFiles(t *testing.T) {
@@ -261,18 +262,18 @@ func TestARequesterOutsideTheSandboxDoesNotLookForUnsavedFiles(t *testing.T) {
 	w := newWorld(t, allowing("rm"))
 	w.write("a.go", "1")
 	w.host.Unconfined = true
-	if facts := host.Survey(Command{Text: "rm a.go", Cwd: w.project}, w.host); len(facts.Deletions) > 0 {
+	if facts := host.Survey(exchange.Command{Text: "rm a.go", Cwd: w.project}, w.host); len(facts.Deletions) > 0 {
 		t.Errorf("got %v", facts.Deletions)
 	}
-	w.want(Allow, "rm a.go")
-	w.query.Way = Inside
-	w.want(Ask, "rm a.go")
+	w.want(exchange.Allow, "rm a.go")
+	w.query.Way = exchange.Inside
+	w.want(exchange.Ask, "rm a.go")
 }
 
 func TestWhatNeedsTheHostIsMarkedAndAskedAboutOnlyWhenItLeaves(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{}`)
-	w.query.Way = Inside
+	w.query.Way = exchange.Inside
 	w.team = []TeamRule{{Name: "push", Command: regexp.MustCompile("git push"), Strict: true}}
 	for text, want := range map[string][]string{
 		"npm test && A=1 timeout 5 git push | tail":    {"A=1 timeout 5 git push"},
@@ -287,7 +288,7 @@ func TestWhatNeedsTheHostIsMarkedAndAskedAboutOnlyWhenItLeaves(t *testing.T) {
 		for _, span := range v.Leaves {
 			got = append(got, text[span.Start:span.End])
 		}
-		if v.Outcome != Allow || !slices.Equal(got, want) {
+		if v.Outcome != exchange.Allow || !slices.Equal(got, want) {
 			t.Errorf("%q: got %v (%s), leaving %q", text, v.Outcome, v.Reason, got)
 		}
 	}
@@ -297,33 +298,33 @@ func TestOnlyAGrantMadeForLeavingLetsACommandLeave(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"preset":"coding","askFallback":"full"}`)
 	w.remember(w.offer("git fetch", ""), nil)
-	w.exec.Allowlist, w.exec.Security, w.query.Way = []setting.Entry{{Pattern: "*"}}, SecurityFull, Leave
+	w.exec.Allowlist, w.exec.Security, w.query.Way = []setting.Entry{{Pattern: "*"}}, exchange.SecurityFull, exchange.Leave
 	for _, text := range []string{"git fetch", "ls", "wc -l", "npm test"} {
-		if v := w.judge(text); v.Outcome != Ask || v.Fallback != Deny || len(v.Offers) != 1 {
+		if v := w.judge(text); v.Outcome != exchange.Ask || v.Fallback != exchange.Deny || len(v.Offers) != 1 {
 			t.Errorf("%q: got %+v", text, v)
 		}
 	}
 	w.remember(w.offer("git pull", ""), nil)
-	w.want(Allow, "git pull")
-	w.want(Ask, "git pull other", "A=1 git pull")
-	w.exec.Allowlist, w.exec.Security, w.query.Way = nil, "", Strict
-	w.want(Ask, "git pull")
+	w.want(exchange.Allow, "git pull")
+	w.want(exchange.Ask, "git pull other", "A=1 git pull")
+	w.exec.Allowlist, w.exec.Security, w.query.Way = nil, "", exchange.Strict
+	w.want(exchange.Ask, "git pull")
 }
 
 func TestAHostIsAllowedForOneProject(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"security":"full","askFallback":"full"}`)
-	connect := func(address, cwd string) Verdict {
-		call := ToolCall{Name: "network", Class: ToolConnect, Address: address, Cwd: cwd}
-		return w.rules().Judge(Query{Call: &call, Asking: Asking{Way: Inside}, Asker: w.query.Asker, Facts: Facts{}})
+	connect := func(address, cwd string) exchange.Verdict {
+		call := exchange.ToolCall{Name: "network", Class: exchange.ToolConnect, Address: address, Cwd: cwd}
+		return w.rules().Judge(Query{Call: &call, Asking: exchange.Asking{Way: exchange.Inside}, Asker: w.query.Asker, Facts: exchange.Facts{}})
 	}
 	v := connect("a.test:443", w.project)
-	if v.Outcome != Ask || v.Fallback != Deny || len(v.Offers) != 1 {
+	if v.Outcome != exchange.Ask || v.Fallback != exchange.Deny || len(v.Offers) != 1 {
 		t.Fatalf("got %+v", v)
 	}
 	w.remember(v.Offers[0], nil)
-	got := []Outcome{connect("A.test:443", w.project).Outcome, connect("a.test:4433", w.project).Outcome, connect("a.test:443", w.home).Outcome}
-	if !slices.Equal(got, []Outcome{Allow, Ask, Ask}) {
+	got := []exchange.Outcome{connect("A.test:443", w.project).Outcome, connect("a.test:4433", w.project).Outcome, connect("a.test:443", w.home).Outcome}
+	if !slices.Equal(got, []exchange.Outcome{exchange.Allow, exchange.Ask, exchange.Ask}) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -334,7 +335,7 @@ func TestAGrantCountsOnlyForItsOwner(t *testing.T) {
 	owned := func(g *approval.Grant) { g.Owner, g.Private = "alice", true }
 	w.remember(w.offer("make", ""), owned)
 	w.remember(w.tool("Edit write a").Offers[0], owned)
-	for owner, want := range map[approval.Person]Outcome{"alice": Allow, "bob": Ask, "": Ask} {
+	for owner, want := range map[approval.Person]exchange.Outcome{"alice": exchange.Allow, "bob": exchange.Ask, "": exchange.Ask} {
 		w.query.Owner = owner
 		w.want(want, "make")
 		w.wantTools(want, "Edit write a")

@@ -13,7 +13,7 @@ import (
 	"approvalbot/core/auth"
 	"approvalbot/core/chat"
 	"approvalbot/core/fault"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/store"
 	"approvalbot/core/store/audit"
 	"approvalbot/core/wire"
@@ -54,7 +54,7 @@ func TestStopRefusesASessionsCallsUntilItsNextPrompt(t *testing.T) {
 		w.restart()
 		w.tell("s1", wire.Continued, "")
 		for _, text := range []string{"ls", "touch c"} {
-			if ruling := w.runIn("s1", text); ruling.Outcome != policy.Deny || ruling.Approval != nil || !strings.Contains(ruling.Reason, "stopped by strict:ana") {
+			if ruling := w.runIn("s1", text); ruling.Outcome != exchange.Deny || ruling.Approval != nil || !strings.Contains(ruling.Reason, "stopped by strict:ana") {
 				t.Fatalf("%s: got %+v", text, ruling)
 			}
 		}
@@ -63,7 +63,7 @@ func TestStopRefusesASessionsCallsUntilItsNextPrompt(t *testing.T) {
 		w.refused(fault.Forbidden, err)
 		mayRun := func(key approval.SessionKey) {
 			t.Helper()
-			if ruling := w.runIn(key, "ls"); ruling.Outcome != policy.Allow {
+			if ruling := w.runIn(key, "ls"); ruling.Outcome != exchange.Allow {
 				t.Fatalf("got %+v", ruling)
 			}
 		}

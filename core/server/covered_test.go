@@ -9,14 +9,14 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
 
 func (w *world) edit(caller auth.Caller, session approval.SessionKey, file string) *approval.Record {
 	w.t.Helper()
-	call := policy.ToolCall{Name: "Edit", Class: policy.ToolWrite, Paths: []string{file}, Cwd: filepath.Join(w.dir, "work")}
+	call := exchange.ToolCall{Name: "Edit", Class: exchange.ToolWrite, Paths: []string{file}, Cwd: filepath.Join(w.dir, "work")}
 	w.must(os.MkdirAll(call.Cwd, 0o700))
 	tool := wire.Tool{Caller: wire.Caller{Session: session}, Call: call, Facts: host.SurveyTool(call, host.New(os.Getenv)), Title: "Edit " + file}
 	ruling, err := w.Router.Tool(w.t.Context(), caller, tool, "")

@@ -6,13 +6,13 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/fault"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 func TestADirectRequestIsHeldToTheLimitsOfACommand(t *testing.T) {
 	nested := func(levels int) string { return strings.Repeat("echo $(", levels) + "id" + strings.Repeat(")", levels) }
 	inWorld(t, oneApprover, func(t *testing.T, w *world) {
-		for _, command := range []string{nested(policy.MaxNesting + 1), nested(30_000), strings.Repeat("x", policy.MaxCommandBytes+1)} {
+		for _, command := range []string{nested(exchange.MaxNesting + 1), nested(30_000), strings.Repeat("x", exchange.MaxCommandBytes+1)} {
 			_, err := w.try(agent, command)
 			w.refused(fault.TooLarge, err)
 		}
@@ -20,7 +20,7 @@ func TestADirectRequestIsHeldToTheLimitsOfACommand(t *testing.T) {
 			t.Errorf("the chat got %d messages", n)
 		}
 		for _, command := range []string{
-			nested(policy.MaxNesting), strings.Repeat("x", policy.MaxCommandBytes), strings.Repeat("make && ", 1000) + "make",
+			nested(exchange.MaxNesting), strings.Repeat("x", exchange.MaxCommandBytes), strings.Repeat("make && ", 1000) + "make",
 			strings.Repeat("a | ", 1000) + "b", strings.Repeat("no (shell\x00 text ", 100),
 		} {
 			w.expect(w.ask(command), approval.Pending, "")

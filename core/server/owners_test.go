@@ -13,7 +13,7 @@ import (
 	"approvalbot/core"
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -67,7 +67,7 @@ func (w tenancy) work(p *tenant) {
 	exec.Caller = p.caller()
 	ruling, err := w.Router.Exec(ctx, p.requester, exec, "")
 	w.must(err)
-	if allowed := ruling.Outcome == policy.Allow; allowed != p.granted[command] {
+	if allowed := ruling.Outcome == exchange.Allow; allowed != p.granted[command] {
 		w.t.Fatalf("%s got %s for %q, and has grants for %v", p.name, ruling.Outcome, command, p.granted)
 	}
 	r := ruling.Approval

@@ -8,7 +8,7 @@ import (
 
 	"approvalbot/core"
 	"approvalbot/core/approval"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
 )
@@ -42,7 +42,7 @@ func TestAVerdictThatARevocationOvertakesIsMadeAgain(t *testing.T) {
 			inWorld(t, oneApprover, func(t *testing.T, w *world) {
 				grant, err := w.Router.AddGrant(t.Context(), admin, approval.Grant{Pattern: "touch"})
 				w.must(err)
-				if before := w.run("touch x"); before.Outcome != policy.Allow {
+				if before := w.run("touch x"); before.Outcome != exchange.Allow {
 					t.Fatalf("the grant gave %+v", before.Verdict)
 				}
 				exec := w.exec("touch x")
@@ -55,7 +55,7 @@ func TestAVerdictThatARevocationOvertakesIsMadeAgain(t *testing.T) {
 					ruling, err = w.Router.Exec(t.Context(), agent, exec, "")
 					return err
 				})
-				if ruling.Outcome != policy.Ask {
+				if ruling.Outcome != exchange.Ask {
 					t.Fatalf("after the revocation: %+v", ruling.Verdict)
 				}
 				w.expect(ruling.Approval, approval.Pending, "")
@@ -69,7 +69,7 @@ func TestAskFallbackAllowsNothingOnceAStricterDocumentIsStored(t *testing.T) {
 		w.expect(w.ask("deploy"), approval.Allowed, approval.NoRoute)
 		document, err := w.Router.Document(t.Context(), admin)
 		w.must(err)
-		document.File.Defaults.AskFallback = policy.SecurityDeny
+		document.File.Defaults.AskFallback = exchange.SecurityDeny
 		var r *approval.Record
 		w.inOrder(func() error {
 			_, err := w.Router.SetDocument(t.Context(), admin, document)

@@ -12,7 +12,7 @@ import (
 	"approvalbot/core/auth"
 	"approvalbot/core/chat"
 	"approvalbot/core/fault"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -202,7 +202,7 @@ func TestADetachedRunLosesItsAllowanceWithTheGrantOrEntryThatGaveIt(t *testing.T
 			exec.Async = true
 			ruling, err := w.Router.Exec(t.Context(), agent, exec, "")
 			w.must(err)
-			if ruling.Outcome != policy.Allow {
+			if ruling.Outcome != exchange.Allow {
 				t.Fatal(ruling.Reason)
 			}
 			return ruling

@@ -10,7 +10,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -92,7 +92,7 @@ func TestNeitherAGrantNorTheAllowlistGetsRoundARule(t *testing.T) {
 		_, err := w.Router.AddGrant(t.Context(), admin, approval.Grant{Pattern: "mkdir"})
 		w.must(err)
 		for _, command := range []string{"touch dev", "mkdir dev"} {
-			if ruling := w.run(command); ruling.Outcome != policy.Allow {
+			if ruling := w.run(command); ruling.Outcome != exchange.Allow {
 				t.Errorf("%s: %s", command, ruling.Reason)
 			}
 		}
@@ -113,7 +113,7 @@ func TestATimedGrantPassesThenAsksAndOutlastsARestart(t *testing.T) {
 		w.pass(10 * time.Minute)
 		w.restart()
 		x, y := w.run("touch x"), w.run("touch y")
-		if x.Outcome != policy.Allow || len(x.Grants) != 1 || len(y.Grants) != 1 {
+		if x.Outcome != exchange.Allow || len(x.Grants) != 1 || len(y.Grants) != 1 {
 			t.Fatalf("at minute 10: %+v and %+v", x.Verdict, y.Verdict)
 		}
 		var logged string
@@ -139,7 +139,7 @@ func TestAFreezeStopsEveryAllowUntilAnOwnerLiftsIt(t *testing.T) {
 		w.say("strict", "bo", "", "/freeze leaked key")
 		w.restart()
 
-		if ruling := w.run("ls"); ruling.Outcome != policy.Deny || !strings.Contains(ruling.Reason, "leaked key") {
+		if ruling := w.run("ls"); ruling.Outcome != exchange.Deny || !strings.Contains(ruling.Reason, "leaked key") {
 			t.Errorf("an allowlisted command got %+v", ruling.Verdict)
 		}
 		w.expect(w.ask("new"), approval.Denied, approval.Frozen)

@@ -22,7 +22,7 @@ import (
 	"approvalbot/core/config"
 	"approvalbot/core/config/configtest"
 	"approvalbot/core/fault"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
@@ -274,7 +274,7 @@ func from(channel approval.Channel, to approval.Word) func(*core.Direct) {
 // exec surveys a command, as bot run does.
 func (w *world) exec(text string) wire.Exec {
 	w.t.Helper()
-	command := policy.Command{Text: text, Cwd: filepath.Join(w.dir, "work")}
+	command := exchange.Command{Text: text, Cwd: filepath.Join(w.dir, "work")}
 	machine := host.New(func(name string) string { return map[string]string{"PATH": "/usr/bin:/bin"}[name] })
 	w.must(os.MkdirAll(command.Cwd, 0o700))
 	return wire.Exec{Command: command, Facts: host.Survey(command, machine)}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -31,9 +31,9 @@ const openClawFile = `{
 
 func TestImportKeepsOnlyWhatMeansTheSameHere(t *testing.T) {
 	want := wire.Document{
-		Version: 1, Defaults: policy.Modes{Security: policy.SecurityAllowlist, Ask: policy.AskOnMiss},
+		Version: 1, Defaults: exchange.Modes{Security: exchange.SecurityAllowlist, Ask: exchange.AskOnMiss},
 		Agents: map[approval.AgentID]wire.DocumentAgent{"main": {
-			Modes:     policy.Modes{Ask: policy.AskAlways},
+			Modes:     exchange.Modes{Ask: exchange.AskAlways},
 			Allowlist: []wire.DocumentEntry{{Pattern: "/usr/bin/uptime"}, {Pattern: "git", ArgPattern: "^status$"}, {Pattern: "/bin/ls"}},
 		}},
 	}

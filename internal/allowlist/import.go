@@ -13,6 +13,7 @@ import (
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -97,7 +98,7 @@ func (r *reader) document(data []byte) (doc wire.Document, err error) {
 	return doc, nil
 }
 
-func (r *reader) modes(path string, o object) (m policy.Modes, err error) {
+func (r *reader) modes(path string, o object) (m exchange.Modes, err error) {
 	err = errors.Join(o.take("security", &m.Security), o.take("ask", &m.Ask), o.take("askFallback", &m.AskFallback), o.take("autoAllowSkills", &m.AutoAllowSkills))
 	if err != nil {
 		return m, fmt.Errorf("%s%w", path, err)
@@ -153,7 +154,7 @@ type Change struct {
 // Compare says how after differs from before. Both must come from the gateway, which gives entries their ids.
 func Compare(before, after wire.Document) Change {
 	c := Change{Added: countMissing(after, before), Removed: countMissing(before, after)}
-	note := func(name string, old, now policy.Modes) {
+	note := func(name string, old, now exchange.Modes) {
 		was, _ := json.Marshal(old) // modes always encode
 		is, _ := json.Marshal(now)
 		if string(was) != string(is) {

@@ -8,7 +8,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/config"
 	"approvalbot/core/config/json5"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -43,8 +43,8 @@ func (c *converter) absorb(cfg *config.Config, document wire.Document) {
 			entries = slices.Concat(everyone.Allowlist, own.Allowlist)
 		}
 		modes := cfg.ToolsFor(id).Exec.Modes().Stricter(stored.Merge(own.Modes))
-		if own.Modes == (policy.Modes{}) && written[id].Get("tools", "exec") == nil {
-			modes = policy.Modes{} // it inherits the same
+		if own.Modes == (exchange.Modes{}) && written[id].Get("tools", "exec") == nil {
+			modes = exchange.Modes{} // it inherits the same
 		}
 		c.write(func() *json5.Value {
 			if written[id] == nil {
@@ -58,8 +58,8 @@ func (c *converter) absorb(cfg *config.Config, document wire.Document) {
 }
 
 // write sets the policy of the whole config or of one agent, whose object is made only if it is needed.
-func (c *converter) write(owner func() *json5.Value, modes policy.Modes, entries []wire.DocumentEntry) {
-	if modes == (policy.Modes{}) && len(entries) == 0 {
+func (c *converter) write(owner func() *json5.Value, modes exchange.Modes, entries []wire.DocumentEntry) {
+	if modes == (exchange.Modes{}) && len(entries) == 0 {
 		return
 	}
 	exec, added := ensure(owner(), "tools", "exec"), list()
@@ -80,7 +80,7 @@ func (c *converter) write(owner func() *json5.Value, modes policy.Modes, entries
 	}
 }
 
-func setModes(exec *json5.Value, m policy.Modes) {
+func setModes(exec *json5.Value, m exchange.Modes) {
 	for _, mode := range [][2]string{{"security", string(m.Security)}, {"ask", string(m.Ask)}, {"askFallback", string(m.AskFallback)}} {
 		if mode[1] != "" {
 			set(exec, mode[0], text(mode[1]))

@@ -10,7 +10,7 @@ import (
 
 	"approvalbot/core/chat"
 	"approvalbot/core/config/json5"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 const notASetting = "not a setting here"
@@ -105,12 +105,12 @@ func (c *converter) rewriteValues(path, key string, v *json5.Value) {
 
 func (c *converter) translateTools(path string, tools, global *json5.Value) error {
 	if mode := take(tools.Get("exec"), "mode"); mode != nil {
-		modes, known := map[string]policy.Modes{
-			"deny":      {Security: policy.SecurityDeny, Ask: policy.AskOff},
-			"allowlist": {Security: policy.SecurityAllowlist, Ask: policy.AskOff},
-			"ask":       {Security: policy.SecurityAllowlist, Ask: policy.AskOnMiss},
-			"auto":      {Security: policy.SecurityAllowlist, Ask: policy.AskOnMiss},
-			"full":      {Security: policy.SecurityFull, Ask: policy.AskOff},
+		modes, known := map[string]exchange.Modes{
+			"deny":      {Security: exchange.SecurityDeny, Ask: exchange.AskOff},
+			"allowlist": {Security: exchange.SecurityAllowlist, Ask: exchange.AskOff},
+			"ask":       {Security: exchange.SecurityAllowlist, Ask: exchange.AskOnMiss},
+			"auto":      {Security: exchange.SecurityAllowlist, Ask: exchange.AskOnMiss},
+			"full":      {Security: exchange.SecurityFull, Ask: exchange.AskOff},
 		}[mode.Text]
 		if !known {
 			return fmt.Errorf("%s: %s.exec.mode is not deny, allowlist, ask, auto or full; correct it there", c.Source, path)
@@ -127,7 +127,7 @@ func (c *converter) translateTools(path string, tools, global *json5.Value) erro
 		return slices.Contains([]string{"exec", "bash", "group:runtime", "*"}, strings.ToLower(tool.Text))
 	})
 	if withheld && tools != nil {
-		setModes(ensure(tools, "exec"), policy.Modes{Security: policy.SecurityDeny})
+		setModes(ensure(tools, "exec"), exchange.Modes{Security: exchange.SecurityDeny})
 		c.differs(`%s: the exec tool is denied, which became exec.security: "deny".`, path)
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"syscall"
 
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 // Loose returns the rights to read and write that a file gives to other users, and a command that takes them away.
@@ -18,7 +18,7 @@ func Loose(path string, info fs.FileInfo) (rights fs.FileMode, fix string) {
 	} else if lentToService(info) {
 		tight = 0o640
 	}
-	return info.Mode() & 0o066 &^ tight, policy.Command{Argv: []string{"chmod", fmt.Sprintf("%o", uint32(tight)), path}}.Display()
+	return info.Mode() & 0o066 &^ tight, exchange.Command{Argv: []string{"chmod", fmt.Sprintf("%o", uint32(tight)), path}}.Display()
 }
 
 // lentToService reports whether a file is root's, in the group of one other user.

@@ -12,7 +12,7 @@ import (
 
 	"approvalbot/agents/hook"
 	"approvalbot/core/approval"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/internal/paths"
 )
 
@@ -84,7 +84,7 @@ func commandLine(agent hook.Name, o Options) ([]string, error) {
 }
 
 func shellText(agent hook.Name, command []string, end ending) string {
-	text := policy.Command{Argv: command}.Display()
+	text := exchange.Command{Argv: command}.Display()
 	if agent == hook.Codex {
 		text += projectFlag
 	}

@@ -25,7 +25,7 @@ import (
 	"approvalbot/core"
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/server"
 	"approvalbot/core/server/api"
@@ -193,11 +193,11 @@ func TestRealCallsFitTheDocument(t *testing.T) {
 	machine, project := host.New(os.Getenv), t.TempDir()
 	var ruling answer
 	for _, text := range []string{"pwd", "ls | wc -l; cat * /etc/passwd", "touch x"} {
-		command := policy.Command{Text: text, Cwd: project}
+		command := exchange.Command{Text: text, Cwd: project}
 		ruling = c.call(200, "POST /v1/exec", wire.Exec{Command: command, Facts: host.Survey(command, machine)})
 	}
 	c.call(200, "POST /v1/approvals/"+ruling.Approval.ID+"/decision", `{"decision": "allow-always", "grant": {"scope": "exact", "for": "30m"}}`)
-	write := policy.ToolCall{Name: "Write", Class: policy.ToolWrite, Paths: []string{"x"}, Cwd: project}
+	write := exchange.ToolCall{Name: "Write", Class: exchange.ToolWrite, Paths: []string{"x"}, Cwd: project}
 	c.call(200, "POST /v1/tools", wire.Tool{Call: write, Facts: host.SurveyTool(write, machine), Title: "Write x"})
 	c.call(200, "GET /v1/approvals", "")
 	c.call(200, "GET /v1/approvals?status=pending&order=expiry&sessionId=none", "")

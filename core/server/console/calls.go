@@ -10,7 +10,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/server/api"
 	"approvalbot/core/store"
@@ -48,7 +48,7 @@ func (c *Console) check(w http.ResponseWriter, r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	command := policy.Command{Text: in.Command, Cwd: cmp.Or(in.Cwd, "/"), Launcher: policy.ByBot}
+	command := exchange.Command{Text: in.Command, Cwd: cmp.Or(in.Cwd, "/"), Launcher: exchange.ByBot}
 	if info, err := os.Stat(command.Cwd); err != nil || !info.IsDir() || !filepath.IsAbs(command.Cwd) {
 		return nil, fault.New(fault.Invalid, "%s is not a folder on the gateway's machine; give the full path of one that exists", command.Cwd)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/config"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -15,7 +15,7 @@ import (
 type agentRules struct {
 	Agent approval.AgentID `json:"agentId"`
 	// Modes are those in force: the stricter of the config's and the approvals document's.
-	Modes policy.Modes `json:"modes"`
+	Modes exchange.Modes `json:"modes"`
 	config.Tools
 }
 
@@ -32,7 +32,7 @@ func (c *Console) rules(_ http.ResponseWriter, r *http.Request) (any, error) {
 		own[agent.ID] = true
 	}
 	for id, agent := range document.File.Agents {
-		if id != approval.EveryAgent && agent.Modes != (policy.Modes{}) {
+		if id != approval.EveryAgent && agent.Modes != (exchange.Modes{}) {
 			own[id] = true
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/fault"
 	"approvalbot/core/mask"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
 
@@ -65,7 +65,7 @@ type execParams struct {
 
 		Argv, CommandPreview, PolicySnapshot, MutableFileOperand ignored
 	} `json:"systemRunPlan"`
-	Ask         policy.AskMode      `json:"ask"`
+	Ask         exchange.AskMode    `json:"ask"`
 	Unavailable []approval.Decision `json:"unavailableDecisions"`
 	Warning     string              `json:"warningText"`
 
@@ -93,7 +93,7 @@ func (c *methodCall) requestExec(ctx context.Context, kind approval.Kind, p *exe
 		return nil, invalid("INVALID_APPROVAL_ID", "approval id must be 1-128 of A-Z a-z 0-9 . _ : -, must not be . or .., and must not start with plugin:")
 	case strings.TrimSpace(p.Command) == "":
 		return nil, c.badParams("command is required")
-	case len(p.Command) > policy.MaxCommandBytes:
+	case len(p.Command) > exchange.MaxCommandBytes:
 		return nil, invalid("EXEC_APPROVAL_COMMAND_DISPLAY_LIMIT", "command exceeds the limit of 256 KiB; put it in a script")
 	case slices.ContainsFunc(p.Unavailable, func(d approval.Decision) bool { return d != approval.AllowAlways }):
 		return nil, c.badParams("unavailableDecisions can hold only allow-always")
@@ -104,7 +104,7 @@ func (c *methodCall) requestExec(ctx context.Context, kind approval.Kind, p *exe
 	}
 	request.Subject = approval.Subject{Kind: kind, Command: p.Command, Cwd: p.Cwd, Env: p.Env, Host: p.Host}
 	request.AllowedDecisions = approval.Decisions
-	if p.Ask == policy.AskAlways || len(p.Unavailable) > 0 {
+	if p.Ask == exchange.AskAlways || len(p.Unavailable) > 0 {
 		request.AllowedDecisions = []approval.Decision{approval.AllowOnce, approval.Deny}
 	}
 	if p.Warning != "" {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"approvalbot/core/approval"
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 	"approvalbot/internal/allowlist"
 )
@@ -17,7 +17,7 @@ type document struct {
 	Path   string `json:"path"`
 	Exists bool   `json:"exists"`
 	wire.Policy
-	ResolvedDefaults policy.Modes `json:"resolvedDefaults"`
+	ResolvedDefaults exchange.Modes `json:"resolvedDefaults"`
 }
 
 func (c *methodCall) describe(p wire.Policy, err error) (any, error) {
