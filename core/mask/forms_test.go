@@ -172,6 +172,7 @@ func TestAYAMLValueBelowItsKeyIsHidden(t *testing.T) {
 	hidesInAFile(t,
 		"password:\n  «opensesame»\nnext: 1", "db:\n  - token: # prod\n      \"«a b»\"\n    next: 1", "api_key:\n  - «Zq7»", "password:\n  value: «Zq7»", "\"password\":\n  \"«a»\",",
 		"password: >+ # prod\n  «one»\n\n  «two»\nnext: 1", "\"secret\": |2-\n  «one»", "- name: DB_PASSWORD\n  value: >-\n    «one»\n- name: A", "password: &a «Zq7»",
+		"password:\n  # old\n  «Zq7»", "secret_key: !!binary |\n  «one»",
 		"kind: Secret\nstringData:\n  a: |\n    «one»\ntype: Opaque",
 		"password:\n  type: string", "secret:\n  secretName: a", "password:\nuser: a", "if not self.token:\n    refresh", "token:\n\tgenerate", "token:\n    The token to send.",
 		"password:\n  \"type\": \"string\"", "token:\n  lexer.next()", "token:\n  string",
@@ -205,6 +206,7 @@ func TestASentenceThatStatesAPasswordIsMasked(t *testing.T) {
 		)
 	}
 	hides(t, mask.Text, "**Password:** «correcthorse»", "**Password:** required", "{password: «a,» permissions: b}", "the password is `«hunter»`", "the password is `None`")
+	hides(t, mask.Text, "log in as bob with password «correcthorse».", "my pwd is «correcthorse»", "with password authentication", "username and password combinations", "name and password to authenticate")
 	hides(t, mask.Secrets, "grep -rn password src2024dir")
 }
 

@@ -35,7 +35,7 @@ func (f *finder) stated(start, end int) {
 		return
 	}
 	after := text[value+len(word):]
-	password := linked && programs.EndsIn(name, "password", "passphrase", "passcode")
+	password := linked && programs.EndsIn(name, "password", "passphrase", "passcode", "passwd", "pwd")
 	quoted, _, closed := strings.Cut(restOfLine(text, value), text[value-1:value])
 	secret := false
 	switch {
@@ -47,7 +47,10 @@ func (f *finder) stated(start, end int) {
 		secret = password && len(word) >= minPIN && endsClause(after)
 	case strings.ContainsAny(word, "0123456789") && strings.ToLower(word) != strings.ToUpper(word):
 		secret = len(word) > minKnown || password && len(word) == minKnown && endsClause(after)
-	case !linked || strings.Contains(word, "_"): // an identifier
+	case strings.Contains(word, "_"): // an identifier
+	case !linked: // log in with password correcthorse
+		using := slices.Contains([]string{"with", "use", "using", "and"}, strings.ToLower(f.previous))
+		secret = using && name == "password" && value == end+1 && len(word) >= minUnusual && !describes(word) && !programs.EndsIn(word, "s", "ity", "er")
 	case len(word) >= minCompound && !strings.Contains(word, "-"):
 		secret = password || !programs.SecretName(word)
 	case password && !describes(word):

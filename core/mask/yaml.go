@@ -18,6 +18,9 @@ func (f *finder) valueBelow(key, from int) bool {
 	header, _, _ := strings.Cut(restOfLine(f.text, from), `\n`)
 	header, _, _ = strings.Cut(header, " #")
 	header = strings.TrimSpace(header)
+	if tag, rest, found := strings.Cut(header, " "); found && (tag[0] == '!' || tag[0] == '&') { // a tag or an anchor
+		header = rest
+	}
 	switch {
 	case header == "":
 		f.plainBelow(key, from)
@@ -43,6 +46,8 @@ func (f *finder) plainBelow(key, from int) {
 		start += len(line) - len(item)
 		item = strings.TrimRight(item, " \r")
 		switch {
+		case at(item, 0) == '#':
+			continue
 		case strings.HasPrefix(item, "value:"):
 			f.siblingValue(start)
 		case isQuote(at(item, 0)) && !strings.Contains(item, item[:1]+":"):

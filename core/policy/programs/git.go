@@ -44,7 +44,7 @@ func versionControl() []program {
 			{sub: "read-tree", with: "-u", risk: Destroys, traits: irreversible | local, says: "Overwrites uncommitted changes", yes: "git read-tree -u --reset HEAD", no: "git read-tree HEAD"},
 			{sub: "checkout|switch", with: "-f --force --discard-changes", risk: Destroys, traits: irreversible | local, says: "Discards all uncommitted changes",
 				yes: "git checkout -f main; git switch --discard-changes main", no: "git switch main"},
-			{sub: "checkout|worktree", with: "-B", risk: Destroys, traits: local, says: "Overwrites the branch {-B}, if there is one",
+			{sub: "checkout|worktree", with: "-B", risk: Destroys, traits: local, says: "Overwrites the branch {-B|of that name}, if there is one",
 				yes: "git checkout -B main origin/main; git worktree add -B main ../w", no: "git checkout -b fix; git diff -B"},
 			{sub: "switch", with: "-C --force-create", when: forcesCreation, risk: Destroys, traits: local, says: "Overwrites a branch, if there is one of that name",
 				yes: "git switch -C main HEAD~2; git switch --force-create main; git -C lib switch -C main", no: "git switch -c fix; git -C lib switch main"},
