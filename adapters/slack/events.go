@@ -149,7 +149,7 @@ func (p payload) event() (chat.Event, error) {
 		if p.Command == anyCommand {
 			line = chattext.AsCommand(p.Text)
 		}
-		event.Input = chat.Text{Body: strings.TrimSpace(unescaper().Replace(line))}
+		event.Input = chat.Text{Body: strings.TrimSpace(unescape(line))}
 	case p.Type == "block_actions" && len(p.Actions) > 0:
 		user, event.From.Name = p.User.ID, cmp.Or(p.User.Username, p.User.Name)
 		ts, thread = cmp.Or(p.Container.MessageTS, p.Message.TS), cmp.Or(p.Container.ThreadTS, p.Message.ThreadTS)
@@ -210,6 +210,6 @@ func (a *account) typed(ctx context.Context, m posted, in chat.Address) (chat.Te
 	if in.Direct() && text.Body != "" && chattext.IsBareCommand(text) {
 		text = chattext.Addressed(text)
 	}
-	text.Body = unescaper().Replace(text.Body)
+	text.Body = unescape(text.Body)
 	return text, nil
 }

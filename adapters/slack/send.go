@@ -1,8 +1,10 @@
 package slack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -23,6 +25,21 @@ var (
 )
 
 func escape(text string) string { return escaper().Replace(text) }
+
+// linkForm is how Slack writes whatever it takes for a link, such as the file name setup.py: <target> or <target|label>.
+var linkForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<[a-z][^<>]*>`) })
+
+// unescape returns a message as it was typed.
+func unescape(text string) string {
+	return unescaper().Replace(linkForm().ReplaceAllStringFunc(text, func(link string) string {
+		target, label, _ := strings.Cut(link[1:len(link)-1], "|")
+		_, address, _ := strings.Cut(target, ":")
+		if label == "" || label == target || label == strings.TrimPrefix(address, "//") {
+			return cmp.Or(label, target)
+		}
+		return label + " (" + target + ")"
+	}))
+}
 
 func (a *account) Send(ctx context.Context, to chat.Address, m chat.Message) (chat.Ref, error) {
 	channel, err := a.channel(ctx, to)

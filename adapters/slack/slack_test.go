@@ -122,6 +122,22 @@ func TestCommandsNeedNoSlashAfterAMentionOrInADirectChat(t *testing.T) {
 	}
 }
 
+func TestLinksArriveAsTheyWereTyped(t *testing.T) {
+	fake, rig := start(t, slacktest.NewHTTP)
+	for sent, want := range map[string]string{
+		"edit <http://setup.py|setup.py> and <http://a.sh|a.sh>": "edit setup.py and a.sh",
+		"see <https://example.com/?a=1&amp;b=2>":                 "see https://example.com/?a=1&b=2",
+		"ask <mailto:bo@example.com|bo@example.com>":             "ask bo@example.com",
+		"see <https://example.com/docs|the docs>":                "see the docs (https://example.com/docs)",
+		"keep &lt;xsl:template&gt;":                              "keep <xsl:template>",
+	} {
+		fake.Push(object{"type": "message", "user": "U1", "channel": "D1", "text": sent})
+		if got := rig.Next().Input; got != (chat.Text{Body: want}) {
+			t.Errorf("%q arrived as %+v", sent, got)
+		}
+	}
+}
+
 func TestWhatIsNotWrittenToTheBotIsDropped(t *testing.T) {
 	fake, rig := start(t, slacktest.New)
 	fake.Push(object{"type": "message", "user": "U1", "channel": "C1", "text": "approve a1 deny"})

@@ -66,10 +66,14 @@ func isReply(text chat.Text) bool { return text.ReplyTo != "" || text.Root != ""
 // IsBareCommand reports whether text is a command without its slash. "Stop editing
 // that file" and "freeze the versions" are sentences, so in a reply a name counts
 // only alone, apart from the two that can do no more than answer a request.
+// "Deny" with no id is an answer to the card that it replies to.
 func IsBareCommand(text chat.Text) bool {
 	name, rest, _ := strings.Cut(strings.ToLower(strings.TrimSpace(text.Body)), " ")
-	if name == "" || name == "approve" || name == "deny" {
+	switch name {
+	case "", "approve":
 		return true
+	case "deny":
+		return rest != "" || !isReply(text)
 	}
 	return slices.ContainsFunc(chat.Commands(), func(c chat.Command) bool {
 		return c.Name == name && (rest == "" || c.Args != "" && !isReply(text))
@@ -82,7 +86,7 @@ func endsMention(r rune) bool { return unicode.IsSpace(r) || r == ':' || r == ',
 // No text at all asks for help.
 func AsCommand(text string) string {
 	text = cmp.Or(strings.TrimSpace(text), "help")
-	if text[0] == '/' || text[0] == '!' {
+	if strings.ContainsAny(text[:1], "/!`") { // a line that is copied from a card comes with its markup
 		return text
 	}
 	return "/" + text
