@@ -65,34 +65,28 @@ func absence(cfg *config.Config, s *store.Session, away []absentee, now time.Tim
 }
 
 // SetAway records that somebody in a chat is away from their desk, or back at it.
-// Going away sends the turns that have already finished, and coming back frees
-// the terminals that are waiting for a reply from a chat.
 func (r *Router) SetAway(ctx context.Context, who Chatter, away bool) error {
 	if !route.Authorized(r.Config(), who.Account, who.From) {
 		return fault.New(fault.Forbidden, "you are not an approver; /whoami shows the id for an owner to add")
 	}
 	person := absentee{Actor: r.Actor(who), In: who.In}
 	return r.store.Write(ctx, func(tx *store.Tx) error {
-		theirs := func(q *store.Question) bool { return q.Open() && r.attends(person, r.questionAudience(&q.Question)) }
 		if away {
-			return r.leave(ctx, tx, person, theirs)
+			return r.leave(ctx, tx, person)
 		}
-		if err := closeUnresolved(ctx, tx, 0, approval.BackAtDesk, func(q *store.Question) bool { return q.Blocking && theirs(q) }); err != nil {
-			return err
-		}
-		return markBack(ctx, tx, person, "")
+		return r.comeBack(ctx, tx, person, "")
 	})
 }
 
 // leave marks somebody as away, and sends the newest of the held turns among their questions.
-func (r *Router) leave(ctx context.Context, tx *store.Tx, person absentee, theirs func(*store.Question) bool) error {
+func (r *Router) leave(ctx context.Context, tx *store.Tx, person absentee) error {
 	if err := absentees.Put(ctx, tx, absenteeName(person.Actor), person); err != nil {
 		return err
 	}
 	if err := tx.Log(ctx, audit.Event{Type: audit.PersonAway, By: &person.Actor}, nil); err != nil {
 		return err
 	}
-	held, err := unresolved(ctx, tx, 0, func(q *store.Question) bool { return isHeld(q) && theirs(q) })
+	held, err := unresolved(ctx, tx, 0, func(q *store.Question) bool { return isHeld(q) && r.attends(person, r.questionAudience(&q.Question)) })
 	if err != nil {
 		return err
 	}
@@ -104,7 +98,14 @@ func (r *Router) leave(ctx context.Context, tx *store.Tx, person absentee, their
 	return nil
 }
 
-func markBack(ctx context.Context, tx *store.Tx, person absentee, reason string) error {
+// comeBack ends an absence, and frees the terminals that are waiting for that person's reply from a chat.
+func (r *Router) comeBack(ctx context.Context, tx *store.Tx, person absentee, reason string) error {
+	blocks := func(q *store.Question) bool {
+		return q.Open() && q.Blocking && r.attends(person, r.questionAudience(&q.Question))
+	}
+	if err := closeUnresolved(ctx, tx, 0, approval.BackAtDesk, blocks); err != nil {
+		return err
+	}
 	if err := absentees.Delete(ctx, tx, absenteeName(person.Actor)); err != nil {
 		return err
 	}
@@ -118,7 +119,7 @@ func (r *Router) backAtDesk(ctx context.Context, tx *store.Tx, s *store.Session)
 		return err
 	}
 	for _, person := range away {
-		if err := markBack(ctx, tx, person, "a prompt in session "+string(s.ID)); err != nil {
+		if err := r.comeBack(ctx, tx, person, "a prompt in session "+string(s.ID)); err != nil {
 			return err
 		}
 	}

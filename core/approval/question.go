@@ -50,7 +50,7 @@ type Inquiry struct {
 	// DeskOnly means that the requester cannot take a reply, so this only says that the desk is waiting.
 	DeskOnly bool `json:"deskOnly,omitempty"`
 	// Blocking means that the desk cannot be used while the requester waits. Such a question
-	// becomes DeskOnly unless the person has said that they are away, and /back closes it.
+	// becomes DeskOnly unless the person has said that they are away, and their return closes it.
 	Blocking bool `json:"blocking,omitempty"`
 }
 
@@ -74,7 +74,7 @@ const (
 	SessionClosed Cause = "session-closed"
 	// NotCollected means that the agent did not fetch the reply in time.
 	NotCollected Cause = "not-collected"
-	// BackAtDesk means that the person sent /back.
+	// BackAtDesk means that the person sent /back, or typed a prompt in another session.
 	BackAtDesk Cause = "back-at-desk"
 	// Dismissed means that a person denied everything that was waiting.
 	Dismissed Cause = "dismissed"
