@@ -13,7 +13,7 @@ func Commands() []Command {
 	return []Command{
 		{"pending", "", "List what is waiting for me"},
 		{"approve", "<id> <allow-once|allow-always|deny>", "Answer a request"},
-		{"deny", "<id|all> [reason]", "Deny one request, or all of them"},
+		{"deny", "<id> [reason] | all [agent] [reason]", "Deny one request, or all of them"},
 		{"answer", "<id> <number|words>", "Answer a question, or continue a finished turn"},
 		{"status", "", "Show the sessions and what each is doing"},
 		{"history", "[text]", "List the latest decisions"},

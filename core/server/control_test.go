@@ -79,6 +79,32 @@ func TestStopRefusesASessionsCallsUntilItsNextPrompt(t *testing.T) {
 	})
 }
 
+func TestStopInReplyToACardOfNoSessionStopsNoOther(t *testing.T) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
+		w.tell("s1", wire.Prompted, "Tidy up")
+		w.ask("deploy")
+		w.replyTo("ana", w.last("ana", "deploy"), "/stop")
+		w.last("ana", "Nothing changed", "belongs to no session")
+	})
+}
+
+func TestAListThatIsTooLongForAnInlineReplyArrivesWholeInPrivate(t *testing.T) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
+		oldest := w.ask("first " + strings.Repeat("語", 80))
+		for i := range 9 {
+			w.ask(strings.Repeat("語", 80+i))
+		}
+		before := len(w.chat("ana"))
+		reply := w.emit("strict", chat.Event{From: chat.Sender{ID: "ana"}, In: chat.Address{Room: "#team"}, Input: chat.Text{Body: "/pending"}, Inline: true})
+		w.holds(reply.Message.Text(), "private chat")
+		var told string
+		for _, p := range w.chat("ana")[before:] {
+			told += p.Text()
+		}
+		w.holds(told, "10 waiting", oldest.ID.Short())
+	})
+}
+
 func TestStatusSaysWhatEachSessionIsDoing(t *testing.T) {
 	inWorld(t, withButtons+allowsLs, func(t *testing.T, w *world) {
 		w.holds(w.command("ana", "/status"), "No sessions")

@@ -149,6 +149,35 @@ func TestTheOriginGetsTheApproveLineWhenNoCardArrives(t *testing.T) {
 	})
 }
 
+func TestAChatThatWasNotSentARequestLearnsNothingOfItFromItsEnding(t *testing.T) {
+	inWorld(t, oneApprover, func(t *testing.T, w *world) {
+		w.say("strict", "ana", "#ops", "/hello")
+		w.failWith(only("ana", errBlocked))
+		var asked [2]*approval.Record
+		for i := range asked {
+			exec := w.exec("touch secret-plan")
+			exec.Origin, exec.Session = &approval.Origin{Channel: "strict", To: "#ops"}, approval.SessionKey(fmt.Sprint(i))
+			ruling, err := w.Router.Exec(t.Context(), agent, exec, "")
+			w.must(err)
+			asked[i] = ruling.Approval
+		}
+		w.pass(time.Minute)
+		w.mu.Lock()
+		w.noEdits = true
+		w.mu.Unlock()
+		w.say("strict", "ana", "#ops", "/approve %s allow-always", asked[0].ID)
+		w.expect(asked[1], approval.Allowed, approval.ByGrant)
+		w.say("strict", "ana", "#elsewhere", "/approve %s deny", asked[1].ID)
+		w.pass(time.Minute)
+		w.last("#elsewhere", "Already decided", "by a grant")
+		for _, p := range append(w.chat("#ops"), w.chat("#elsewhere")...) {
+			if strings.Contains(p.Text(), "secret-plan") {
+				t.Errorf("%s was told: %s", p.to.Room, p.Text())
+			}
+		}
+	})
+}
+
 func TestALongCommandArrivesWholeBeforeItsButtonsAcrossARestart(t *testing.T) {
 	inWorld(t, oneApprover, func(t *testing.T, w *world) {
 		var calls atomic.Int32

@@ -215,6 +215,11 @@ func TestNothingBlocksAPersonWhoIsAtTheDesk(t *testing.T) {
 		w.say("strict", "ana", "", "/back")
 		w.stands(held, approval.QuestionClosed, string(approval.BackAtDesk))
 		w.stands(free, approval.QuestionOpen, "")
+
+		w.say("strict", "ana", "", "/away")
+		held = w.inquire(blocking)
+		w.tell("s3", wire.Prompted, "In another terminal")
+		w.stands(held, approval.QuestionClosed, string(approval.BackAtDesk))
 	})
 }
 
@@ -295,6 +300,31 @@ func TestWordsInAThreadReachNoCardOutsideIt(t *testing.T) {
 		w.typeIn("ana", root, chat.Text{Body: "B after all", Root: root.ref})
 		w.last("ana", "Too late")
 		w.stands(outside, approval.QuestionOpen, "")
+	})
+}
+
+func TestWordsInAThreadThatStartsAtNoCardAreRefusedAloud(t *testing.T) {
+	inWorld(t, `channels: {strict: {execApprovals: {approvers: ["ana"]}}},
+		approvals: {exec: {enabled: true, mode: "targets", targets: [{channel: "strict", to: "ana", threadId: "7"}]}}`, func(_ *testing.T, w *world) {
+		r := w.ask("deploy")
+		in := post{account: w.last("ana").account, to: chat.Address{User: "ana", Thread: "7"}}
+		w.typeIn("ana", in, chat.Text{Body: "use staging", Root: "somebody else's"})
+		w.last("ana", "Nothing was sent", "/deny ID your words")
+		w.expect(r, approval.Pending, "")
+	})
+}
+
+func TestWordsInAThreadWaitForACardThatIsShownButNotYetStored(t *testing.T) {
+	inWorld(t, withButtons, func(_ *testing.T, w *world) {
+		first, root := w.ask("deploy", func(d *core.Direct) { d.Session = "s1" }), w.last("ana")
+		w.mu.Lock()
+		w.sent = func(post) { time.Sleep(2 * time.Second) }
+		w.mu.Unlock()
+		w.inquire(choice("Which?"))
+		w.last("ana", "Which?")
+		w.typeIn("ana", root, chat.Text{Body: "the second", Root: root.ref})
+		w.expect(first, approval.Pending, "")
+		w.last("ana", "several cards")
 	})
 }
 

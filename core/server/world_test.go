@@ -52,6 +52,8 @@ type world struct {
 	sinks map[approval.Channel]chat.Sink
 	// fail, if set, is asked before each send and edit.
 	fail func(to chat.Address) error
+	// noEdits refuses every edit for good, so that cards are closed by a reply.
+	noEdits bool
 	// sent, if set, runs after a message has arrived and before its sender knows.
 	sent func(post)
 }
@@ -178,6 +180,9 @@ func (a editingAdapter) Edit(_ context.Context, ref chat.Ref, m chat.Message) er
 	}
 	a.w.mu.Lock()
 	defer a.w.mu.Unlock()
+	if a.w.noEdits {
+		return chat.Permanent(errors.New("it is too old to edit"))
+	}
 	at, err := strconv.Atoi(string(ref))
 	a.w.posts[at].Message = m
 	return err

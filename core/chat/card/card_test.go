@@ -196,7 +196,7 @@ func TestEachStyleOffersWhatWorksThere(t *testing.T) {
 	}
 	ended := end(pending(), approval.Allowed, approval.ByUser)
 	ended.Decision, ended.Granted = approval.AllowAlways, &approval.GrantTerms{}
-	shows(t, render(ended, approval.Fallback, buttons)[0].Text()+card.Closing(ended).Text(), []string{"7kq2m9xa: Allowed always by"}, []string{"npm"})
+	shows(t, render(ended, approval.Fallback, buttons)[0].Text()+card.Closing(ended, approval.Fallback).Text(), []string{"7kq2m9xa: Allowed always by"}, []string{"npm"})
 }
 
 func TestALongLabelKeepsItsLifetime(t *testing.T) {

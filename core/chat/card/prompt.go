@@ -122,8 +122,12 @@ func Text(rec *approval.Record) string {
 }
 
 // Closing is the short reply that ends a prompt where it cannot be edited.
-func Closing(rec *approval.Record) chat.Message {
-	return chat.Message{Blocks: textBlock(wording.Shorten(shortID(rec)+": "+wording.Ending(rec)+wording.Comment(rec), maxExcerpt))}
+func Closing(rec *approval.Record, style approval.Style) chat.Message {
+	text := shortID(rec) + ": " + wording.Ending(rec)
+	if style != approval.Fallback { // a reason or a grant can give the request away
+		text += wording.Comment(rec)
+	}
+	return chat.Message{Blocks: textBlock(wording.Shorten(text, maxExcerpt))}
 }
 
 func shortID(rec *approval.Record) string { return visible.Line(rec.ID.Short()) }

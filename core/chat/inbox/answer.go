@@ -91,7 +91,11 @@ func (h handler) acknowledge(outcome wire.Outcome, err error) (response, error) 
 	if err != nil {
 		return response{}, err
 	}
-	text := outcome.Approval.ID.Short() + ": " + wording.Outcome(outcome.Approval)
+	describe := wording.Ending
+	if h.mayShow(outcome.Approval) {
+		describe = wording.Outcome
+	}
+	text := outcome.Approval.ID.Short() + ": " + describe(outcome.Approval)
 	switch {
 	case !outcome.Applied && core.Ended(outcome.Approval):
 		return say(chat.TooLate, "Already decided. "+text), nil

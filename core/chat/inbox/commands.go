@@ -25,24 +25,26 @@ func (h handler) text(ctx context.Context, text chat.Text) (response, error) {
 	}
 	commands := chat.Commands()
 	named := func(c chat.Command) bool { return c.Name == name }
-	if !slices.ContainsFunc(commands, named) && h.listed() {
+	// "/status returns 500" is a sentence, since that command takes no arguments.
+	wellFormed := func(c chat.Command) bool { return named(c) && (c.Args != "" || rest == "") }
+	if !slices.ContainsFunc(commands, wellFormed) && h.listed() {
 		d, err := h.repliedTo(ctx, text)
 		if err != nil {
 			return response{}, err
 		}
-		if d != nil && (d.Approval != 0 || d.Question != 0 || d.Session != 0) {
+		if d != nil && (outbox.IsCard(d) || d.Session != 0) {
 			return h.wordsLikeACommand(ctx, text, name)
 		}
 	}
 	if name == "start" { // what Telegram sends when somebody opens a bot
 		name = "help"
 	}
-	at := slices.IndexFunc(commands, named)
+	known := slices.ContainsFunc(commands, named)
 	// On a person's own account a mention is of the person: "@ana help me carry the shopping" asks nothing of the bot.
-	if h.traits.Personal && !h.In.Direct() && (at < 0 || commands[at].Args == "" && rest != "") {
+	if h.traits.Personal && !h.In.Direct() && !slices.ContainsFunc(commands, wellFormed) {
 		return response{}, nil
 	}
-	if at < 0 && !h.authorized() {
+	if !known && !h.authorized() {
 		return response{}, nil // it may be meant for another bot
 	}
 	// From now on, requesters may name this chat as their origin.
@@ -51,7 +53,7 @@ func (h handler) text(ctx context.Context, text chat.Text) (response, error) {
 			return response{}, err
 		}
 	}
-	if at < 0 {
+	if !known {
 		return h.help(chat.Invalid, "There is no command "+wording.Brief(h.typed(name), maxSummary)+". These are the commands:"), nil
 	}
 	return h.command(ctx, text, name, rest)

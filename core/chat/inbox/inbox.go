@@ -134,8 +134,7 @@ func (h handler) send(ctx context.Context, r response) (chat.Reply, error) {
 	}
 	messages := card.Fit(r.blocks, h.traits)
 	// An inline reply is for the sender alone, but it is only one message.
-	elsewhere := r.private && (h.Inline && len(messages) > 1 || !h.Inline && !h.In.Direct())
-	if elsewhere {
+	if r.private && !h.alone() || h.Inline && len(messages) > 1 {
 		if err := h.router.Say(ctx, chat.Place{Account: h.account.Account, Address: chat.Address{User: h.From.ID}}, r.blocks); err != nil {
 			return reply, err
 		}
@@ -148,6 +147,9 @@ func (h handler) send(ctx context.Context, r response) (chat.Reply, error) {
 	}
 	return reply, h.router.Say(ctx, h.place(), r.blocks)
 }
+
+// alone reports whether only the sender sees the response.
+func (h handler) alone() bool { return h.Inline || h.In.Direct() }
 
 func (h handler) place() chat.Place { return chat.Place{Account: h.account.Account, Address: h.In} }
 

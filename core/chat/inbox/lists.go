@@ -81,7 +81,6 @@ func (l *waitingList) blocks(title string, room int) []chat.Block {
 // that wait for others. A group is shown only the requests that it has been sent.
 func (h handler) pending(ctx context.Context) (response, error) {
 	var forSender, forOthers waitingList
-	alone := h.In.Direct() || h.Inline
 	questions, err := h.router.Questions(ctx, h.viewer(), wire.QuestionQuery{Open: true, Paging: wire.Paging{Limit: wire.MaxPage}})
 	if err != nil {
 		return response{}, err
@@ -94,11 +93,11 @@ func (h handler) pending(ctx context.Context) (response, error) {
 		if !request.Answerable {
 			list = &forOthers
 		}
-		list.add(alone || h.shownHere(request.Record), request.ID.Short(), request.Agent, request.CreatedAt, wording.Brief(request.Summary(), maxSummary))
+		list.add(h.mayShow(request.Record), request.ID.Short(), request.Agent, request.CreatedAt, wording.Brief(request.Summary(), maxSummary))
 	}
 	for _, q := range questions.Items {
 		if q.Kind != approval.KindTurn {
-			forSender.add(alone, string(q.ID), q.Agent, q.CreatedAt, string(q.Kind)+": "+card.Gist(q, maxSummary))
+			forSender.add(h.alone(), string(q.ID), q.Agent, q.CreatedAt, string(q.Kind)+": "+card.Gist(q, maxSummary))
 		}
 	}
 	r := say(chat.Done, "Nothing is waiting for you.")
@@ -112,10 +111,10 @@ func (h handler) pending(ctx context.Context) (response, error) {
 	return r, nil
 }
 
-// shownHere reports whether this conversation is among those that a request's command goes to.
-func (h handler) shownHere(request *approval.Record) bool {
+// mayShow reports whether a response may give a request away: only its sender sees it, or the request's command goes to this conversation anyway.
+func (h handler) mayShow(request *approval.Record) bool {
 	here := outbox.Target(h.account.Platform, h.place())
-	return slices.ContainsFunc(request.Deliveries, func(d approval.Delivery) bool {
+	return h.alone() || slices.ContainsFunc(request.Deliveries, func(d approval.Delivery) bool {
 		return d.Style != approval.Fallback && d.Channel == here.Channel && d.Account == here.Account && d.To == here.To
 	})
 }

@@ -40,19 +40,23 @@ func splitCommand(text string) (name, rest string) {
 	return name, rest
 }
 
-// mistyped returns the command that an unknown name was probably meant to be, or nothing.
-func mistyped(name string) string {
+// commandMeant returns the command that a name was probably meant to be, or nothing.
+func commandMeant(name string) string {
 	if answer, err := ParseAnswer([]string{name}); err == nil { // a decision, as in "/allow"
 		return "approve ID " + string(answer.Decision)
 	}
 	sorted := func(word string) string { return string(slices.Sorted(slices.Values([]byte(word)))) }
-	for _, c := range chat.Commands() {
-		// One letter in three may be wrong, or the letters may be out of order.
-		if levenshtein.ComputeDistance(name, c.Name) <= len(c.Name)/3 || sorted(name) == sorted(c.Name) {
-			return c.Name
+	distance := func(c chat.Command) int {
+		if sorted(name) == sorted(c.Name) { // the right letters, in any order
+			return 0
 		}
+		return levenshtein.ComputeDistance(name, c.Name)
 	}
-	return ""
+	nearest := slices.MinFunc(chat.Commands(), func(a, b chat.Command) int { return distance(a) - distance(b) })
+	if distance(nearest) > len(nearest.Name)/3 { // one letter in three may be wrong
+		return ""
+	}
+	return nearest.Name
 }
 
 // cutWord returns a text's first word, and what follows it as it was typed.

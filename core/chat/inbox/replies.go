@@ -8,6 +8,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/chat"
+	"approvalbot/core/chat/outbox"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
 )
@@ -25,32 +26,31 @@ func (h handler) words(ctx context.Context, text chat.Text) (response, error) {
 	case err != nil || strings.TrimSpace(text.Body) == "":
 		return response{}, err
 	case d == nil:
-		return h.unaddressed(ctx)
+		return h.unaddressed(ctx, text)
 	case text.ReplyTo == "" && !h.listed():
 		return response{}, nil // anybody may talk in a thread
 	case text.ReplyTo == "" && d.Session != 0:
-		return h.wordsInThread(ctx, d, text.Body)
+		return h.wordsInThread(ctx, d, text)
+	case !outbox.IsCard(d):
+		return h.unaddressed(ctx, text)
 	}
 	return h.wordsTo(ctx, d, text.Body)
 }
 
 // wordsLikeACommand acts on a reply such as "/tmp is the folder". A slip in typing a command must not deny a request or reach an agent.
 func (h handler) wordsLikeACommand(ctx context.Context, text chat.Text, name string) (response, error) {
-	meant := mistyped(name)
+	meant := commandMeant(name)
 	if meant == "" {
 		return h.words(ctx, text)
 	}
-	return say(chat.Invalid, "Nothing was sent. There is no command "+h.typed(name)+"; did you mean "+h.typed(meant)+
+	return say(chat.Invalid, "Nothing was sent. That looks like a command; did you mean "+h.typed(meant)+
 		"? To send it as words, put another word first."), nil
 }
 
-// wordsTo gives words to what one delivery shows. They deny a request, whatever they say.
+// wordsTo gives words to what one card shows. They deny a request, whatever they say.
 func (h handler) wordsTo(ctx context.Context, d *store.Delivery, words string) (response, error) {
-	switch {
-	case d.Approval != 0:
+	if d.Approval != 0 {
 		return h.answerCard(ctx, d, wire.Answer{Decision: approval.Deny, Reason: words})
-	case d.Question == 0:
-		return h.unaddressed(ctx)
 	}
 	q, err := h.questionBehind(ctx, d)
 	if err != nil {
@@ -59,10 +59,15 @@ func (h handler) wordsTo(ctx context.Context, d *store.Delivery, words string) (
 	return h.replyAsTyped(ctx, q, words)
 }
 
-// unaddressed explains, in a private chat, that words reach an agent only as a reply.
+// unaddressed explains, to somebody who is writing to the bot, that words reach an agent only as a reply.
 // Taking them for the latest card could put them into the wrong conversation.
-func (h handler) unaddressed(ctx context.Context) (response, error) {
-	if !h.In.Direct() || h.traits.Personal || !h.listed() {
+func (h handler) unaddressed(ctx context.Context, text chat.Text) (response, error) {
+	switch {
+	case h.traits.Personal || !h.listed():
+		return response{}, nil
+	case text.Root != "" && (h.In.Direct() || h.traits.Mention):
+		return h.askWhich("it is not clear which card you mean"), nil
+	case !h.In.Direct():
 		return response{}, nil
 	}
 	page, err := h.router.Questions(ctx, h.viewer(), wire.QuestionQuery{Open: true})
@@ -72,6 +77,11 @@ func (h handler) unaddressed(ctx context.Context) (response, error) {
 	}
 	return say(chat.Invalid, "Nothing was sent. Reply to the message that you mean, or name it, as in "+
 		h.typed("answer "+string(page.Items[newest].ID)+" your words")+"."), nil
+}
+
+func (h handler) askWhich(why string) response {
+	return say(chat.Invalid, "Nothing was sent, because "+why+". Say which, with "+
+		h.typed("deny ID your words")+" for a request or "+h.typed("answer ID your words")+" for anything else.")
 }
 
 // takesReply reports whether an open question has been put to people, and can be answered from a chat.

@@ -11,6 +11,7 @@ import (
 	"approvalbot/core/approval/wording"
 	"approvalbot/core/chat"
 	"approvalbot/core/chat/card"
+	"approvalbot/core/chat/outbox"
 	"approvalbot/core/fault"
 	"approvalbot/core/store"
 	"approvalbot/core/wire"
@@ -119,6 +120,9 @@ func (h handler) sessionMeant(ctx context.Context, text chat.Text, named string,
 		shown, err := h.router.ShownBy(ctx, d)
 		return shown.Session, err
 	}
+	if d != nil && outbox.IsCard(d) {
+		return "", fault.New(fault.NotFound, "that card belongs to no session; %s stops every agent", h.typed("freeze"))
+	}
 	sessions, err := h.activeSessions(ctx)
 	if err != nil {
 		return "", err
@@ -148,7 +152,7 @@ func (h handler) away(ctx context.Context, away bool) (response, error) {
 		return response{}, err
 	}
 	if !away {
-		return say(chat.Done, "Welcome back. The end of a turn is now sent only if it took long, or if the agent finds nobody at the desk."), nil
+		return say(chat.Done, "Welcome back. The end of a turn is now sent only if it took long, if the agent finds nobody at the desk, or if you last steered its session from a chat."), nil
 	}
 	return say(chat.Done, "You are away. Each turn that your agents finish is sent to you, until "+h.typed("back")+" or your next prompt at the desk."), nil
 }

@@ -15,20 +15,18 @@ const typingTime = 5 * time.Minute
 
 // wordsInThread gives words that name only a thread to its one open card, unless they may have
 // been written for another. With none open they go to the latest, which refuses them and says why.
-func (h handler) wordsInThread(ctx context.Context, root *store.Delivery, words string) (response, error) {
+func (h handler) wordsInThread(ctx context.Context, root *store.Delivery, text chat.Text) (response, error) {
+	h.outbox.AwaitSends(ctx, h.account.Account)
 	cards, open, err := h.threadCards(ctx, root)
-	if len(open) == 0 && err == nil {
-		h.outbox.AwaitSends(ctx, h.account.Account)
-		cards, open, err = h.threadCards(ctx, root)
-	}
 	switch {
-	case err != nil || len(cards) == 0:
+	case err != nil:
 		return response{}, err
+	case len(cards) == 0:
+		return h.unaddressed(ctx, text)
 	case len(open) == 0:
-		return h.wordsTo(ctx, cards[len(cards)-1].Delivery, words)
+		return h.wordsTo(ctx, cards[len(cards)-1].Delivery, text.Body)
 	case len(open) > 1:
-		return say(chat.Invalid, "Nothing was sent, because several cards here are waiting. Say which, with "+
-			h.typed("deny ID your words")+" for a request or "+h.typed("answer ID your words")+" for anything else."), nil
+		return h.askWhich("several cards here are waiting"), nil
 	}
 	waiting, written := open[0], h.writtenAt(root)
 	var why string
@@ -38,7 +36,7 @@ func (h handler) wordsInThread(ctx context.Context, root *store.Delivery, words 
 	case slices.ContainsFunc(cards, func(c core.SessionCard) bool { return h.endedUnnoticed(c, written) }):
 		why = "another card here has only just ended, and you may have meant that one"
 	default:
-		return h.wordsTo(ctx, waiting.Delivery, words)
+		return h.wordsTo(ctx, waiting.Delivery, text.Body)
 	}
 	command := "answer "
 	if waiting.Approval != 0 {

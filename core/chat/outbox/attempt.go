@@ -45,13 +45,14 @@ func (s *sender) attempt(j *job) (nextStep, error) {
 		return nextStep{}, nil
 	case isSent:
 		return s.settle(j, d, s.update(j, d, sub))
-	case sub.open() || !isCard(d): // a subject can end between the two reads
+	case sub.open() || !IsCard(d): // a subject can end between the two reads
 		return s.settle(j, d, s.post(j, d, sub))
 	}
 	return nextStep{}, nil
 }
 
-func isCard(d *store.Delivery) bool { return d.Approval != 0 || d.Question != 0 }
+// IsCard reports whether a delivery shows a request or a question.
+func IsCard(d *store.Delivery) bool { return d.Approval != 0 || d.Question != 0 }
 
 // settle records a step's failure, if it failed, and says what follows.
 func (s *sender) settle(j *job, d *store.Delivery, err error) (nextStep, error) {
@@ -59,7 +60,7 @@ func (s *sender) settle(j *job, d *store.Delivery, err error) (nextStep, error) 
 		return nextStep{again: len(j.parts) > 0}, err
 	}
 	permanent, _ := chat.Classify(err)
-	hasDeadline := isCard(d) && d.State != approval.Sent
+	hasDeadline := IsCard(d) && d.State != approval.Sent
 	if permanent || !hasDeadline && time.Since(d.Due) > giveUpAfter {
 		s.log.Warn("delivery failed for good", "to", s.account.Platform.To(d.Address()), "err", err)
 		plainer, canRetry := plainerWay(j, d)
@@ -154,10 +155,10 @@ func (s *sender) update(j *job, d *store.Delivery, sub subject) error {
 			return err
 		}
 	}
-	if sub.open() || d.Closed || len(sub.closing().Blocks) == 0 {
+	if sub.open() || d.Closed || len(sub.closing(d).Blocks) == 0 {
 		return s.record(d.Seq, s.updated(sub, ""), nil)
 	}
-	m := card.Fit(sub.closing().Blocks, s.account.Adapter.Traits())[0]
+	m := card.Fit(sub.closing(d).Blocks, s.account.Adapter.Traits())[0]
 	m.Key, m.ReplyTo = key(d, "closing", 0), d.Ref
 	return s.send(j, d, m, func(ref chat.Ref) error { return s.record(d.Seq, s.updated(sub, ref), nil) })
 }

@@ -83,7 +83,7 @@ func (o *Outbox) Pressed(ctx context.Context, account chat.Account, t chat.Token
 	number, _ := strconv.Atoi(tail)
 	choice := card.Choice(number)
 	d, err := o.Store.Delivery(ctx, seq)
-	if d == nil || !isCard(d) || d.Place.Account != account ||
+	if d == nil || !IsCard(d) || d.Place.Account != account ||
 		subtle.ConstantTimeCompare([]byte(t), []byte(token(d, choice))) != 1 {
 		return nil, 0, err
 	}

@@ -65,11 +65,11 @@ func (sub subject) render(d *store.Delivery, traits chat.Traits) []chat.Message 
 }
 
 // closing is the reply that ends a card which cannot be edited. It has no blocks if there is nothing to say.
-func (sub subject) closing() chat.Message {
+func (sub subject) closing(d *store.Delivery) chat.Message {
 	if sub.question != nil {
 		return card.QuestionClosing(&sub.question.Question)
 	}
-	return card.Closing(&sub.request.Record)
+	return card.Closing(&sub.request.Record, d.Style)
 }
 
 // log adds an event about it to the audit log. Notices are not logged.
