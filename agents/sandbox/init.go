@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"syscall"
 
@@ -114,7 +115,7 @@ func (i *initProcess) prepare() (env []string, files []*os.File, err error) {
 	}
 	proxyURL := "http://" + addresses[proxyFile]
 	const local = "localhost,127.0.0.1,::1,0.0.0.0"
-	env = append(i.setup.Env, client.URLEnv+"=http://"+addresses[relayFile], "NODE_USE_ENV_PROXY=1",
+	env = append(slices.Clone(i.setup.Env), client.URLEnv+"=http://"+addresses[relayFile], "NODE_USE_ENV_PROXY=1",
 		"HTTP_PROXY="+proxyURL, "HTTPS_PROXY="+proxyURL, "NO_PROXY="+local, "http_proxy="+proxyURL, "https_proxy="+proxyURL, "no_proxy="+local)
 	if i.setup.Terminal != nil {
 		master, err := i.openTerminal()

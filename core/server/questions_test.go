@@ -207,7 +207,7 @@ func TestAReplyMayStartAsACommandDoesUnlessItIsAMistypedOne(t *testing.T) {
 		}
 		r, card := w.ask("deploy"), w.last("ana")
 		for typed, meant := range map[string]string{
-			"/aprove " + r.ID.Short() + " allow-once": "/approve?", "!stpo": "/stop?", "/pendng": "/pending?", "/allow": "/approve ID allow-once?",
+			"/aprove " + r.ID.Short() + " allow-once": "/approve?", "!sotp": "/stop?", "/pendng": "/pending?", "/allow": "/approve ID allow-once?",
 			"/unfreeze needs a test": "/unfreeze?", "/status returns 500": "/status?",
 		} {
 			w.replyTo("ana", card, typed)
