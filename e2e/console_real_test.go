@@ -266,6 +266,20 @@ func TestConsoleCountsVotesAndSurvivesARestart(t *testing.T) {
 	tab.see(".note", "), second (cli:")
 }
 
+func TestConsoleShowsWhomARequestAwaitsAsItsTermsChange(t *testing.T) {
+	g := bottest.Start(t, `people: {ann: [], bea: [], cy: []}, approvals: {rules: [
+		{name: "deploys", match: {command: "deploy"}, approvers: ["ann", "bea"]}, {name: "builds", match: {command: "make"}, approvers: ["cy"]}]}`)
+	tab := openConsole(t, consolePhone, consoleLink(g, g.Token("--scope", "approve", "--person", "cy")))
+	ask := wire.Ask{Subject: approval.Subject{Kind: approval.Exec, Command: "make deploy", Context: approval.Context{MayLeaveSandbox: true}}}
+	id := consolePost[approval.Record](t, g, "/v1/approvals", ask).ID
+	tab.see(".caution", "also lets it out of the agent’s own sandbox")
+	tab.see(".votes", "waiting for 1 of ann, bea and 1 of cy")
+	g.BotWith([]string{"APPROVALBOT_OPERATOR_TOKEN=" + g.Token("--scope", "approve", "--person", "ann")}, "approve", string(id)).Wait()
+	tab.see(".votes", "1 of 2 approvals: ann")
+	g.Bot("people", "remove", "ann").Expect(0)
+	tab.see(".votes", "waiting for 1 of bea and 1 of cy")
+}
+
 func TestConsoleGrantsRulesHistoryAndFreeze(t *testing.T) {
 	onEachConsoleScreen(t, func(t *testing.T, screen consoleScreen) {
 		g := bottest.New(t, `tools: {exec: {allowlist: [{pattern: "git", argPattern: "^diff"}]}}`)

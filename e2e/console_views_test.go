@@ -182,6 +182,13 @@ func TestConsoleListsSessionsAndAnswersQuestions(t *testing.T) {
 		tab.look("question")
 		tab.press(card+"button", "PostgreSQL")
 	})
+	ask(approval.Inquiry{Text: "Only these?", Options: options, ChoicesOnly: true}, "SQLite", func(card string) {
+		tab.see(card+"button", "SQLite")
+		if tab.count(card+"[name=text]") > 0 {
+			t.Error("a question that takes no words has a field for them")
+		}
+		tab.press(card+"button", "SQLite")
+	})
 	ask(approval.Inquiry{Text: "Which to test?", Options: options, Multiple: true}, "SQLite, <b>MySQL</b>", func(card string) {
 		tab.press(card+"[name='0']", "")
 		tab.press(card+"[name='2']", "")

@@ -56,7 +56,7 @@ export class Card {
     const older = this.open ? record.status === 'pending' && (record.votes?.length ?? 0) < (this.record.votes?.length ?? 0) : !record.result;
     if (older) return;
     this.record = record;
-    if (record.terms?.quorum > 1) fill(this.#votes, progress(record));
+    fill(this.#votes, progress(record));
     this.tick();
     if (this.open) return;
     this.endedAt = performance.now();

@@ -120,7 +120,12 @@ export function pendingView(onCount) {
   on('update', ({ type, approval }) => {
     if (!approval) return;
     loading?.set(approval.id, approval);
-    if (cards.has(approval.id)) cards.get(approval.id).update(approval);
+    const card = cards.get(approval.id);
+    // New terms can take away votes and buttons, so the card is made again.
+    if (card?.open && type === 'approval.revised' && !card.typedIn) {
+      remove(card);
+      add(approval);
+    } else if (card) card.update(approval);
     else if (type === 'approval.requested' && approval.status === 'pending') {
       if (search.value) loadSoon();
       // Ended cards count too, so that a flood of quick requests cannot grow the page without bound.

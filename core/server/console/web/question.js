@@ -43,7 +43,7 @@ function questionCard(q) {
     q.detail && code(q.detail),
     q.deskOnly ? h('p.hint', 'This can be answered only at the agent’s own terminal.') : [
       options.length && choices(),
-      form('.panel', ({ text }) => reply({ text }), field(prompt, h('input', { name: 'text', required: true, autocomplete: 'off' })), h('button', 'Send')),
+      !q.choicesOnly && form('.panel', ({ text }) => reply({ text }), field(prompt, h('input', { name: 'text', required: true, autocomplete: 'off' })), h('button', 'Send')),
     ],
     problem, ending);
   element.show = (newer) => {

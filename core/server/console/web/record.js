@@ -19,7 +19,7 @@ const causes = {
   policy: 'by policy',
   timeout: 'with no answer',
   undeliverable: 'because the prompt could not be delivered',
-  'no-route': 'by askFallback, with nobody to ask',
+  'no-route': 'because there was nobody to ask',
   withdrawn: 'by the requester',
   'answered-at-terminal': 'because it was answered at the terminal',
   repeated: 'because the same request was just denied',
@@ -49,15 +49,17 @@ export const source = (r) => [r.agentId, r.host, (r.project || r.cwd || '').spli
 
 const longDescription = 4000;
 
-/** Shows all that a person needs to judge a request. None of it changes while the request is pending. */
+/** Shows all that a person needs to judge a request. */
 export function subject(r) {
   const env = Object.entries(r.env ?? {}).map(([name, value]) => `${name}=${value}`).join('\n');
   return [
     r.stakes?.map((stake) => h(`p.caution.stake${r.irreversible ? '.denied' : ''}`, prose(stake))),
+    r.irreversible && h('p.hint', 'This cannot be undone.'),
     r.title && h('h3', r.severity && h(`span.pill.${r.severity}`, r.severity), r.title),
     r.description && (r.description.length > longDescription ? code(r.description) : h('p.description', r.description)),
     r.command && command(r.command, r.span),
     r.detail && detail(r.detail),
+    r.context?.mayLeaveSandbox && h('p.caution', 'Allowing this also lets it out of the agent’s own sandbox.'),
     r.warnings?.map((warning) => h('p.caution', prose(warning))),
     facts([
       ['Why', r.why && prose(r.why)],
@@ -75,12 +77,23 @@ export function subject(r) {
   ];
 }
 
+/** Counts the votes of a request that needs several, and says whose are missing. */
 export function progress(r) {
   const votes = r.votes ?? [];
+  const { quorum = 1, demands = [] } = r.terms ?? {};
+  if (quorum < 2 && demands.length < 2) return [];
+  const voted = (person) => votes.some((vote) => vote.by.person === person);
+  const awaited = demands.flatMap((demand) => {
+    const named = [...new Set([demand.people ?? [], demand.backups ?? []].flat())];
+    const missing = demand.quorum - named.filter(voted).length;
+    return missing > 0 ? `${missing} of ${named.filter((person) => !voted(person)).join(', ')}` : [];
+  });
+  const needed = Math.max(quorum, votes.length + (r.status === 'allowed' ? 0 : 1));
   return [
-    h('progress', { max: r.terms.quorum, value: votes.length, 'aria-hidden': 'true' }),
-    `${votes.length} of ${counted(r.terms.quorum, 'approval')}`,
+    h('progress', { max: needed, value: votes.length, 'aria-hidden': 'true' }),
+    `${votes.length} of ${counted(needed, 'approval')}`,
     votes.length && `: ${votes.map((vote) => who(vote.by)).join(', ')}`,
+    r.status === 'pending' && awaited.length && `; waiting for ${awaited.join(' and ')}`,
   ];
 }
 
