@@ -133,7 +133,7 @@ func TestConsoleFitsANarrowScreenWithLargeText(t *testing.T) {
 }
 
 func TestConsoleRefusesRulesAndFoldersThatCannotWork(t *testing.T) {
-	g := bottest.Start(t, "")
+	g := bottest.Start(t, `tools: {plugin: {rules: [{tool: "refund", arguments: {amount: {maximum: 50}}, action: "allow"}]}}`)
 	tab := openConsole(t, consolePhone, consoleLink(g, bottest.AdminToken))
 	desk := g.Attach()
 	for _, content := range []string{"true", ":"} {
@@ -144,6 +144,7 @@ func TestConsoleRefusesRulesAndFoldersThatCannotWork(t *testing.T) {
 	}
 	tab.openRules()
 	tab.until("new Set([...document.querySelectorAll('.row .hint')].map((e) => /content \\w+/.exec(e.textContent)[0])).size === 2")
+	tab.see("details", `refund  if {"amount":{"maximum":50}}`)
 	tab.typeInto("[name=pattern]", "/usr/bin/git log\r")
 	tab.onScreen(".problem", "argPattern")
 	tab.choose("pattern", "git")

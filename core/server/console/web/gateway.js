@@ -2,7 +2,7 @@
 import { pause } from './dom.js';
 
 const keyName = `key ${location.pathname}`;
-const patience = 15_000;
+const callTimeout = 15_000;
 // The gateway writes to an idle stream every 15 seconds.
 const silence = 40_000;
 
@@ -31,7 +31,7 @@ async function send(method, path, body, signal) {
   throw new Refusal(failure);
 }
 
-export const call = async (method, path, body) => (await send(method, path, body, AbortSignal.timeout(patience))).json();
+export const call = async (method, path, body) => (await send(method, path, body, AbortSignal.timeout(callTimeout))).json();
 
 export const get = (path, query = {}) => call('GET', `${path}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`);
 
@@ -72,7 +72,7 @@ export async function follow() {
   document.addEventListener('visibilitychange', () => Date.now() - heard > silence / 2 && stop.abort());
   for (let failures = 0; ; failures++) {
     stop = new AbortController();
-    let watchdog = setTimeout(() => stop.abort(), patience);
+    let watchdog = setTimeout(() => stop.abort(), callTimeout);
     try {
       const reader = (await send('GET', 'v1/events', undefined, stop.signal)).body.pipeThrough(new TextDecoderStream()).getReader();
       failures = 0;

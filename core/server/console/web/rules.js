@@ -11,7 +11,9 @@ const covers = (g) => g.summary || [g.pattern, ...(g.args ?? [])].join(' ');
 
 const limits = (g) => [
   g.agentId === '*' ? 'every agent' : `agent ${g.agentId}`,
+  g.owner && `for ${g.owner}`,
   g.scope !== 'pattern' && g.scope,
+  g.leave && 'for leaving the sandbox',
   g.argPattern && `arguments match ${g.argPattern}`,
   g.dir && `in ${g.dir}`,
   g.sessionKey && `session ${g.sessionKey}`,

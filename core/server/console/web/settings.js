@@ -5,7 +5,7 @@ import { get, on, session } from './gateway.js';
 
 const lines = (items, line) => items?.length && code(items.map(line).join('\n'));
 const entry = (e) => (e.argPattern ? `${e.pattern}  with arguments ${e.argPattern}` : e.pattern);
-const toolRule = (r) => `${r.action || 'deny'}  ${r.tool ?? 'every tool'}${r.path ? `  on ${r.path}` : ''}`;
+const toolRule = (r) => `${r.action || 'deny'}  ${r.tool ?? 'every tool'}${r.path ? `  on ${r.path}` : ''}${r.arguments ? `  if ${JSON.stringify(r.arguments)}` : ''}`;
 
 function agentRow({ agentId, modes, exec, plugin }, i, all) {
   const body = h('div.body');
