@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -68,6 +69,19 @@ func TestManyToolCallsWithLargeArgumentsFitInBoundedMemory(t *testing.T) {
 	call := wire.Tool{Call: exchange.ToolCall{Name: "import", Arguments: []byte(`{"rows": [` + strings.Repeat("{},", 100_000) + `{}]}`)}}
 	expectBoundedMemory(t, g, func(ctx context.Context) error {
 		_, err := g.Admin.Tool(ctx, call)
+		return err
+	})
+}
+
+func TestManyCallsWithLargeEnvironmentsFitInBoundedMemory(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, `tools: {exec: {preset: "coding"}}`)
+	ask := wire.Ask{Subject: approval.Subject{Kind: approval.Exec, Command: "make", Env: map[string]string{}}}
+	for i := range 20_000 {
+		ask.Env["V"+strconv.Itoa(i)] = ""
+	}
+	expectBoundedMemory(t, g, func(ctx context.Context) error {
+		_, err := g.Admin.Ask(ctx, ask)
 		return err
 	})
 }

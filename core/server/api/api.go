@@ -17,6 +17,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"golang.org/x/sync/semaphore"
+
 	"approvalbot/core"
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
@@ -87,7 +89,10 @@ func endpoints() []endpoint {
 	}
 }
 
-func (e endpoint) handle(c request, authenticate Authenticator) (_ any, err error) {
+// largeBody is the size above which calls take turns, since a decoded body can take tens of times its length in memory.
+const largeBody = 32 << 10
+
+func (e endpoint) handle(c request, authenticate Authenticator, largeBodies *semaphore.Weighted) (_ any, err error) {
 	c.body, err = readBody(c.w, c.Request)
 	if err != nil {
 		return nil, err
@@ -97,6 +102,13 @@ func (e endpoint) handle(c request, authenticate Authenticator) (_ any, err erro
 		if err != nil {
 			return nil, err
 		}
+	}
+	// A GET decodes no body, and may wait for an hour.
+	if size := int64(len(c.body)); size > largeBody && c.Method != http.MethodGet {
+		if err := largeBodies.Acquire(c.Context(), size); err != nil {
+			return nil, err
+		}
+		defer largeBodies.Release(size)
 	}
 	return e.run(c)
 }
@@ -118,9 +130,10 @@ func (e endpoint) run(c request) (any, error) {
 // Handler serves everything under /v1/.
 func Handler(router *core.Router, authenticate Authenticator) http.Handler {
 	mux := http.NewServeMux()
+	largeBodies := semaphore.NewWeighted(wire.MaxRequestBytes)
 	for _, e := range endpoints() {
 		mux.HandleFunc(e.pattern, func(w http.ResponseWriter, r *http.Request) {
-			answer, err := e.handle(request{Request: r, w: w, router: router}, authenticate)
+			answer, err := e.handle(request{Request: r, w: w, router: router}, authenticate, largeBodies)
 			if err != nil {
 				Fail(w, router.Log, err)
 			} else if answer != nil {
