@@ -26,6 +26,7 @@ const (
 type Revocations struct {
 	tokens map[auth.TokenID]bool
 	grants map[approval.GrantID]bool
+	// people holds the last state of everybody who was ever removed, since a new invitation does not bring their links back.
 	people map[approval.Person]*config.Member
 }
 
@@ -38,8 +39,10 @@ func ReadRevocations(ctx context.Context, log *store.View) (Revocations, error) 
 		switch event.Type {
 		case audit.TokenRevoked:
 			found.tokens[revokedID(&event)] = true
-		case audit.PersonInvited, audit.PersonRemoved:
-			found.people[event.Owner] = fromSnapshot[config.Member](event.After)
+		case audit.PersonInvited, audit.PersonLinked, audit.PersonRemoved:
+			if event.Type == audit.PersonRemoved || found.people[event.Owner] != nil {
+				found.people[event.Owner] = fromSnapshot[config.Member](event.After)
+			}
 		case audit.GrantAdded, audit.GrantRevoked:
 			for _, id := range event.Grants {
 				found.grants[id] = event.Type == audit.GrantRevoked
@@ -69,10 +72,11 @@ func CloseRestored(ctx context.Context, s *store.Store, log *slog.Logger, by app
 			return err
 		}
 		for _, member := range since.people {
-			if !member.Removed {
-				continue
+			change := audit.PersonInvited
+			if member.Removed {
+				change = audit.PersonRemoved
 			}
-			if err := putMember(ctx, tx, audit.PersonRemoved, *member, by); err != nil {
+			if err := putMember(ctx, tx, change, *member, by); err != nil {
 				return err
 			}
 		}

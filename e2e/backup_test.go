@@ -132,3 +132,20 @@ func TestABackupRestoresOverADamagedStoreAndOntoANewMachine(t *testing.T) {
 	other.Bot("restore", g.Path(name)).Expect(0)
 	other.Bot("token", "list").Expect(0, "laptop")
 }
+
+func TestARestoreBringsBackNoIdentityOfSomebodyWhoWasRemovedAndInvitedAgain(t *testing.T) {
+	t.Parallel()
+	g, tg := bottest.StartTelegram(t, "")
+	impostor := teammate{g, t, tg, tg.User(1)}
+	impostor.says(strings.TrimSpace(g.Bot("invite", "alice").Expect(0).Stdout))
+	impostor.gets("you are alice")
+	g.Bot("backup", "copy.db").Expect(0)
+	g.Bot("people", "remove", "alice").Expect(0)
+	g.Bot("invite", "alice").Expect(0)
+
+	g.Process.Kill()
+	g.Bot("restore", "copy.db").Expect(0)
+	if people := g.Bot("people", "list").Expect(0, "alice", "member").Stdout; strings.Contains(people, string(impostor.user)) {
+		t.Errorf("the link is back:\n%s", people)
+	}
+}
