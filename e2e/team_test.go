@@ -180,6 +180,17 @@ func TestOnlyTheGatewaysOwnAddressMeansItsStore(t *testing.T) {
 	for _, command := range [][]string{{"token", "create"}, {"token", "list"}, {"token", "revoke", "x"}, {"invite", "al"}, {"people", "list"}} {
 		g.BotWith([]string{client.URLEnv + "=" + other.URL}, command...).Expect(77, "is not here")
 	}
+
+	// This machine once ran a gateway at the address where another now answers.
+	former := bottest.New(t, "")
+	former.Address = other.Address
+	former.Configure("")
+	former.Token()
+	former.Env = append(former.Env, client.URLEnv+"="+other.URL)
+	former.Bot("token", "create").Expect(77, "is not here")
+	former.Bot("route", "explain").Expect(0, "this machine's config")
+	other.Process.Kill()
+	other.BotWith([]string{client.URLEnv + "=" + other.URL}, "token", "create").Expect(0)
 }
 
 func TestRevokingATokenEndsItsWaitAndDenyAllEndsTheRest(t *testing.T) {

@@ -31,8 +31,7 @@ type administrator interface {
 // administering is reporting for a command that administers the gateway that the other commands would call.
 func administering[T any](a *app, cmd *cobra.Command, text func(io.Writer, T), run func(context.Context, administrator, []string) (T, error)) *cobra.Command {
 	return reporting(cmd, text, func(ctx context.Context, args []string) (none T, _ error) {
-		address := a.remoteURL()
-		if address == "" || a.hasStoreOf(address) {
+		if !a.gatewayElsewhere(ctx) {
 			s, cfg, err := a.openStore(ctx)
 			if err != nil {
 				return none, err
@@ -68,14 +67,37 @@ func (a *app) remoteURL() string {
 	return ""
 }
 
-// hasStoreOf reports whether the config and state folder here are those of the gateway at an address.
-func (a *app) hasStoreOf(address string) bool {
+// gatewayElsewhere reports whether commands call a gateway whose config and store are not the ones here.
+func (a *app) gatewayElsewhere(ctx context.Context) bool {
+	address := a.remoteURL()
+	if address == "" {
+		return false
+	}
 	cfg, dir, err := a.installation(forStore)
 	u, urlErr := url.Parse(address)
 	if err != nil || urlErr != nil || !hasStore(cfg, dir) {
-		return false
+		return true
 	}
 	host, port, _ := net.SplitHostPort(cfg.Gateway.Listen) // loading has checked it
 	listensThere := (u.Hostname() == host || client.IsLocal(u.Hostname())) && (u.Port() == port || port == "0")
-	return listensThere || strings.TrimRight(address, "/") == strings.TrimRight(cfg.Gateway.PublicURL, "/")
+	if listensThere {
+		return cfg.Store.URL == "" && anotherAnswers(ctx, address, dir)
+	}
+	return strings.TrimRight(address, "/") != strings.TrimRight(cfg.Gateway.PublicURL, "/")
+}
+
+// anotherAnswers reports whether a gateway answers at an address while none runs on a state folder.
+// That is so when a container, a service or a tunnel has taken the place of the user's own gateway.
+func anotherAnswers(ctx context.Context, address, stateDir string) bool {
+	gateway, err := client.New(address, "")
+	if err != nil {
+		return false
+	}
+	defer gateway.Close()
+	// The address is tried first, so that a gateway which is just starting is found in both places.
+	if _, err := gateway.Status(ctx); client.Unreachable(err) {
+		return false
+	}
+	_, err = localStatus(ctx, stateDir)
+	return client.Unreachable(err)
 }

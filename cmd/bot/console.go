@@ -43,7 +43,7 @@ func (a *app) consoleLink(ctx context.Context, _ []string) (link wire.ConsoleLin
 		return gateway.ConsoleLink(ctx)
 	}
 	// An agent's commands have no terminal, and one that has is still stopped by policy.
-	if !terminal.Foreground(os.Stdin) || a.remoteURL() != "" {
+	if !terminal.Foreground(os.Stdin) || a.gatewayElsewhere(ctx) {
 		return link, &exitError{exitDenied, fmt.Errorf("the console needs an operator token in %s, or a person at a terminal on the gateway's machine", client.OperatorTokenEnv)}
 	}
 	dir, err := a.stateDir()

@@ -75,7 +75,9 @@ func (a *app) routeExplainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if hasStore(cfg, dir) {
+		if a.gatewayElsewhere(ctx) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "bot: this explains this machine's config, but your requests go to %s; run it where that gateway runs\n", mask.Line(a.remoteURL()))
+		} else if hasStore(cfg, dir) {
 			cfg = a.withMembers(ctx, cfg)
 		}
 		e, err := explainRoute(cfg, dir, subject, asker.options.RequestedBy)

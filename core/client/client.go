@@ -61,7 +61,7 @@ func New(address, token string) (*Client, error) {
 func remote(address, token string) (*Client, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return nil, fmt.Errorf("%w: it must look like http://127.0.0.1:18790; check %s", ErrBadAddress, URLEnv)
+		return nil, fmt.Errorf("%w: in %s or for `bot join`, it must look like http://127.0.0.1:18790", ErrBadAddress, URLEnv)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
@@ -149,14 +149,14 @@ type UnreachableError struct {
 }
 
 func (e *UnreachableError) Error() string {
-	cause, verb := e.Err, "set"
+	cause, advice := e.Err, "set "+URLEnv
 	if dial, ok := errors.AsType[*net.OpError](cause); ok {
 		cause = dial.Err // the rest repeats the address
 	}
 	if strings.Contains(e.Where, "://") {
-		verb = "check"
+		advice = "check that address, from " + URLEnv + " or `bot join`"
 	}
-	return fmt.Sprintf("the gateway at %s is unreachable (%v); start it with `bot serve`, or %s %s", e.Where, cause, verb, URLEnv)
+	return fmt.Sprintf("the gateway at %s is unreachable (%v); start it with `bot serve`, or %s", e.Where, cause, advice)
 }
 
 func (e *UnreachableError) Unwrap() error { return e.Err }
