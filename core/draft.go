@@ -59,7 +59,7 @@ func (r *Router) draft(ctx context.Context, set *settings, s submission, v excha
 	default:
 		a.Binding = s.arguments.Digest()
 	}
-	a.Digest = subjectDigest(a.Owner, s.Subject, a.Binding)
+	a.Digest = subjectDigest(s.Subject, a.Binding)
 	var err error
 	a.Place, err = r.placeOrigin(ctx, set, s.caller, a.Origin)
 	if err != nil {
@@ -153,8 +153,8 @@ func chooseDelivery(a *store.Approval, o wire.Options) error {
 // plan picks the chats and operator UIs to ask, and settles a request that none of them can take.
 func (r *Router) plan(ctx context.Context, d *draft, s *submission, fallback exchange.Outcome) (err error) {
 	a := &d.template
-	if why := a.Terms.Impossible(); why != "" {
-		d.settle = &ending{decision: approval.Deny, cause: approval.NoRoute, problem: why + "; `bot route explain` shows who may answer"}
+	d.settle = d.unmeetable(&a.Record)
+	if d.settle != nil {
 		return nil
 	}
 	if !s.Silent && !s.NoChats {
@@ -183,6 +183,18 @@ func (r *Router) plan(ctx context.Context, d *draft, s *submission, fallback exc
 // a route, so that its failure ends in "undeliverable" and never in askFallback.
 func (r *Router) running(account chat.Account) bool {
 	return !slices.ContainsFunc(r.accounts(), func(h wire.AccountHealth) bool { return h.Account == account && h.State == wire.Refused })
+}
+
+// unmeetable returns the denial of a request whose named approvers could never allow it, or nil.
+func (s *settings) unmeetable(record *approval.Record) *ending {
+	why, advice := record.Terms.Impossible(), "`bot route explain` shows who may answer"
+	if why == "" {
+		return nil
+	}
+	if len(record.Terms.Approvers()) == 0 && !s.Persons[record.RequestedBy] {
+		advice = "its requester is not among the people, so ask with a token from `bot join`, or name somebody with --requested-by"
+	}
+	return &ending{decision: approval.Deny, cause: approval.NoRoute, problem: why + "; " + advice}
 }
 
 // nobodyToAsk ends a request that has no route, as askFallback says. That never stands in for named people.

@@ -52,19 +52,19 @@ func (r *Router) grantStandIn(grant *approval.Grant) *approval.Record {
 	return r.StandIn(grant.Owner, subject)
 }
 
-// seesGrant shows a requester the grants that can cover its requests, and an operator those of the requests that they see.
+// seesGrant shows a requester the grants that can cover its requests, and an operator their own and those of the requests that they see.
 func (r *Router) seesGrant(caller auth.Caller, grant *approval.Grant) bool {
 	if caller.Scope == auth.Request {
 		return grant.Reaches(caller.Person) && (caller.Agent == "" || grant.Agent == caller.Agent || grant.Agent == approval.EveryAgent)
 	}
 	caller.Device = "" // a grant is aimed at no device
-	return caller.Sees(r.grantStandIn(grant))
+	return grant.IsOf(caller.Person) || caller.Sees(r.grantStandIn(grant))
 }
 
 // seesGrantInChat shows people their own grants, and those of the requests that they could answer.
 func (r *Router) seesGrantInChat(who Chatter, grant *approval.Grant) bool {
 	cfg := r.Config()
-	if grant.Owner != "" && grant.Owner == r.Actor(who).Person {
+	if grant.IsOf(r.Actor(who).Person) {
 		return true
 	}
 	ok, _ := route.MayAnswer(cfg, r.grantStandIn(grant), who.Account, who.Event, time.Now())

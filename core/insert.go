@@ -81,7 +81,7 @@ func (r *Router) settledAtOnce(ctx context.Context, tx *store.Tx, d *draft) (*en
 		return &ending{decision: approval.Deny, cause: approval.Frozen, by: &freeze.By, comment: freeze.Reason}, nil
 	}
 	if window := time.Duration(d.Approvals.RepeatDenialFor); window > 0 && (d.settle == nil || d.settle.cause != approval.ByPolicy) {
-		denial, err := tx.LastDenial(ctx, a.Digest, tx.Now.Add(-window))
+		denial, err := tx.LastDenial(ctx, a.Owner, a.Digest, tx.Now.Add(-window))
 		if err != nil {
 			return nil, err
 		}

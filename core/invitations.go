@@ -89,11 +89,16 @@ func (a Admin) Invite(ctx context.Context, invite wire.Invite) (wire.Invitation,
 	return issued, err
 }
 
+// checkName refuses a name that would make one more person by a slip, such as "Alice" beside "alice".
 func (a Admin) checkName(ctx context.Context, name approval.Person) error {
 	_, isGroup := a.Config.Groups[name]
 	switch text := string(name); {
+	case a.Config.Persons[name]:
+		return nil
 	case text == "" || utf8.RuneCountInString(text) > maxPersonName || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }):
 		return fault.New(fault.Invalid, "a person's name is 1 to %d printable characters", maxPersonName)
+	case text != strings.TrimSpace(text):
+		return fault.New(fault.Invalid, "the name %q has space around it; remove that", name)
 	case isGroup || name == approval.Requester:
 		return fault.New(fault.Invalid, "in a list of approvers %q is not one person; choose another name", name)
 	}

@@ -155,12 +155,10 @@ func (a Admin) dropTokensOf(ctx context.Context, tx *store.Tx, name approval.Per
 	return count, err
 }
 
-// dropGrantsOf drops a person's own grants, and those that their allow-always gave to others. An entry that they wrote as an admin stays.
 func (a Admin) dropGrantsOf(ctx context.Context, tx *store.Tx, name approval.Person) (count int, err error) {
 	grants, err := store.Grants.Values(ctx, tx.Reader)
 	for _, grant := range grants {
-		given := grant.Approval != "" && grant.CreatedBy != nil && grant.CreatedBy.Person == name
-		if err == nil && (grant.Owner == name || given) {
+		if err == nil && grant.IsOf(name) {
 			err = dropGrant(ctx, tx, grant, &a.By, "its person was removed")
 			count++
 		}

@@ -45,7 +45,7 @@ func (r *Router) AskReport(ctx context.Context, report store.Report, owner appro
 	}
 	d := newDraft(set, subject, 0)
 	d.template.Report, d.template.AllowedDecisions = &report, []approval.Decision{approval.AllowOnce, approval.Deny}
-	d.template.Digest = subjectDigest("", subject, "")
+	d.template.Digest = subjectDigest(subject, "")
 	d.prompts = []route.Prompt{{Place: places[0], Style: approval.Card, Alternates: places[1:]}}
 	return r.store.Write(ctx, func(tx *store.Tx) error {
 		_, err := r.insert(ctx, tx, d)

@@ -56,7 +56,7 @@ func (r *Router) recount(set *settings, a *store.Approval, vote approval.Vote, n
 	return vote, !gone && (!a.Terms.Named() || a.Terms.Admits(person, now))
 }
 
-// revise brings a pending request up to date: it denies one that policy now refuses,
+// revise brings a pending request up to date: it denies one that policy now refuses or that too few people may allow,
 // and otherwise stores its new terms and asks the people whom it now needs.
 func (r *Router) revise(ctx context.Context, tx *store.Tx, a *store.Approval) error {
 	set := r.settings.Load()
@@ -71,6 +71,9 @@ func (r *Router) revise(ctx context.Context, tx *store.Tx, a *store.Approval) er
 	}
 	if v.Outcome == exchange.Deny {
 		return r.end(ctx, tx, a, ending{decision: approval.Deny, cause: approval.ByPolicy, comment: v.Reason})
+	}
+	if denial := set.unmeetable(&a.Record); denial != nil {
+		return r.end(ctx, tx, a, *denial)
 	}
 	rerouted, err := r.reroute(ctx, tx, set, a)
 	if err != nil {

@@ -57,6 +57,11 @@ func (r *Router) Holder(ctx context.Context, hash string, via approval.Channel) 
 
 // CreateToken issues a token. Whoever can open the store may do that, which is why the owners are told.
 func (a Admin) CreateToken(ctx context.Context, token auth.Token) (issued wire.NewToken, err error) {
+	if token.Person != "" {
+		if err := a.checkName(ctx, token.Person); err != nil {
+			return issued, err
+		}
+	}
 	err = a.Store.Write(ctx, func(tx *store.Tx) error {
 		issued.Token = token
 		issued.Secret, err = issued.Issue(tx.Now)

@@ -37,14 +37,11 @@ func directQuery(s *approval.Subject) policy.Query {
 	return query
 }
 
-// subjectDigest is equal for two requests only if one owner asks the very same thing.
-func subjectDigest(owner approval.Person, s approval.Subject, binding string) string {
+// subjectDigest is equal for two requests only if they ask the very same thing.
+func subjectDigest(s approval.Subject, binding string) string {
 	parts := []string{string(s.Kind), string(s.Agent), string(s.Session), s.Host, s.Command, s.Cwd, s.Title, s.Description, s.Tool, s.Detail, binding}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		parts = append(parts, name, s.Env[name])
-	}
-	if owner != "" {
-		parts = append(parts, string(owner))
 	}
 	return digest(parts...)
 }
@@ -52,7 +49,7 @@ func subjectDigest(owner approval.Person, s approval.Subject, binding string) st
 // actionDigest covers all that a plugin request says will be done, in whichever session it is asked.
 func actionDigest(s approval.Subject) string {
 	s.Agent, s.Session = "", ""
-	return digest(subjectDigest("", s, ""), s.PluginID, s.Project)
+	return digest(subjectDigest(s, ""), s.PluginID, s.Project)
 }
 
 // StandIn returns a plain request of owner's, under the rules in force. A session, a question

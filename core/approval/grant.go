@@ -63,6 +63,12 @@ func (g *Grant) Reaches(owner Person) bool {
 	return g.Owner == owner || !g.Private && g.Owner == ""
 }
 
+// IsOf reports whether a person owns the grant, or gave it with allow-always. An entry that an admin wrote is nobody's.
+func (g *Grant) IsOf(person Person) bool {
+	given := g.Approval != "" && g.CreatedBy != nil && g.CreatedBy.Person == person
+	return person != "" && (g.Owner == person || given)
+}
+
 // Offer is one thing that allow-always can store: a grant for each part of a
 // command that policy missed. The grants have no id, agent or lifetime yet.
 type Offer struct {

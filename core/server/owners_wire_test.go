@@ -14,7 +14,6 @@ import (
 
 	"github.com/coder/websocket"
 
-	"approvalbot/core"
 	"approvalbot/core/auth"
 	"approvalbot/core/server/api"
 	"approvalbot/core/server/console"
@@ -99,7 +98,7 @@ type remote struct {
 
 func (w *world) connect(network http.RoundTripper, token auth.Token) *remote {
 	ctx := w.t.Context()
-	issued, err := core.Admin{Store: w.store, By: admin.Actor()}.CreateToken(ctx, token)
+	issued, err := w.administer().CreateToken(ctx, token)
 	w.must(err)
 	jar, err := cookiejar.New(nil)
 	w.must(err)

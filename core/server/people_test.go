@@ -130,3 +130,50 @@ func TestThoseWhoAllowProductionGetItsRequestsAndNotTheOwnersSession(t *testing.
 		w.expect(r, approval.Denied, approval.Stopped)
 	})
 }
+
+func TestAWaitingRequestThatCanNoLongerBeMetIsDeniedAndSaysWhy(t *testing.T) {
+	const rules = `approvals: {rules: [{name: "both", approvers: ["bo", "cy"], quorum: 2}]}`
+	inWorld(t, approvers("")+rules, func(_ *testing.T, w *world) {
+		r := w.ask("make")
+		_, err := w.administer().RemovePerson(w.t.Context(), "cy")
+		w.must(err)
+		w.pass(time.Second)
+		w.holds(w.expect(r, approval.Denied, approval.NoRoute).Problem, `"both" needs 2 people, and only bo`)
+	})
+}
+
+func TestAWaitingRequestThatIsLeftToAnUnknownRequesterIsDeniedAndSaysWhy(t *testing.T) {
+	inWorld(t, approvers(`"ana"`), func(_ *testing.T, w *world) {
+		r := w.ask("make")
+		w.reload(approvers(`"ana"`) + ownAgents)
+		w.holds(w.expect(r, approval.Denied, approval.NoRoute).Problem, "requester is not among the people", "--requested-by")
+	})
+}
+
+func TestATokensPersonIsNamedAsAnInvitedOneIs(t *testing.T) {
+	inWorld(t, approvers("")+`groups: {sre: ["bo"]}`, func(t *testing.T, w *world) {
+		for _, name := range []approval.Person{"Ana", " ana", "ana\r", "sre", "requester"} {
+			_, err := w.administer().CreateToken(t.Context(), auth.Token{Scope: auth.Request, Person: name})
+			w.refused(fault.Invalid, err)
+		}
+		for _, name := range []approval.Person{"", "ana", "dee", "dee"} {
+			_, err := w.administer().CreateToken(t.Context(), auth.Token{Scope: auth.Request, Person: name})
+			w.must(err)
+		}
+	})
+}
+
+func TestWhoeverGaveAGrantCanSeeAndRevokeIt(t *testing.T) {
+	inWorld(t, approvers("")+ownAgents, func(t *testing.T, w *world) {
+		r := w.ask("", func(d *core.Direct) { d.Kind, d.Title, d.RequestedBy = approval.Plugin, "Deploy", "ana" })
+		w.press("ana", w.cardOf("ana", r), "Allow always")
+		given := w.Router.Grants(holder("ana", auth.Approve))
+		if others := w.Router.Grants(holder("bo", auth.Approve)); len(given) != 1 || len(others) != 0 {
+			t.Fatalf("ana sees %v, and bo %v", given, others)
+		}
+		w.say("strict", "ana", "", "/revoke %s", given[0].ID)
+		if left := w.Router.Grants(admin); len(left) > 0 {
+			t.Errorf("%v is left", left)
+		}
+	})
+}

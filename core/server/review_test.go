@@ -35,7 +35,7 @@ func (w *world) redeem(ruling wire.Ruling) error {
 // issue stores a token, and returns its holder.
 func (w *world) issue(token auth.Token) auth.Caller {
 	w.t.Helper()
-	issued, err := core.Admin{Store: w.store, By: admin.Actor()}.CreateToken(context.Background(), token)
+	issued, err := w.administer().CreateToken(context.Background(), token)
 	w.must(err)
 	return auth.Caller{Token: issued.Token, Via: "api"}
 }

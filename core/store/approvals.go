@@ -89,10 +89,10 @@ func (r Reader) ApprovalsByPrefix(ctx context.Context, prefix approval.ID, limit
 		string(prefix), string(prefix)+"\x7f", limit)
 }
 
-// LastDenial returns the newest request with that digest that a person denied after since, or nil.
-func (r Reader) LastDenial(ctx context.Context, digest string, since time.Time) (*Approval, error) {
-	return seldom(ctx, r, scanApproval, selectApproval+"WHERE denied_digest = $1 AND resolved_at > $2 ORDER BY resolved_at DESC LIMIT 1",
-		digest, since.UnixMilli())
+// LastDenial returns an owner's newest request with that digest that a person denied after since, or nil.
+func (r Reader) LastDenial(ctx context.Context, owner approval.Person, digest string, since time.Time) (*Approval, error) {
+	return seldom(ctx, r, scanApproval, selectApproval+"WHERE denied_digest = $1 AND resolved_at > $2 AND owner = $3 ORDER BY resolved_at DESC LIMIT 1",
+		digest, since.UnixMilli(), string(owner))
 }
 
 // Overdue returns pending requests that have reached their expiry.

@@ -35,7 +35,10 @@ func requestLifecycle(t *testing.T, o opener) {
 	if deny(ctx, o.open(t), *a) == nil {
 		t.Error("it ended twice")
 	}
-	ended := got(s.LastDenial(ctx, "digest", a.CreatedAt.Add(-time.Second)))
+	if got(s.LastDenial(ctx, "somebody else", "digest", time.Time{})) != nil {
+		t.Error("another owner got the denial")
+	}
+	ended := got(s.LastDenial(ctx, a.Owner, "digest", a.CreatedAt.Add(-time.Second)))
 	equal(t, "the version", ended.Version, 2)
 	equal(t, "pending", got(s.CountPending(ctx)), 0)
 	ended.Claim = "claim"

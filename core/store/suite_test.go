@@ -194,7 +194,7 @@ func rareResults(t *testing.T, o opener) {
 			return found != nil, err
 		},
 		func(tx *store.Tx) (bool, error) {
-			found, err := tx.LastDenial(ctx, "digest", time.Time{})
+			found, err := tx.LastDenial(ctx, "", "digest", time.Time{})
 			return found != nil, err
 		},
 		func(tx *store.Tx) (bool, error) {
