@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // ID numbers a project's checkpoints from 1, in the order that they were taken.
@@ -51,8 +53,8 @@ type Project struct {
 	// latest is the newest checkpoint's content, kept so that unchanged files are not read again.
 	latest   *snapshot
 	latestID ID
-	// first is the first checkpoint that this Project took. No number of later ones pushes it out.
-	first ID
+	// first is a shared lock on the first checkpoint that this Project took, which keeps every process from dropping it.
+	first *flock.Flock
 }
 
 // Open prepares to take checkpoints of root. It notes where the project's repository is now,
@@ -102,10 +104,13 @@ func (p *Project) Take(ctx context.Context, label string) (Checkpoint, error) {
 	if err != nil {
 		return Checkpoint{}, fmt.Errorf("no checkpoint of %s: %w", p.Root, err)
 	}
-	if p.first == 0 {
-		p.first = c.ID
+	if p.first == nil {
+		p.first = flock.New(p.store.refFile(c.ID))
+		if err := p.first.RLock(); err != nil {
+			return c, err
+		}
 	}
-	return c, p.store.prune(ctx, p.limits, p.first)
+	return c, p.store.prune(ctx, p.limits)
 }
 
 // lock excludes every other user of the store, and brings p.latest up to date with what they saved.
@@ -145,6 +150,7 @@ func (p *Project) loadLatest(ctx context.Context) error {
 
 // save takes a checkpoint and makes it p.latest. With a target, it holds all that restoring the target could change.
 func (p *Project) save(ctx context.Context, label string, target *snapshot) (Checkpoint, error) {
+	p.store.removeLeftovers()
 	writer := p.store.newWriter(ctx)
 	defer writer.abort()
 	now, err := p.scan(ctx, target, writer.blob)

@@ -185,14 +185,117 @@ func TestUndoLeavesWhatItDidNotSave(t *testing.T) {
 	}
 }
 
+func TestUndoKeepsOlderFilesThatItNeverSaved(t *testing.T) {
+	for script, want := range map[string][]Change{
+		`mv build old; echo x >old/new`: {{Keep, File, "old"}, {Remove, File, "old/new"}},
+		`mv .env env.bak`:               {{Keep, File, "env.bak"}},
+		`rm venv/.gitignore`:            {{Keep, File, "venv/lib"}},
+		`mv ../download .`:              {{Keep, File, "download"}},
+		`mv src lib`:                    {{Remove, File, "lib/deep/x.go"}, {Recreate, File, "src/deep/x.go"}},
+	} {
+		w := newWorld(t, committed)
+		if _, known := birthTime(w.Root); !known {
+			t.Skip("this file system does not record when a file was made")
+		}
+		w.take()
+		w.sh(`echo more >>a.txt; mkdir -p build/none venv; echo '*' >venv/.gitignore; echo precious | tee .env build/db venv/lib ../download`)
+		for made := time.Now(); time.Since(made) < 2*clockTick; {
+			w.take()
+		}
+		w.take()
+		w.sh(script)
+		if got := w.undo(0); got.Checkpoint.ID != 2 || !slices.Equal(got.Changes, want) {
+			t.Errorf("%s: the plan is %v to %d", script, got.Changes, got.Checkpoint.ID)
+		}
+		if got := w.sh(`grep -rl precious . ../download 2>/dev/null | wc -l; find . -name none | wc -l`); got != "4\n1\n" {
+			t.Errorf("%s: the counts of files and empty folders are %q", script, got)
+		}
+	}
+}
+
+func TestUndoInOtherKindsOfRepository(t *testing.T) {
+	const (
+		submodule = `git clone -q . ../origin; git -c protocol.file.allow=always submodule -q add ../origin lib; git commit -qm lib; git -C lib branch keep`
+		clone     = `git clone -q . lib; git -C lib branch keep; echo wip >>lib/a.txt; git -C lib stash -q`
+		work      = `cd lib; echo n >n; git add n; git commit -qm n; git branch -qD keep; git stash clear; git gc -q --prune=now; echo s >s; git add s`
+		autostash = `git switch -qc other; echo o >a.txt; git commit -qam o; git switch -q main; echo m >a.txt; git commit -qam m
+			echo wip >src/deep/x.go; ! git merge -q --autostash other`
+		state = `exec 2>&1; set +e; cat .git/MERGE_AUTOSTASH; find . -maxdepth 2 -name .git -o -name logs -o -name . | sort | xargs stat -c '%n %a'
+			for r in . lib; do git -C $r status -sb; git -C $r log --all --format='%h %s %D'; git -C $r stash list; done; true`
+	)
+	for name, c := range map[string]struct {
+		start, damage string
+		// oneWay is set where undoing the undo would have to break the repository again.
+		oneWay bool
+	}{
+		"work in a submodule":       {start: submodule, damage: work},
+		"work in a clone":           {start: clone, damage: work},
+		"a submodule's folder":      {start: submodule, damage: `rm -rf lib`},
+		"a submodule's history":     {start: submodule, damage: `rm -rf .git/modules`, oneWay: true},
+		"a clone's history":         {start: clone, damage: `rm -rf lib/.git/objects/?? lib/.git/HEAD`, oneWay: true},
+		"an unused submodule":       {start: submodule + `; git submodule -q deinit lib; echo mine >lib/x`, damage: `rm lib/x`},
+		"an index of other hashes":  {start: `rm -rf .git; git init -q --object-format=sha256; git add -A`, damage: `git rm -q --cached a.txt`},
+		"a merge's own stash":       {start: autostash, damage: `git merge --abort`},
+		"nothing can be written to": {start: clone, damage: `echo x >a.txt; chmod -R a-w .`, oneWay: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, committed+c.start)
+			look := func() string { return fmt.Sprint(w.files()) + w.sh(state) }
+			states := []string{look()}
+			w.take()
+			w.sh(c.damage)
+			if !c.oneWay {
+				states = append(states, look())
+			}
+			for _, want := range states {
+				w.undo(0)
+				if got := look(); got != want {
+					t.Errorf("got:\n%s\nwant:\n%s", got, want)
+				}
+			}
+		})
+	}
+}
+
+func TestAnotherSandboxSparesTheFirstCheckpoint(t *testing.T) {
+	w := newWorld(t, `echo 1 >a`)
+	w.take()
+	running := w.Project
+	w.open(w.Root)
+	w.limits.checkpoints = 1
+	for range 3 {
+		w.sh(`echo more >>a`)
+		w.take()
+	}
+	if got, _ := running.store.ids(); !slices.Equal(got, []ID{4, 2, 1}) {
+		t.Errorf("kept %v", got)
+	}
+	w.must(running.first.Close())
+	w.take()
+	if got, _ := w.store.ids(); !slices.Equal(got, []ID{4, 2}) {
+		t.Errorf("after the other has ended, kept %v", got)
+	}
+}
+
+func TestAnInterruptedCheckpointLeavesNothingInTheWay(t *testing.T) {
+	w := newWorld(t, `echo 1 >a`)
+	w.take()
+	w.sh(`echo 2 >a; cd ../state/checkpoints/*; touch refs/checkpoints/2.lock objects/pack/tmp_pack_x objects/pack/pack-x.keep`)
+	w.take()
+	if left := w.sh(`find ../state -name '*.lock' -o -name 'tmp_*' -o -name '*.keep'`); left != "" {
+		t.Errorf("still there: %s", left)
+	}
+}
+
 func TestUndoRestoresEmptyFoldersAndRemovesOnlyNewOnes(t *testing.T) {
 	const folders = `find . -name .git -prune -o -type d -printf '%p %m\n' | sort`
 	for script, want := range map[string][]Change{
-		`rm -r empty src/none`:                {{Recreate, File, "empty/"}, {Recreate, File, "src/none/at/all/"}},
-		`mkdir -p new/er src/new`:             {{Remove, File, "new/er/"}, {Remove, File, "src/new/"}},
-		`echo x >empty/x`:                     {{Remove, File, "empty/x"}},
-		`mv secrets/deep/.env secrets/deep/x`: {{Remove, File, "secrets/deep/x"}},
-		`rm secrets/deep/.env`:                nil,
+		`rm -r empty src/none`:    {{Recreate, File, "empty/"}, {Recreate, File, "src/none/at/all/"}},
+		`mkdir -p new/er src/new`: {{Remove, File, "new/er/"}, {Remove, File, "src/new/"}},
+		`echo x >empty/x`:         {{Remove, File, "empty/x"}},
+		`echo x >secrets/deep/x`:  {{Remove, File, "secrets/deep/x"}},
+		`rm secrets/deep/.env`:    nil,
 	} {
 		w := newWorld(t, committed+`mkdir -p empty src/none/at/all secrets/deep; chmod 710 empty; echo x >secrets/deep/.env`)
 		before := w.sh(folders)

@@ -25,7 +25,7 @@ const maxSubfolders = 256
 // addFolders adds the folders that have no file below them, which git does not list. It returns all that it saw.
 func (s *scanner) addFolders() map[string]contents {
 	folders := map[string]contents{}
-	saved := []string{"."}
+	var saved []string
 	for name, e := range s.found {
 		if e.Mode.IsDir() {
 			saved = append(saved, name)
@@ -50,7 +50,7 @@ func (s *scanner) addFolders() map[string]contents {
 		}
 	}
 	for name, c := range folders {
-		if c != unlisted && name != "." {
+		if c != unlisted {
 			s.add(name)
 		}
 	}

@@ -18,12 +18,14 @@ import (
 // Action is what a restore does to one thing.
 type Action string
 
-// The actions. Leave is for what differs from the checkpoint but cannot be saved first.
+// The actions. Leave is for what differs from the checkpoint but cannot be saved first,
+// and Keep for what is older than the checkpoint but not in it, such as an ignored file that was renamed.
 const (
 	Recreate Action = "recreate"
 	Revert   Action = "revert"
 	Remove   Action = "remove"
 	Leave    Action = "leave"
+	Keep     Action = "keep"
 )
 
 // Kind is what sort of thing a change is to.
@@ -52,6 +54,9 @@ type Plan struct {
 	work, git edits
 	// refs are those to set, or with no value to delete.
 	refs map[string]string
+	// gitDir is the repository's path in the folder outer, out of which no link is followed.
+	outer, gitDir string
+	nested        []*Plan
 }
 
 // edits are the paths in one folder to remove and then to write, each in order.
@@ -59,7 +64,7 @@ type edits struct{ remove, write []string }
 
 // Empty reports whether the plan would change nothing.
 func (p *Plan) Empty() bool {
-	return !slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Action != Leave })
+	return !slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Action != Leave && c.Action != Keep })
 }
 
 // Plan says what restoring a checkpoint would change. With no id it picks the newest one that
@@ -83,7 +88,7 @@ func (p *Project) Plan(ctx context.Context, id ID) (*Plan, error) {
 	var newest *Plan
 	for _, c := range checkpoints {
 		plan, err := p.preview(ctx, c)
-		if err != nil || !plan.Empty() {
+		if err != nil || len(plan.Changes) > 0 {
 			return plan, err
 		}
 		if newest == nil {
@@ -109,7 +114,7 @@ func (p *Project) preview(ctx context.Context, c Checkpoint) (*Plan, error) {
 }
 
 func (p *Project) compare(ctx context.Context, c Checkpoint, now, target *snapshot) (*Plan, error) {
-	plan := &Plan{Checkpoint: c, Changes: []Change{}, target: target, refs: map[string]string{}}
+	plan := &Plan{Checkpoint: c, Changes: []Change{}, target: target, outer: target.Repo.Dir, gitDir: "."}
 	var added []string
 	for name, e := range now.Work {
 		_, saved := target.Work[name]
@@ -122,15 +127,36 @@ func (p *Project) compare(ctx context.Context, c Checkpoint, now, target *snapsh
 	if err != nil {
 		return nil, err
 	}
-	plan.compareWork(now, slices.DeleteFunc(added, func(name string) bool { return ignored[name] && !target.Absent[name] }))
-	switch {
-	case !target.hasRepository():
-	case now.hasRepository():
-		plan.compareRepository(now)
-	default:
-		plan.recreateRepository(now)
+	added = slices.DeleteFunc(added, func(name string) bool { return ignored[name] && !target.Absent[name] })
+	older, err := p.olderThan(c.ID, target, now, added)
+	if err != nil {
+		return nil, err
 	}
+	plan.compareWork(now, added, older)
+	plan.compareGit(now)
+	plan.compareNested(p.Root, now)
 	return plan, nil
+}
+
+// olderThan returns the names whose files were made before a checkpoint, which does not hold them under any name.
+// They were ignored, unreadable or somewhere else then, so removing one could take the only copy.
+func (p *Project) olderThan(id ID, target, now *snapshot, names []string) (map[string]bool, error) {
+	taken, err := p.store.lastTaken(id)
+	if err != nil {
+		return nil, err
+	}
+	saved := map[uint64]bool{}
+	for _, files := range []tree{target.Work, target.Git} {
+		for _, e := range files {
+			saved[e.Stamp.Inode] = true
+		}
+	}
+	older := map[string]bool{}
+	for _, name := range names {
+		born, known := birthTime(filepath.Join(p.Root, name))
+		older[name] = known && surelyBefore(born, taken) && !saved[now.Work[name].Stamp.Inode]
+	}
+	return older, nil
 }
 
 func (p *Plan) note(action Action, kind Kind, name string) {
@@ -148,19 +174,24 @@ func actionFor(existed, exists bool) Action {
 	return Revert
 }
 
-func (p *Plan) compareWork(now *snapshot, added []string) {
+func (p *Plan) compareWork(now *snapshot, added []string, older map[string]bool) {
 	names := slices.AppendSeq(added, maps.Keys(p.target.Work))
 	slices.Sort(names)
 	for _, name := range names {
 		saved, existed := p.target.Work[name]
 		current, exists := now.Work[name]
-		// A nested repository's own folder comes or goes as a whole, and is otherwise its owner's.
+		// A nested repository's own folder comes or goes as a whole, and is otherwise left to compareNested.
 		parent, _, nested := strings.Cut(name, "/.git/")
 		if nested && p.target.Work[parent+"/.git"].Mode.IsDir() && now.Work[parent+"/.git"].Mode.IsDir() {
 			continue
 		}
 		switch {
 		case existed && exists && saved.same(current):
+			continue
+		case older[name]:
+			if !older[path.Dir(name)] {
+				p.note(Keep, File, name)
+			}
 			continue
 		case now.skipped(name):
 			p.note(Leave, File, name)
@@ -184,6 +215,16 @@ func (p *Plan) compareWork(now *snapshot, added []string) {
 	}
 }
 
+func (p *Plan) compareGit(now *snapshot) {
+	switch {
+	case !p.target.hasRepository():
+	case now.hasRepository():
+		p.compareRepository(now)
+	default:
+		p.recreateRepository(now)
+	}
+}
+
 func (p *Plan) recreateRepository(now *snapshot) {
 	p.note(Recreate, Git, "the repository")
 	for _, name := range slices.Sorted(maps.Keys(p.target.Git)) {
@@ -199,6 +240,7 @@ func (p *Plan) compareRepository(now *snapshot) {
 	target, repo := p.target, p.target.Repo
 	before := len(p.Changes)
 	files := map[string]bool{}
+	p.refs = map[string]string{}
 	inner := p.compareWorktrees(now, files)
 	theirs := repo.checkedOutElsewhere(now.Git, inner)
 	for _, ref := range keys(target.Refs, now.Refs) {
@@ -215,17 +257,22 @@ func (p *Plan) compareRepository(now *snapshot) {
 			p.note(Revert, Ref, "refs/stash")
 		}
 	}
-	if target.Staged != now.Staged {
+	// An index that git could not list, as in a SHA-256 repository, is compared by its bytes.
+	index := repo.own("index")
+	if target.Staged != now.Staged || now.Staged == noEntries && target.Git[index].Blob != now.Git[index].Blob {
 		p.note(Revert, Git, "what is staged")
-		files[repo.own("index")] = true
+		files[index] = true
 	}
 
 	var lost []string
-	var stateChanged, repacked bool
+	var stateChanged, lockedOut, repacked bool
 	for _, name := range keys(target.Git, now.Git) {
 		saved, existed := target.Git[name]
+		current, exists := now.Git[name]
 		switch {
-		case saved.same(now.Git[name]):
+		case saved.same(current):
+		case exists && saved.Blob == current.Blob && saved.Mode&^current.Mode&0o200 != 0:
+			files[name], lockedOut = true, true
 		case repo.isState(name):
 			files[name], stateChanged = true, true
 		case isObject(name) && existed:
@@ -236,6 +283,9 @@ func (p *Plan) compareRepository(now *snapshot) {
 	}
 	if stateChanged {
 		p.note(Revert, Git, "the state of a merge or rebase")
+	}
+	if lockedOut {
+		p.note(Revert, Git, "git's files that were made read-only")
 	}
 	// After git gc the same history is in other files, which alone is no change.
 	if len(lost) > 0 && !repacked && !now.NoHistory {

@@ -67,7 +67,7 @@ func (r repository) open() (*os.Root, error) {
 
 // operationFiles hold the state of a merge, rebase or the like that is under way.
 var operationFiles = []string{
-	"MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD",
+	"MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "MERGE_AUTOSTASH", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD",
 	"rebase-merge", "rebase-apply", "sequencer",
 }
 

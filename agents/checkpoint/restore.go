@@ -39,7 +39,11 @@ func (p *Project) Restore(ctx context.Context, shown *Plan) (Checkpoint, error) 
 	}
 	blobs := p.store.newReader(ctx)
 	defer blobs.close()
-	return before, errors.Join(restoreFiles(p.Root, plan.work, plan.target.Work, blobs), restoreRepository(plan, blobs))
+	failures := []error{restoreFiles(p.Root, plan.work, plan.target.Work, blobs), restoreRepository(plan, blobs)}
+	for _, own := range plan.nested {
+		failures = append(failures, restoreRepository(own, blobs))
+	}
+	return before, errors.Join(failures...)
 }
 
 func restoreFiles(dir string, e edits, saved tree, blobs *reader) error {
@@ -55,20 +59,27 @@ func restoreRepository(plan *Plan, blobs *reader) error {
 	if len(plan.git.write)+len(plan.git.remove)+len(plan.refs) == 0 {
 		return nil
 	}
-	repo := plan.target.Repo
-	if err := os.Mkdir(repo.Dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) { //nolint:gosec // as git makes it
+	if err := os.Mkdir(plan.outer, 0o755); err != nil && !errors.Is(err, fs.ErrExist) { //nolint:gosec // as git makes it
 		return err
 	}
-	root, err := repo.open()
+	outer, err := repository{Dir: plan.outer}.open()
 	if err != nil {
 		return fmt.Errorf("%w; move it away and run bot undo again", err)
+	}
+	defer outer.Close()
+	if err := outer.MkdirAll(plan.gitDir, 0o755); err != nil {
+		return err
+	}
+	root, err := outer.OpenRoot(plan.gitDir)
+	if err != nil {
+		return err
 	}
 	defer root.Close()
 	dir := newFolder(root, blobs)
 	if err := dir.apply(plan.git, plan.target.Git); err != nil {
 		return err
 	}
-	return dir.setRefs(repo, plan.refs)
+	return dir.setRefs(plan.target.Repo, plan.refs)
 }
 
 // folder changes files below a root, and never through a link.
@@ -102,14 +113,16 @@ func (f *folder) apply(e edits, saved tree) error {
 
 // enter makes dir a folder that can be written to, until apply ends.
 func (f *folder) enter(dir string) error {
-	if _, done := f.entered[dir]; done || dir == "." {
+	if _, done := f.entered[dir]; done {
 		return nil
 	}
-	if err := f.enter(path.Dir(dir)); err != nil {
-		return err
-	}
-	if err := f.root.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
+	if dir != "." {
+		if err := f.enter(path.Dir(dir)); err != nil {
+			return err
+		}
+		if err := f.root.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
 	}
 	info, err := f.root.Lstat(dir)
 	if err != nil {

@@ -25,9 +25,13 @@ type blobSink func(size int64, content io.Reader) error
 // scan describes the project as it stands, and passes content that p.latest lacks to sink.
 // With a target, it also looks at the target's paths, whether or not they are ignored now.
 func (p *Project) scan(ctx context.Context, target *snapshot, sink blobSink) (*snapshot, error) {
-	now := &snapshot{Repo: p.repo, Inner: map[string][sha1.Size]byte{}}
+	now := &snapshot{Repo: p.repo, Inner: map[string][sha1.Size]byte{}, Nested: map[string]nested{}}
 	if target != nil {
 		now.Repo = target.Repo
+		// A submodule's git folder outlasts its files.
+		for gitDir, n := range target.Nested {
+			now.Nested[gitDir] = nested{Name: n.Name, Path: n.Path, InGit: n.InGit}
+		}
 	}
 	root, err := os.OpenRoot(p.Root)
 	if err != nil {
@@ -82,28 +86,31 @@ func (p *Project) scan(ctx context.Context, target *snapshot, sink blobSink) (*s
 	if git.root != nil {
 		now.Refs = now.Repo.readRefs(git.root, git.found)
 	}
+	now.readNestedRefs(root, git.root)
 	return now, nil
 }
 
 // addWorktree adds what a repository tracks or does not ignore, and returns a digest of its index.
 func (p *Project) addWorktree(ctx context.Context, now *snapshot, work *scanner, dir string, repo repository) (staged [sha1.Size]byte, err error) {
+	work.listed[dir] = true
 	listing, err := p.store.listFiles(ctx, filepath.Join(p.Root, dir), repo)
 	if err != nil {
 		return staged, err
 	}
 	digest := sha1.New() //nolint:gosec // it only tells whether the index has changed
 	for line := range strings.SplitSeq(strings.TrimSuffix(listing, "\x00"), "\x00") {
+		var stage string
 		name, untracked := strings.CutPrefix(line, "? ")
 		if !untracked {
 			_, _ = io.WriteString(digest, line) // a hash takes every write
-			_, name, _ = strings.Cut(line, "\t")
+			stage, name, _ = strings.Cut(line, "\t")
 		}
 		name = strings.TrimSuffix(name, "/")
 		if dir != "." {
 			name = dir + "/" + name
 		}
-		// Git lists a folder only where it has a repository of its own.
-		if name != "" && work.add(name).IsDir() {
+		// Git does not look into a submodule's folder, or one with a repository of its own.
+		if name != "" && work.add(name).IsDir() && !work.listed[name] && (strings.Contains(stage, " 160000 ") || work.add(name+"/.git") != 0) {
 			if err := p.addNested(ctx, now, work, name); err != nil {
 				return staged, err
 			}
@@ -117,19 +124,15 @@ func (p *Project) addWorktree(ctx context.Context, now *snapshot, work *scanner,
 }
 
 func (p *Project) addNested(ctx context.Context, now *snapshot, work *scanner, dir string) error {
-	if _, done := work.found[dir+"/.git"]; done {
-		return nil
-	}
-	mode := work.add(dir + "/.git")
-	if mode == 0 {
-		return nil
-	}
-	if mode.IsDir() {
+	if work.add(dir + "/.git").IsDir() {
 		work.addAll(dir + "/.git")
 	}
 	repo := findRepository(filepath.Join(p.Root, dir))
 	staged, err := p.addWorktree(ctx, now, work, dir, repo)
-	if repo.Dir == now.Repo.Dir && repo.Worktree != "." && repo != now.Repo {
+	switch {
+	case repo.Worktree == ".":
+		now.noteNested(p.Root, repo.Dir, nested{Name: dir, Staged: staged})
+	case repo.Dir == now.Repo.Dir && repo != now.Repo:
 		now.Inner[repo.Worktree] = staged
 	}
 	return err
@@ -145,10 +148,14 @@ type scanner struct {
 
 	found   tree
 	skipped []string
+	// listed are the folders that git was asked about. An index can name one many times, or name its own.
+	listed map[string]bool
 }
 
 func newScanner(root *os.Root, previous tree) *scanner {
-	return &scanner{root: root, previous: previous, started: time.Now(), found: make(tree, len(previous))}
+	s := &scanner{root: root, previous: previous, started: time.Now(), found: make(tree, len(previous)), listed: map[string]bool{}}
+	s.add(".")
+	return s
 }
 
 // add describes a path and the folders above it. It returns the path's mode, or zero if it is not there.
@@ -173,7 +180,7 @@ func (s *scanner) add(name string) fs.FileMode {
 	case unix.S_IFLNK:
 		e.Mode = fs.ModeSymlink
 	case unix.S_IFDIR:
-		e = entry{Mode: e.Mode | fs.ModeDir}
+		e = entry{Mode: e.Mode | fs.ModeDir, Stamp: stamp{Inode: stat.Ino}}
 	default:
 		s.skipped = append(s.skipped, name)
 		return 0
@@ -255,21 +262,25 @@ func (s *scanner) readChanged(sink blobSink) error {
 		} else if err != nil {
 			return err
 		}
-		if s.mayChangeUnnoticed(e.Stamp) {
-			e.Stamp = stamp{Size: e.Stamp.Size}
+		// Another write to a file this new could leave its time the same.
+		if !surelyBefore(time.Unix(0, e.Stamp.Changed), s.started) {
+			e.Stamp.Changed = 0
 		}
 		s.found[name] = e
 	}
 	return nil
 }
 
-// mayChangeUnnoticed reports whether a file is so new that another write could leave its time the same.
-func (s *scanner) mayChangeUnnoticed(st stamp) bool {
-	tick := 20 * time.Millisecond
-	if st.Changed%int64(time.Second) == 0 {
+// clockTick is how far a file's time may lag behind the clock.
+const clockTick = 20 * time.Millisecond
+
+// surelyBefore reports whether one of a file's times is before a moment, however coarsely it is kept.
+func surelyBefore(fileTime, moment time.Time) bool {
+	tick := clockTick
+	if fileTime.Nanosecond() == 0 {
 		tick = 2 * time.Second // a file system that keeps whole seconds
 	}
-	return st.Changed >= s.started.Add(-tick).UnixNano()
+	return fileTime.Before(moment.Add(-tick))
 }
 
 var errUnreadable = errors.New("unreadable")

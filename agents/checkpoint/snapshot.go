@@ -21,6 +21,8 @@ type snapshot struct {
 	Staged [sha1.Size]byte
 	// Inner has that digest for each of the repository's worktrees that is in Work, by its folder in Git.
 	Inner map[string][sha1.Size]byte
+	// Nested are the other repositories in the project, by the absolute paths of their git folders.
+	Nested map[string]nested
 	// Folders are those of Work, and the ones directly in them that were left out.
 	Folders map[string]contents
 	// Skipped are the paths in Work that were too large, unreadable or not files. A restore leaves them alone.
@@ -30,6 +32,9 @@ type snapshot struct {
 	// NoHistory means that the repository's objects did not fit.
 	NoHistory bool
 }
+
+// noEntries is the digest of an index that is empty, missing or unreadable.
+var noEntries = sha1.Sum(nil) //nolint:gosec // it only tells whether an index has changed
 
 // tree maps slash-separated paths to what is there.
 type tree map[string]entry
@@ -44,7 +49,7 @@ type entry struct {
 	Stamp stamp
 }
 
-// stamp changes whenever a file does. The zero stamp matches no file.
+// stamp changes whenever a file does. One with no time matches no file.
 type stamp struct {
 	Inode         uint64
 	Size, Changed int64

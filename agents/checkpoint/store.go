@@ -103,6 +103,8 @@ func isRegular(name string) bool {
 
 func (id ID) ref() string { return refPrefix + strconv.Itoa(int(id)) }
 
+func (s *store) refFile(id ID) string { return filepath.Join(s.dir, id.ref()) }
+
 // ids returns the checkpoints' ids, newest first. The store's refs are never packed.
 func (s *store) ids() ([]ID, error) {
 	files, err := os.ReadDir(filepath.Join(s.dir, refPrefix))
@@ -152,11 +154,38 @@ func (s *store) load(ctx context.Context, id ID) (*snapshot, error) {
 // touch makes a checkpoint's age count from now.
 func (s *store) touch(id ID) error {
 	now := time.Now()
-	return errors.Join(os.Chtimes(filepath.Join(s.dir, id.ref()), now, now), os.Chtimes(filepath.Join(s.dir, refPrefix), now, now))
+	return errors.Join(os.Chtimes(s.refFile(id), now, now), os.Chtimes(filepath.Join(s.dir, refPrefix), now, now))
 }
 
-// prune drops the oldest checkpoints until the limits hold. It spares the newest and one other.
-func (s *store) prune(ctx context.Context, l limits, spared ID) error {
+// lastTaken returns the last moment at which the project was found to be as a checkpoint has it.
+func (s *store) lastTaken(id ID) (time.Time, error) {
+	info, err := os.Stat(s.refFile(id))
+	if err != nil {
+		return time.Time{}, err
+	}
+	return info.ModTime(), nil
+}
+
+// inUse reports whether a running sandbox started with a checkpoint.
+func (s *store) inUse(id ID) bool {
+	lock := flock.New(s.refFile(id))
+	defer lock.Close()
+	free, _ := lock.TryLock() // one that cannot be tried stays
+	return !free
+}
+
+// removeLeftovers deletes what git leaves when it is killed. A ref's lock would fail every later checkpoint, and no repack frees the rest.
+func (s *store) removeLeftovers() {
+	for _, pattern := range []string{refPrefix + "*.lock", "objects/pack/*tmp*", "objects/pack/*.keep"} {
+		names, _ := fs.Glob(os.DirFS(s.dir), pattern) // the pattern is valid
+		for _, name := range names {
+			_ = os.Remove(filepath.Join(s.dir, name)) // the next checkpoint tries again
+		}
+	}
+}
+
+// prune drops the oldest checkpoints until the limits hold. It spares the newest and those in use.
+func (s *store) prune(ctx context.Context, l limits) error {
 	ids, err := s.ids()
 	if err != nil {
 		return err
@@ -164,12 +193,12 @@ func (s *store) prune(ctx context.Context, l limits, spared ID) error {
 	var droppable []ID
 	expired := false
 	for position, id := range ids {
-		info, err := os.Stat(filepath.Join(s.dir, id.ref()))
+		taken, err := s.lastTaken(id)
 		switch {
 		case err != nil:
 			return err
-		case position == 0 || id == spared:
-		case time.Since(info.ModTime()) > l.age:
+		case position == 0 || s.inUse(id):
+		case time.Since(taken) > l.age:
 			expired = true
 			err = s.drop(id)
 		case position >= l.checkpoints:
@@ -201,7 +230,7 @@ func (s *store) prune(ctx context.Context, l limits, spared ID) error {
 
 func (s *store) drop(ids ...ID) error {
 	for _, id := range ids {
-		if err := os.Remove(filepath.Join(s.dir, id.ref())); err != nil {
+		if err := os.Remove(s.refFile(id)); err != nil {
 			return err
 		}
 	}

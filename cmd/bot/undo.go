@@ -108,9 +108,12 @@ func undo(ctx context.Context, project *checkpoint.Project, id checkpoint.ID, ye
 func printPlan(w io.Writer, root string, plan *checkpoint.Plan) {
 	c := plan.Checkpoint
 	name := mask.Line(fmt.Sprintf("checkpoint %d (%s, %s)", c.ID, c.Label, c.Taken.Format(time.DateTime)))
-	if plan.Empty() {
+	switch {
+	case len(plan.Changes) == 0:
 		fmt.Fprintf(w, "Nothing to undo: %s is as it was at %s.\n", mask.Line(root), name)
-	} else {
+	case plan.Empty():
+		fmt.Fprintf(w, "Nothing to undo: %s differs from %s only in what undo leaves alone:\n", mask.Line(root), name)
+	default:
 		fmt.Fprintf(w, "To bring %s back to %s:\n", mask.Line(root), name)
 	}
 	for _, change := range plan.Changes {
@@ -119,10 +122,12 @@ func printPlan(w io.Writer, root string, plan *checkpoint.Plan) {
 }
 
 func describeChange(c checkpoint.Change) string {
-	if c.Action == checkpoint.Leave {
+	switch {
+	case c.Action == checkpoint.Leave:
 		return c.Name + " (it is too large or unreadable, so it cannot be saved first)"
-	}
-	if c.Kind != checkpoint.Ref {
+	case c.Action == checkpoint.Keep:
+		return c.Name + " (it is older than the checkpoint, which does not hold it)"
+	case c.Kind != checkpoint.Ref:
 		return c.Name
 	}
 	return strings.NewReplacer("refs/heads/", "branch ", "refs/tags/", "tag ", "refs/stash", "the stash").Replace(c.Name)
