@@ -22,10 +22,10 @@ func (a *app) sessionsCommand() *cobra.Command {
 		Use: "sessions [ID]", Short: "List the agents' sessions, or show what one ran unasked",
 		Example: "  bot sessions\n  bot sessions x4m2k9pa\n  bot sessions stop x4m2k9pa", Args: takes(0, 1),
 	}
-	cmd.AddCommand(
-		a.changeSession("stop", "Refuse a session's calls until its next prompt", (*client.Client).StopSession),
-		a.changeSession("resume", "Let a stopped session go on", (*client.Client).ResumeSession),
-	)
+	stop := a.changeSession("stop", "Refuse a session's calls until it is resumed", (*client.Client).StopSession)
+	stop.Long = `Refuse a session's calls until its next prompt or bot sessions resume.
+A sandboxed session's prompt does not lift a stop, since code in the sandbox could make one up.`
+	cmd.AddCommand(stop, a.changeSession("resume", "Let a stopped session go on", (*client.Client).ResumeSession))
 	limit := cmd.Flags().Int("limit", 20, "the most sessions to list; 0 lists all")
 	return printing(cmd, func(ctx context.Context, args []string, out *output) error {
 		if *limit < 0 {
