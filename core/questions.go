@@ -168,6 +168,9 @@ func (r *Router) ask(ctx context.Context, tx *store.Tx, q *store.Question, subje
 	if err := tx.LogQuestion(ctx, event, q); err != nil || isHeld(q) {
 		return q, err
 	}
+	if s != nil && s.Stopped != nil && q.Kind != approval.KindTurn {
+		return q, closeQuestion(ctx, tx, q, approval.Stopped)
+	}
 	places := r.placesFor(q, away)
 	if len(places) == 0 {
 		return q, r.closeIfUnseen(ctx, tx, q, approval.NoRoute)

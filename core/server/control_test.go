@@ -59,6 +59,7 @@ func TestStopRefusesASessionsCallsUntilItsNextPrompt(t *testing.T) {
 			}
 		}
 		w.expect(w.ask("direct", func(d *core.Direct) { d.Session = "s1" }), approval.Denied, approval.Stopped)
+		w.stands(w.inquire(choice("And now?", "A")), approval.QuestionClosed, string(approval.Stopped))
 		_, err = w.Router.SetStopped(context.Background(), core.ViewerOf(agent), s.ID, false)
 		w.refused(fault.Forbidden, err)
 		mayRun := func(key approval.SessionKey) {

@@ -70,8 +70,8 @@ func cutWord(text string) (word, rest string) {
 
 func arguments(rest string) []string { return strings.Fields(dropFormatting(rest)) }
 
-// bareID takes off an id the marks that come with it when it is copied.
-func bareID(word string) string { return strings.Trim(word, "`<>\"',") }
+// bareID takes off an id the marks that come with it when it is copied or starts a sentence.
+func bareID(word string) string { return strings.Trim(word, "`<>\"',:") }
 
 // normal undoes what keyboards do to a keyword: capitals, smart dashes and a final stop.
 func normal(word string) string {

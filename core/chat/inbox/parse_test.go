@@ -19,6 +19,7 @@ func TestApproveIsReadAsPeopleTypeIt(t *testing.T) {
 		"`//approve abcd allow–once`":                   once,
 		"/approve abcd allow-always --for 30m":          halfHour,
 		"/approve abcd always —for=30M":                 halfHour,
+		"/approve abcd: deny":                           {Decision: approval.Deny},
 		"/approve abcd deny":                            {Decision: approval.Deny},
 		"/approve abcd DENY use Staging, not prod":      {Decision: approval.Deny, Reason: "use Staging, not prod"},
 		"/approve abcd deny --reason reason enough":     {Decision: approval.Deny, Reason: "reason enough"},
