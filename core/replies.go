@@ -29,11 +29,11 @@ func (r *Router) findQuestion(ctx context.Context, reader store.Reader, viewer V
 	return q, nil
 }
 
-// Question returns a question once it is no longer open, or as it stands after patience.
-func (r *Router) Question(ctx context.Context, viewer Viewer, id approval.QuestionID, patience time.Duration) (*approval.Question, error) {
+// Question returns a question once it is no longer open, or as it stands when the wait is over.
+func (r *Router) Question(ctx context.Context, viewer Viewer, id approval.QuestionID, wait time.Duration) (*approval.Question, error) {
 	w := r.hub.await(topic{question: approval.QuestionID(strings.ToLower(string(id)))})
 	defer w.close()
-	timeout := time.After(patience)
+	timeout := time.After(wait)
 	for {
 		q, err := r.findQuestion(ctx, r.store.Reader, viewer, id)
 		if err != nil {
