@@ -85,3 +85,10 @@ func TestAWholePlanAlwaysArrivesInMessagesThatFit(t *testing.T) {
 		}
 	})
 }
+
+func TestAGrantForLeavingSaysSo(t *testing.T) {
+	grant := approval.Grant{Scope: approval.Exact, Summary: "git push", Leave: true}
+	if got := card.Covers(grant); got != "outside the sandbox: git push" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -54,6 +54,8 @@ func Gist(q *approval.Question, limit int) string {
 // Covers says in words what a grant covers.
 func Covers(g approval.Grant) string {
 	switch {
+	case g.Leave:
+		return "outside the sandbox: " + cmp.Or(g.Summary, g.Pattern)
 	case g.Summary != "":
 		return g.Summary
 	case g.Scope == approval.Prefix || g.Scope == approval.Program:
