@@ -213,3 +213,15 @@ func TestRevokingATokenEndsItsWaitAndDenyAllEndsTheRest(t *testing.T) {
 	g.Operator("deny", "--all").Expect(0, "Denied 1 ")
 	calm.Expect(77)
 }
+
+func TestRouteExplainFindsTheProjectOfALinkOrAWorktree(t *testing.T) {
+	t.Parallel()
+	g := bottest.New(t, teamRules)
+	g.Write("prod/.git/worktrees/fix/commondir", "../..\n")
+	g.Write("prod/.git/worktrees/fix/gitdir", g.Path("fix/.git")+"\n")
+	g.Write("fix/.git", "gitdir: "+g.Path("prod/.git/worktrees/fix")+"\n")
+	mustSucceed(t, os.Symlink("prod", g.Path("current")))
+	for _, dir := range []string{"current", "fix"} {
+		g.Bot("route", "explain", "--requested-by", "carol", "--dir", dir).Expect(0, "production: 2 of dave, erin")
+	}
+}

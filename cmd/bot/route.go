@@ -21,6 +21,8 @@ import (
 	"approvalbot/core/config"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy/exchange"
+	"approvalbot/core/policy/host"
+	"approvalbot/core/policy/lookup"
 )
 
 // explanation is what would happen to a request that needs a person.
@@ -75,6 +77,8 @@ func (a *app) routeExplainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		subject.Cwd = host.RealPath(subject.Cwd)
+		subject.Project = lookup.New(a.host()).Canonical(subject.Cwd)
 		if a.gatewayElsewhere(ctx) {
 			fmt.Fprintf(cmd.ErrOrStderr(), "bot: this explains this machine's config, but your requests go to %s; run it where that gateway runs\n", mask.Line(a.remoteURL()))
 		} else if hasStore(cfg, dir) {
