@@ -531,6 +531,35 @@ func TestAnAnswerAtTheDeskClosesTheCard(t *testing.T) {
 	waiting.Expect(0, `"decision":{"behavior":"allow"}`)
 }
 
+func TestAnAnswerToOneDialogLeavesThoseOfParallelCallsOpen(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, "")
+	desk := g.Attach()
+	for _, calls := range [][2]struct{ subagent, tool, input string }{
+		{{"a1", "Bash", `{"command":"make test"}`}, {"a2", "Bash", `{"command":"make test"}`}},
+		{{"", "Read", `{"file_path":"../notes","offset":1}`}, {"", "Read", `{"file_path":"../notes","offset":90}`}},
+		{{"", "WebFetch", `{"url":"https://example.com","prompt":"a"}`}, {"", "WebFetch", `{"url":"https://example.com","prompt":"b"}`}},
+	} {
+		send := func(event string, i int) *bottest.Process {
+			c := calls[i]
+			return callHook(t, g, withMembers(hookEvent(g, event, c.tool, c.input), `"agent_id":`+jsonText(c.subagent)), "claude", "--follow")
+		}
+		first := send("PermissionRequest", 0)
+		firstRequest := desk.Next()
+		second := send("PermissionRequest", 1)
+		secondRequest := desk.Next()
+		answerHook(t, g, firstRequest, approval.AllowOnce, "")
+		first.Expect(0, dialogAllows)
+		expectSilence(t, send("PostToolUse", 0))
+		// The second hook would take the loss of its note for an answer at the desk.
+		if notes, _ := filepath.Glob(filepath.Join(g.Home, ".cache/approvalbot/hook/*/call-dialog-*")); len(notes) != 1 {
+			t.Fatalf("%v: the open dialog has the notes %q", calls, notes)
+		}
+		answerHook(t, g, secondRequest, approval.AllowOnce, "")
+		second.Expect(0, dialogAllows)
+	}
+}
+
 func TestAfterACallTheInstalledHookStartsOnlyIfADialogWaits(t *testing.T) {
 	t.Parallel()
 	for _, cache := range []string{"", "my cache"} {

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"approvalbot/core/policy"
 )
 
 // A note is a small file that one hook process leaves for a later one of the same session, since the agents
@@ -81,12 +83,14 @@ func (h *handler) callNote(c toolCall) note {
 // callIDNote has the id by which Codex's app server knows a call.
 func (h *handler) callIDNote(c toolCall) note { return h.note("id", string(h.callNote(c))) }
 
-// dialogNote exists while a hook waits on a call's dialog. It leaves out the arguments that the desk can amend there.
+// dialogNote exists while a hook waits on a call's dialog. Sub-agents and parallel calls can each have one open.
+// The desk can amend a command's options, an edit, a plan or answers there, so those arguments are left out.
 func (h *handler) dialogNote(c toolCall) note {
-	if t, builtIn := h.tools[c.name]; builtIn {
-		return h.note("call-dialog", c.name, string(c.args[t.command]), string(c.args[t.path]), string(c.args[t.subject]))
+	args := c.args.list()
+	if t := h.tools[c.name]; t.command != "" || t.class == policy.ToolWrite || t.asks != "" {
+		args = string(c.args[t.command]) + string(c.args[t.path])
 	}
-	return h.note("call-dialog", c.name, c.args.list())
+	return h.note("call-dialog", h.event.SubagentID, c.name, args)
 }
 
 // read returns "" if there is no such note.

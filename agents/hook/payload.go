@@ -35,6 +35,7 @@ type payload struct {
 	Transcript string `json:"transcript_path"`
 	Title      string `json:"session_title"`
 	Subagent   string `json:"agent_type"`
+	SubagentID string `json:"agent_id"`
 	// Mode is the agent's permission mode. OpenCode's plugin gives the name of its agent.
 	Mode string `json:"permission_mode"`
 	// Suggestions are the rules with which Claude Code would stop asking about such a call.
