@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,8 +12,6 @@ import (
 	"approvalbot/agents/toolpath"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy/exchange"
-	"approvalbot/core/policy/host"
-	"approvalbot/core/policy/preset"
 )
 
 // title names the tool and what it works on. It may be shortened, because the detail says it all again.
@@ -38,7 +37,7 @@ func headline(text string) string {
 }
 
 // detail is the whole call: a change as a diff, after whatever arguments the diff does not show.
-func (t tool) detail(c toolCall, paths, protected []string) (string, error) {
+func (t tool) detail(c toolCall, paths []string, files workspace) (string, error) {
 	var change string
 	var shown []string
 	var err error
@@ -46,13 +45,13 @@ func (t tool) detail(c toolCall, paths, protected []string) (string, error) {
 	case t.patch != "":
 		shown = []string{t.patch}
 		change, err = c.args.text(t.patch)
-		change = mask.Listing(numberPatch(change, c.cwd, protected))
+		change = files.showPatch(change)
 	case c.args.has(t.content):
 		shown = []string{t.path, t.content}
-		change, err = t.overwriteDiff(c, paths[0], protected)
+		change, err = t.overwriteDiff(c, paths[0], files)
 	case c.args.has(t.from) && c.args.has(t.to):
 		shown = []string{t.path, t.from, t.to}
-		change, err = t.editDiff(c, paths[0], protected)
+		change, err = t.editDiff(c, paths[0], files)
 	}
 	if t.all != "" && !c.args.set(t.all) {
 		shown = append(shown, t.all)
@@ -61,24 +60,21 @@ func (t tool) detail(c toolCall, paths, protected []string) (string, error) {
 		shown = nil
 	}
 	args := c.args
-	credential := slices.IndexFunc(paths, func(path string) bool {
-		return preset.Credential(path) || preset.Credential(host.RealPath(toolpath.Absolute(c.cwd, path)))
-	})
-	if credential >= 0 && t.patch == "" {
-		args, change = args.withoutContent(), mask.Values(paths[credential], change)
+	if credential := toolpath.Credential(c.cwd, paths...); err == nil && credential != "" && t.patch == "" {
+		change = mask.Values(credential, change)
+		args, err = args.withoutContent()
 	}
 	return strings.TrimSuffix(args.list(shown...)+change, "\n"), err
 }
 
-// withoutContent hides the arguments whose names say that they hold a file's text.
-func (a arguments) withoutContent() arguments {
-	hidden := maps.Clone(a)
-	for key := range a {
-		if mask.IsContent(key) {
-			hidden[key] = []byte(strconv.Quote(mask.Hidden))
-		}
+// withoutContent hides the arguments, at any depth, whose names say that they hold a file's text.
+func (a arguments) withoutContent() (hidden arguments, _ error) {
+	read, err := toolpath.ReadArguments(encode(a), "", true)
+	if err != nil {
+		return nil, err
 	}
-	return hidden
+	err = json.Unmarshal(read.Text.Bytes(), &hidden)
+	return hidden, err
 }
 
 // list writes one argument a line, as JSON, so that no value can pose as another argument.

@@ -42,7 +42,7 @@ func (h *handler) decide(ctx context.Context, stage stage) (answer, error) {
 func (h *handler) gateCall(ctx context.Context, c toolCall) (answer, error) {
 	// In approvalbot's sandbox, whatever is typed into a shell later is confined too.
 	h.typesLater = h.typesLater && !inside.Active()
-	act, err := h.translate(c, h.Project, h.Host.Describe())
+	act, err := h.translate(c)
 	if err != nil {
 		return answer{}, err
 	}

@@ -31,7 +31,7 @@ func (h *handler) answerDialog(ctx context.Context, c toolCall) (answer, error) 
 	if h.Agent == Codex && !h.Follow {
 		return answer{verdict: allow}, h.askToLeaveSandbox(ctx, c, request{})
 	}
-	act, err := h.translate(c, h.Project, h.Host.Describe())
+	act, err := h.translate(c)
 	if err != nil {
 		return answer{}, err
 	}

@@ -15,19 +15,24 @@ import (
 	"approvalbot/agents/toolpath"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy/host"
-	"approvalbot/core/policy/preset"
 	"approvalbot/core/wire"
 )
 
+// workspace says which files a card may quote: those of the project that are not protected.
+type workspace struct {
+	cwd, project string
+	protected    []string
+}
+
 // editDiff shows a replacement where it stands in the file. If the file may not be shown, or does not say
 // which text is meant, it shows the two texts alone and gives no line numbers.
-func (t tool) editDiff(c toolCall, path string, protected []string) (string, error) {
+func (t tool) editDiff(c toolCall, path string, files workspace) (string, error) {
 	from, fromErr := c.args.text(t.from)
 	to, toErr := c.args.text(t.to)
 	if err := errors.Join(fromErr, toErr); err != nil {
 		return "", err
 	}
-	file, _ := presentText(toolpath.Absolute(c.cwd, path), c.cwd, protected)
+	file, _ := files.presentText(path)
 	count := strings.Count(file, from)
 	if from != "" && (count == 1 || count > 1 && c.args.set(t.all)) && count*len(to) < maxShown {
 		// A file with very long lines would bury the change.
@@ -44,9 +49,9 @@ func (t tool) editDiff(c toolCall, path string, protected []string) (string, err
 	return strings.Join(lines, ""), nil
 }
 
-func (t tool) overwriteDiff(c toolCall, path string, protected []string) (string, error) {
+func (t tool) overwriteDiff(c toolCall, path string, files workspace) (string, error) {
 	content, err := c.args.text(t.content)
-	old, label := presentText(toolpath.Absolute(c.cwd, path), c.cwd, protected)
+	old, label := files.presentText(path)
 	return diff(cmp.Or(label, mask.Line(path)), path, old, content, udiff.DefaultContextLines), err
 }
 
@@ -59,38 +64,65 @@ const (
 	maxNumberedHunks = 200
 )
 
-// numberPatch adds the file's line numbers to the hunks of a patch in apply_patch's format, which has none.
-// A hunk stays as it is unless its lines are found at exactly one place.
-func numberPatch(patch, cwd string, protected []string) string {
-	var numbered strings.Builder
-	var file string
-	shift, budget := 0, maxNumberedHunks
-	lines := strings.SplitAfter(patch, "\n")
-	for i, line := range lines {
-		if path, ok := strings.CutPrefix(line, "*** Update File:"); ok && budget > 0 {
-			file, _ = presentText(toolpath.Absolute(cwd, strings.TrimSpace(path)), cwd, protected)
-			file, shift = "\n"+file, 0
+// showPatch prepares a patch in apply_patch's format for a card, one file at a time.
+func (w workspace) showPatch(patch string) string {
+	var shown strings.Builder
+	var file, credential string
+	budget := maxNumberedHunks
+	for lines := strings.SplitAfter(patch, "\n"); len(lines) > 0; {
+		header, body := lines[0], lines[1:]
+		if next := slices.IndexFunc(body, func(line string) bool { return patchHeader(line) != "" }); next >= 0 {
+			body = body[:next]
+		}
+		lines = lines[1+len(body):]
+
+		path := patchHeader(header)
+		if !strings.HasPrefix(header, "*** Move to:") {
+			file, credential = "", ""
+		}
+		// An indented header may be a line of context, with which a patch could hide what follows.
+		if path != "" && strings.HasPrefix(header, "***") {
+			credential = cmp.Or(credential, toolpath.Credential(w.cwd, path))
+		}
+		if strings.HasPrefix(header, "*** Update File:") && budget > 0 {
+			file, _ = w.presentText(path)
 			budget--
 		}
-		if heading, ok := strings.CutPrefix(line, "@@"); ok && budget > 0 {
-			budget--
-			old, added := hunkSides(lines[i+1:])
-			removed := strings.Count(old, "\n")
-			at := strings.Index(file, "\n"+old)
-			if removed > 0 && at >= 0 && !strings.Contains(file[at+1:], "\n"+old) {
+		hunks := numberHunks(body, file, &budget)
+		if credential != "" {
+			hunks = mask.Values(credential, hunks)
+		}
+		shown.WriteString(header + hunks)
+	}
+	return shown.String()
+}
+
+// numberHunks adds the file's line numbers to those hunks whose lines are found at exactly one place, and masks them.
+func numberHunks(lines []string, file string, budget *int) string {
+	var numbered strings.Builder
+	file = "\n" + file
+	updated, shift := file, 0
+	for i, line := range lines {
+		if heading, ok := strings.CutPrefix(line, "@@"); ok && *budget > 0 {
+			*budget--
+			from, to := hunkSides(lines[i+1:])
+			removed, added := strings.Count(from, "\n"), strings.Count(to, "\n")
+			at := strings.Index(file, "\n"+from)
+			if removed > 0 && at >= 0 && !strings.Contains(file[at+1:], "\n"+from) {
 				start := strings.Count(file[:at], "\n") + 1
 				line = fmt.Sprintf("@@ -%d,%d +%d,%d @@%s", start, removed, start+shift, added, heading)
 			}
+			updated = strings.Replace(updated, "\n"+from, "\n"+to, 1)
 			shift += added - removed
 		}
 		numbered.WriteString(line)
 	}
-	return numbered.String()
+	return maskInContext(numbered.String(), file, updated)
 }
 
-// hunkSides reads the hunk at the start of lines. It returns the text that the hunk replaces, and how many lines it leaves.
-func hunkSides(lines []string) (old string, count int) {
-	var text strings.Builder
+// hunkSides reads the hunk at the start of lines. It returns the text that the hunk replaces, and the text that it leaves.
+func hunkSides(lines []string) (from, to string) {
+	var old, updated strings.Builder
 	for _, line := range lines {
 		if line == "\n" {
 			line = " \n"
@@ -99,25 +131,26 @@ func hunkSides(lines []string) (old string, count int) {
 			break
 		}
 		if line[0] != '+' {
-			text.WriteString(line[1:])
+			old.WriteString(line[1:])
 		}
 		if line[0] != '-' {
-			count++
+			updated.WriteString(line[1:])
 		}
 	}
-	return text.String(), count
+	return old.String(), updated.String()
 }
 
 // presentText returns a file's text, or else what to call it in a diff. It reads only what the agent could
 // read without asking, or asking to overwrite a file would copy it into a chat and the history.
-func presentText(path, cwd string, protected []string) (text, label string) {
+func (w workspace) presentText(path string) (text, label string) {
 	const withheld = "(the present content is replaced, and not shown)"
+	path = toolpath.Absolute(w.cwd, path)
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", os.DevNull
 	}
-	private := !within(cwd, path) || preset.Credential(path) || preset.Credential(host.RealPath(path)) ||
-		strings.Contains(host.RealPath(path), "/.git/") || slices.ContainsFunc(protected, func(p string) bool { return within(p, path) })
+	private := !within(w.project, path) || toolpath.Credential(w.cwd, path) != "" ||
+		strings.Contains(host.RealPath(path), "/.git/") || slices.ContainsFunc(w.protected, func(p string) bool { return within(p, path) })
 	if private || err != nil || !info.Mode().IsRegular() || info.Size() > maxShown {
 		return "", withheld
 	}
@@ -131,25 +164,25 @@ func presentText(path, cwd string, protected []string) (text, label string) {
 // diff returns "" if nothing changes or the texts cannot be compared, and the card then lists the arguments.
 func diff(oldLabel, path, old, updated string, context int) string {
 	text, _ := udiff.ToUnified(oldLabel, mask.Line(path), old, udiff.Lines(old, updated), context)
-	return maskOldLines(text, old)
+	return maskInContext(text, old, updated)
 }
 
-// maskOldLines masks the lines that a diff copies from the old text as they are masked in the whole of it.
+// maskInContext masks the lines of a diff as they are masked in the whole texts that it compares.
 // A hunk can begin too late to show what makes a line secret, such as the header of a private key.
-func maskOldLines(diff, old string) string {
-	masked := mask.Text(old)
-	if masked == old {
-		return diff
+func maskInContext(diff string, texts ...string) string {
+	masked := map[string]string{}
+	for _, text := range texts {
+		shown := strings.Split(mask.Text(text), "\n") // masking keeps line breaks
+		for i, line := range strings.Split(text, "\n") {
+			if shown[i] != line {
+				masked[line] = shown[i]
+			}
+		}
 	}
-	source := strings.Split(masked, "\n")
 	lines := strings.Split(diff, "\n")
-	next := 0 // the number of the next old line, once a hunk has begun
 	for i, line := range lines {
-		if strings.HasPrefix(line, "@@") {
-			_, _ = fmt.Sscanf(line, "@@ -%d", &next) // the library wrote it
-		} else if next > 0 && next <= len(source) && line != "" && (line[0] == ' ' || line[0] == '-') {
-			lines[i] = line[:1] + source[next-1]
-			next++
+		if line != "" && masked[line[1:]] != "" {
+			lines[i] = line[:1] + masked[line[1:]]
 		}
 	}
 	return strings.Join(lines, "\n")

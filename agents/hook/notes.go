@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"approvalbot/core/policy"
+	"approvalbot/core/policy/exchange"
 )
 
 // A note is a small file that one hook process leaves for a later one of the same session, since the agents
@@ -87,7 +87,7 @@ func (h *handler) callIDNote(c toolCall) note { return h.note("id", string(h.cal
 // The desk can amend a command's options, an edit, a plan or answers there, so those arguments are left out.
 func (h *handler) dialogNote(c toolCall) note {
 	args := c.args.list()
-	if t := h.tools[c.name]; t.command != "" || t.class == policy.ToolWrite || t.asks != "" {
+	if t := h.tools[c.name]; t.command != "" || t.class == exchange.ToolWrite || t.asks != "" {
 		args = string(c.args[t.command]) + string(c.args[t.path])
 	}
 	return h.note("call-dialog", h.event.SubagentID, c.name, args)

@@ -2,11 +2,8 @@ package hook
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -27,14 +24,13 @@ func (t tool) paths(c toolCall, home string) ([]string, error) {
 		}
 		return patchPaths(patch)
 	}
+	// An unknown tool's files are guessed, so that allowing it for good does not open credentials and the bot's files to it.
 	if t.class == exchange.ToolOther {
-		var paths []string
-		for _, key := range slices.Sorted(maps.Keys(c.args)) {
-			var value any
-			_ = json.Unmarshal(c.args[key], &value) // only a number too large to be held can fail, and the rest is kept
-			paths = appendLikelyPaths(paths, key, value, home)
+		args, err := toolpath.ReadArguments(encode(c.args), home, false)
+		if err != nil {
+			return nil, err
 		}
-		return toolpath.Distinct(paths), nil
+		return args.Paths, nil
 	}
 	if t.path == "" {
 		return nil, nil
@@ -59,24 +55,6 @@ func (t tool) roots(c toolCall, home string) ([]string, error) {
 	}
 	path, err := read(t.path)
 	return toolpath.Readings(cmp.Or(path, c.cwd), home), err
-}
-
-// appendLikelyPaths guesses which arguments of an unknown tool are files, so that
-// allowing such a tool for good does not open credentials and the bot's files to it.
-func appendLikelyPaths(paths []string, key string, value any, home string) []string {
-	switch value := value.(type) {
-	case []any:
-		for _, item := range value {
-			paths = appendLikelyPaths(paths, key, item, home)
-		}
-	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			paths = appendLikelyPaths(paths, key, value[key], home)
-		}
-	case string:
-		paths = append(paths, toolpath.Guess(key, value, home)...)
-	}
-	return paths
 }
 
 // within is pathname.Within once the links in both paths have been followed.
@@ -125,19 +103,25 @@ func withoutWildcards(glob string) string {
 	return strings.Join(kept, "/")
 }
 
-// patchPaths finds the files in apply_patch's format. It is laxer than the agents' own parsers, so it misses none.
+// patchPaths finds the files in apply_patch's format.
 func patchPaths(patch string) ([]string, error) {
 	var paths []string
 	for line := range strings.Lines(patch) {
-		for _, header := range []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"} {
-			if path, ok := strings.CutPrefix(toolpath.Trim(line), header); ok {
-				paths = append(paths, toolpath.Trim(path))
-			}
-		}
+		paths = append(paths, patchHeader(line))
 	}
 	paths = toolpath.Distinct(paths)
 	if len(paths) == 0 {
 		return nil, errors.New("the patch names no file")
 	}
 	return paths, nil
+}
+
+// patchHeader returns the file that a line of a patch names, or "". It is laxer than the agents' own parsers, so it misses none.
+func patchHeader(line string) string {
+	for _, header := range []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"} {
+		if path, ok := strings.CutPrefix(toolpath.Trim(line), header); ok {
+			return toolpath.Trim(path)
+		}
+	}
+	return ""
 }

@@ -27,16 +27,17 @@ func (a action) summary() string {
 	return a.tool.Title
 }
 
-// translate reads a call. Project is the folder in which the agent was started, if the event does not say.
-func (k contract) translate(c toolCall, project string, machine exchange.Machine) (action, error) {
-	t, known := k.tools[c.name]
+// translate reads a call.
+func (h *handler) translate(c toolCall) (action, error) {
+	t, known := h.tools[c.name]
 	if !known || c.args.has(t.unless) && !c.args.has(t.command) {
 		t = tool{class: exchange.ToolOther}
 	}
 	if t.command != "" {
-		command, err := k.shellCommand(t, c, cmp.Or(project, c.project, c.cwd))
+		command, err := h.shellCommand(t, c, cmp.Or(h.Project, c.project, c.cwd))
 		return action{command: &command, unsandboxed: c.args.set(t.unsandbox)}, err
 	}
+	machine := h.Host.Describe()
 	paths, err := t.paths(c, machine.Home)
 	if err != nil {
 		return action{}, err
@@ -46,7 +47,7 @@ func (k contract) translate(c toolCall, project string, machine exchange.Machine
 		request.Call.SetArguments(encode(c.args))
 	}
 	request.Title = t.title(c, paths)
-	request.Detail, err = t.detail(c, paths, machine.Protected)
+	request.Detail, err = t.detail(c, paths, workspace{c.cwd, h.project().Top, machine.Protected})
 	if err != nil {
 		return action{}, err
 	}

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"approvalbot/core/policy/exchange"
+	"approvalbot/core/policy/host"
 	_ "approvalbot/internal/seeded"
 )
 
@@ -21,11 +22,13 @@ func quoted(text string) string {
 }
 
 func translated(agent Name, cwd, tool, input string) (action, error) {
-	c, err := payload{Cwd: cwd, Tool: tool, Input: []byte(input)}.call()
+	h := handler{contract: agent.contract(), event: payload{Cwd: cwd, Tool: tool, Input: []byte(input)}}
+	h.Host = host.New(func(name string) string { return map[string]string{"HOME": "/home/dev"}[name] }, cwd+"/bot.json5")
+	c, err := h.event.call()
 	if err != nil {
 		return action{}, err
 	}
-	return agent.contract().translate(c, "", exchange.Machine{Home: "/home/dev", Protected: []string{cwd + "/bot.json5"}})
+	return h.translate(c)
 }
 
 func must[T any](value T, err error) T {

@@ -3,9 +3,10 @@ package mcpgate
 import (
 	"encoding/json"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
+
+	"approvalbot/agents/toolpath"
 )
 
 // ambiguous are lines that some JSON reader takes for a tool call, or for another one than a strict reader does.
@@ -63,8 +64,8 @@ func FuzzAServerReadsWhatTheProxyRead(f *testing.F) {
 		if seen.Method != m.method || (m.method == methodCall && (seen.Params.Name != m.tool || string(seen.Params.Arguments) != string(m.arguments))) {
 			t.Fatalf("the proxy read %+v and the server %+v", m, seen)
 		}
-		if args, err := readArguments(m.arguments, "/home"); err == nil && !reflect.DeepEqual(decode(args.text.String()), decode(string(m.arguments))) {
-			t.Fatalf("the card shows %s for %s", &args.text, m.arguments)
+		if args, err := toolpath.ReadArguments(m.arguments, "/home", false); err == nil && !reflect.DeepEqual(decode(args.Text.String()), decode(string(m.arguments))) {
+			t.Fatalf("the card shows %s for %s", &args.Text, m.arguments)
 		}
 	})
 }
@@ -74,36 +75,4 @@ func decode(text string) (value any) {
 	decoder.UseNumber()
 	_ = decoder.Decode(&value)
 	return value
-}
-
-func TestTheCardShowsArgumentsWithoutEscapesAndPolicyGetsEveryPath(t *testing.T) {
-	args, err := readArguments([]byte(`{"path":"a","path":"~/.ssh/id","n":12345678901234567890,"run":"\u0072m <x>","filePaths":["b"],"uri":"file:///c%20d","x":{"y":"/e"},"z":[]}`), "/home/u")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if want := []string{"a", "/home/u/.ssh/id", "b", "file:///c%20d", "/c%20d", "/c d", "/e"}; !slices.Equal(args.paths, want) {
-		t.Errorf("paths %q, want %q", args.paths, want)
-	}
-	for _, want := range []string{`"path": "a",`, `"path": "~/.ssh/id",`, `12345678901234567890`, `"rm <x>"`} {
-		if !strings.Contains(args.text.String(), want) {
-			t.Errorf("%s is not in:\n%s", want, &args.text)
-		}
-	}
-}
-
-func TestNestingDoesNotMultiplyTheCardsSize(t *testing.T) {
-	input := strings.Repeat("[", 60) + strings.Repeat("0,", 1000) + "0" + strings.Repeat("]", 60)
-	args, err := readArguments([]byte(input), "")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if text := args.text.String(); len(text) > 2*len(input) || strings.Join(strings.Fields(text), "") != input {
-		t.Errorf("got %d bytes: %.300s", len(text), text)
-	}
-}
-
-func TestDeeplyNestedArgumentsAreRefused(t *testing.T) {
-	if _, err := readArguments([]byte(strings.Repeat("[", 65)+strings.Repeat("]", 65)), ""); err == nil {
-		t.Error("65 levels were accepted")
-	}
 }

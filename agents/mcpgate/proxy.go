@@ -102,14 +102,18 @@ func (p Proxy) describe(call message, server, commandLine string) (wire.Tool, er
 	if len(call.arguments) > wire.MaxRequestBytes {
 		return wire.Tool{}, errors.New("its arguments are larger than 1 MiB; send them in smaller parts")
 	}
-	args, err := readArguments(call.arguments, p.Host.Describe().Home)
+	home := p.Host.Describe().Home
+	args, err := toolpath.ReadArguments(call.arguments, home, false)
+	if err == nil && toolpath.Credential(p.Cwd, args.Paths...) != "" {
+		args, err = toolpath.ReadArguments(call.arguments, home, true)
+	}
 	if err != nil {
 		return wire.Tool{}, err
 	}
-	tool := exchange.ToolCall{Name: "mcp__" + server + "__" + call.tool, Class: exchange.ToolOther, Paths: toolpath.Distinct(args.paths), Cwd: p.Cwd}
+	tool := exchange.ToolCall{Name: "mcp__" + server + "__" + call.tool, Class: exchange.ToolOther, Paths: args.Paths, Cwd: p.Cwd}
 	tool.SetArguments(call.arguments)
 	return wire.Tool{
 		Caller: p.Caller, Options: p.Options, Call: tool,
-		Title: "Call " + call.tool + " on " + server, Description: "MCP server: " + commandLine, Detail: args.text.String(),
+		Title: "Call " + call.tool + " on " + server, Description: "MCP server: " + commandLine, Detail: args.Text.String(),
 	}, nil
 }

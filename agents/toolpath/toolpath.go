@@ -8,13 +8,16 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"approvalbot/core/policy/host"
+	"approvalbot/core/policy/preset"
 )
 
 // MaxBytes is the longest string that can name a file.
 const MaxBytes = 4096
 
-// Guess returns the paths that text may stand for as the argument key of an unknown tool.
-func Guess(key, text, home string) []string {
+// guess returns the paths that text may stand for as the argument key of an unknown tool.
+func guess(key, text, home string) []string {
 	if len(text) > MaxBytes || strings.Contains(Trim(text), "\n") {
 		return nil
 	}
@@ -52,6 +55,16 @@ func Readings(path, home string) []string {
 		decoded = tidied
 	}
 	return Distinct([]string{ExpandHome(path, home), ExpandHome(tidied, home), ExpandHome(decoded, home), filePath(path)})
+}
+
+// Credential returns the first of the paths that is a credential, or that leads to one from cwd, or else "".
+func Credential(cwd string, paths ...string) string {
+	for _, path := range paths {
+		if preset.Credential(path) || preset.Credential(host.RealPath(Absolute(cwd, path))) {
+			return path
+		}
+	}
+	return ""
 }
 
 // Distinct drops the empty and the repeated from list.
