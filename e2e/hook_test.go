@@ -467,6 +467,7 @@ func TestHookStatusSeesWhatSwitchesHooksOffInThisFolder(t *testing.T) {
 		{agent: "claude", file: ".claude/settings.json", content: `{"disableAllHooks":true}`, problem: "app/.claude/settings.json"},
 		{agent: "claude", file: ".claude/settings.local.json", content: "\ufeff{\"disableAllHooks\": true}\r\n", problem: "settings.local.json"},
 		{agent: "claude", file: "src/.claude/settings.json", content: `{"disableAllHooks":true}`, problem: "src/.claude"},
+		{agent: "claude", file: "src/.claude/settings.json", content: "{\"a\":\"\xe9\",\"disableAllHooks\":true}", problem: "src/.claude"},
 		{agent: "claude", variable: "CLAUDE_CODE_SIMPLE=1", problem: "unset CLAUDE_CODE_SIMPLE"},
 		{agent: "claude", variable: "CLAUDE_CODE_SAFE_MODE=true", problem: "unset CLAUDE_CODE_SAFE_MODE"},
 		{agent: "gemini", file: ".gemini/settings.json", content: `{"hooksConfig":{"enabled":false}} // off`, problem: "hooksConfig.enabled"},
@@ -492,6 +493,47 @@ func TestHookStatusSeesWhatSwitchesHooksOffInThisFolder(t *testing.T) {
 			status().Expect(0)
 		}
 	}
+}
+
+// In each of these layouts, Claude Code 2.1.358 runs no hook.
+func TestHookStatusMergesSettingsAsClaudeCodeDoes(t *testing.T) {
+	t.Parallel()
+	const user, shared, local = "../.claude/settings.json", ".claude/settings.json", ".claude/settings.local.json"
+	const off, on = `{"disableAllHooks":true}`, `{"disableAllHooks":false}`
+	for _, c := range []struct {
+		dir   string
+		files map[string]string
+	}{
+		{".", map[string]string{shared: off, local: `{"disableAllHooks":false,}`}},
+		{".", map[string]string{shared: off, local: `{"disableAllHooks":null}`}},
+		{".", map[string]string{shared: "\xff\xfe" + strings.Join(strings.Split(off, ""), "\x00") + "\x00"}},
+		{".", map[string]string{user: `{"env":{"CLAUDE_CODE_SIMPLE":1}}`}},
+		{"src", map[string]string{user: off, shared: on}},
+		{"src", map[string]string{local: off, "src/" + local: on}},
+		{"../linked", map[string]string{local: off}},
+	} {
+		g := bottest.New(t, "")
+		g.Write(".git/HEAD", "ref: refs/heads/main\n")
+		g.Write(".git/worktrees/linked/commondir", "../..\n")
+		g.Write(".git/worktrees/linked/gitdir", g.Path("../linked/.git")+"\n")
+		g.Write("../linked/.git", "gitdir: "+g.Path(".git/worktrees/linked")+"\n")
+		g.Write("src/main.go", "")
+		for name, content := range c.files {
+			g.Write(name, content)
+		}
+		g.Bot("hook", "install", "claude").Expect(0)
+		status := g.Command("hook", "status", "claude")
+		status.Dir = g.Path(c.dir)
+		bottest.Spawn(t, status).Expect(1, "so nothing is gated")
+	}
+}
+
+func TestTheAdviceToInstallAgainKeepsTheHooksOptions(t *testing.T) {
+	t.Parallel()
+	g := bottest.New(t, "")
+	g.Bot("hook", "install", "claude", "--strict", "--race", "--agent", "web", "--timeout", "8h").Expect(0)
+	options := "--race --state-dir " + g.StateDir + " --config " + g.ConfigPath + " --agent web --timeout 8h"
+	g.Bot("hook", "status", "claude").Expect(0, "`bot hook install claude "+options+" --follow`")
 }
 
 func TestAnAnswerAtTheDeskClosesTheCard(t *testing.T) {

@@ -129,25 +129,21 @@ func describeHook(w io.Writer, report install.Report) {
 		return
 	}
 	fmt.Fprintf(w, "%s: installed in %s\n  runs: %s\n", report.Agent, mask.Line(report.Path), mask.Line(exchange.Command{Argv: report.Command}.Display()))
-	reinstall := "bot hook install " + string(report.Agent)
-	if report.Agent == hook.Codex {
-		reinstall += " --trust"
-	}
 	if report.Way == hook.Follow {
 		fmt.Fprintln(w, "  It follows the agent: you are asked where the agent would ask and policy does not allow the call.")
 		fmt.Fprintln(w, "  You are also asked about what is risky, protected or under a team rule, such as a push or an install, in every mode.")
 	} else {
 		fmt.Fprintln(w, "  It is strict: you are asked about every command, edit and fetch that policy does not allow, in every mode.")
 		if report.Agent.CanFollow() {
-			fmt.Fprintf(w, "  To be asked only where the agent would ask, and about what is risky, run `%s --follow`.\n", reinstall)
+			fmt.Fprintf(w, "  To be asked only where the agent would ask, and about what is risky, run `%s`.\n", mask.Line(report.Reinstall("--follow")))
 		} else {
 			fmt.Fprintln(w, "  It cannot answer this agent's own dialogs, so it is the only gate once you switch those off.")
 		}
 	}
 	if report.Outdated {
-		fmt.Fprintf(w, "  To get the agent's questions and ends of turn in chat, run `%s`.\n", reinstall)
+		fmt.Fprintf(w, "  To get the agent's questions and ends of turn in chat, run `%s`.\n", mask.Line(report.Reinstall()))
 	}
 	for _, problem := range report.Problems {
-		fmt.Fprintf(w, "  problem: %s\n  fix: %s\n", mask.Line(problem.Detail), problem.Fix)
+		fmt.Fprintf(w, "  problem: %s\n  fix: %s\n", mask.Line(problem.Detail), mask.Line(problem.Fix))
 	}
 }

@@ -48,7 +48,7 @@ func (t Target) checkTrust(ctx context.Context, dir string, report *Report) {
 	default:
 		detail = "the hook is turned off in Codex, so nothing is gated"
 	}
-	report.Problems = append(report.Problems, Problem{detail, "run `bot hook install codex --trust`, or start codex and trust the hook under /hooks"})
+	report.Problems = append(report.Problems, Problem{detail, "run `" + report.Reinstall() + "`, or start codex and trust the hook under /hooks"})
 }
 
 // trust has Codex record, in its own config, that our hooks as they stand may run.

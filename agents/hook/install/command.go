@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	followFlag = "--follow"
-	raceFlag   = "--race"
+	followFlag  = "--follow"
+	timeoutFlag = "--agent-timeout"
+	raceFlag    = "--race"
 	// projectFlag passes on where Codex starts its hooks, since its events name only the folder that the model chose.
 	projectFlag = ` --project "$PWD"`
 )
@@ -69,7 +70,7 @@ func commandLine(agent hook.Name, o Options) ([]string, error) {
 	if !filepath.IsAbs(program) {
 		return nil, fmt.Errorf("%q is not an absolute path, and an agent calls its hook from any folder", program)
 	}
-	command := []string{program, "hook", string(agent), "--agent-timeout", approval.Duration(hook.LongestTimeout).String()}
+	command := []string{program, "hook", string(agent), timeoutFlag, approval.Duration(hook.LongestTimeout).String()}
 	if o.Way == hook.Follow {
 		command = append(command, followFlag) // which races without being told to
 	} else if o.Race {

@@ -14,8 +14,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"approvalbot/agents/hook"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/internal/atomicfile"
 )
 
@@ -84,6 +86,19 @@ type Report struct {
 
 // InForce reports whether the hook is installed and nothing was found wrong.
 func (r Report) InForce() bool { return r.Installed && len(r.Problems) == 0 }
+
+// Reinstall returns the command that installs the hook again, with the options that it has and the given ones.
+func (r Report) Reinstall(flags ...string) string {
+	words := []string{"bot", "hook", "install", string(r.Agent)}
+	if r.Agent == hook.Codex {
+		words = append(words, "--trust")
+	}
+	options := slices.DeleteFunc(slices.Clone(r.Command[3:]), func(word string) bool { return word == followFlag })
+	if i := slices.Index(options, timeoutFlag); i >= 0 {
+		options = slices.Delete(options, i, min(i+2, len(options)))
+	}
+	return exchange.Command{Argv: slices.Concat(words, options, flags)}.Display()
+}
 
 // Problem is a fault and its remedy.
 type Problem struct {
@@ -185,7 +200,7 @@ func (t Target) Status(ctx context.Context) (Report, error) {
 	}
 	report.Installed, report.Way = true, wayOf(report.Command)
 
-	reinstall := fmt.Sprintf("run `bot hook install %s` again", t.Agent)
+	reinstall := "run `" + report.Reinstall() + "` again"
 	if _, err := exec.LookPath(report.Command[0]); err != nil {
 		report.Problems = append(report.Problems, Problem{report.Command[0] + " cannot be run, so every tool call is refused", reinstall})
 	}

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"approvalbot/agents/hook"
 	"approvalbot/core/config/json5"
 	"approvalbot/core/policy/host"
@@ -24,13 +27,14 @@ type layer struct {
 // layers are settings files, with the one that prevails last.
 type layers []layer
 
-// readLayers skips a file that is missing or broken, as the agents do.
-func readLayers(paths ...string) layers {
+// readLayers skips a file that is missing or that the agent cannot parse, as the agents do.
+func (t Target) readLayers(paths ...string) layers {
 	var found layers
 	for _, path := range paths {
 		content, _ := os.ReadFile(path)
-		if root, err := json5.Parse(string(content)); err == nil {
-			found = append(found, layer{path, root})
+		content, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content) // it replaces bad bytes
+		if d, err := (settings{t.Agent}).parse(string(content)); err == nil {
+			found = append(found, layer{path, d.root})
 		}
 	}
 	return found
@@ -39,47 +43,52 @@ func readLayers(paths ...string) layers {
 // setting returns the text of the value that prevails, and its file.
 func (l layers) setting(keys ...string) (text, path string) {
 	for _, file := range slices.Backward(l) {
-		if value := file.root.Get(keys...); value != nil {
+		if value := file.root.Get(keys...); value != nil && value.Kind != json5.Null {
 			return value.Text, file.path
 		}
 	}
 	return "", ""
 }
 
-// forbid reports a setting whose prevailing value is text.
-func (l layers) forbid(text string, keys ...string) []Problem {
+// isOn and isOff read the value of a setting or a variable.
+func isOn(text string) bool {
+	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(text))
+}
+
+func isOff(text string) bool { return text == "false" }
+
+// forbid reports a setting whose prevailing value is harmful.
+func (l layers) forbid(harmful func(string) bool, keys ...string) []Problem {
 	value, path := l.setting(keys...)
-	if value != text {
+	if !harmful(value) {
 		return nil
 	}
 	name := strings.Join(keys, ".")
-	return []Problem{{name + " is " + text + " in " + path + ", so nothing is gated", "remove " + name + " from that file"}}
+	return []Problem{{name + " is " + value + " in " + path + ", so nothing is gated", "remove " + name + " from that file"}}
 }
 
-// switchedOff finds the settings and variables that make the agent, started in dir, ignore an installed hook.
-func (t Target) switchedOff(dir string) []Problem {
+// switchedOff finds the settings and variables that make the agent ignore an installed hook.
+// An agent reads the settings of the folder in which it starts, which may be dir or the top of its project.
+func (t Target) switchedOff(dir string) (problems []Problem) {
+	project := lookup.New(host.New(os.Getenv)).Project(host.RealPath(dir))
 	switch t.Agent {
 	case hook.Claude:
-		return slices.Concat(t.claudeSwitches(dir), variablesSet("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"))
+		problems = slices.Concat(t.claudeSwitches(dir, project), t.claudeSwitches(project.Top, project))
 	case hook.Gemini:
-		return t.geminiSwitches(dir)
+		problems = slices.Concat(t.geminiSwitches(dir), t.geminiSwitches(project.Top))
 	case hook.OpenCode:
-		return variablesSet("OPENCODE_PURE")
+		problems = variableSet("OPENCODE_PURE")
 	}
-	return nil
+	slices.SortFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Detail, b.Detail) })
+	return slices.Compact(problems)
 }
 
-func variablesSet(names ...string) []Problem {
-	var problems []Problem
-	for _, name := range names {
-		if slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(os.Getenv(name))) {
-			problems = append(problems, Problem{name + " is set, so an agent that is started here is not gated", "unset " + name})
-		}
+func variableSet(name string) []Problem {
+	if !isOn(os.Getenv(name)) {
+		return nil
 	}
-	return problems
+	return []Problem{{name + " is set, so an agent that is started here is not gated", "unset " + name}}
 }
-
-func projectTop(dir string) string { return lookup.New(host.New(os.Getenv)).Project(dir).Top }
 
 // systemFolder is where an administrator's settings are, given the folder's name on Linux and on macOS.
 func systemFolder(linux, mac string) string {
@@ -89,35 +98,39 @@ func systemFolder(linux, mac string) string {
 	return filepath.Join("/etc", linux)
 }
 
-func (t Target) claudeSwitches(dir string) []Problem {
+func (t Target) claudeSwitches(dir string, project lookup.Project) []Problem {
 	system := systemFolder("claude-code", "ClaudeCode")
 	dropIns, _ := filepath.Glob(filepath.Join(system, "managed-settings.d", "*.json"))
-	managed := readLayers(append([]string{filepath.Join(system, "managed-settings.json")}, dropIns...)...)
+	managed := t.readLayers(append([]string{filepath.Join(system, "managed-settings.json")}, dropIns...)...)
+	user := t.readLayers(t.Path)
+	// The local settings of the main worktree hold throughout a repository.
+	const shared, local = ".claude/settings.json", ".claude/settings.local.json"
+	here := t.readLayers(filepath.Join(dir, shared), filepath.Join(dir, local), filepath.Join(project.Name, local))
 
-	paths := []string{t.Path}
-	for _, project := range slices.Compact([]string{projectTop(dir), dir}) {
-		paths = append(paths, filepath.Join(project, ".claude", "settings.json"), filepath.Join(project, ".claude", "settings.local.json"))
+	problems := slices.Concat(slices.Concat(user, here, managed).forbid(isOn, "disableAllHooks"), managed.forbid(isOn, "allowManagedHooksOnly"))
+	// A project's settings cannot set these variables.
+	for _, name := range []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"} {
+		problems = slices.Concat(problems, variableSet(name), slices.Concat(user, managed).forbid(isOn, "env", name))
 	}
-	all := append(readLayers(paths...), managed...)
-	return slices.Concat(all.forbid("true", "disableAllHooks"), managed.forbid("true", "allowManagedHooksOnly"))
+	return problems
 }
 
 func (t Target) geminiSwitches(dir string) []Problem {
 	system := cmp.Or(os.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), filepath.Join(systemFolder("gemini-cli", "GeminiCli"), "settings.json"))
 	defaults := cmp.Or(os.Getenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json"))
-	all := readLayers(defaults, t.Path, filepath.Join(projectTop(dir), ".gemini", "settings.json"), filepath.Join(dir, ".gemini", "settings.json"), system)
+	all := t.readLayers(defaults, t.Path, filepath.Join(dir, ".gemini", "settings.json"), system)
 
-	problems := all.forbid("false", "hooksConfig", "enabled")
+	problems := all.forbid(isOff, "hooksConfig", "enabled")
 	// The lists of disabled hooks add up, so any file that names ours counts.
-	for _, file := range slices.CompactFunc(slices.Clone(all), func(a, b layer) bool { return a.path == b.path }) {
+	for _, file := range all {
 		list := file.root.Get("hooksConfig", "disabled")
 		if list != nil && slices.ContainsFunc(list.Items, func(item *json5.Value) bool { return item.Text == hookName }) {
 			problems = append(problems, Problem{"hooksConfig.disabled lists the hook in " + file.path + ", so nothing is gated", "remove " + hookName + " from that list"})
 		}
 	}
 	enabled, _ := all.setting("security", "folderTrust", "enabled")
-	if enabled != "false" && os.Getenv("GEMINI_CLI_TRUST_WORKSPACE") != "true" && t.geminiDistrusts(dir) {
-		problems = append(problems, Problem{"Gemini CLI runs no hooks in a folder that you told it not to trust", "trust this folder with /permissions in gemini"})
+	if !isOff(enabled) && os.Getenv("GEMINI_CLI_TRUST_WORKSPACE") != "true" && t.geminiDistrusts(dir) {
+		problems = append(problems, Problem{"Gemini CLI runs no hooks in " + dir + ", which you told it not to trust", "trust that folder with /permissions in gemini"})
 	}
 	return problems
 }
@@ -125,7 +138,7 @@ func (t Target) geminiSwitches(dir string) []Problem {
 // geminiDistrusts reports whether the closest folder with a recorded choice is marked as not trusted.
 func (t Target) geminiDistrusts(dir string) bool {
 	var closest, choice string
-	for _, file := range readLayers(cmp.Or(os.Getenv("GEMINI_CLI_TRUSTED_FOLDERS_PATH"), filepath.Join(filepath.Dir(t.Path), "trustedFolders.json"))) {
+	for _, file := range t.readLayers(cmp.Or(os.Getenv("GEMINI_CLI_TRUSTED_FOLDERS_PATH"), filepath.Join(filepath.Dir(t.Path), "trustedFolders.json"))) {
 		for _, folder := range file.root.Members {
 			if pathname.Within(dir, folder.Key) && len(folder.Key) > len(closest) {
 				closest, choice = folder.Key, folder.Value.Text
