@@ -214,14 +214,18 @@ func TestRevokingATokenEndsItsWaitAndDenyAllEndsTheRest(t *testing.T) {
 	calm.Expect(77)
 }
 
-func TestRouteExplainFindsTheProjectOfALinkOrAWorktree(t *testing.T) {
+func TestALinkOrAWorktreeHasTheApproversOfItsProject(t *testing.T) {
 	t.Parallel()
 	g := bottest.New(t, teamRules)
 	g.Write("prod/.git/worktrees/fix/commondir", "../..\n")
 	g.Write("prod/.git/worktrees/fix/gitdir", g.Path("fix/.git")+"\n")
 	g.Write("fix/.git", "gitdir: "+g.Path("prod/.git/worktrees/fix")+"\n")
 	mustSucceed(t, os.Symlink("prod", g.Path("current")))
+	g.Serve()
 	for _, dir := range []string{"current", "fix"} {
 		g.Bot("route", "explain", "--requested-by", "carol", "--dir", dir).Expect(0, "production: 2 of dave, erin")
+		ask := g.Command("ask", "--requested-by", "carol", "--title", "Deploy?")
+		ask.Dir, ask.Env = g.Path(dir), append(ask.Env, "PWD="+g.Path(dir))
+		bottest.Spawn(t, ask).Expect(77, "no chat or console reaches dave, erin")
 	}
 }

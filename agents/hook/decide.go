@@ -204,6 +204,7 @@ func (h *handler) askToLeaveSandbox(ctx context.Context, c toolCall, allowed req
 		Detail:   c.args.list(),
 		Severity: approval.Critical,
 		Cwd:      c.cwd,
+		Project:  host.ProjectPath(h.Host, c.cwd),
 		Context:  h.Caller.Context,
 	}
 	ticket, err := h.Gateway.Question(ctx, h.Caller, subject, h.Options)

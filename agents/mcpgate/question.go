@@ -6,6 +6,7 @@ import (
 
 	"approvalbot/core/approval"
 	"approvalbot/core/approval/wording"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
 
@@ -24,7 +25,7 @@ func (s *server) askQuestion(ctx context.Context, in questionInput) (outcome, er
 	for _, label := range in.Options {
 		inquiry.Options = append(inquiry.Options, approval.Option{Label: label})
 	}
-	q, err := s.Gateway.Inquire(ctx, wire.Question{Caller: s.Caller, Project: s.Cwd, TimeoutMs: s.Options.TimeoutMs, Inquiry: inquiry})
+	q, err := s.Gateway.Inquire(ctx, wire.Question{Caller: s.Caller, Project: host.ProjectPath(s.Host, s.Cwd), TimeoutMs: s.Options.TimeoutMs, Inquiry: inquiry})
 	if err != nil {
 		return outcome{}, err
 	}

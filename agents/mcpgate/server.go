@@ -18,6 +18,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
 	"approvalbot/core/policy/exchange"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
 
@@ -149,6 +150,7 @@ func (s *server) run(ctx context.Context, in runInput) (outcome, error) {
 
 func (s *server) ask(ctx context.Context, in askInput) (outcome, error) {
 	subject := approval.Subject{Title: in.Title, Description: in.Description, Detail: in.Detail, Severity: in.Severity, Cwd: s.Cwd}
+	subject.Project = host.ProjectPath(s.Host, s.Cwd)
 	ticket, err := s.Gateway.Question(ctx, s.Caller, subject, s.Options)
 	if err != nil {
 		return requestOutcome(nil, err)

@@ -14,6 +14,7 @@ import (
 	"approvalbot/core/approval"
 	"approvalbot/core/client"
 	"approvalbot/core/mask"
+	"approvalbot/core/policy/host"
 	"approvalbot/core/wire"
 )
 
@@ -62,10 +63,11 @@ Exit status: 0 allowed or answered, 77 denied, 75 expired or not delivered, 69 g
 		if err != nil {
 			return err
 		}
-		subject.Cwd, _ = os.Getwd() // it only labels the card
+		subject.Cwd, _ = os.Getwd() // a question can be asked from a folder that is gone
+		subject.Project = host.ProjectPath(a.host(), subject.Cwd)
 		ctx, release := untilSignal(ctx, catchSignals())
 		if question.words || len(question.options) > 0 {
-			inquiry := wire.Question{Caller: asker.caller, Inquiry: question.inquiry(subject), Project: subject.Cwd, TimeoutMs: asker.options.TimeoutMs}
+			inquiry := wire.Question{Caller: asker.caller, Inquiry: question.inquiry(subject), Project: subject.Project, TimeoutMs: asker.options.TimeoutMs}
 			return release(inquire(ctx, gateway, inquiry, out))
 		}
 		ticket, err := gateway.Question(ctx, asker.caller, subject, asker.options)

@@ -22,7 +22,6 @@ import (
 	"approvalbot/core/mask"
 	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
-	"approvalbot/core/policy/lookup"
 )
 
 // explanation is what would happen to a request that needs a person.
@@ -78,7 +77,7 @@ func (a *app) routeExplainCommand() *cobra.Command {
 			return err
 		}
 		subject.Cwd = host.RealPath(subject.Cwd)
-		subject.Project = lookup.New(a.host()).Canonical(subject.Cwd)
+		subject.Project = host.ProjectPath(a.host(), subject.Cwd)
 		if a.gatewayElsewhere(ctx) {
 			fmt.Fprintf(cmd.ErrOrStderr(), "bot: this explains this machine's config, but your requests go to %s; run it where that gateway runs\n", mask.Line(a.remoteURL()))
 		} else if hasStore(cfg, dir) {

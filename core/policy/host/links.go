@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/pathname"
 )
@@ -47,4 +48,13 @@ func Links(paths []string, namedIn string) map[string]string {
 		}
 	}
 	return targets
+}
+
+// ProjectPath returns the path that a folder has in the main worktree of its repository.
+// A request that comes with no facts gives it as its project, so that team rules match in any checkout.
+func ProjectPath(machine exchange.Host, dir string) string {
+	if !filepath.IsAbs(dir) {
+		return dir
+	}
+	return lookup.New(machine).Canonical(RealPath(dir))
 }
