@@ -48,7 +48,7 @@ func (r *Router) draft(ctx context.Context, set *settings, s submission, v excha
 	a.ID, a.Devices, a.Async, a.Silent, a.NoChats = s.ID, s.Devices, s.Async, s.Silent, s.NoChats
 	a.Owner, a.Requester = s.caller.Person, s.caller.ID
 	a.RequestedBy = cmp.Or(a.Owner, s.RequestedBy, personAt(set.Config, s.Origin))
-	a.Terms = route.Terms(set.Config, v.Rules, &a.Record)
+	a.Terms = route.Terms(set.Config, v.Rules, &a.Record, v.Elsewhere...)
 	a.Basis, a.Rules, a.Evidence = r.basis(set, s.Agent), v.Rules, set.evidenceFor(&s, &a.Subject)
 	d.explain(&s, v)
 	switch {

@@ -158,7 +158,7 @@ func (r *Router) submitUnder(ctx context.Context, set *settings, s submission, w
 	case !s.query.Direct:
 		s.Project = v.Project
 	}
-	if v.Outcome == exchange.Ask && !requesterMayAllow(set, v.Rules, s.caller.Person) {
+	if v.Outcome == exchange.Ask && !requesterMayAllow(set, s.Kind, v, s.caller.Person) {
 		v.TeamRule = true
 	}
 	ruling := wire.Ruling{Verdict: v, SecretEnv: set.SecretEnv}
@@ -186,8 +186,8 @@ func (r *Router) submitUnder(ctx context.Context, set *settings, s submission, w
 }
 
 // requesterMayAllow reports whether the named approvers, if there are any, let the person who asked allow a call alone.
-func requesterMayAllow(set *settings, rules []string, requester approval.Person) bool {
-	terms := route.Terms(set.Config, rules, &approval.Record{RequestedBy: requester})
+func requesterMayAllow(set *settings, kind approval.Kind, v exchange.Verdict, requester approval.Person) bool {
+	terms := route.Terms(set.Config, v.Rules, &approval.Record{Subject: approval.Subject{Kind: kind}, RequestedBy: requester}, v.Elsewhere...)
 	return !terms.Named() || terms.MetBy([]approval.Vote{{By: approval.Actor{Person: requester}}})
 }
 

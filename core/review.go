@@ -30,7 +30,7 @@ func (r *Router) refresh(set *settings, a *store.Approval, now time.Time) (excha
 		// A rule may have matched the part that is hidden.
 		v.Rules = slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.Rules, a.Rules))))
 	}
-	a.Basis, a.Rules, a.Terms = r.basis(set, a.Agent), v.Rules, route.Terms(set.Config, v.Rules, &a.Record)
+	a.Basis, a.Rules, a.Terms = r.basis(set, a.Agent), v.Rules, route.Terms(set.Config, v.Rules, &a.Record, v.Elsewhere...)
 	if v.TeamRule || a.Terms.Strict() {
 		a.Offers, a.Suggested = nil, nil
 		a.AllowedDecisions = slices.DeleteFunc(slices.Clone(a.AllowedDecisions), func(d approval.Decision) bool { return d == approval.AllowAlways })

@@ -84,7 +84,8 @@ func Rehearse(cfg *config.Config, stateDir string, s approval.Subject, requester
 	}
 	record := &approval.Record{Subject: s, RequestedBy: cmp.Or(requester, personAt(cfg, s.Origin)), CreatedAt: time.Now().UTC()}
 	s.PluginID = cmp.Or(s.Title, string(s.Kind)) // policy wants a name for a call that has no tool
-	record.Terms = route.Terms(cfg, rules.Judge(directQuery(&s)).Rules, record)
+	v := rules.Judge(directQuery(&s))
+	record.Terms = route.Terms(cfg, v.Rules, record, v.Elsewhere...)
 	return record, nil
 }
 

@@ -104,6 +104,6 @@ func (q *Query) finish(v exchange.Verdict, project string, team teamTerms) excha
 		v.Why = ""
 	}
 	v.Always = v.Always || len(v.Offers) > 0
-	v.Project, v.Rules, v.TeamRule = project, team.names, team.binding()
+	v.Project, v.Rules, v.Elsewhere, v.TeamRule = project, team.names, team.elsewhere, team.binding()
 	return v
 }

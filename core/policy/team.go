@@ -21,7 +21,7 @@ type TeamRule struct {
 	// Agents, Kind, Dirs and Command all have to match. One that is unset matches everything.
 	Agents []approval.AgentID
 	Kind   approval.Kind
-	// Dirs match the project, a folder that the call works in, or one above. With Command or Strict, any path in the call counts too.
+	// Dirs match the project, the folder that the call starts in, or one above. With Command or Strict, any path in the call counts too.
 	Dirs []setting.Glob
 	// Command matches a command, any one part of it, or a tool's name or title. Only people may allow what it matches.
 	Command *regexp.Regexp
@@ -41,7 +41,8 @@ type teamSubject struct {
 
 // teamTerms is what the matching team rules mean for a verdict.
 type teamTerms struct {
-	names []string
+	// elsewhere names the rules, matching or not, whose Dirs hold neither the project nor the folder that the call starts in.
+	names, elsewhere []string
 	// byCommand means that a rule singles out this very call.
 	byCommand, strict bool
 }
@@ -49,9 +50,14 @@ type teamTerms struct {
 func (r *Rules) teamTerms(s teamSubject) teamTerms {
 	var terms teamTerms
 	for _, rule := range r.team {
+		touch := s.touches(rule.Dirs)
+		here := len(rule.Dirs) == 0 || touch&effect.StartsIn != 0
+		if !here {
+			terms.elsewhere = append(terms.elsewhere, rule.Name)
+		}
 		switch {
 		case rule.Kind != "" && rule.Kind != s.kind:
-		case len(rule.Dirs) > 0 && !slices.ContainsFunc(rule.Dirs, func(glob setting.Glob) bool { return s.touches(glob, rule.Strict || rule.Command != nil) }):
+		case !here && (touch == 0 || !rule.Strict && rule.Command == nil):
 		case rule.Command != nil && !s.matches(rule.Command):
 		default:
 			terms.names = append(terms.names, rule.Name)
@@ -62,22 +68,26 @@ func (r *Rules) teamTerms(s teamSubject) teamTerms {
 	return terms
 }
 
-// touches reports whether a glob names a folder that the subject works in, or one above. For a rule that restricts,
-// it is enough to name a path there, or to change a tree that holds it. Any other rule may let more people answer,
-// which naming a path must not bring about.
-func (s teamSubject) touches(glob setting.Glob, restricts bool) bool {
-	if rest, ok := strings.CutPrefix(string(glob), "~/"); ok {
-		// A request with no facts does not say where its home is, so it may be anywhere.
-		glob = setting.Glob(cmp.Or(pathname.Escape(s.home), "/**") + "/" + rest)
-	}
-	below := setting.Glob(strings.TrimSuffix(string(glob), "/") + "/**")
-	for name, touch := range s.places() {
-		holds := touch&effect.ChangesBelow != 0 && pathname.Within(glob.LiteralStart(), name)
-		if (restricts || touch&effect.WorksIn != 0) && below.Match(name) || restricts && holds {
-			return true
+// touches returns all that the subject does in or below the folders that the globs name.
+func (s teamSubject) touches(globs []setting.Glob) (all effect.Touch) {
+	for _, glob := range globs {
+		if rest, ok := strings.CutPrefix(string(glob), "~/"); ok {
+			// A request with no facts does not say where its home is, so it may be anywhere.
+			glob = setting.Glob(cmp.Or(pathname.Escape(s.home), "/**") + "/" + rest)
+		}
+		below := setting.Glob(strings.TrimSuffix(string(glob), "/") + "/**")
+		if below.Match(s.project) {
+			return effect.StartsIn
+		}
+		for name, touch := range s.places() {
+			if below.Match(name) {
+				all |= touch
+			} else if pathname.Within(glob.LiteralStart(), name) {
+				all |= touch & effect.ChangesBelow
+			}
 		}
 	}
-	return below.Match(s.project)
+	return all
 }
 
 // TeamRules names the team rules that match every request of a kind in a project, whatever its command.

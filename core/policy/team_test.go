@@ -88,7 +88,7 @@ func TestARuleOnAFolderHoldsForCallsFromAnotherProject(t *testing.T) {
 			}
 		}
 		w.team[0].Strict = false
-		for text, want := range map[string]int{"make; touch live/a": 0, "make -C live": 1} {
+		for text, want := range map[string]int{"make; touch live/a": 0, "make -C live": 0, "cd live; make": 0} {
 			if v := w.judge(text); len(v.Rules) != want {
 				t.Errorf("a rule that does not restrict, way %q, %q: got %q", way, text, v.Rules)
 			}

@@ -177,3 +177,33 @@ func TestWhoeverGaveAGrantCanSeeAndRevokeIt(t *testing.T) {
 		}
 	})
 }
+
+func TestNamingAnotherFolderOnlyAddsToWhoMustAllow(t *testing.T) {
+	const command = "cd /src/toys; cd /src/shop; make"
+	for _, c := range []struct{ channel, byDefault, rule, want string }{
+		{``, `defaultApprovers: ["ana"],`, `match: {dirs: ["/src/toys"]}, approvers: ["requester"]`, "ana"},
+		{``, `defaultApprovers: ["ana"],`, `match: {dirs: ["/src/toys"], command: "make"}, approvers: ["requester"]`, "cy and ana"},
+		{``, `defaultApprovers: ["ana"],`, `match: {dirs: ["/src/toys"]}, approvers: ["bo"]`, "bo and ana"},
+		{``, `defaultApprovers: ["ana", "bo"],`, `match: {dirs: ["/src/toys"]}, approvers: ["bo"]`, "bo"},
+		{``, `defaultApprovers: ["ana"],`, `match: {dirs: ["/src/shop"]}, approvers: ["bo"]`, "bo"},
+		{`"ana"`, ``, `match: {dirs: ["/src/toys"]}, approvers: ["bo"]`, "bo and ana"},
+		{`"ana"`, ``, `match: {dirs: ["/src/toys"]}, approvers: ["requester"]`, ""},
+		{`"ana"`, ``, `match: {dirs: ["/src/toys"], command: "make"}, escalate: {after: "1m", to: ["cy"]}`, ""},
+	} {
+		config := approvers(c.channel) + `approvals: {` + c.byDefault + `rules: [{` + c.rule + `}]}`
+		t.Run(c.want, func(t *testing.T) {
+			inWorld(t, config, func(t *testing.T, w *world) {
+				r, err := w.try(holder("cy", auth.Request), command, func(d *core.Direct) { d.Cwd = "/src/shop" })
+				w.must(err)
+				if got := r.Awaits(); got != c.want || r.Terms != nil && len(r.Terms.Backups) > 0 {
+					t.Errorf("%s: it awaits %q, want %q; terms %+v", c.rule, got, c.want, r.Terms)
+				}
+			})
+		})
+	}
+	inWorld(t, approvers(`"unlisted"`)+`approvals: {rules: [{match: {dirs: ["/src/toys"]}, approvers: ["bo"]}]}`, func(t *testing.T, w *world) {
+		r, err := w.try(holder("cy", auth.Request), command, func(d *core.Direct) { d.Cwd = "/src/shop" })
+		w.must(err)
+		w.holds(w.expect(r, approval.Denied, approval.NoRoute).Problem, "defaultApprovers")
+	})
+}

@@ -15,7 +15,7 @@ type Touch uint8
 // The touches.
 const (
 	Names Touch = 1 << iota
-	WorksIn
+	StartsIn
 	ChangesBelow
 )
 
@@ -37,9 +37,10 @@ func (s site) addPlace(places Places, f file, touch Touch, matched bool) {
 	}
 }
 
-// Places has the folders that the command changes to or names after -C, and every path in it.
+// Places has the folders that the command starts in, changes to or names after -C, and every path in it.
 func (e *Command) Places() Places {
 	places := Places{}
+	e.addPlace(places, file{e.Start.Real, e.Start.Real}, StartsIn, false)
 	add := func(c *shell.Call, w shell.Word, touch Touch) {
 		for f := range e.named(c, w) {
 			e.addPlace(places, f, touch, w.Expands&shell.Globbed != 0)
@@ -47,11 +48,11 @@ func (e *Command) Places() Places {
 	}
 	for _, c := range e.Calls {
 		for _, d := range c.At.Dirs {
-			e.addPlace(places, file{d.Real, d.Real}, WorksIn, false)
+			e.addPlace(places, file{d.Real, d.Real}, Names, false)
 		}
 		for i := 2; i < len(c.Words); i++ {
 			if c.Words[i-1].Text == "-C" {
-				add(c, c.Words[i], WorksIn)
+				add(c, c.Words[i], Names)
 			}
 		}
 		for _, r := range c.Redirects {
@@ -109,7 +110,7 @@ func (t *Tool) Places() Places {
 	if t.class.Reads() {
 		touch = Names
 	}
-	t.addPlace(places, file{t.cwd, t.cwd}, WorksIn, false)
+	t.addPlace(places, file{t.cwd, t.cwd}, StartsIn, false)
 	for _, target := range t.Targets {
 		t.addPlace(places, file{target.Written, target.Real}, touch, false)
 	}

@@ -101,6 +101,8 @@ type Verdict struct {
 	TeamRule bool `json:"teamRule,omitempty"`
 	// Rules names every team rule that matches, those that only route a request too.
 	Rules []string `json:"-"`
+	// Elsewhere names the team rules that are for other folders than the call's own. One that matches all the same only adds demands.
+	Elsewhere []string `json:"-"`
 
 	// Why tells the person who is asked why, in plain words and with no config key. It is empty if the Stakes say it all.
 	Why string `json:"why,omitempty"`
