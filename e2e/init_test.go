@@ -134,6 +134,10 @@ func TestInitExtendsTheConfigOfARunningGateway(t *testing.T) {
 	initTelegram(g, tg).Expect(1, "the running gateway is using telegram:default", "--owner")
 	initTelegram(g, tg, "--owner", string(tg.User(2))).Expect(0, "is now an owner")
 	g.Bot("route", "explain").Expect(0, string(tg.User(0)), string(tg.User(2)))
+
+	// With an empty PATH there is no service manager, and a service that was asked for is not passed over in silence.
+	g.Env = append(g.Env, "PATH="+g.Work)
+	initTelegram(g, tg, "--owner", string(tg.User(2)), "--service").Expect(1, "no service manager")
 }
 
 func TestInitSavesNothingUnlessItFindsAnOwner(t *testing.T) {

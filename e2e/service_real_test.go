@@ -72,8 +72,11 @@ func TestServiceUnderARealSystemd(t *testing.T) {
 	logOut := logIn()
 	g.Bot("service", "status").Expect(1, "not installed")
 	g.Bot("service", "install").Expect(78, "ADMIN_TOKEN is not set")
-	g.BotWith([]string{"ADMIN_TOKEN=" + secret}, "service", "install").Expect(0, "is running", "privately: ADMIN_TOKEN")
-	g.Bot("service", "install").Expect(0, "privately: ADMIN_TOKEN")
+	g.BotWith([]string{"ADMIN_TOKEN=" + secret, "PGPASSWORD=x"}, "service", "install").Expect(0, "is running", "privately: ADMIN_TOKEN")
+	g.Bot("service", "install").Expect(0, "privately: ADMIN_TOKEN, PGPASSWORD")
+	for _, verb := range []string{"install", "status", "uninstall"} {
+		g.Bot("service", verb, "--state-dir", "other").Expect(1, "does not use the state folder", "approvalbot.service")
+	}
 	g.BotWith([]string{"APPROVALBOT_OPERATOR_TOKEN=" + secret}, "grants", "list").Expect(0)
 
 	first := pid()

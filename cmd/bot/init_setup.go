@@ -57,8 +57,10 @@ func (s *setup) run(ctx context.Context) error {
 	running := s.handOver(ctx, s, s.id())
 	hooksErr := s.offerHooks(ctx)
 	var serviceErr error
-	if !running {
-		running, serviceErr = s.offerService(ctx)
+	if !running || s.service {
+		var installed bool
+		installed, serviceErr = s.offerService(ctx)
+		running = running || installed
 	}
 	fmt.Fprint(s, "\nNext:\n")
 	if !running {

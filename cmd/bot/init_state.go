@@ -74,7 +74,7 @@ func (a *app) handOver(ctx context.Context, w io.Writer, account chat.Account) b
 		return false
 	}
 	if err := a.reloadFor(ctx, account); err != nil {
-		fmt.Fprintf(w, "The running gateway has not taken it up: %s.\nSend it SIGHUP, or restart it with this config.\n", mask.Line(err.Error()))
+		fmt.Fprintf(w, "The running gateway has not taken it up: %s.\nSend it SIGHUP, or restart it with this config. For a service, `bot service install` does that.\n", mask.Line(err.Error()))
 	} else {
 		fmt.Fprintf(w, "The running gateway was sent SIGHUP, and has %s connected.\n", account)
 	}

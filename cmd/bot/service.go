@@ -120,7 +120,7 @@ func (s *userService) uninstall(ctx context.Context, w io.Writer) error {
 	return nil
 }
 
-// offerService asks whether to install the service, where there is a manager for it. It reports whether the gateway now runs.
+// offerService asks whether to install the service, where there is a manager for it. It reports whether it did.
 func (s *setup) offerService(ctx context.Context) (bool, error) {
 	if !s.service && s.in == nil {
 		return false, nil

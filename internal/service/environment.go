@@ -12,11 +12,15 @@ import (
 	"approvalbot/internal/atomicfile"
 )
 
-// ambient are the variables that the gateway's libraries read though no config names them.
-var ambient = []string{
-	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR", "TZ", "XDG_CONFIG_HOME",
-	"PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGPASSWORD", "PGPASSFILE", "PGSERVICE", "PGSERVICEFILE", "PGSSLMODE", "PGSSLCERT", "PGSSLKEY", "PGSSLROOTCERT",
-}
+// The gateway's libraries read these variables, though no config names them.
+var (
+	// ambient ones are taken as they are at each install, so that a proxy can be dropped.
+	ambient = []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR", "TZ", "XDG_CONFIG_HOME"}
+	// postgres ones complete the config's store.url, so they are kept like the config's own.
+	postgres = []string{
+		"PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGPASSWORD", "PGPASSFILE", "PGSERVICE", "PGSERVICEFILE", "PGSSLMODE", "PGSSLCERT", "PGSSLKEY", "PGSSLROOTCERT",
+	}
+)
 
 // Environment holds the variables that the service needs and a login does not give it.
 type Environment map[string]string
@@ -47,13 +51,13 @@ func (e Environment) Getenv(name string) string {
 	return e[name]
 }
 
-// Capture returns the values of the variables that a config names, and of the ambient ones that are set.
+// Capture returns the values of the variables that a config names, and of the others that are set.
 func (e Environment) Capture(named []string) Environment {
 	captured := Environment{}
 	for _, name := range ambient {
 		captured[name] = os.Getenv(name)
 	}
-	for _, name := range named {
+	for _, name := range slices.Concat(named, postgres) {
 		captured[name] = e.Getenv(name)
 	}
 	maps.DeleteFunc(captured, func(_, value string) bool { return value == "" })

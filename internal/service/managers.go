@@ -13,13 +13,14 @@ const (
 )
 
 // With no limit on starts, a gateway whose database or config is at fault comes back once that is mended.
+// The colon before the command turns off the expansion of variables.
 const unitText = `[Unit]
 Description=approvalbot approval gateway
 StartLimitIntervalSec=0
 
 [Service]
 Type=exec
-ExecStart=%s
+ExecStart=:%s
 ExecReload=kill -HUP $MAINPID
 Restart=always
 RestartSec=2
@@ -31,6 +32,7 @@ WantedBy=default.target
 
 func systemd(configDir string) *Manager {
 	systemctl := func(args ...string) []string { return append([]string{"systemctl", "--user"}, args...) }
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "%", "%%")
 	return &Manager{
 		Path:   filepath.Join(configDir, "systemd", "user", unit),
 		Logs:   "journalctl --user -u approvalbot",
@@ -38,15 +40,8 @@ func systemd(configDir string) *Manager {
 		loaded: systemctl("is-active", unit),
 		start:  [][]string{systemctl("daemon-reload"), systemctl("enable", "--now", unit)},
 		stop:   systemctl("disable", "--now", unit),
-		define: func(argv []string) string {
-			quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "%", "%%")
-			words := make([]string, len(argv))
-			for i, word := range argv {
-				words[i] = `"` + quote.Replace(word) + `"`
-			}
-			// The colon turns off the expansion of variables.
-			return fmt.Sprintf(unitText, ":"+strings.Join(words, " "))
-		},
+		quote:  func(word string) string { return `"` + escape.Replace(word) + `"` },
+		define: func(words []string) string { return fmt.Sprintf(unitText, strings.Join(words, " ")) },
 	}
 }
 
@@ -76,12 +71,9 @@ func launchd(home, stateDir string, uid int) *Manager {
 		loaded: []string{"launchctl", "print", domain + "/" + label},
 		start:  [][]string{{"launchctl", "enable", domain + "/" + label}, {"launchctl", "bootstrap", domain, path}},
 		stop:   []string{"launchctl", "bootout", domain + "/" + label},
-		define: func(argv []string) string {
-			var arguments strings.Builder
-			for _, word := range argv {
-				fmt.Fprintf(&arguments, "    <string>%s</string>\n", html.EscapeString(word))
-			}
-			return fmt.Sprintf(plistText, label, &arguments, html.EscapeString(log))
+		quote:  func(word string) string { return "    <string>" + html.EscapeString(word) + "</string>\n" },
+		define: func(words []string) string {
+			return fmt.Sprintf(plistText, label, strings.Join(words, ""), html.EscapeString(log))
 		},
 	}
 }

@@ -11,7 +11,7 @@ func TestLaunchdGetsEachArgumentAsItIs(t *testing.T) {
 	var plist struct {
 		Arguments []string `xml:"dict>array>string"`
 	}
-	if err := xml.Unmarshal([]byte(launchd("/home", argv[3], 501).define(argv)), &plist); err != nil || !slices.Equal(plist.Arguments, argv) {
+	if err := xml.Unmarshal([]byte(launchd("/home", argv[3], 501).definition(argv)), &plist); err != nil || !slices.Equal(plist.Arguments, argv) {
 		t.Errorf("got %q, %v", plist.Arguments, err)
 	}
 }

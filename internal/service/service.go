@@ -25,13 +25,16 @@ type Manager struct {
 	// Logs is a command that shows the gateway's log.
 	Logs string
 
-	define func(argv []string) string
+	// quote writes one word of the command line, and define the whole file from such words.
+	quote  func(word string) string
+	define func(words []string) string
 	// The commands that reach the manager. The one to stop may fail when the service is not loaded.
 	probe, loaded, stop []string
 	start               [][]string
 }
 
 // Find returns the manager of this user's services. Under launchd the log is kept in stateDir.
+// A user has one service, so it is an error if that was installed for another state folder.
 func Find(ctx context.Context, stateDir string) (*Manager, error) {
 	home, err := os.UserHomeDir()
 	if err != nil {
@@ -51,7 +54,19 @@ func Find(ctx context.Context, stateDir string) (*Manager, error) {
 		return nil, fmt.Errorf("this user has no service manager (%w). Log in as the user, not through su or sudo; "+
 			"on WSL, turn on systemd in /etc/wsl.conf; in a container, make bot serve its command", err)
 	}
+	if text, err := os.ReadFile(m.Path); err == nil && !strings.Contains(string(text), m.quote(stateDir)) {
+		return nil, fmt.Errorf("the service does not use the state folder %s; give --state-dir the one in %s, or stop it and remove that file", stateDir, m.Path)
+	}
 	return m, nil
+}
+
+// definition is the text that defines the service to run argv.
+func (m *Manager) definition(argv []string) string {
+	words := make([]string, len(argv))
+	for i, word := range argv {
+		words[i] = m.quote(word)
+	}
+	return m.define(words)
 }
 
 // Installed reports whether the service is defined.
@@ -68,7 +83,7 @@ func (m *Manager) Install(ctx context.Context, argv []string) error {
 	if err := m.Stop(ctx); err != nil {
 		return err
 	}
-	if err := atomicfile.Update(m.Path, func([]byte) ([]byte, error) { return []byte(m.define(argv)), nil }); err != nil {
+	if err := atomicfile.Update(m.Path, func([]byte) ([]byte, error) { return []byte(m.definition(argv)), nil }); err != nil {
 		return fmt.Errorf("write %s: %w", m.Path, err)
 	}
 	for _, command := range m.start {
