@@ -98,6 +98,30 @@ func TestMCPToolsRunAskAndWait(t *testing.T) {
 	}
 }
 
+func TestTheModelsWorkingFolderDoesNotMoveThePresetsProject(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, `tools: {exec: {preset: "coding", allowlist: [{pattern: "mkdir"}]}}`)
+	g.Attach()
+	g.Write("src/notes", "inside")
+	g.Write("../diary/notes", "outside")
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: g.Command("mcp")}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer session.Close()
+	for _, c := range []struct{ cwd, command, status string }{
+		{"src", "cat notes", "finished"}, {"../diary", "cat notes", "pending"}, {"../diary", "ls", "pending"}, {"../diary", "mkdir x", "finished"},
+	} {
+		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "run_command", Arguments: map[string]any{"command": c.command, "cwd": c.cwd}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if text := result.Content[0].(*mcp.TextContent).Text; !strings.Contains(text, `"status":"`+c.status+`"`) {
+			t.Errorf("%v: got %s", c, text)
+		}
+	}
+}
+
 // startProxy puts the proxy before a server. With cat as the server, whatever is forwarded comes back.
 func startProxy(t *testing.T, g *bottest.Gateway, server ...string) (*bottest.Process, io.WriteCloser) {
 	t.Helper()

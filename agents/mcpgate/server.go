@@ -19,6 +19,7 @@ import (
 	"approvalbot/core/client"
 	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
+	"approvalbot/core/policy/lookup"
 	"approvalbot/core/wire"
 )
 
@@ -120,6 +121,25 @@ func (s *server) start(call context.Context, work func(context.Context)) (keep f
 	return context.AfterFunc(call, cancel)
 }
 
+// projectHost keeps the preset's reads in the project that holds dir. Policy takes a command's
+// working folder for its project, and here the model chooses that folder.
+type projectHost struct {
+	exchange.Host
+	dir string
+}
+
+func (h projectHost) Confine(r exchange.Reading) (*exchange.Refusal, error) {
+	refusal, err := h.Host.Confine(r)
+	if refusal != nil || err != nil {
+		return refusal, err
+	}
+	files := lookup.New(h.Host)
+	if files.CheckoutOf(files.Project(host.RealPath(h.dir)), r.Root) == "" {
+		refusal = &exchange.Refusal{Arg: -1, Reason: "the working folder is outside the project"}
+	}
+	return refusal, nil
+}
+
 func (s *server) run(ctx context.Context, in runInput) (outcome, error) {
 	cwd, err := job.Folder(s.Cwd, in.Cwd)
 	if err != nil {
@@ -127,7 +147,7 @@ func (s *server) run(ctx context.Context, in runInput) (outcome, error) {
 	}
 	request := wire.Exec{Caller: s.Caller, Options: s.Options, Command: exchange.Command{Text: in.Command, Cwd: cwd}}
 	request.Async, request.BestEffortDeliver = true, true
-	j, err := job.Submit(ctx, s.Gateway, s.Host, request)
+	j, err := job.Submit(ctx, s.Gateway, projectHost{s.Host, s.Cwd}, request)
 	if err != nil {
 		return requestOutcome(nil, err)
 	}
