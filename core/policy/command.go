@@ -23,6 +23,8 @@ type judgement struct {
 	rules *Rules
 	query Query
 	modes exchange.Modes
+	// widened is the plan that the denylist and team rules look at.
+	widened func() *shell.Plan
 
 	// first is the first objection; the allowlist is satisfied if there is none.
 	first *advice.Objection
@@ -50,7 +52,7 @@ func (r *Rules) judgeCommand(q Query) exchange.Verdict {
 	if e.Gap(shell.TooDeep) != nil {
 		return exchange.Verdict{Reason: exchange.ErrTooDeep.Error(), Unreadable: exchange.ErrTooDeep}
 	}
-	j := judgement{Command: e, rules: r, query: q, modes: r.modes(q)}
+	j := judgement{Command: e, rules: r, query: q, modes: r.modes(q), widened: sync.OnceValue(e.Widened)}
 	var leaves []approval.Span
 	if q.Way == exchange.Inside {
 		leaves = j.findLeaving()
@@ -73,12 +75,13 @@ func (r *Rules) judgeCommand(q Query) exchange.Verdict {
 
 // matches reports whether a team rule's expression fits the command or any program that it may start.
 func (j *judgement) matches(re *regexp.Regexp) bool {
-	return re.MatchString(j.staying()) || slices.ContainsFunc(j.Calls, func(c *shell.Call) bool { return !j.leaves(c) && callMatches(re, c) })
+	plan := j.widened()
+	return re.MatchString(j.staying()) || overflows(plan) || slices.ContainsFunc(plan.Calls, func(c *shell.Call) bool { return !j.leaves(c) && callMatches(re, c) })
 }
 
 // direct keeps only what no person can overrule, and says how the request may be answered.
 func (j *judgement) direct(team teamTerms) exchange.Verdict {
-	doubt, sure := j.rules.denied(j.Command)
+	doubt, sure := j.denied()
 	if sure {
 		return exchange.Verdict{Reason: doubt.Reason}
 	}
@@ -113,7 +116,7 @@ func (j *judgement) decide() exchange.Verdict {
 	if j.modes.Security == exchange.SecurityDeny {
 		return exchange.Verdict{Reason: "security is deny, so no command runs (tools.exec.security)"}
 	}
-	doubt, sure := j.rules.denied(j.Command)
+	doubt, sure := j.denied()
 	if sure {
 		return objecting(exchange.Deny, doubt)
 	}

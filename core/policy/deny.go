@@ -23,12 +23,16 @@ type denial struct {
 const mayBeDenied = "It could turn out to be a command that is forbidden"
 
 // denied returns the first call that the denylist refuses. If it is not sure, the call only might be one.
-func (r *Rules) denied(e *effect.Command) (objection *advice.Objection, sure bool) {
-	for _, c := range e.Calls {
+func (j *judgement) denied() (objection *advice.Objection, sure bool) {
+	if len(j.rules.denylist) == 0 {
+		return nil, false
+	}
+	plan := j.widened()
+	for _, c := range plan.Calls {
 		var readings []string // made for the first entry that names the program
 		var complete bool
-		for _, entry := range r.denylist {
-			if c.Role == shell.Names || !entry.names(c.Program, e.Files.Machine.Home) {
+		for _, entry := range j.rules.denylist {
+			if c.Role == shell.Names || !entry.names(c.Program, j.Files.Machine.Home) {
 				continue
 			}
 			inList := entry.Describe() + " in tools.exec.denylist"
@@ -48,15 +52,20 @@ func (r *Rules) denied(e *effect.Command) (objection *advice.Objection, sure boo
 			}
 		}
 	}
-	if objection != nil || len(r.denylist) == 0 || e.Gap(shell.Unnamed) == nil {
+	if objection != nil || plan.Gap(shell.Unnamed) == nil && !overflows(plan) {
 		return objection, false
 	}
-	objection = advice.OfGap(e.Gap(shell.NotUnderstood))
+	objection = advice.OfGap(plan.Gap(shell.NotUnderstood))
 	if objection == nil {
 		return &advice.Objection{Reason: "not every program in the command can be named, so it cannot be checked against tools.exec.denylist", Plain: mayBeDenied}, false
 	}
 	objection.Reason += "; so it cannot be checked against tools.exec.denylist"
 	return objection.Plainly(mayBeDenied), false
+}
+
+// overflows reports whether a bound has left calls out of a plan.
+func overflows(plan *shell.Plan) bool {
+	return plan.Gap(shell.Unchecked) != nil || plan.Gap(shell.TooDeep) != nil
 }
 
 // names reports whether an entry is about a program, however that was reached.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -28,6 +29,24 @@ func TestRestrictingRulesSeeTheSubcommandBehindOptions(t *testing.T) {
 			t.Errorf("%q: got %+v", text, v)
 		}
 	}
+}
+
+func TestRestrictingRulesSeeWhatAnotherProgramIsToldToRun(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `{"security":"full","denylist":[{"pattern":"rm"},{"pattern":"pip","argPattern":"^install"}]}`)
+	w.team = []TeamRule{{Name: "push", Command: regexp.MustCompile(`^git push\b`), Strict: true}}
+	for _, form := range []string{
+		"uv run %s", "npm exec -- %s", "dotenv -- timeout 5 %s", "git submodule foreach %s", "git rebase -x 'make && %s' main", "git rebase --exec='%s'",
+		"tmux new -d '%s'", "sudo poetry run direnv exec . %s", "bash <<EOF\ncd $DIR\n%s\nEOF",
+	} {
+		w.want(exchange.Deny, fmt.Sprintf(form, "rm a"), fmt.Sprintf(form, "python3 -mpip -q install a"))
+		w.want(exchange.Allow, fmt.Sprintf(form, "echo rm git push"))
+		if v := w.judge(fmt.Sprintf(form, "git -C . push")); !v.TeamRule {
+			t.Errorf("%q: got %+v", form, v)
+		}
+	}
+	w.want(exchange.Allow, "prettier -- $FILES", `prettier -- "$(ls a b)"`, "git clean -x rm")
+	w.want(exchange.Ask, strings.Repeat("uv run ", 100)+"rm a")
 }
 
 func TestTeamRulesMatchByAgentKindFolderAndName(t *testing.T) {

@@ -122,6 +122,16 @@ func TestOnlyARuleMadeWithTheRiskInMindAcceptsIt(t *testing.T) {
 	}
 }
 
+func TestAGrantDoesNotCoverAHereDocumentThatExpands(t *testing.T) {
+	t.Parallel()
+	w := following(t, `{}`)
+	w.write(w.bin+"/ssh", "\x7fELF\x02\x01\x01")
+	if v := w.judge("ssh h <<EOF\nls $DIR\nEOF"); v.Outcome != exchange.Ask || v.Offers != nil {
+		t.Errorf("got %v, offering %+v", v.Outcome, v.Offers)
+	}
+	w.want(exchange.Ask, "bash <<EOF\ncd $DIR\ngit push\nEOF", "sqlite3 a.db <<EOF\nDELETE FROM a WHERE id=$ID;\nEOF")
+}
+
 func TestADialogAsksAboutAMissThatFollowingLeavesToTheAgent(t *testing.T) {
 	t.Parallel()
 	w := following(t, `{}`)

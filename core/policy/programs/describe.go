@@ -30,6 +30,16 @@ func describe(given Call, depth int) Effect {
 	return inner
 }
 
+// Started returns the program, or the shell text, that a call has another program run, and the argument that holds it.
+// The text is empty if there is none.
+func Started(given Call) (arg int, text string) {
+	start, found := parse(given).started()
+	if !found {
+		return -1, ""
+	}
+	return start.index, start.text
+}
+
 // started returns the word that names another program for the call to run. Many programs that the table lacks run
 // what follows "--", as dotenv and aws-vault do.
 func (c *call) started() (word, bool) {

@@ -12,12 +12,12 @@ func versionControl() []program {
 	return []program{{
 		names:  "git",
 		values: "-C -c --git-dir --work-tree --namespace --super-prefix --config-env --attr-source --repo --push-option --receive-pack --source --exclude --message --file",
-		switches: `-p -P -f -u -n -d -D -q -v -x -X -r -a -A -M -S -W --paginate --no-pager --bare --no-replace-objects --no-lazy-fetch
+		switches: `-p -P -f -u -n -d -D -q -v -X -r -a -A -M -S -W --paginate --no-pager --bare --no-replace-objects --no-lazy-fetch
 		--no-optional-locks --no-advice --literal-pathspecs --glob-pathspecs --noglob-pathspecs --icase-pathspecs --force
 		--force-with-lease --force-if-includes --set-upstream --delete --tags --follow-tags --all --mirror --prune --atomic
 		--no-verify --quiet --verbose --hard --staged --worktree --cached --global --system --local --add --unset --ours --theirs
 		--recursive --recurse-submodules`,
-		starts: startsOption("--exec", "submodule|bisect foreach|run"),
+		starts: gitStarts,
 		rules: []rule{
 			{sub: "push", with: "--mirror --prune", unless: gitDryRun, risk: Remote, traits: irreversible | needsHost,
 				says: "Overwrites and deletes branches on {1|the remote} to match this copy", yes: "git push --mirror backup", no: "git push --all"},
@@ -139,6 +139,14 @@ func gitAlias(c *call) []string {
 		}
 	}
 	return nil
+}
+
+func gitStarts(c *call) (word, bool) {
+	options := "--exec"
+	if c.takeSubcommand("rebase") {
+		options += " -x"
+	}
+	return startsOption(options, "submodule|bisect foreach|run")(c)
 }
 
 func definesShellAlias(c *call) bool {

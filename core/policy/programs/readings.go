@@ -42,6 +42,8 @@ func (r *reader) descend(sub []string, words []word) {
 	for i := 0; i < len(words) && r.complete; i++ {
 		w := words[i]
 		named := namesSubcommand(w.text)
+		// The table lists only the options that its own rules must know, so any other may have a value.
+		w.maybeValue = w.maybeValue || r.program.plain && w.index > 0 && isOption(r.Args[w.index-1])
 		if !named && w.maybeValue {
 			continue
 		}
@@ -58,7 +60,7 @@ func (r *reader) descend(sub []string, words []word) {
 		}
 		// An option of a program that the table lacks may even take two values.
 		secondValue := r.program == &unlisted && i > 0 && words[i-1].maybeValue && words[i-1].index == w.index-1
-		if !w.maybeValue && !secondValue {
+		if !w.maybeValue && !secondValue && !strings.Contains(w.text, "=") { // make A=1 deploy
 			return
 		}
 	}

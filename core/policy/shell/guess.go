@@ -1,11 +1,13 @@
 package shell
 
 import (
+	"slices"
 	"strings"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/policy/argv"
 	"approvalbot/core/policy/exchange"
+	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/programs"
 )
 
@@ -42,6 +44,29 @@ func (r *reader) guessCarried(c *Call) {
 	case programs.Carries(name):
 		r.guessAmongFlags(c)
 	}
+}
+
+// Widened returns the plan with what programs such as uv run and git submodule foreach start, for the rules that
+// restrict. The added calls have only their names, so they need no facts and pin nothing.
+func (p *Plan) Widened() *Plan {
+	r := newReader(&Plan{Command: p.Command, Calls: slices.Clone(p.Calls), Gaps: slices.Clone(p.Gaps)}, lookup.New(nil))
+	for i := 0; i < len(r.Calls); i++ {
+		c := r.Calls[i]
+		if c.Role != Runs || c.Builtin || c.Unlikely {
+			continue
+		}
+		args := c.Args()
+		at, text := programs.Started(programs.Call{Name: c.Program.Name, Args: Texts(args)})
+		r.guesses = MaxGuesses
+		switch {
+		case text == "" || text[0] == '$': // what follows "--" is as often a list of files
+		case strings.Contains(text, " "):
+			r.guessText(c, text, c.Span, false)
+		case args[at].Literal():
+			r.guessCall(c, slices.Concat([]Word{{Text: text, Span: args[at].Span}}, args[at+1:]), false)
+		}
+	}
+	return r.Plan
 }
 
 // guessAmongFlags is for a program whose flags are not known, so that a word after one may be its value or the command.

@@ -148,13 +148,17 @@ type reader struct {
 	folded    int    // calls that past covers
 }
 
+func newReader(p *Plan, files *lookup.Files) *reader {
+	p.values = map[string][]Word{}
+	return &reader{Plan: p, files: files, written: map[string]bool{}, pinned: map[pinKey]bool{}}
+}
+
 func read(cmd exchange.Command, files *lookup.Files) *Plan {
 	resolved, folder := files.Resolve("/", cmd.Cwd)
-	r := reader{files: files, written: map[string]bool{}, pinned: map[pinKey]bool{}, Plan: &Plan{
+	r := newReader(&Plan{
 		Command: cmd, Source: &Source{Text: cmd.Display()}, Start: Dir{logical: cmd.Cwd, Real: resolved},
-		values: map[string][]Word{},
-		Pins:   []exchange.Pin{{Kind: exchange.PinFolder, Name: cmd.Cwd, Path: resolved, Stamp: folder.Stamp}},
-	}}
+		Pins: []exchange.Pin{{Kind: exchange.PinFolder, Name: cmd.Cwd, Path: resolved, Stamp: folder.Stamp}},
+	}, files)
 	sc, at := Scope{Source: r.Source, search: files.Machine.Path}, Place{Dirs: []Dir{r.Start}}
 	for _, name := range slices.Sorted(maps.Keys(cmd.Env)) {
 		r.assign(&sc, Assignment{Name: name, Value: Word{Text: cmd.Env[name]}})

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"slices"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -46,13 +47,7 @@ func (r *reader) redirect(c *Call, rd *syntax.Redirect) {
 	case syntax.Hdoc, syntax.DashHdoc:
 		out.Flow, out.Target = FromText, Word{Span: out.Target.Span}
 		if rd.Hdoc != nil {
-			for _, part := range rd.Hdoc.Parts {
-				if lit, ok := part.(*syntax.Lit); !ok {
-					r.opaque(part, c.Scope, c.At)
-				} else if len(rd.Hdoc.Parts) == 1 {
-					out.Target.Text = lit.Value
-				}
-			}
+			out.Target = r.document(rd.Hdoc, out.Target.Span, c)
 		}
 	}
 	if out.Flow == FromText {
@@ -65,4 +60,21 @@ func (r *reader) redirect(c *Call, rd *syntax.Redirect) {
 		r.written[target] = true
 	}
 	c.Redirects = append(c.Redirects, out)
+}
+
+// document reads the text of a here-document, along with any command inside it.
+func (r *reader) document(body *syntax.Word, span approval.Span, c *Call) Word {
+	var text strings.Builder
+	w := Word{Span: span}
+	for _, part := range body.Parts {
+		if lit, ok := part.(*syntax.Lit); ok {
+			text.WriteString(lit.Value)
+			continue
+		}
+		r.opaque(part, c.Scope, c.At)
+		text.WriteString(c.Source.of(part))
+		w.Pattern, w.Expands = "*", Variable
+	}
+	w.Text = text.String()
+	return w
 }
