@@ -74,6 +74,7 @@ func (s site) fileStake(f file, use programs.Use) (programs.Risk, string) {
 	verb := [...]string{programs.Reads: "Reads ", programs.Writes: "Changes ", programs.Deletes: "Removes "}[use]
 	switch {
 	case f.real != "" && (isStream(f.written) || s.Files.Scratch(s.Project, f.real)):
+	case use == programs.Writes && s.Files.Scratch(s.Project, f.real+"/file"): // it puts a file in /tmp itself
 	case s.credential(f):
 		return programs.Credential, verb + s.show(f.written) + ", which may hold credentials"
 	case use == programs.Reads || f.real == "":

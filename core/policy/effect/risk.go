@@ -3,10 +3,10 @@ package effect
 import (
 	"cmp"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
+	"sync"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/mask"
@@ -29,6 +29,8 @@ type Risk struct {
 	Redirect *shell.Redirect
 	// says is the sentence for a card, before it is masked.
 	says string
+	// described is the call as the table was given it, for a risk of the program.
+	described programs.Call
 }
 
 // Says is the risk in plain words, with secrets masked: "Overwrites main on origin".
@@ -37,7 +39,7 @@ func (r Risk) Says() string {
 		return advice.Sentence(r.says)
 	}
 	// A word is often a secret only by its neighbours, so the sentence is made again from masked arguments.
-	call := tableCall(r.Call)
+	call := r.described
 	call.Args, call.Input = advice.MaskedArgs(call.Name, call.Args), mask.Secrets(call.Input)
 	return advice.Sentence(cmp.Or(programs.Describe(call).Says, "Runs "+call.Name))
 }
@@ -58,8 +60,9 @@ func Stakes(risks []Risk) (sentences []string) {
 	return sentences
 }
 
-func tableCall(c *shell.Call) programs.Call {
+func (e *Command) tableCall(c *shell.Call) programs.Call {
 	call := programs.Call{Name: c.Program.Name, Args: shell.Texts(c.Args())}
+	call.Exists = func(name string) bool { return e.kind(c.At.Dirs[0].Real+"/"+name) != pathname.Missing }
 	if input := c.Input(); input != nil && input.Flow == shell.FromText {
 		call.Input = input.Target.Text
 	}
@@ -74,7 +77,7 @@ func (e *Command) described() iter.Seq2[*shell.Call, programs.Effect] {
 			var known programs.Effect
 			// The words of eval are in the plan again, as calls of their own.
 			if c.Role == shell.Runs && !c.Builtin && c.Program.Name != "eval" {
-				known = programs.Describe(tableCall(c))
+				known = programs.Describe(e.tableCall(c))
 			}
 			if !c.Unlikely && !yield(c, known) {
 				return
@@ -111,12 +114,12 @@ func (e *Command) addProgramRisks(c *shell.Call, known programs.Effect, previous
 	if says := cmp.Or(hides(c, previous), e.hidesSubcommand(c)); says != "" && known.Risk == programs.NoRisk {
 		e.risks = append(e.risks, Risk{Call: c, Kind: programs.Hidden, Span: c.Span, says: says})
 	}
-	if name := printedVariable(c); name != "" {
+	if name := e.printedVariable(c); name != "" {
 		e.risks = append(e.risks, Risk{Call: c, Kind: programs.Credential, Span: c.Span, says: "Prints the variable " + name})
 	}
 	installed := known.UnlessInstalled != "" && c.Code.Installed
-	if known.Risk != programs.NoRisk && !installed && (!known.Local || !e.onlyScratch(c, known.Paths)) {
-		e.risks = append(e.risks, Risk{Call: c, Kind: known.Risk, Span: c.Span, Irreversible: known.Irreversible, OfProgram: true, says: known.Says})
+	if known.Risk != programs.NoRisk && !installed && !e.staysHere(c, known) && (!known.Local || !e.onlyScratch(c, known.Paths)) {
+		e.risks = append(e.risks, Risk{Call: c, Kind: known.Risk, Span: c.Span, Irreversible: known.Irreversible, OfProgram: true, says: known.Says, described: e.tableCall(c)})
 	}
 	for _, p := range known.Paths {
 		w := wordOf(c, p)
@@ -125,6 +128,20 @@ func (e *Command) addProgramRisks(c *shell.Call, known programs.Effect, previous
 			return
 		}
 	}
+}
+
+// staysHere reports whether a call reaches no other machine once the variables that the command itself sets are filled in.
+func (e *Command) staysHere(c *shell.Call, known programs.Effect) bool {
+	if known.Risk != programs.Remote {
+		return false
+	}
+	call := e.tableCall(c)
+	for i, w := range c.Args() {
+		if choices := e.Choices(w); len(choices) == 1 && !strings.HasPrefix(choices[0].Pattern, "*") && !w.Literal() {
+			call.Args[i] = pathname.Unescape(choices[0].Pattern)
+		}
+	}
+	return programs.Describe(call).Risk == programs.NoRisk
 }
 
 // hides says how a call keeps what it runs from being seen, or returns "".
@@ -137,15 +154,15 @@ func hides(c, previous *shell.Call) string {
 		return ""
 	}
 	shown := previous != nil && InPreset(previous) && previous.Stdin != shell.Piped && !programs.IsShell(name)
-	computed := slices.ContainsFunc(c.Args(), func(w shell.Word) bool {
-		return !w.Literal() && (strings.HasPrefix(w.Text, "<(") || strings.HasPrefix(w.Text, "$("))
-	})
+	// What follows a script's name, or code that is written out, is only its arguments.
+	first := slices.IndexFunc(c.Args(), func(w shell.Word) bool { return strings.ContainsAny(w.Text, ".( ") })
+	computed := first >= 0 && !c.Args()[first].Literal() && strings.IndexByte(c.Args()[first].Text, '(') == 1
 	switch {
 	case c.Code.Form == programs.FromInput && c.Stdin == shell.Piped && !shown:
 		return "Runs whatever is piped into " + name
 	case c.Code.Form >= programs.Unclear && computed:
 		return "Runs the output of another command as code"
-	case c.Code.Form == programs.InArgs && programs.IsShell(name):
+	case c.Code.Form == programs.InArgs && programs.IsShell(name) && strings.HasPrefix(c.Args()[0].Text, "-"):
 		return "Has " + name + " run text that cannot be checked"
 	}
 	return ""
@@ -158,7 +175,7 @@ func (e *Command) hidesSubcommand(c *shell.Call) string {
 	if i < 0 || c.Args()[i].Expands&(shell.Variable|shell.Braced) == 0 || !programs.HasSubcommands(c.Program.Name) || !slices.Contains(KnownStarts(c), "") {
 		return ""
 	}
-	call := tableCall(c)
+	call := e.tableCall(c)
 	for _, choice := range e.Choices(c.Args()[i]) {
 		call.Args[i] = pathname.Unescape(choice.Pattern)
 		if choice.Expands&shell.Variable != 0 && strings.HasPrefix(choice.Pattern, "*") || programs.Describe(call).Risk != programs.NoRisk {
@@ -179,15 +196,22 @@ func KnownStarts(c *shell.Call) []string {
 	return readings
 }
 
-// printedVariable returns the name of a secret variable that echo or printf is given, or "".
-func printedVariable(c *shell.Call) string {
+// shownVariable matches $NAME, ${NAME} and ${NAME:-default}, but not the forms that give only a part of the value or a fact about it.
+var shownVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$(?:(\w+)|\{(\w+)(?:\}|:?[-=?]))`) })
+
+// printedVariable returns the name of a secret variable that echo or printf is given from the environment, or "".
+func (e *Command) printedVariable(c *shell.Call) string {
 	if c.Program.Name != "echo" && c.Program.Name != "printf" {
 		return ""
 	}
 	for _, w := range c.Args() {
-		name := strings.Trim(w.Text[strings.LastIndexByte(w.Text, '$')+1:], "{}")
-		if w.Expands&shell.Variable != 0 && syntax.ValidName(name) && programs.SecretName(name) {
-			return name
+		if w.Expands&shell.Variable == 0 {
+			continue
+		}
+		for _, match := range shownVariable().FindAllStringSubmatch(w.Text, -1) {
+			if name := match[1] + match[2]; programs.SecretName(name) && !e.Sets(name) {
+				return name
+			}
 		}
 	}
 	return ""

@@ -41,7 +41,7 @@ func (e *Command) Unsaved(shared ...string) *Risk {
 	check := &lossCheck{Command: e, shared: shared, checked: map[string]bool{}}
 	for c, known := range e.described() {
 		if c.Role == shell.Runs && underXargs(c) {
-			call := tableCall(c)
+			call := e.tableCall(c)
 			call.Args = append(call.Args, "name") // it stands for those that xargs adds
 			known = programs.Describe(call)
 		}
@@ -58,7 +58,7 @@ func (e *Command) Unsaved(shared ...string) *Risk {
 		if c.Role != shell.Runs {
 			continue
 		}
-		listed, _ := programs.Listed(tableCall(c))
+		listed, _ := programs.Listed(e.tableCall(c))
 		if loss := check.deleting(c, listed); loss != nil {
 			return lossOf(fed, fed.Span, loss.says)
 		}
@@ -85,7 +85,7 @@ func (e *Command) takesUnseenNames() bool {
 			continue
 		}
 		if c.Stdin != shell.Piped {
-			_, listing = programs.Listed(tableCall(c))
+			_, listing = programs.Listed(e.tableCall(c))
 		}
 		if !listing && (c.Substituted || programs.TakesNames(c.Program.Name)) {
 			return true

@@ -182,6 +182,13 @@ func (c *call) replaces(unless string, tree bool, words ...word) {
 	}
 }
 
+// writesHere notes that a call puts files in the working folder, unless it has one of the options that choose another place.
+func (c *call) writesHere(unless string) {
+	if !c.has(unless) {
+		c.touches(Writes, false, here)
+	}
+}
+
 // here stands for the working folder.
 var here = word{index: -1, text: "."}
 

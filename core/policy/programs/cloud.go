@@ -28,6 +28,12 @@ func containers() []program {
 	composeDown := func(sub, yes, no string) rule {
 		return rule{sub: sub, with: "-v --volumes", risk: Destroys, traits: irreversible, says: "Deletes the project's containers and their volumes, with the data in them", yes: yes, no: no}
 	}
+	dropsInside := func(yes, no string) rule {
+		return rule{sub: "** exec|run", when: carriesDestructiveStatement, risk: Destroys, traits: irreversible, says: "Deletes data in a container's database", yes: yes, no: no}
+	}
+	removesInside := func(yes, no string) rule {
+		return rule{sub: "** exec", when: carriesRemoval, risk: Destroys, traits: irreversible, says: "Deletes files inside a container", yes: yes, no: no}
+	}
 	runsImage := func(sub, yes, no string) rule {
 		return rule{sub: sub, risk: Installs, says: "Runs an image in a container, and downloads it if need be", yes: yes, no: no}
 	}
@@ -47,9 +53,8 @@ func containers() []program {
 			{sub: "stack|service|swarm deploy|create|update|scale|leave|rollback", risk: Remote, says: "Changes the swarm: {sub}[ {*}]", yes: "docker stack deploy a", no: "docker stack ps a"},
 			{sub: "** run|create|exec", when: reachesHost, risk: Privilege, says: "Runs a container with control of this machine",
 				yes: "docker run --privileged a; docker run -v /:/host a; docker run --pid=host a; docker run -v /var/run/docker.sock:/s a", no: "docker run -v ./a:/a a"},
-			{sub: "** exec|run", when: carriesDestructiveStatement, risk: Destroys, traits: irreversible, says: "Deletes data in a container's database",
-				yes: "docker exec db psql -c 'DROP TABLE a'; docker compose exec cache redis-cli flushall", no: "docker exec db psql -c 'SELECT 1'"},
-			{sub: "** exec", when: carriesRemoval, risk: Destroys, traits: irreversible, says: "Deletes files inside a container", yes: "docker exec a rm -rf /data", no: "docker exec a ls"},
+			dropsInside("docker exec db psql -c 'DROP TABLE a'; docker compose exec cache redis-cli flushall", "docker exec db psql -c 'SELECT 1'"),
+			removesInside("docker exec a rm -rf /data", "docker exec a ls"),
 			runsImage("run|create", "docker run --rm -it -v ./a:/a alpine sh; podman create a", "docker compose run web pytest; docker network create a; docker exec a npm run test"),
 			runsImage("container run|create", "docker container run a", "docker container ls"),
 			{sub: "stop|kill|restart", risk: System, says: "Stops the container {*}", yes: "docker stop db", no: "docker ps"},
@@ -59,6 +64,8 @@ func containers() []program {
 		names: "docker-compose podman-compose", needsHost: true, values: dockerValues,
 		rules: []rule{
 			composeDown("down|rm", "docker-compose down --volumes", "docker-compose up -d"),
+			dropsInside("docker-compose exec db psql -c 'DROP TABLE a'", "docker-compose exec db psql -l"),
+			removesInside("docker-compose exec a rm -rf /data", "docker-compose exec a ls"),
 			{sub: "push", risk: Remote, traits: irreversible, says: "Publishes the project's images", yes: "docker-compose push", no: "docker-compose build"},
 		},
 	}, {

@@ -28,7 +28,7 @@ func databases() []program {
 	}, {
 		names: "sqlite duckdb", plain: true, singleDash: true, values: "-cmd -init -separator -c",
 		rules: []rule{{when: dropsFromFile, risk: Destroys, traits: irreversible | local, paths: func(c *call) { c.touches(Deletes, false, c.operands[0]) },
-			says: "Deletes data in the database {1}", yes: "sqlite3 app.db 'DROP TABLE a'", no: "sqlite3 app.db .tables; sqlite3 :memory: 'DROP TABLE a'"}},
+			says: "Deletes or overwrites data in the database {1}", yes: "sqlite3 app.db 'DROP TABLE a'; sqlite3 app.db 'UPDATE a SET b=1'", no: "sqlite3 app.db .tables; sqlite3 :memory: 'DROP TABLE a'"}},
 	}, {
 		names: "dropdb dropuser pg_dropcluster pg_resetwal", plain: true, where: where, values: "-h --host -p --port -U --username",
 		rules: []rule{{risk: Destroys, traits: irreversible, says: "Drops {1} from PostgreSQL", yes: "dropdb -h db.test app", no: "dropdb --help"}},
@@ -136,7 +136,7 @@ func carriesDestructiveStatement(c *call) bool { return findStatement(c, destruc
 func carriesChangingStatement(c *call) bool    { return findStatement(c, changingStatement) != "" }
 
 func dropsFromFile(c *call) bool {
-	return hasOperands(c) && c.operand(0) != ":memory:" && carriesDestructiveStatement(c)
+	return hasOperands(c) && c.operand(0) != ":memory:" && (carriesDestructiveStatement(c) || carriesChangingStatement(c))
 }
 
 // runsUnseenStatements reports whether the statements come from a file or a pipe.

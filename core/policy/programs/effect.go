@@ -44,6 +44,8 @@ type Call struct {
 	Args []string
 	// Input is the text of a here-document or here-string.
 	Input string
+	// Exists reports whether there is a file of some name where the call is made. It is nil if that is not known.
+	Exists func(name string) bool
 }
 
 // Effect is what a call puts at stake. The zero Effect says that nothing is known against the call.

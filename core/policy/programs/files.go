@@ -97,7 +97,13 @@ func fileTools() []program {
 			c.touches(Reads, c.has("-r"), c.after(1)...)
 		},
 	}, {
-		names: "unzip", plain: true, values: "-d -P", paths: func(c *call) { c.touches(Writes, true, c.values("-d")...) },
+		names: "unzip", plain: true, values: "-d -P",
+		paths: func(c *call) {
+			if !c.has("-l -p -t -v -Z") {
+				c.touches(Writes, true, c.values("-d")...)
+				c.writesHere("-d")
+			}
+		},
 	}, {
 		names: "ssh-keygen", plain: true, values: "-f -t -b -C -N -P -R",
 		rules: []rule{{unless: "-l -F -f", risk: System, traits: needsHost, says: "Makes or changes keys in ~/.ssh", yes: "ssh-keygen -t ed25519", no: "ssh-keygen -f key"}},
@@ -116,9 +122,10 @@ func fileTools() []program {
 		names: "cat tac nl less more bat head tail cut uniq paste column fold rev strings xxd od hexdump base32 base64 diff cmp comm source .", plain: true, paths: readsOperands,
 	}, {
 		names: "grep egrep fgrep rg ag awk gawk mawk jq yq", plain: true,
-		values: "-e -f -A -B -C -m -g -t --regexp --file --glob --type --include --exclude --exclude-dir",
+		values: `-e -f -A -B -C -m -g -t -T --regexp --file --glob --iglob --type --type-not --include --exclude --exclude-dir
+			--context --after-context --before-context --max-count --max-depth --max-columns --indent --arg --argjson`,
 		paths: func(c *call) {
-			files := c.after(1)
+			files := c.after(1 + len(c.values("--arg --argjson"))) // jq's take a name and a value
 			if c.has("-e -f --regexp --file") && !listed("jq yq", c.Name) {
 				files = c.operands
 			}
@@ -315,5 +322,6 @@ func tarPaths(c *call) {
 		c.touches(Reads, true, members...)
 	case extracts:
 		c.touches(Writes, true, c.values("-C --directory")...)
+		c.writesHere("-C --directory -O")
 	}
 }

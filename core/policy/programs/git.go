@@ -17,7 +17,7 @@ func versionControl() []program {
 		--force-with-lease --force-if-includes --set-upstream --delete --tags --follow-tags --all --mirror --prune --atomic
 		--no-verify --quiet --verbose --hard --staged --worktree --cached --global --system --local --add --unset --ours --theirs
 		--recursive --recurse-submodules`,
-		starts: gitStarts,
+		starts: gitStarts, paths: func(c *call) { c.touches(Reads, false, c.values("-C --git-dir --work-tree")...) },
 		rules: []rule{
 			{sub: "push", with: "--mirror --prune", unless: gitDryRun, risk: Remote, traits: irreversible | needsHost,
 				says: "Overwrites and deletes branches on {1|the remote} to match this copy", yes: "git push --mirror backup", no: "git push --all"},
@@ -48,8 +48,8 @@ func versionControl() []program {
 				yes: "git checkout -B main origin/main; git worktree add -B main ../w", no: "git checkout -b fix; git diff -B"},
 			{sub: "switch", with: "-C --force-create", when: forcesCreation, risk: Destroys, traits: local, says: "Overwrites a branch, if there is one of that name",
 				yes: "git switch -C main HEAD~2; git switch --force-create main; git -C lib switch -C main", no: "git switch -c fix; git -C lib switch main"},
-			{sub: "checkout", unless: "-b -B -t --track --orphan", when: checksOutPaths, risk: Destroys, traits: irreversible | local, say: discardSentence,
-				yes: "git checkout .; git checkout -- a; git checkout HEAD src/a.py; git checkout src/", no: "git checkout main; git checkout -b fix/a.py; git checkout v1.2.3; git checkout release/1.x"},
+			{sub: "checkout", unless: "-b -B -t --track --orphan --detach", when: checksOutPaths, risk: Destroys, traits: irreversible | local, say: discardSentence,
+				yes: "git checkout .; git checkout -- a; git checkout HEAD src/a.py; git checkout src/; git checkout --", no: "git checkout main; git checkout -b fix/a.py; git checkout v1.2.3; git checkout release/1.x"},
 			{sub: "restore", when: restoresFiles, risk: Destroys, traits: irreversible | local, says: "Discards uncommitted changes to {*}",
 				yes: "git restore a.go; git restore -SW .", no: "git restore --staged a.go"},
 			{sub: "rm", with: "-f --force", unless: "--cached -n", risk: Destroys, traits: irreversible | local, says: "Deletes {*}, with any uncommitted changes",
@@ -78,6 +78,7 @@ func versionControl() []program {
 			{sub: "remote set-url", risk: Remote, traits: needsHost, says: "Points {1} at {2}, so that later pushes go there", yes: "git remote set-url origin https://x.test/a", no: "git remote -v"},
 			{sub: "credential|credential-*", when: anyOperand("fill|get"), risk: Credential, traits: needsHost, says: "Prints a stored git password",
 				yes: "git credential fill; git credential-osxkeychain get", no: "git credential-cache exit"},
+			{sub: "show|cat-file|diff|blame|add", unless: "--stat --name-only --name-status", paths: showsFiles, yes: "git show HEAD:a; git diff a", no: "git diff --stat a"},
 			{when: definesShellAlias, risk: Hidden, says: "Runs a shell command under a git alias", yes: "git -c alias.x=!sh x", no: "git -c color.ui=never log"},
 		},
 	}, {
@@ -189,12 +190,26 @@ func mayNeedLogin(c *call) bool {
 }
 
 func cloneTarget(c *call) {
-	if len(c.operands) > 1 && c.sub[0] == "clone" && !c.operands[len(c.operands)-2].maybeValue {
+	switch {
+	case c.sub[0] != "clone":
+	case len(c.operands) > 1 && !c.operands[len(c.operands)-2].maybeValue:
 		c.touches(Writes, true, c.operands[len(c.operands)-1])
+	default:
+		c.writesHere("-C")
 	}
 }
 
-// checkedOutPaths returns the operands of git checkout that are files. Without "--", only their look tells them from branches.
+// showsFiles notes the files whose content git prints or stores, as in git show HEAD:path. A path after ":!" is one to leave out.
+func showsFiles(c *call) {
+	for _, w := range c.operands {
+		if !strings.HasPrefix(w.text, ":") {
+			w.text = w.text[strings.IndexByte(w.text, ':')+1:]
+			c.touches(Reads, false, w)
+		}
+	}
+}
+
+// checkedOutPaths returns the operands of git checkout that are files. Without "--", one counts if it exists or looks like a file.
 func checkedOutPaths(c *call) []word {
 	if c.dashes >= 0 {
 		return slices.DeleteFunc(slices.Clone(c.operands), func(w word) bool { return w.index < c.dashes })
@@ -204,16 +219,18 @@ func checkedOutPaths(c *call) []word {
 	if fits("origin/*|dependabot/*|renovate/*", first) {
 		return c.after(1)
 	}
-	if fits(".|./*|../*|*/|*Makefile|*Dockerfile|*Gemfile|LICENSE|README", first) || strings.Contains(first, "*") || extension != ".x" && extension != "" && !strings.ContainsAny(extension, "0123456789-") {
+	if c.Exists != nil && c.Exists(first) || fits(".|./*|../*|*/|*Makefile|*Dockerfile|*Gemfile|LICENSE|README|$(git diff*|$(git ls-files*", first) ||
+		strings.Contains(first, "*") || extension != ".x" && extension != "" && !strings.ContainsAny(extension, "0123456789-") {
 		return c.operands
 	}
 	return c.after(1)
 }
 
-func checksOutPaths(c *call) bool { return len(checkedOutPaths(c)) > 0 }
+// checksOutPaths also holds for a call with no operands, to which xargs adds the files.
+func checksOutPaths(c *call) bool { return len(checkedOutPaths(c)) > 0 || !hasOperands(c) }
 
 func discardSentence(c *call) string {
-	return "Discards uncommitted changes to " + enumerate(texts(checkedOutPaths(c)))
+	return "Discards uncommitted changes to " + cmp.Or(enumerate(texts(checkedOutPaths(c))), "the files that it is given")
 }
 
 func restoresFiles(c *call) bool { return !c.has("-S --staged") || c.has("-W --worktree") }

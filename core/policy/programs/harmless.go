@@ -18,6 +18,8 @@ type query struct {
 	// command is the program and its subcommand.
 	command          string
 	switches, values string
+	// optional options take a value only when it is attached.
+	optional string
 	// singleDash means that -name is one option, with any value after an equals sign.
 	singleDash bool
 	// operand says which operands are allowed. With none, there may be none.
@@ -27,8 +29,8 @@ type query struct {
 }
 
 var queries = []query{
-	{command: "date", switches: "-u -R -I --utc --iso-8601 --rfc-email", values: "--date --iso-8601 --rfc-3339", operand: isDateFormat,
-		yes: "; -u +%s; --date=yesterday +%F; --iso-8601=seconds", no: "-s 12:00; 01011200; -f /etc/shadow; --set=now"},
+	{command: "date", switches: "-u -R --utc --rfc-email", values: "-d --date --rfc-3339", optional: "-I --iso-8601", operand: isDateFormat,
+		yes: "; -u +%s; --date=yesterday +%F; -d yesterday; -Iseconds; --iso-8601=seconds", no: "-s 12:00; 01011200; -f /etc/shadow; --set=now"},
 	{command: "sleep", operand: isDuration, yes: "2; 0.5s 1m", no: "infinity; $(x)"},
 	{command: "seq", switches: "-w", operand: isDuration, yes: "1 10", no: "-f %s 1"},
 	{command: "uname", switches: "-a -m -n -o -p -r -s -v --all", yes: "-sm", no: "-S name"},
@@ -84,7 +86,7 @@ func Harmless(name string, args []string) bool {
 }
 
 func (q *query) accepts(args []string) bool {
-	spec := argv.Spec{Bool: strings.Fields(q.switches), Value: strings.Fields(q.values), Exact: true}
+	spec := argv.Spec{Bool: strings.Fields(q.switches), Value: strings.Fields(q.values), Optional: strings.Fields(q.optional), Exact: true}
 	if q.singleDash {
 		spec.Optional, spec.Bool, spec.Value = doubleDashed(spec.Bool), nil, doubleDashed(spec.Value)
 		args = doubleDashed(args)

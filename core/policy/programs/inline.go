@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Code on an interpreter's command line is not parsed. Only the few spellings that leave no doubt are known here.
+// Code on an interpreter's command line, or in its here-document, is not parsed. Only the few spellings that leave no doubt are known here.
 
 const inlineOptions = "-c -e -p --eval --print"
 
@@ -20,11 +20,14 @@ func inlineRules(start, deletes, prints, neither string) []rule {
 
 // inlineCode returns the code that an interpreter is given. An option after a script's name is the script's.
 func inlineCode(c *call) string {
-	values := c.values(inlineOptions)
-	if c.has("-m") || !optionComesFirst(inlineOptions)(c) {
-		return ""
+	switch {
+	case c.has("-m"):
+	case optionComesFirst(inlineOptions)(c):
+		return c.values(inlineOptions)[0].text
+	case len(c.words) == 0 || c.words[0].text == "-":
+		return c.Input
 	}
-	return values[0].text
+	return ""
 }
 
 func deletesTreeInline(c *call) bool {

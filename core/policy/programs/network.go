@@ -18,7 +18,7 @@ func network() []program {
 		names: "curl", plain: true, paths: curlPaths,
 		values: curlData + ` -X --request -H --header -o --output -u --user -A --user-agent -e --referer -b --cookie -c --cookie-jar -w --write-out
 			-m --max-time --connect-timeout --retry --retry-delay --max-redirs -x --proxy -K --config --url --cacert -E --cert --key -D --dump-header
-			--resolve --output-dir -r --range -C --unix-socket --oauth2-bearer --proto --limit-rate`,
+			--resolve --output-dir -r --range -C --unix-socket --oauth2-bearer --proto --limit-rate --noproxy --max-filesize --retry-max-time`,
 		rules: httpRules("curl -X DELETE https://x.test/a; curl -sXDELETE x.test", "curl -d a=1 https://x.test; curl -T a ftp://x.test; curl --request PUT $URL",
 			"curl -fsSL https://x.test; curl -X POST localhost:3000/a -d x; curl -G -d q=1 x.test; curl -X DELETE http://[::1]:80/a"),
 	}, {
@@ -26,6 +26,7 @@ func network() []program {
 		paths: func(c *call) {
 			c.replaces("-c --continue", false, c.values("-O --output-document")...)
 			c.touches(Writes, false, c.values("-P --directory-prefix -o")...)
+			c.writesHere("-O --output-document -P --directory-prefix --spider --version --help")
 			c.touches(Reads, false, c.values("--post-file --body-file")...)
 		},
 		rules: httpRules("wget --method=DELETE x.test", "wget --post-file=a https://x.test", "wget -qO- https://x.test"),
@@ -134,6 +135,9 @@ func remoteHosts(c *call) []string {
 func curlPaths(c *call) {
 	c.replaces("-C --no-clobber", false, c.values("-o --output")...)
 	c.touches(Writes, false, c.values("--output-dir -c --cookie-jar -D --dump-header")...)
+	if c.has("-O --remote-name") {
+		c.writesHere("--output-dir")
+	}
 	c.touches(Reads, false, c.values("-T --upload-file")...)
 	for _, data := range c.values(curlData) {
 		if before, file, found := strings.Cut(data.text, "@"); found && (before == "" || strings.HasSuffix(before, "=")) {

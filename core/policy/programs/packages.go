@@ -13,6 +13,18 @@ func installs(sub, yes, no string) rule {
 	return rule{sub: sub, unless: "--dry-run", risk: Installs, says: "Installs {*|the project's dependencies} with {name}", yes: yes, no: no}
 }
 
+// installsByDefault is installs for the managers that do so when they are given no subcommand.
+func installsByDefault(yes, no string) rule {
+	r := installs("", yes, no)
+	r.when = func(c *call) bool { return listed("yarn bundle", c.Name) && !hasOperands(c) && !c.has("-v -h") }
+	return r
+}
+
+// uninstalls is the rule for the subcommands that remove a package from outside the project.
+func uninstalls(sub, yes, no string) rule {
+	return rule{sub: sub, risk: System, says: "Removes the package {*} with {name}", yes: yes, no: no}
+}
+
 // publishes is the rule for a package manager's subcommands that upload to a registry.
 func publishes(sub, yes, no string) rule {
 	return rule{sub: sub, unless: "--dry-run", risk: Remote, traits: irreversible | needsHost, says: "Publishes {1|the package} to a registry", yes: yes, no: no}
@@ -32,7 +44,7 @@ func signsIn(sub, yes, no string) rule {
 func packageManagers() []program {
 	return []program{{
 		names: "npm pnpm yarn bun cnpm",
-		aliases: `i=install in=install ins=install inst=install isntall=install clean-install=ci it=install-test cit=install-ci-test
+		aliases: `a=add pub=publish i=install in=install ins=install inst=install isntall=install clean-install=ci it=install-test cit=install-ci-test
 			up=update udpate=update un=uninstall rm=uninstall r=uninstall run-script=run x=exec adduser=login dist-tags=dist-tag ln=link`,
 		values: "--prefix -C --dir --cwd --workspace --filter -F --registry --tag --access --otp --omit --include --loglevel --userconfig --cache --package",
 		switches: `-g -D -P -O -E -S -s -y -r -d -f -q --global --save --save-dev --save-exact --save-optional --no-save --dev --exact --silent --quiet
@@ -54,7 +66,7 @@ func packageManagers() []program {
 			installs("global|workspace ** add", "yarn global add a; yarn workspace web add a", "yarn global list"),
 			{sub: "link", risk: Installs, says: "Links {*|this package} into the machine's packages", yes: "npm link", no: "npm pack"},
 			{sub: "audit fix", risk: Installs, says: "Installs newer versions of dependencies", yes: "npm audit fix --force", no: "npm audit"},
-			{when: isBareYarn, risk: Installs, says: "Installs the project's dependencies with yarn", yes: "yarn; yarn --frozen-lockfile", no: "yarn test; yarn -v; npm"},
+			installsByDefault("yarn; yarn --frozen-lockfile", "yarn test; yarn -v; npm"),
 			{sub: "dlx|create|init", unless: "--scope", when: hasOperands, risk: Installs, says: "Downloads {1} and runs it", yes: "pnpm dlx a; npm create vite@latest", no: "npm init -y"},
 			{sub: "exec", when: npmFetches, risk: Installs, traits: unlessInstalled, says: "Downloads {1} and runs it", yes: "npm exec cowsay; bun x cowsay", no: "pnpm exec cowsay; npm exec tsc"},
 			{sub: "run release|" + shipJobs, risk: Remote, traits: needsHost, says: "Runs the project's job: {name} {sub}", yes: "npm run deploy; pnpm run publish:npm", no: "npm run test deploy"},
@@ -78,7 +90,7 @@ func packageManagers() []program {
 		rules: []rule{
 			{sub: "install", unless: "--dry-run", risk: Installs, say: pipSentence, yes: "pip install a==1; pip3 -q install -e .; pip install -r dev.txt", no: "pip list; pip show install"},
 			{sub: "download|wheel", risk: Installs, says: "Downloads {*|packages} and runs their build code", yes: "pip download a", no: "pip freeze"},
-			{sub: "uninstall", risk: System, says: "Removes the Python package {*}", yes: "pip uninstall -y a", no: "pip check"},
+			uninstalls("uninstall", "pip uninstall -y a", "pip check"),
 			{sub: "config set|unset", risk: System, says: "Changes your settings for pip", yes: "pip config set global.index-url x", no: "pip config list"},
 		},
 	}, {
@@ -89,6 +101,7 @@ func packageManagers() []program {
 			{sub: "pip install|sync", unless: "--dry-run", risk: Installs, say: pipSentence, yes: "uv pip install a", no: "uv pip list"},
 			installs("install|add|sync|update", "uv add a; poetry install", "uv lock; uv run pytest"),
 			installs("tool|self|python|global install|run|add|update|upgrade", "uv tool install ruff", "uv tool list"),
+			uninstalls("pip|tool uninstall", "uv pip uninstall a", "uv remove a"),
 			{sub: "run", with: "--with", risk: Installs, says: "Downloads {--with} and runs it", yes: "uv run --with a x.py", no: "uv run x.py"},
 		},
 	}, {
@@ -96,7 +109,7 @@ func packageManagers() []program {
 		rules: []rule{{when: hasOperands, risk: Installs, says: "Downloads {1} and runs it", yes: "uvx ruff check", no: "uvx --version"}},
 	}, {
 		names: "pipx", starts: startsAfter("run"),
-		rules: []rule{installs("install|run|inject|upgrade|upgrade-all|reinstall", "pipx install a", "pipx list")},
+		rules: []rule{installs("install|run|inject|upgrade|upgrade-all|reinstall", "pipx install a", "pipx list"), uninstalls("uninstall*", "pipx uninstall a", "pipx list")},
 	}, {
 		names: "twine", values: "-r --repository -u -p --repository-url", rules: []rule{publishes("upload", "twine upload dist/*", "twine check dist/*")},
 	}, {
@@ -108,6 +121,7 @@ func packageManagers() []program {
 		},
 	}, {
 		names: "go", singleDash: true, values: "-C -tags -ldflags -o -run", switches: "-u -v -x -t -race -w",
+		paths: func(c *call) { c.touches(Writes, false, c.values("-o")...) },
 		rules: []rule{
 			{sub: "install|run", when: fetchesModule, risk: Installs, says: "Downloads {1} and builds it to run", yes: "go install x.test/a@latest; go run x.test/a@v1", no: "go run . a@x.test; go test ./..."},
 			{sub: "install", risk: Installs, says: "Installs {*|this program} in your Go folder", yes: "go install ./cmd/a", no: "go build ./cmd/a"},
@@ -123,16 +137,17 @@ func packageManagers() []program {
 			administers("yank|owner", "cargo yank a@1", "cargo search a"),
 			signsIn("login|logout", "cargo login", "cargo build"),
 			installs("install|add|binstall", "cargo add serde", "cargo test install"),
+			uninstalls("uninstall", "cargo uninstall a", "cargo remove a"),
 		},
 	}, {
 		names: "gem", values: "-v --version", rules: []rule{
 			publishes("push", "gem push a.gem", "gem build"),
 			administers("yank|owner", "gem yank a -v 1", "gem list"),
 			installs("install|i|update", "gem install rails", "gem env"),
-			{sub: "uninstall|cleanup", risk: System, says: "Removes the gem {*}", yes: "gem uninstall a", no: "gem which a"},
+			uninstalls("uninstall|cleanup", "gem uninstall a", "gem which a"),
 		},
 	}, {
-		names: "bundle bundler", starts: startsAfter("exec"), rules: []rule{installs("install|add|update", "bundle install", "bundle exec rspec")},
+		names: "bundle bundler", starts: startsAfter("exec"), rules: []rule{installs("install|add|update", "bundle install", "bundle exec rspec"), installsByDefault("bundle", "bundle -v; bundle list")},
 	}, {
 		names: "composer", values: "-d --working-dir", switches: "--dev", rules: []rule{
 			installs("install|i|require|update|create-project|global", "composer require --dev a/b", "composer show"),
@@ -162,18 +177,21 @@ func packageManagers() []program {
 		rules: []rule{{unless: "--dry-run -d --snapshot --preview", when: not(anyOperand("check|build|init")), risk: Remote, traits: irreversible | needsHost,
 			says: "Publishes a release", yes: "semantic-release; goreleaser release", no: "goreleaser release --snapshot; goreleaser check"}},
 	}, {
-		names: "make gmake just task mage invoke", plain: true, values: "-C -f -I -o -W -d --directory --file",
+		names: "make gmake ninja meson just task mage invoke", plain: true, values: "-C -f -I -o -W -d --directory --file",
 		rules: []rule{
 			{unless: "-n --dry-run --just-print", when: anyOperand(shipJobs), risk: Remote, traits: needsHost, says: "Runs the project's job {*}",
 				yes: "make deploy; make -C web build deploy-prod; just publish", no: "make test; make -n deploy; make -C deploy"},
 			{unless: "-n --dry-run", when: anyOperand("install|uninstall"), risk: Installs, says: "Runs the project's job {*}", yes: "make install", no: "make build"},
 		},
 	}, {
+		names: "cmake", rules: []rule{{with: "--install", risk: Installs, says: "Installs what was built in {1}", yes: "cmake --install build", no: "cmake --build build"}},
+	}, {
 		names: "rustup nvm fnm volta pyenv rbenv asdf mise sdk corepack playwright code", starts: afterDashes,
 		rules: []rule{
 			{sub: "install|update|upgrade|enable|install-deps", risk: Installs, says: "Installs tools for your account: {name} {sub}[ {rest}]",
 				yes: "rustup update; nvm install 22; playwright install chromium", no: "nvm use 22; playwright test"},
 			installs("toolchain|component|target|plugin|self add|install|update", "rustup component add clippy", "rustup show"),
+			installs("npm|pnpm|yarn install|i|add", "corepack pnpm install", "corepack pnpm test"),
 			{with: "--install-extension", risk: Installs, says: "Installs the editor extension {--install-extension}", yes: "code --install-extension a.b", no: "code ."},
 		},
 	}, {
@@ -246,7 +264,6 @@ func fetchesTool(c *call) bool {
 
 func npmFetches(c *call) bool    { return c.Name != "pnpm" && c.Name != "yarn" && fetchesTool(c) }
 func fetchesModule(c *call) bool { return strings.Contains(c.operand(0), "@") }
-func isBareYarn(c *call) bool    { return c.Name == "yarn" && !hasOperands(c) && !c.has("-v -h") }
 
 func namesToken(c *call) bool {
 	return slices.ContainsFunc(c.operands, func(w word) bool {

@@ -42,7 +42,13 @@ func systemTools() []program {
 		rules: []rule{{unless: "-0 -l", risk: System, says: "Ends every process that matches {*|its options}, whoever started it", yes: "pkill -9 -f node", no: "pkill -0 node"}},
 	}, {
 		names: "kill", plain: true,
-		rules: []rule{{when: killsAll, risk: System, says: "Ends every process that it can", yes: "kill -9 -1; kill 1", no: "kill -1 123; kill %1"}},
+		rules: []rule{
+			{when: killsAll, risk: System, says: "Ends every process that it can", yes: "kill -9 -1; kill 1", no: "kill -1 123; kill %1"},
+			{unless: "-0 -l", when: killsFound, risk: System, says: "Ends the processes that a search finds, whoever started them", yes: "kill -9; kill '$(lsof -ti:80)'", no: "kill $PID; kill -l"},
+		},
+	}, {
+		names: "fuser", plain: true,
+		rules: []rule{{with: "-k --kill", risk: System, says: "Ends every process that uses {*}, whoever started it", yes: "fuser -k 3000/tcp", no: "fuser a"}},
 	}, {
 		names: "mkfs mkfs.ext mkfs.xfs mkfs.btrfs mkfs.vfat mkfs.fat mkfs.ntfs mke2fs mkswap wipefs blkdiscard fdisk sfdisk gdisk sgdisk parted lvremove vgremove pvremove", needsHost: true, plain: true, values: "-t -L",
 		rules: []rule{{unless: "-l --list", risk: Destroys, traits: irreversible, says: "Erases or repartitions {1}", yes: "mkfs.ext4 /dev/sda1; wipefs -a /dev/sdb", no: "fdisk -l"}},
@@ -115,6 +121,11 @@ func systemTools() []program {
 
 func killsAll(c *call) bool {
 	return len(c.Args) > 1 && c.Args[len(c.Args)-1] == "-1" || anyOperand("1|-1")(c)
+}
+
+// killsFound reports whether kill is given its processes by xargs, or by a search.
+func killsFound(c *call) bool {
+	return !hasOperands(c) || anyOperand("$(pgrep*|$(pidof*|$(lsof*|$(ps *")(c)
 }
 
 func printsVariables(when func(*call) bool, yes, no string) rule {

@@ -79,6 +79,9 @@ func (p *Plan) Choices(w Word) []Word {
 	return choices
 }
 
+// Sets reports whether the command itself gives a variable a value.
+func (p *Plan) Sets(name string) bool { return len(p.values[name]) > 0 }
+
 func (p *Plan) substituted(w Word) []Word {
 	name, _, _ := strings.Cut(w.Text, "/")
 	values := p.values[strings.Trim(name, "${}")]
@@ -88,7 +91,7 @@ func (p *Plan) substituted(w Word) []Word {
 	}
 	var out []Word
 	for _, value := range values {
-		if value.Text == "$(mktemp)" || value.Text == "$(mktemp -d)" {
+		if strings.HasPrefix(value.Text, "$(mktemp") && strings.IndexAny(value.Text, ");&|") == len(value.Text)-1 {
 			value = Word{Text: "/tmp/mktemp"} // the real name does not matter, only that it is temporary
 		}
 		choice := Word{Text: w.Text, Span: w.Span, Pattern: cmp.Or(value.Pattern, pathname.Escape(value.Text)) + rest}

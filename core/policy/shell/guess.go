@@ -29,7 +29,7 @@ func (r *reader) guessCarried(c *Call) {
 				for i < len(args) && args[i].Text != ";" && args[i].Text != "+" {
 					i++
 				}
-				r.guessCall(c, args[start:i], false)
+				r.guessCall(c, args[start:i], removesFound(args[start:i]))
 			}
 		}
 	case programs.IsPOSIXShell(name):
@@ -44,6 +44,12 @@ func (r *reader) guessCarried(c *Call) {
 	case programs.Carries(name):
 		r.guessAmongFlags(c)
 	}
+}
+
+// removesFound reports whether find's command is rm with no operand but {}. The table judges that as find's own deletion.
+func removesFound(words []Word) bool {
+	other := func(w Word) bool { return w.Text != "{}" && !strings.HasPrefix(w.Text, "-") }
+	return len(words) > 0 && words[0].Text == "rm" && !slices.ContainsFunc(words[1:], other)
 }
 
 // Widened returns the plan with what programs such as uv run and git submodule foreach start, for the rules that

@@ -239,6 +239,14 @@ func (r *reader) opaque(root syntax.Node, sc Scope, at Place) Place {
 				listed--
 			}
 			r.add(&Call{Scope: sc, Role: Names, Span: w.Span, Words: []Word{w}, At: now})
+		case *syntax.Assign: // of export or local
+			if node.Name != nil && node.Value != nil && node.Index == nil {
+				w := r.word(node.Value, sc, now)
+				r.values[node.Name.Value] = append(r.values[node.Name.Value], w)
+				r.add(&Call{Scope: sc, Role: Names, Span: w.Span, Words: []Word{w}, At: now})
+				return false
+			}
+			return true
 		case *syntax.ParenArithm, *syntax.ParenTest:
 			r.opaque(node, sc, now)
 		case *syntax.BinaryArithm, *syntax.UnaryArithm, *syntax.BinaryTest, *syntax.UnaryTest:
