@@ -138,6 +138,30 @@ func TestAFollowingHookLeavesTheDialogToTheDeskWhenNobodyElseCanBeAsked(t *testi
 	callHook(t, g, hookEvent(g, "BeforeTool", "run_shell_command", `{"command":"ls"}`), "gemini", "--follow").Expect(2, "only gate")
 }
 
+// Codex reports a patch that a command applies as a call of its own, in the folder that the model chose.
+func TestAPatchInAnotherFolderDoesNotMoveTheProject(t *testing.T) {
+	t.Parallel()
+	g := bottest.Start(t, `tools: {plugin: {rules: [{tool: "apply_patch", path: "**", action: "allow"}]}},`)
+	g.Write("src/main.go", "")
+	g.Write("../other/main.go", "")
+	desk := g.Attach()
+	patchIn := func(dir string, flags ...string) *bottest.Process {
+		event := hookEvent(g, "PreToolUse", "apply_patch", `{"command":"*** Begin Patch\n*** Add File: new\n+x\n*** End Patch"}`)
+		event = strings.Replace(event, jsonText(g.Work), jsonText(g.Path(dir)), 1)
+		return callHook(t, g, event, append([]string{"codex", "--project", g.Work}, flags...)...)
+	}
+	for _, flags := range [][]string{{"--follow"}, nil} {
+		expectSilence(t, patchIn("src", flags...))
+		waiting := patchIn("../other", flags...)
+		request := desk.Next()
+		if request.Cwd != g.Work || request.Title == "apply_patch new" {
+			t.Errorf("%v: the card is %q in %s", flags, request.Title, request.Cwd)
+		}
+		answerHook(t, g, request, approval.AllowOnce, "")
+		expectSilence(t, waiting)
+	}
+}
+
 func TestACardHasTheContextThatTheEventsGave(t *testing.T) {
 	t.Parallel()
 	g := bottest.Start(t, "")

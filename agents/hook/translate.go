@@ -33,8 +33,9 @@ func (h *handler) translate(c toolCall) (action, error) {
 	if !known || c.args.has(t.unless) && !c.args.has(t.command) {
 		t = tool{class: exchange.ToolOther}
 	}
+	project := cmp.Or(h.Project, c.project, c.cwd)
 	if t.command != "" {
-		command, err := h.shellCommand(t, c, cmp.Or(h.Project, c.project, c.cwd))
+		command, err := h.shellCommand(t, c, project)
 		return action{command: &command, unsandboxed: c.args.set(t.unsandbox)}, err
 	}
 	machine := h.Host.Describe()
@@ -42,12 +43,20 @@ func (h *handler) translate(c toolCall) (action, error) {
 	if err != nil {
 		return action{}, err
 	}
+	files := workspace{c.cwd, h.project().Top, machine.Protected}
+	// As for a command, a folder elsewhere must not move the project.
+	if !within(project, c.cwd) {
+		for i, path := range paths {
+			paths[i] = toolpath.Absolute(c.cwd, path)
+		}
+		c.cwd = project
+	}
 	request := wire.Tool{Call: exchange.ToolCall{Name: c.name, Class: t.class, Paths: paths, Cwd: c.cwd}}
 	if t.class == exchange.ToolFetch || t.class == exchange.ToolOther {
 		request.Call.SetArguments(encode(c.args))
 	}
 	request.Title = t.title(c, paths)
-	request.Detail, err = t.detail(c, paths, workspace{c.cwd, h.project().Top, machine.Protected})
+	request.Detail, err = t.detail(c, paths, files)
 	if err != nil {
 		return action{}, err
 	}
