@@ -80,34 +80,34 @@ func listArguments(values arguments.Values) string {
 // maskedArguments returns a call's arguments as they may be shown and stored.
 func (set *settings) maskedArguments(call *exchange.ToolCall, values arguments.Values) arguments.Values {
 	toCredential := slices.ContainsFunc(call.Paths, preset.Credential)
-	var masked func(key string, value any) any
-	masked = func(key string, value any) any {
+	var masked func(parent, key string, value any) any
+	masked = func(parent, key string, value any) any {
 		switch value := value.(type) {
 		case map[string]any:
 			members := make(map[string]any, len(value))
 			for name, member := range value {
-				members[name] = masked(nameOf(name, value), member)
+				members[name] = masked(key, nameOf(name, value), member)
 			}
 			return members
 		case []any:
 			items := make([]any, len(value))
 			for i, item := range value {
-				items[i] = masked(key, item)
+				items[i] = masked(parent, key, item)
 			}
 			return items
 		case string:
 			if toCredential && mask.IsContent(key) {
 				return mask.Hidden
 			}
-			return set.mask.Text(set.mask.Env(key, value))
+			return set.mask.Text(set.mask.Env(mask.Member(parent, key), value))
 		case fmt.Stringer: // a number
-			if shown := set.mask.Env(key, value.String()); shown != value.String() {
+			if shown := set.mask.Env(mask.Member(parent, key), value.String()); shown != value.String() {
 				return shown
 			}
 		}
 		return value
 	}
-	return masked("", map[string]any(values)).(map[string]any)
+	return masked("", "", map[string]any(values)).(map[string]any)
 }
 
 // nameOf returns what an object's member is called: its key, or NAME for the value in {"name": NAME, "value": …}.

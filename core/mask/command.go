@@ -142,6 +142,8 @@ func (f *finder) argument(start, end int) {
 		cmd.secretInput = true
 	case isOption(word) && (isBlank(before) || isQuote(before)):
 		f.passwordOption(start, end)
+	case isBlank(at(text, end)) && slices.Contains(strings.Fields(p.Options), word): // a subcommand, as in redis-cli AUTH x
+		f.optionValue(end)
 	case p.Settings && at(text, end) == '=' && !isOption(word):
 		f.value("", end+1, 0)
 	case p.Operand > 0 && (isBlank(before) || isQuote(before) && isBlank(at(text, start-2))):

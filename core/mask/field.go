@@ -10,7 +10,7 @@ import (
 // field finds the value of a header, or of a key in a config file or in program text, whose name is secret.
 func (f *finder) field(start, end int) {
 	text := f.text
-	closed := skip(text, end, func(c byte) bool { return c == '\\' || c == ']' || isQuote(c) })
+	closed := skip(text, end, func(c byte) bool { return c == '\\' || c == ']' || c == '[' && at(text, end+1) == ']' || isQuote(c) })
 	sign := skip(text, closed, isBlank)
 	rest := ahead(text, sign)[sign:]
 	switch {
@@ -21,11 +21,23 @@ func (f *finder) field(start, end int) {
 			f.until(sign+2, "}")
 		}
 	case strings.HasPrefix(rest, "::"), text[start:end] == "PASS" && !strings.HasPrefix(rest, "="): // a scope, or a test's verdict
-	case hasAnyPrefix(rest, ":=", "=>", "?=", "=="):
-		f.assigned(start, end, sign+2, rest[0] != '=')
-	case hasAnyPrefix(rest, ":", "="):
+	case hasAnyPrefix(rest, ":=", "=>", "?=", "==", "??", "||"):
+		f.assigned(start, end, sign+2, hasAnyPrefix(rest, ":=", "?="))
+	case strings.HasPrefix(rest, ":"):
+		found, blockEnd := len(f.spans), f.blockEnd
 		f.assigned(start, end, sign+1, true)
-	case isQuote(at(text, start-1)) && closed > end && strings.HasPrefix(rest, ",") && at(text, start-2) == '(': // setenv("NAME", "value")
+		if len(f.spans) > found {
+			f.blockEnd = blockEnd
+			f.laterLines(start, sign+1, f.spans[len(f.spans)-1])
+		}
+	case strings.HasPrefix(rest, "="):
+		f.assigned(start, end, sign+1, true)
+	case strings.HasPrefix(rest, "string = "): // var password string = "x"
+		f.assigned(start, end, sign+len("string ="), false)
+	case f.previous == "define" && closed == end,
+		strings.HasPrefix(rest, "(") && hasAnyPrefix(text[start:], "set", "Set") && !programs.EndsIn(text[:end], "cookie"):
+		f.assigned(start, end, sign, false) // #define NAME "x", or setName("x")
+	case isQuote(at(text, start-1)) && closed > end && strings.HasPrefix(rest, ",") && programs.EndsIn(text[:start-1], "(", "( "): // setenv("NAME", "value")
 		f.assigned(start, end, sign+1, false)
 	case f.previous == "name" || f.previous == "key" || f.previous == "Name" || f.previous == "ParameterKey":
 		f.siblingValue(closed)
@@ -42,10 +54,11 @@ func (f *finder) assigned(start, end, value int, bare bool) {
 		return
 	}
 	value = skip(text, value, isBlank)
-	if anchor := skip(text, value+1, isWord); colon && at(text, value) == '&' && anchor > value+1 && isBlank(at(text, anchor)) { // YAML's &name
+	if anchor := skip(text, value+1, isWord); colon && at(text, value) == '&' && anchor > value+1 && isBlank(at(text, anchor)) && at(text, anchor+1) != '=' { // YAML's &name
 		value = skip(text, anchor, isBlank)
 	}
-	first := skip(text, value, func(c byte) bool { return c == '\\' || c == '[' })
+	// A formatter moves a long string to the next line, which in a diff has its mark.
+	first := skip(ahead(text, value), value, func(c byte) bool { return c == '\\' || c == '[' || !colon && strings.IndexByte("(\r\n\t +-", c) >= 0 })
 	if strings.IndexByte("bfru", at(text, first)) >= 0 && isQuote(at(text, first+1)) { // Python's b"…"
 		first++
 	}
@@ -54,6 +67,9 @@ func (f *finder) assigned(start, end, value int, bare bool) {
 			first += 2
 		}
 		f.afterScheme(first+1, text[first])
+		if at(text, value) == '[' {
+			f.laterItems(first)
+		}
 		return
 	}
 	line := restOfLine(text, value)
@@ -83,6 +99,19 @@ func (f *finder) assigned(start, end, value int, bare bool) {
 		f.afterScheme(value, '\n')
 	case isKey(text, start) || looksRandom(word) || !strings.EqualFold(name, "token") && !strings.EqualFold(name, "secret"):
 		f.afterScheme(value, 0) // but "invalid token: expired" is prose
+	}
+}
+
+// laterItems records the strings that follow the one at i in a list.
+func (f *finder) laterItems(i int) {
+	text, quote := ahead(f.text, i), f.text[i]
+	for {
+		closed := skip(text, i+1, func(c byte) bool { return c != quote })
+		i = skip(text, closed+1, func(c byte) bool { return c == ',' || c <= ' ' })
+		if at(text, closed+1) != ',' || at(text, i) != quote {
+			return
+		}
+		f.value("", i+1, quote)
 	}
 }
 
@@ -153,7 +182,7 @@ func (f *finder) takesBareValue(start, end int) bool {
 		return strings.Contains(before, "machine ") && strings.Contains(before, "login ") || strings.Contains(before, "wifi connect ")
 	}
 	command := before[strings.LastIndexAny(before, "\n;|&")+1:]
-	return strings.Contains(command, "config set") || strings.Contains(command, "configure set") ||
+	return programs.ContainsAny(command, "config set", "configure set", "secrets set", "env:set") ||
 		strings.Contains(command, "config ") && at(f.text, start-1) == '.'
 }
 

@@ -22,6 +22,8 @@ type finder struct {
 	tokenEnd, blockEnd int
 	// previous is the word before the current one.
 	previous string
+	// parent is the last key whose value is a mapping.
+	parent string
 	// manifest means that the text holds a Kubernetes Secret.
 	manifest bool
 	// relays means that some word names a program which hands text to a shell, and notRun that no shell is given this text.
@@ -63,6 +65,9 @@ func (f *finder) word(start, end int) {
 	}
 	f.stated(start, end)
 	f.previous = f.text[start:end]
+	if opensMapping(f.text, end) {
+		f.parent = f.previous
+	}
 }
 
 // punctuation reads what is not a word, and returns where to go on.
@@ -71,6 +76,8 @@ func (f *finder) punctuation(i int) int {
 	switch c := text[i]; {
 	case c == '\x1b' && at(text, i+1) == '[': // a terminal's colour code, which would otherwise join the next word
 		return skip(text, i+2, func(c byte) bool { return isDigit(c) || c == ';' }) + 1
+	case c == '}':
+		f.parent = ""
 	case c == '@':
 		f.dataSource(i)
 	default:
@@ -128,11 +135,21 @@ func (f *finder) keyed(start, end int) {
 	}
 }
 
-// endsSecretPath reports whether a word names a secret together with the one before its dot, as in api.key.
+// opensMapping reports whether the key that ends at i is followed by a brace or by the end of its line.
+func opensMapping(text string, i int) bool {
+	colon := skip(text, i, func(c byte) bool { return isQuote(c) || c == '\\' })
+	return at(text, colon) == ':' && hasAnyPrefix(text[skip(text, colon+1, isBlank):], "{", "\n", "\r", `\n`)
+}
+
+// endsSecretPath reports whether a word names a secret together with the one before its dot, as in api.key,
+// or with the key that it stands under.
 func (f *finder) endsSecretPath(start, end int) bool {
-	word := f.text[start:end]
-	return at(f.text, start-1) == '.' && (word == "key" || word == "pin" || word == "pass" || word == "pw") &&
-		hasAnyPrefix(f.text[skip(f.text, end, isQuote):], "=", " = ", ": ") && programs.SecretName(f.previous+"."+word)
+	word, after := f.text[start:end], f.text[skip(f.text, end, func(c byte) bool { return isQuote(c) || c == '\\' }):]
+	if at(f.text, start-1) != '.' {
+		return (word == "key" || word == "pin") && strings.HasPrefix(after, ":") && Member(f.parent, word) != word
+	}
+	return (word == "key" || word == "pin" || word == "pass" || word == "pw") &&
+		hasAnyPrefix(after, "=", " = ", ": ") && programs.SecretName(f.previous+"."+word)
 }
 
 // minPIN is the fewest digits of a PIN.

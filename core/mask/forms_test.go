@@ -40,6 +40,9 @@ var forms = []string{
 	`get(u, auth=("a", "§"))`, "Set-Cookie: a=§; b=§; Path=/",
 	"sqlplus scott/§@h", "sqlplus -S 'scott/§' as sysdba @a/b.sql", "expdp userid=a/§@h", "jdbc:oracle:thin:a/§@h:1521:b", "mysqladmin password §", "ngrok config add-authtoken §",
 	`"password": ["§"]`, `password = """§"""`, `r.SetBasicAuth("a", "§")`, `{"password": "§\"§"}`, "x Server=h;Pwd=§;", "sed -i 's/^A=.*/A=§/' .env", `sed -i "s|^A=.*|A=§|" a/.env.local`,
+	"define( 'DB_PASSWORD', '§' );", `a = process.env.JWT_SECRET ?? "§";`, `let token: &str = "§";`, `var password string = "§"`, `#define WIFI_PASSWORD "§"`, `char password[] = "§";`,
+	`a.setPassword("§");`, "SECRET_KEY = (\n    \"§\"\n)", `API_KEYS = ["§", "§"]`, "DB_CREDS=§", "redis-cli -h h auth §", "mysqladmin -u a password §",
+	"wandb login §", "echo § | vercel env add A", "netlify env:set API_KEY §",
 	"echo A=§ >> .env", `echo "A=§" | tee -a ~/.env.local`, "cat > .env <<'EOF'\nA=§\nB=\"§\"\nEOF\nls", "cat <<EOF > ~/.aws/credentials\n[default]\nid = §\nEOF", "echo § > ~/.vault-token",
 }
 
@@ -173,6 +176,8 @@ func TestAYAMLValueBelowItsKeyIsHidden(t *testing.T) {
 		"password:\n  «opensesame»\nnext: 1", "db:\n  - token: # prod\n      \"«a b»\"\n    next: 1", "api_key:\n  - «Zq7»", "password:\n  value: «Zq7»", "\"password\":\n  \"«a»\",",
 		"password: >+ # prod\n  «one»\n\n  «two»\nnext: 1", "\"secret\": |2-\n  «one»", "- name: DB_PASSWORD\n  value: >-\n    «one»\n- name: A", "password: &a «Zq7»",
 		"password:\n  # old\n  «Zq7»", "secret_key: !!binary |\n  «one»",
+		"password: \"«one»\n  «two: 2»\"\nnext: 1", "password: «one»\n  «two» # old\nnext: 1", "password:\n  '«one»\n  «two»'\nnext: 1", "api_keys:\n  - «one»\n  # old\n  - \"«two»\"",
+		"const token =\n  \"«one»\";", "token: «one»\n  run(a)", "token: '«one»'\n  .length", "- token: «one»\n  next: 1",
 		"kind: Secret\nstringData:\n  a: |\n    «one»\ntype: Opaque",
 		"password:\n  type: string", "secret:\n  secretName: a", "password:\nuser: a", "if not self.token:\n    refresh", "token:\n\tgenerate", "token:\n    The token to send.",
 		"password:\n  \"type\": \"string\"", "token:\n  lexer.next()", "token:\n  string",
@@ -184,6 +189,7 @@ func TestAYAMLValueBelowItsKeyIsHidden(t *testing.T) {
 func TestAKeyIsSecretByItsPathOrByItsNumber(t *testing.T) {
 	hidesInAFile(t,
 		"credentials.pin=«ab12»", "credentials.pin: «4821»", "credentials:\n  pin: «4821»", `{"credentials": {"pin": "«4821»"}}`, "api.key = «opensesame»", "db.pass=«a»",
+		`{"credentials":{"user":"a","pin":"«abcd»"},"pin":"abcd"}`, "api:\n  url: a\n  key: «abcd»\nsort:\n  key: abcd",
 		"DOOR_PIN=«4821»", "x --pin «4821»", "newPin = «4821»", "otp: «123456»", "cvv=«123»",
 		"LED_PIN=13", "pin: 1.2.3", "spin = 1000", "pin 2024 for now", "row.key = name", "cp api.key b",
 	)

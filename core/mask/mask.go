@@ -72,6 +72,15 @@ func Env(name, value string) string {
 	return settle(f)
 }
 
+// Member returns the name by which Env should know a key that stands under another. It is the two together
+// if only that makes it a secret's, as with credentials.pin.
+func Member(parent, key string) string {
+	if programs.SecretName(parent+"."+key) && !programs.SecretName("."+key) {
+		return parent + "." + key
+	}
+	return key
+}
+
 // Masker is Secrets for a program that knows some secrets by value. A nil Masker knows none.
 type Masker struct{ known []string }
 

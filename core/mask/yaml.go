@@ -59,6 +59,25 @@ func (f *finder) plainBelow(key, from int) {
 	}
 }
 
+// laterLines records the rest of a value that starts with first: the lines of a long string, or the items of a list.
+func (f *finder) laterLines(key, from int, first span) {
+	text, quote := f.text, enclosingQuote(f.text, first.start)
+	open := quote != 0 && strings.IndexByte(restOfLine(text, first.end), quote) < 0
+	for start, end := range f.block(key, from) {
+		line, _, _ := strings.Cut(text[start:end], " #")
+		line = strings.TrimRight(line, " \r")
+		item := strings.TrimPrefix(line, "- ")
+		switch {
+		case start <= first.start || !open && at(line, 0) == '#':
+			continue
+		case open:
+		case quote != 0 && item == line, strings.Contains(item+" ", ": "), strings.ContainsAny(item, "(){};`"): // a mapping, or code
+			return
+		}
+		f.spans = append(f.spans, span{start: start + len(line) - len(item), end: start + len(line), input: true})
+	}
+}
+
 // escapesNewlines reports whether the line at i ends in \n, as in JSON or in the format of printf.
 func (f *finder) escapesNewlines(i int) bool { return strings.Contains(restOfLine(f.text, i), `\n`) }
 

@@ -59,7 +59,8 @@ func secretPart(name, previous, part string) bool {
 		return EndsIn(part, "token", "authorization") ||
 			isOneOf(part, "pin") && isOneOf(previous, "credentials", "secrets", "secret", "auth", "login", "user", "admin", "account", "card", "sim", "security", "hsm")
 	case 's':
-		return isOneOf(part, "pass") && (len(name) > len(part) || name == "PASS") || isOneOf(part, "credentials") && len(name) > len(part) ||
+		return isOneOf(part, "pass") && (len(name) > len(part) || name == "PASS") || isOneOf(part, "credentials", "creds") && len(name) > len(part) ||
+			isOneOf(part, "keys") && isOneOf(previous, "api", "secret") ||
 			EndsIn(part, "storepass", "keypass", "sshpass", "requirepass", "dbpass", "bindpass")
 	case 't':
 		return EndsIn(part, "secret") || previous != "" && isOneOf(part, "pat", "salt")
@@ -135,24 +136,22 @@ func PasswordsOf(before, word string) (p Passwords, ok bool) {
 		return Passwords{Pairs: "-u -U --user --proxy-user", Options: "--oauth2-bearer -b", Switches: "sSfLkviIgGNOJ46"}, true
 	case "sqlplus", "sqlldr", "expdp", "impdp", "rman":
 		return Passwords{Logon: true}, true
-	case "password":
-		return Passwords{Operand: 1}, before == "mysqladmin"
+	case "mysqladmin", "mariadb-admin":
+		return Passwords{Attached: "-p", Options: "password"}, true
 	case "authtoken", "add-authtoken":
 		return Passwords{Operand: 1}, before == "ngrok" || before == "config"
 	case "useradd", "usermod":
 		return Passwords{Options: "-p"}, true
-	case "AUTH":
-		return Passwords{Operand: 1}, before == "redis-cli"
 	case "http", "https", "xh":
 		return Passwords{Pairs: "-a --auth"}, true
 	case "smbclient", "lftp", "etcdctl":
 		return Passwords{Pairs: "-U -u --user"}, true
-	case "mysql", "mysqldump", "mysqladmin", "mysqlimport", "mysqlcheck", "mysqlsh", "mariadb", "mariadb-dump", "mariadb-admin", "7z", "7za", "rar", "unrar":
+	case "mysql", "mysqldump", "mysqlimport", "mysqlcheck", "mysqlsh", "mariadb", "mariadb-dump", "7z", "7za", "rar", "unrar":
 		return Passwords{Attached: "-p"}, true
 	case "sshpass", "mongo", "mongosh", "mongodump", "mongorestore", "mongoexport", "mongoimport", "cqlsh", "cypher-shell", "twine":
 		return Passwords{Options: "-p"}, true
 	case "redis-cli", "valkey-cli":
-		return Passwords{Options: "-a"}, true
+		return Passwords{Options: "-a AUTH auth"}, true
 	case "sqlcmd", "bcp", "mosquitto_pub", "mosquitto_sub", "ipmitool", "zip", "unzip": //nolint:misspell // the broker's name
 		return Passwords{Options: "-P", Switches: "rqo"}, true
 	case "ldapsearch", "ldapadd", "ldapmodify", "ldapdelete", "ldapwhoami", "ldappasswd":
@@ -174,7 +173,7 @@ func PasswordsOf(before, word string) (p Passwords, ok bool) {
 	case "add_user", "change_password", "wpa_passphrase":
 		return Passwords{Operand: 2}, true
 	case "login":
-		if listed("vault bao cargo", before) {
+		if listed("vault bao cargo wandb", before) {
 			return Passwords{Operand: 1, Input: true}, true
 		}
 		return Passwords{Options: "-p", Input: true}, listed("docker podman buildah skopeo nerdctl oras registry auth az oc cf", before)
@@ -182,7 +181,7 @@ func PasswordsOf(before, word string) (p Passwords, ok bool) {
 		if listed("secret secrets versions", before) {
 			return Passwords{Options: "-b --body --value", Settings: true, Input: true}, true
 		}
-		return Passwords{Settings: true}, before == "kv"
+		return Passwords{Settings: before == "kv", Input: before == "env"}, before == "kv" || before == "env"
 	case "put-secret-value", "create-secret", "put-parameter":
 		return Passwords{Options: "--value"}, true
 	case "generic":
