@@ -115,7 +115,9 @@ func callMatches(re *regexp.Regexp, c *shell.Call) bool {
 	name := c.Program.Name + " "
 	if shell.FirstExpanding(c.Args()) >= 0 {
 		start, forProgram := strings.CutPrefix(setting.LiteralStart(re.String()), name)
-		if forProgram && start != "" && couldStart(c, start) {
+		// However the expression is written, one that names the program may fit a subcommand that is left open.
+		open := programs.ContainsAny(re.String(), name, c.Program.Name+`\s`) && slices.Contains(effect.KnownStarts(c), "")
+		if open || forProgram && start != "" && couldStart(c, start) {
 			return true
 		}
 	}

@@ -31,6 +31,16 @@ func TestRestrictingRulesSeeTheSubcommandBehindOptions(t *testing.T) {
 	}
 }
 
+func TestATeamRuleHoldsWhenTheShellFillsInTheSubcommand(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `{"security":"full"}`)
+	for _, rule := range []string{`^git (push|tag)\b`, `^(npm publish|git push)`, `git\s+push`} {
+		w.team = []TeamRule{{Name: "push", Command: regexp.MustCompile(rule), Strict: true}}
+		w.want(exchange.Ask, "git $ACTION", "for a in fetch push; do git -C . $a; done")
+		w.want(exchange.Allow, "git log $REF", "ls $DIR")
+	}
+}
+
 func TestRestrictingRulesSeeWhatAnotherProgramIsToldToRun(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"security":"full","denylist":[{"pattern":"rm"},{"pattern":"pip","argPattern":"^install"}]}`)
