@@ -3,6 +3,7 @@ package bottest
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,8 +45,24 @@ var build = sync.OnceValues(func() (string, error) {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, out)
 	}
-	return path, nil
+	return path, noteSources()
 })
+
+// noteSources reads the folders that bot is built from. The go command sees only what a test
+// itself reads, and would otherwise reuse a result from before a change to the binary.
+func noteSources() error {
+	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
+	if err != nil {
+		return fmt.Errorf("find the module: %w", err)
+	}
+	for _, top := range []string{"adapters", "agents", "cmd", "core", "internal"} {
+		err := filepath.WalkDir(filepath.Join(strings.TrimSpace(string(root)), top), func(_ string, _ fs.DirEntry, err error) error { return err })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // Binary returns the path of bot, built once, or the one that APPROVALBOT_TEST_BINARY names.
 func Binary(tb testing.TB) string {
