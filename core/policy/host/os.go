@@ -22,6 +22,7 @@ import (
 
 	"approvalbot/core/policy/effect"
 	"approvalbot/core/policy/exchange"
+	"approvalbot/core/policy/lookup"
 	"approvalbot/core/policy/pathname"
 	"approvalbot/core/policy/preset"
 )
@@ -51,9 +52,11 @@ func New(getenv func(string) string, protected ...string) OS {
 	}
 	m.Protected = Spellings(protected)
 	// Hook settings are known by name, which a link from a folder of dotfiles would hide.
+	files := lookup.New(OS{})
 	for _, name := range effect.HookSettings {
-		if file := filepath.Join(m.Home, name); filepath.IsAbs(file) && RealPath(file) != file {
-			m.Protected = append(m.Protected, RealPath(file))
+		file := filepath.Join(m.Home, name)
+		if target, _ := files.Resolve("/", file); m.Home != "" && target != file {
+			m.Protected = append(m.Protected, target)
 		}
 	}
 	return OS{Machine: m, getenv: getenv}

@@ -46,7 +46,7 @@ func Root(repository, cwd, home string) string {
 
 // Confine refuses a Use that reaches outside the project or into a credential, as the files are now.
 func Confine(site Site, use Use) *Refusal {
-	c := confiner{Site: site, search: use.search}
+	c := confiner{Site: site, search: use.search, walked: map[string]bool{}}
 	if use.git != nil {
 		dir, err := c.admit(use.git.dir.Path)
 		if err != nil {

@@ -140,9 +140,6 @@ func (c *invocation) run(p *profile, start int) *Refusal {
 	if p.parse != nil {
 		return p.parse(c)
 	}
-	n := len(c.args) - start
-	tokens := make([]argv.Token, 2*n)
-	c.flags, c.operands = tokens[:0:n], tokens[n:n]
 	sc := p.spec.Scan(c.texts[start:])
 	for sc.Next() {
 		t := sc.Token

@@ -1,8 +1,6 @@
 package preset
 
-import (
-	"strings"
-)
+import "strings"
 
 // searchProfiles are the programs that can read whole folders.
 func searchProfiles() []profile {

@@ -11,9 +11,11 @@ import (
 
 // tree refuses a search that could open a credential below target, or leave the project by a link.
 func (c *confiner) tree(name, target string) error {
-	if kind, err := kindOf(target); err != nil {
+	kind, err := kindOf(target)
+	if err != nil {
 		return err
-	} else if kind != pathname.Folder {
+	}
+	if kind != pathname.Folder {
 		return c.content(target)
 	}
 	s := &c.search
@@ -25,7 +27,6 @@ func (c *confiner) tree(name, target string) error {
 	}
 	var rules ignores
 	if s.ripgrep {
-		var err error
 		rules, err = c.ignoresAbove(target)
 		if err != nil {
 			return err
@@ -91,9 +92,6 @@ func (c *confiner) link(dir, name string, rules ignores) error {
 	if c.walked[target] {
 		return nil
 	}
-	if c.walked == nil {
-		c.walked = map[string]bool{}
-	}
 	c.walked[target] = true
 	// A folder is walked once whichever link leads to it, so no rule of this path may hide anything.
 	return c.visit(target, isDir, ignores{negated: outlines{{}}})
@@ -116,9 +114,7 @@ func (c *confiner) opens(dir, name string, isDir bool, rules ignores) bool {
 		return false
 	case !s.ripgrep || rules.negated.mayMatch(name, inPath):
 		return true
-	case !s.ignored && (surelyMatch(rules.anywhere, name) || surelyMatch(rules.here, name)):
-		return false
-	case !s.ignored && isDir && (surelyMatch(rules.dirsAnywhere, name) || surelyMatch(rules.dirsHere, name)):
+	case !s.ignored && rules.hide(name, isDir):
 		return false
 	}
 	return name[0] != '.' || s.hidden || !isDir && len(s.types) > 0
@@ -126,11 +122,22 @@ func (c *confiner) opens(dir, name string, isDir bool, rules ignores) bool {
 
 // ignores are the lines of ripgrep's ignore files that are simple enough to rely on.
 type ignores struct {
-	inRepository           bool // .gitignore counts only there
-	anywhere, dirsAnywhere []string
-	here, dirsHere         []string // anchored to the folder at hand
-	paths, pathsAnywhere   []string // these name something further down
-	negated                outlines // these bring a file back, even a hidden one
+	inRepository bool // .gitignore counts only there
+	lines        []ignoreLine
+	negated      outlines // these bring a file back, even a hidden one
+}
+
+// ignoreLine is a glob from the folder at hand, or with anywhere from each folder below it too.
+type ignoreLine struct {
+	// first is for a name in that folder. A deep line goes on with rest, and is about something further down.
+	first, rest              string
+	anywhere, deep, onlyDirs bool
+}
+
+func (r ignores) hide(name string, isDir bool) bool {
+	return slices.ContainsFunc(r.lines, func(l ignoreLine) bool {
+		return !l.deep && (isDir || !l.onlyDirs) && surelyMatch([]string{l.first}, name)
+	})
 }
 
 // ignoresAbove gathers the rules of the folders that hold dir.
@@ -148,7 +155,7 @@ func (c *confiner) ignoresAbove(dir string) (ignores, error) {
 		return kind != pathname.Missing
 	})
 	// Several versions of ripgrep misapply a path from above the folder that they search.
-	rules.here, rules.dirsHere, rules.paths, rules.pathsAnywhere = nil, nil, nil, nil
+	rules.lines = slices.DeleteFunc(rules.lines, func(l ignoreLine) bool { return l.deep || !l.anywhere })
 	return rules, err
 }
 
@@ -188,36 +195,24 @@ func (r *ignores) add(text string, binding bool) {
 func (r *ignores) ignore(line string) {
 	glob, anchored := strings.CutPrefix(line, "/")
 	glob, floats := strings.CutPrefix(glob, "**/")
-	name, dirOnly := strings.CutSuffix(glob, "/")
-	anchored = anchored && !floats
-	switch further := strings.Contains(name, "/"); {
-	case further && floats && strings.Contains(name, "**/"): // it would multiply at each level
-	case further && floats:
-		r.pathsAnywhere = append(r.pathsAnywhere, glob)
-	case further:
-		r.paths = append(r.paths, glob)
-	case anchored && dirOnly:
-		r.dirsHere = append(r.dirsHere, name)
-	case anchored:
-		r.here = append(r.here, name)
-	case dirOnly:
-		r.dirsAnywhere = append(r.dirsAnywhere, name)
-	default:
-		r.anywhere = append(r.anywhere, name)
+	name, onlyDirs := strings.CutSuffix(glob, "/")
+	if floats && strings.Contains(name, "**/") { // it would multiply at each level
+		return
 	}
+	first, rest, _ := strings.Cut(glob, "/")
+	deep := strings.Contains(name, "/")
+	r.lines = append(r.lines, ignoreLine{first: first, rest: rest, anywhere: floats || !anchored && !deep, deep: deep, onlyDirs: onlyDirs})
 }
 
 // inside returns the rules as they stand in a folder of the one at hand.
 func (r ignores) inside(name string) ignores {
-	next := ignores{
-		inRepository: r.inRepository, negated: r.negated,
-		anywhere: slices.Clip(r.anywhere), dirsAnywhere: slices.Clip(r.dirsAnywhere), pathsAnywhere: slices.Clip(r.pathsAnywhere),
-	}
-	for _, globs := range [...][]string{r.paths, r.pathsAnywhere} {
-		for _, glob := range globs {
-			if first, rest, _ := strings.Cut(glob, "/"); surelyMatch([]string{first}, name) {
-				next.ignore("/" + rest)
-			}
+	next := ignores{inRepository: r.inRepository, negated: r.negated}
+	for _, l := range r.lines {
+		if l.anywhere {
+			next.lines = append(next.lines, l)
+		}
+		if l.deep && surelyMatch([]string{l.first}, name) {
+			next.ignore("/" + l.rest)
 		}
 	}
 	return next

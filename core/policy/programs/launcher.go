@@ -48,13 +48,9 @@ func IsMultiplexer(name string) bool { return name == "busybox" || name == "toyb
 
 // Carries reports whether a program starts another that its arguments name.
 func Carries(name string) bool {
-	switch name {
-	case "sudo", "doas", "su", "runuser", "pkexec", "xargs", "parallel", "setsid", "ionice", "chrt", "taskset", "time",
-		"watch", "strace", "ltrace", "unshare", "nsenter", "chroot", "script", "caffeinate", "setpriv", "prlimit",
-		"command", "builtin", "exec", "noglob", "nocorrect":
-		return true
-	}
-	return IsMultiplexer(name) || WrapperNamed(name) != nil
+	const carriers = `sudo doas su runuser pkexec xargs parallel setsid ionice chrt taskset time watch strace ltrace unshare nsenter
+		chroot script caffeinate setpriv prlimit command builtin exec noglob nocorrect`
+	return listed(carriers, name) || IsMultiplexer(name) || WrapperNamed(name) != nil
 }
 
 // CarrierTakesOperand reports whether a lock, a folder or a user comes before the command that a program carries.

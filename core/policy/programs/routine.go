@@ -43,11 +43,7 @@ func RoutinePrefix(name string, args []string) (n int, ok bool) {
 
 // IsPackageManager reports whether a program can start a project's scripts or the programs of its packages.
 func IsPackageManager(name string) bool {
-	switch name {
-	case "npm", "npx", "pnpm", "pnpx", "yarn", "bunx", "uv", "uvx", "poetry", "pipenv", "bundle":
-		return true
-	}
-	return false
+	return listed("npm npx pnpm pnpx yarn bunx uv uvx poetry pipenv bundle", name)
 }
 
 // ManagesPackages reports whether a subcommand is the manager's own work, and no script of the project.

@@ -43,37 +43,20 @@ func nextPart(name string) (part, rest string) {
 
 // secretPart reports whether one word of a name, after the one before it, says that the value is secret.
 func secretPart(name, previous, part string) bool {
-	if len(part) < len("pw") {
-		return false
-	}
-	switch part[len(part)-1] | 0x20 {
-	case 'd':
-		return EndsIn(part, "password", "passwd") || isOneOf(part, "pwd")
-	case 'e':
-		return EndsIn(part, "passphrase", "passcode", "cookie") || previous != "" && isOneOf(part, "signature") && isOneOf(previous, "amz", "goog", "access")
-	case 'h':
-		return isOneOf(part, "auth") && len(name) > len(part)
-	case 'l':
-		return EndsIn(part, "credential")
-	case 'n':
-		return EndsIn(part, "token", "authorization") ||
-			isOneOf(part, "pin") && isOneOf(previous, "credentials", "secrets", "secret", "auth", "login", "user", "admin", "account", "card", "sim", "security", "hsm")
-	case 's':
-		return isOneOf(part, "pass") && (len(name) > len(part) || name == "PASS") || isOneOf(part, "credentials", "creds") && len(name) > len(part) ||
-			isOneOf(part, "keys") && isOneOf(previous, "api", "secret") ||
-			EndsIn(part, "storepass", "keypass", "sshpass", "requirepass", "dbpass", "bindpass")
-	case 't':
-		return EndsIn(part, "secret") || previous != "" && isOneOf(part, "pat", "salt")
-	case 'w':
-		return isOneOf(part, "pw") && len(name) > len(part) || isOneOf(part, "bindpw", "rootpw") || name == "PW"
-	case 'k':
-		return isOneOf(part, "psk")
-	case 'c':
-		return isOneOf(part, "mnemonic")
-	case 'y':
-		if !isOneOf(part, "key") {
-			return EndsIn(part, "apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey", "presharedkey", "masterkey")
-		}
+	switch strings.ToLower(part) {
+	case "pwd", "bindpw", "rootpw", "psk", "mnemonic":
+		return true
+	case "auth", "credentials", "creds", "pass", "pw":
+		return len(name) > len(part) || name == "PASS" || name == "PW"
+	case "pat", "salt":
+		return previous != ""
+	case "signature":
+		return isOneOf(previous, "amz", "goog", "access")
+	case "pin":
+		return isOneOf(previous, "credentials", "secrets", "secret", "auth", "login", "user", "admin", "account", "card", "sim", "security", "hsm")
+	case "keys":
+		return isOneOf(previous, "api", "secret")
+	case "key":
 		if part == "KEY" && previous != "" {
 			return !isOneOf(previous, "public", "pub", "primary", "foreign", "sort", "partition", "cache")
 		}
@@ -81,7 +64,9 @@ func secretPart(name, previous, part string) bool {
 			"app", "application", "client", "subscription", "service", "admin", "shared", "preshared", "session", "role", "functions",
 			"credentials", "secrets", "jwt")
 	}
-	return false
+	return EndsIn(part, "password", "passwd", "passphrase", "passcode", "cookie", "credential", "token", "authorization", "secret",
+		"storepass", "keypass", "sshpass", "requirepass", "dbpass", "bindpass",
+		"apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey", "presharedkey", "masterkey")
 }
 
 // qualifiesSecret reports whether a name still holds a secret when this word follows the secret one: SECRET_KEY_BASE
