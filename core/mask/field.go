@@ -27,8 +27,9 @@ func (f *finder) field(start, end int) {
 		found, blockEnd := len(f.spans), f.blockEnd
 		f.assigned(start, end, sign+1, true)
 		if len(f.spans) > found {
-			f.blockEnd = blockEnd
+			f.blockEnd, blockEnd = blockEnd, f.blockEnd // the lines below the key are read a second time
 			f.laterLines(start, sign+1, f.spans[len(f.spans)-1])
+			f.blockEnd = max(f.blockEnd, blockEnd)
 		}
 	case strings.HasPrefix(rest, "="):
 		f.assigned(start, end, sign+1, true)

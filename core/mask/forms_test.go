@@ -41,7 +41,7 @@ var forms = []string{
 	"sqlplus scott/§@h", "sqlplus -S 'scott/§' as sysdba @a/b.sql", "expdp userid=a/§@h", "jdbc:oracle:thin:a/§@h:1521:b", "mysqladmin password §", "ngrok config add-authtoken §",
 	`"password": ["§"]`, `password = """§"""`, `r.SetBasicAuth("a", "§")`, `{"password": "§\"§"}`, "x Server=h;Pwd=§;", "sed -i 's/^A=.*/A=§/' .env", `sed -i "s|^A=.*|A=§|" a/.env.local`,
 	"define( 'DB_PASSWORD', '§' );", `a = process.env.JWT_SECRET ?? "§";`, `let token: &str = "§";`, `var password string = "§"`, `#define WIFI_PASSWORD "§"`, `char password[] = "§";`,
-	`a.setPassword("§");`, "SECRET_KEY = (\n    \"§\"\n)", `API_KEYS = ["§", "§"]`, "DB_CREDS=§", "redis-cli -h h auth §", "mysqladmin -u a password §",
+	`a.setPassword("§");`, "SECRET_KEY = (\n    \"§\"\n)", `API_KEYS = ["§", "§"]`, "DB_CREDS=§", "PW=§ x", "redis-cli -h h auth §", "mysqladmin -u a password §",
 	"wandb login §", "echo § | vercel env add A", "netlify env:set API_KEY §",
 	"echo A=§ >> .env", `echo "A=§" | tee -a ~/.env.local`, "cat > .env <<'EOF'\nA=§\nB=\"§\"\nEOF\nls", "cat <<EOF > ~/.aws/credentials\n[default]\nid = §\nEOF", "echo § > ~/.vault-token",
 }

@@ -65,13 +65,15 @@ func secretFile(dir, name string) bool {
 	}
 	switch name {
 	case ".envrc", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".git-credentials",
-		".dockercfg", ".s3cfg", ".boto", ".vault-token", ".dev.vars", ".claude.json", "openclaw.json", "kubeconfig",
+		".dockercfg", ".s3cfg", ".boto", ".vault-token", ".dev.vars", ".claude.json", "openclaw.json", "kubeconfig", "serviceaccountkey.json",
 		".bash_history", ".zsh_history", ".psql_history", ".mysql_history":
 		return true
 	case "config.json":
 		return path.Base(dir) == ".docker"
 	case "auth.json":
 		return path.Base(dir) == ".codex"
+	case "token":
+		return slices.Contains([]string{"huggingface", "serviceaccount", "secrets"}, path.Base(dir))
 	case "environ":
 		return strings.HasPrefix(dir, "/proc/")
 	case "shadow", "gshadow":

@@ -1,8 +1,10 @@
 package programs
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Code on an interpreter's command line, or in its here-document, is not parsed. Only the few spellings that leave no doubt are known here.
@@ -30,23 +32,39 @@ func inlineCode(c *call) string {
 	return ""
 }
 
+// stringOrComment takes a string that is left open to the end of its line, or each later quote would search that far again.
+var stringOrComment = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)""".*?"""|'''.*?'''|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?|#[^\n]*`)
+})
+
+// withoutText blanks the strings and comments in code, which only mention a call, as in a script that edits a file.
+func withoutText(code string) string {
+	if code == "" {
+		return ""
+	}
+	return stringOrComment().ReplaceAllStringFunc(code, func(text string) string { return strings.Repeat(" ", len(text)) })
+}
+
 func deletesTreeInline(c *call) bool {
 	code := inlineCode(c)
-	deletes := strings.Contains(code, "rmtree(") || ContainsAny(code, ".rmSync(", ".rm(", ".rmdirSync(") && strings.Contains(code, "recursive")
+	run := withoutText(code)
+	deletes := strings.Contains(run, "rmtree(") || ContainsAny(run, ".rmSync(", ".rm(", ".rmdirSync(") && strings.Contains(run, "recursive")
 	return deletes && !ContainsAny(code, "mkdtemp", "/tmp/", "__pycache__")
 }
 
 func printsEnvironmentInline(c *call) bool {
-	code := inlineCode(c)
+	code := withoutText(inlineCode(c))
 	return code == "process.env" || ContainsAny(code, "print(os.environ)", "print(dict(os.environ))", "log(process.env)", "stringify(process.env")
 }
 
 // startsInline finds a command that inline code spells out for a shell, as in os.system("git push"), or else goes by otherwise.
 func startsInline(otherwise func(*call) (word, bool)) func(*call) (word, bool) {
 	return func(c *call) (word, bool) {
+		code := inlineCode(c)
+		run := withoutText(code)
 		for _, function := range [...]string{"os.system(", "os.popen(", "subprocess.run(", "subprocess.call(", "check_call(", "check_output(", "execSync(", "spawnSync("} {
-			_, arguments, _ := strings.Cut(inlineCode(c), function)
-			arguments, _, _ = strings.Cut(arguments, ")")
+			_, rest, _ := strings.Cut(run, function)
+			arguments, _, _ := strings.Cut(code[len(code)-len(rest):], ")")
 			words := strings.FieldsFunc(arguments, func(r rune) bool { return strings.ContainsRune(" ,[]'\"`", r) })
 			if len(words) > 1 {
 				return word{text: strings.Join(words, " ")}, true

@@ -49,7 +49,7 @@ func packageManagers() []program {
 		values: "--prefix -C --dir --cwd --workspace --filter -F --registry --tag --access --otp --omit --include --loglevel --userconfig --cache --package",
 		switches: `-g -D -P -O -E -S -s -y -r -d -f -q --global --save --save-dev --save-exact --save-optional --no-save --dev --exact --silent --quiet
 			--yes --force --production --legacy-peer-deps --ignore-scripts --frozen-lockfile --no-audit --no-fund --recursive --workspaces --no`,
-		starts: startsAfter("exec|dlx"),
+		starts: startsPackageTool,
 		rules: []rule{
 			publishes("publish", "npm publish; pnpm -r publish; npm --workspace a publish --tag next", "npm publish --dry-run; npm run build"),
 			publishes("npm publish", "yarn npm publish", "yarn npm info"),
@@ -121,10 +121,10 @@ func packageManagers() []program {
 		},
 	}, {
 		names: "go", singleDash: true, values: "-C -tags -ldflags -o -run", switches: "-u -v -x -t -race -w",
-		paths: func(c *call) { c.touches(Writes, false, c.values("-o")...) },
 		rules: []rule{
 			{sub: "install|run", when: fetchesModule, risk: Installs, says: "Downloads {1} and builds it to run", yes: "go install x.test/a@latest; go run x.test/a@v1", no: "go run . a@x.test; go test ./..."},
 			{sub: "install", risk: Installs, says: "Installs {*|this program} in your Go folder", yes: "go install ./cmd/a", no: "go build ./cmd/a"},
+			{sub: "build", paths: func(c *call) { c.touches(Writes, false, c.values("-o")...) }, yes: "go build -o a", no: "go run . -o a"},
 			installs("get", "go get -u x.test/a", "go mod tidy"),
 			{sub: "env", with: "-w -u", risk: System, says: "Changes your settings for Go", yes: "go env -w GOFLAGS=-x", no: "go env GOPATH"},
 		},
@@ -255,6 +255,15 @@ func optionComesFirst(names string) func(*call) bool {
 		values := c.values(names)
 		return len(values) > 0 && (len(c.words) == 0 || values[0].index < c.words[0].index)
 	}
+}
+
+// startsPackageTool also finds a tool that stands in a script's place, as in yarn prisma.
+func startsPackageTool(c *call) (word, bool) {
+	const tools = "prisma drizzle-kit knex sequelize typeorm wrangler vercel netlify firebase supabase cdk serverless sst rimraf playwright lerna changeset"
+	if (c.takeSubcommand("run") || c.takeSubcommand("")) && listed(tools, c.operand(0)) {
+		return c.operands[0], true
+	}
+	return startsAfter("exec|dlx")(c)
 }
 
 // fetchesTool leaves out the tools that a project which uses them has installed.

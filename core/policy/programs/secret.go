@@ -7,7 +7,7 @@ import (
 
 // SecretName reports whether a variable, option, header or field is named like a secret.
 func SecretName(name string) bool {
-	if len(name) < len("pwd") || strings.HasPrefix(name, "--no-") || strings.HasPrefix(name, "--ask-") || name == "PWD" {
+	if strings.HasPrefix(name, "--no-") || strings.HasPrefix(name, "--ask-") || name == "PWD" {
 		return false
 	}
 	secret, previous := false, ""
