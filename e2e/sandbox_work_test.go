@@ -36,11 +36,15 @@ func TestSandboxStartsAnyProgramAndLeavesNothing(t *testing.T) {
 	}
 	s.run("echo work > ../elsewhere", "would be lost", "status=1")
 	s.run("echo x > .envrc", "bot run -- COMMAND", "status=1")
+	s.run("rm .env", "hidden credential", "status=1")
 	s.run("bot sandbox -- true", "a sandbox already", "status=69")
 
 	b.inside("exit 42").Expect(42)
 	b.inside("kill -TERM $$").Expect(143)
 	bottest.Spawn(t, b.command(bottest.Binary(t), "sandbox", "--", "no-such-program")).Expect(127, "not found")
+	b.outside(`echo > data; bot sandbox -- ./data 2>&1 | grep 'permission denied'`)
+	b.outside(`bot sandbox -- sh -c 'echo out > /dev/stdout; echo err >> /dev/stderr' > ../out.log 2> ../err.log && grep -x out ../out.log && grep -x err ../err.log`)
+	b.outside(`echo input > ../in.txt; ! bot sandbox -- sh -c 'echo x > /dev/stdin' < ../in.txt && grep input ../in.txt`)
 	bottest.Spawn(t, b.command(bottest.Binary(t), "sandbox")).Expect(64, "bot sandbox -- claude")
 	b.Write("../odd\xff/file", "")
 	odd := b.sandboxed("true")

@@ -75,8 +75,11 @@ func newPlan(o Options) (*plan, error) {
 		return nil, err
 	}
 	p.program, err = exec.LookPath(o.Argv[0])
-	if err != nil && !errors.Is(err, exec.ErrDot) {
+	switch {
+	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist):
 		return nil, fmt.Errorf("%q: %w", o.Argv[0], ErrNotFound)
+	case err != nil && !errors.Is(err, exec.ErrDot):
+		return nil, fmt.Errorf("%q could not be started: %w", o.Argv[0], errors.Unwrap(err))
 	}
 	p.program = toolpath.Absolute(p.project.cwd, p.program)
 	path := slices.DeleteFunc(filepath.SplitList(p.env["PATH"]), func(dir string) bool {

@@ -95,7 +95,8 @@ func (s *Supervisor) writable(c *caller, t target) (int, error) {
 		err = unix.EACCES // among them is the supervisor's own memory
 	case t.stat.Dev == s.input.Dev && t.stat.Ino == s.input.Ino:
 		err = unix.EACCES
-	default:
+	// Outside the shared folders only new names are refused. A file that is there may be the log behind /dev/stderr.
+	case s.rules.sharedRoot(t.path) != "":
 		err = s.check(t.path, writeFile)
 	}
 	if err != nil {

@@ -60,7 +60,7 @@ type refusal string
 func (r refusal) Error() string { return string(r) }
 
 const (
-	runsOutside refusal = "can make code run outside the sandbox, so it cannot be changed inside. To ask a person: bot run -- COMMAND"
+	runsOutside refusal = "can make code run outside the sandbox, or holds a hidden credential, so it cannot be changed inside. To ask a person: bot run -- COMMAND"
 	wouldBeLost refusal = "is outside the project, and would be lost when the sandbox ends. Use the project or /tmp"
 )
 
