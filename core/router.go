@@ -188,10 +188,14 @@ func (r *Router) Committed(commit store.Commit) {
 		case change.Question != nil && change.Question.ResolvedAt.IsZero():
 			r.questionExpiry.SetBy(change.Question.Due())
 		}
-		// Another replica's commits can arrive before the first config. Nobody is waiting yet.
-		if r.settings.Load() != nil {
-			r.hub.publish(change, r.audienceOfChange(change))
-		}
+	}
+	// Another replica's commits can arrive before the first config. Nobody is waiting yet.
+	if r.settings.Load() == nil {
+		return
+	}
+	// Waiters wake last, so that one whose token this commit revokes hears nothing of it.
+	for _, change := range commit.Changes {
+		r.hub.publish(change, r.audienceOfChange(change))
 	}
 }
 
