@@ -201,7 +201,7 @@ func TestNamingAnotherFolderOnlyAddsToWhoMustAllow(t *testing.T) {
 			})
 		})
 	}
-	inWorld(t, approvers(`"unlisted"`)+`approvals: {rules: [{match: {dirs: ["/src/toys"]}, approvers: ["bo"]}]}`, func(t *testing.T, w *world) {
+	inWorld(t, approvers(`"unlisted"`)+`approvals: {rules: [{match: {dirs: ["/src/toys"]}, approvers: ["bo"]}]}`, func(_ *testing.T, w *world) {
 		r, err := w.try(holder("cy", auth.Request), command, func(d *core.Direct) { d.Cwd = "/src/shop" })
 		w.must(err)
 		w.holds(w.expect(r, approval.Denied, approval.NoRoute).Problem, "defaultApprovers")
