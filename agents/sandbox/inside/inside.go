@@ -6,6 +6,7 @@ package inside
 
 import (
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,20 +24,22 @@ const Program = "/run/approvalbot/bot"
 // Active reports whether this process runs in the sandbox.
 func Active() bool { return os.Getenv(Env) != "" }
 
+// builtinPrefix matches the builtins that start a command. They are not programs, so they stay in front of bot run.
+var builtinPrefix = regexp.MustCompile(`^((command|exec)[ \t]+)*`)
+
 // Reroute returns shell text in which the simple commands at the given spans ask to run outside.
 // The rest of the text, and every expansion, still runs inside.
 func Reroute(text string, leaves []approval.Span) string {
 	var starts []int
 	for _, span := range leaves {
-		starts = append(starts, span.Start)
+		if span.Start >= 0 && span.Start < len(text) {
+			starts = append(starts, span.Start+len(builtinPrefix.FindString(text[span.Start:])))
+		}
 	}
 	slices.Sort(starts)
 	var rerouted strings.Builder
 	done := 0
 	for _, start := range slices.Compact(starts) {
-		if start < 0 || start >= len(text) {
-			continue
-		}
 		rerouted.WriteString(text[done:start] + Program + " run -- ")
 		name, _, assigns := strings.Cut(text[start:], "=")
 		if assigns && syntax.ValidName(name) {

@@ -12,6 +12,9 @@ func TestOnlyTheMarkedCommandsAreRerouted(t *testing.T) {
 	for _, c := range []struct{ text, mark, want string }{
 		{"echo built && git push origin # done", "git", "built\nrun -- git push origin\n"},
 		{"A=1 gh pr list | tr a-z A-Z", "A=1", "RUN -- ENV A=1 GH PR LIST\n"},
+		{"command git push", "command", "run -- git push\n"},
+		{"exec \tgit push; echo not reached", "exec", "run -- git push\n"},
+		{"commander push", "commander", "run -- commander push\n"},
 		{"gh api x=1", "gh", "run -- gh api x=1\n"},
 		{"for r in a b; do git push $r; done", "git", "run -- git push a\nrun -- git push b\n"},
 		{"gh pr create -b \"$(cat <<'EOF'\nbody\nEOF\n)\"", "gh", "run -- gh pr create -b body\n"},
