@@ -241,6 +241,13 @@ func TestSandboxServerOutlivesItsCommandButNotTheLauncher(t *testing.T) {
 	}
 }
 
+func TestSandboxRunsAScriptWithNoInterpreterLine(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, bottest.New(t, ""))
+	b.outside(`echo 'echo "got $1"; exit 3' > plain && chmod +x plain`)
+	bottest.Spawn(t, b.command(bottest.Binary(t), "sandbox", "--", "./plain", "two words")).Expect(3, "got two words")
+}
+
 func TestSandboxInATerminal(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, bottest.New(t, "")).asOrdinaryUser()

@@ -157,6 +157,10 @@ func (i *initProcess) openTerminal() (master []*os.File, err error) {
 func (i *initProcess) spawn(env []string) (err error) {
 	attributes := &syscall.ProcAttr{Env: env, Files: []uintptr{stdinFD, stdoutFD, stderrFD}, Sys: &syscall.SysProcAttr{Setpgid: true, Foreground: i.setup.Terminal != nil, Ctty: stdinFD}}
 	i.program, err = syscall.ForkExec(i.setup.Program, i.setup.Argv, attributes)
+	if errors.Is(err, syscall.ENOEXEC) {
+		// As in a shell, a file with no #! line is a shell script.
+		i.program, err = syscall.ForkExec("/bin/sh", append([]string{"sh", i.setup.Program}, i.setup.Argv[1:]...), attributes)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s, or its interpreter, is not in the sandbox; add its folder to PATH or to sandbox.readable: %w", i.setup.Program, ErrNotFound)
 	}
