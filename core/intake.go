@@ -168,7 +168,7 @@ func (r *Router) submitUnder(ctx context.Context, set *settings, s submission, w
 	case v.Outcome != exchange.Ask && !s.Async && !s.query.Direct:
 		event := unaskedEvent(set, &s, v)
 		// The origin is left out, because only that of a request is checked.
-		call := approval.Subject{Agent: s.Agent, Session: s.Session, Host: s.Host, Project: s.Project, Cwd: s.Cwd, Context: set.maskedContext(s.Context)}
+		call := approval.Subject{Tool: s.Tool, Agent: s.Agent, Session: s.Session, Host: s.Host, Project: s.Project, Cwd: s.Cwd, Context: set.maskedContext(s.Context)}
 		return ruling, write(func(tx *store.Tx) error { return logUnasked(ctx, tx, s.session, call, event) })
 	}
 	d, err := r.draft(ctx, set, s, v)

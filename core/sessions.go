@@ -109,9 +109,10 @@ func enterSession(ctx context.Context, tx *store.Tx, owner approval.Person, call
 }
 
 // movesOn reports whether a call shows that a session is no longer standing still.
-// A sub-agent's does not, since one can go on working after its session's turn has ended.
+// A sub-agent's call or a sandbox's connection does not, since either can come after the turn has ended.
 func movesOn(s *store.Session, call *approval.Subject) bool {
-	return call.Context.Subagent == "" && (s.State != approval.SessionWorking || s.AtDesk)
+	background := call.Context.Subagent != "" || call.Tool == approval.NetworkTool
+	return !background && (s.State != approval.SessionWorking || s.AtDesk)
 }
 
 // isNews reports whether a call changes what is stored of its session.
@@ -155,6 +156,8 @@ func (r *Router) Tell(ctx context.Context, caller auth.Caller, event wire.Sessio
 		learn(s, &told)
 		happening := event.Event
 		echoesReply := s.Expecting != "" && slices.Equal(strings.Fields(prompt), strings.Fields(s.Expecting))
+		// A prompt that may be made up lifts no stop. It does end an absence, which allows nothing,
+		// or somebody who has come back to a sandboxed agent would find it still waiting for the chat.
 		if happening == wire.Prompted && (echoesReply || event.Unverified && s.Stopped != nil) {
 			happening = wire.Continued
 		}

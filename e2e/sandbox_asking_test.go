@@ -64,7 +64,7 @@ func TestSandboxLeaving(t *testing.T) {
 
 	s.send(`bot run --shell 'cat ~/private; echo "$DEPLOY_TOKEN" >&2; exit 3' | tr a-z A-Z; echo "ended ${PIPESTATUS[0]}"`)
 	p.press("Allow once", "cat ~/private")
-	s.expect("FROM OUTSIDE", "the user's", "ended 3")
+	s.expect("FROM OUTSIDE", "the user's", "ended 3", "variables and /tmp")
 
 	s.send("bot run -- touch ../listed")
 	p.press("Deny", "touch ../listed") // the allowlist does not count
@@ -80,7 +80,7 @@ func TestSandboxLeaving(t *testing.T) {
 	s.run("bot run -- touch ../granted", "status=0")
 
 	s.send("echo hidden words | bot run -- cat -n")
-	p.press("Allow once", "cat -n", "input from the sandbox")
+	p.press("Allow once", "cat -n", "runs outside the sandbox", "input from the sandbox")
 	s.expect("1\thidden words")
 
 	s.send("ln -s ~/private notes; bot run -- cat notes")
@@ -102,6 +102,16 @@ func TestSandboxLeaving(t *testing.T) {
 	b.outside("until [ -e started ]; do sleep 0.02; done")
 	s.Kill()
 	awaitNoProcess(t, word)
+}
+
+// A pager reads its keys from the terminal that it writes to, and can start a shell.
+func TestSandboxGivesNoTerminalToACommandThatLeaves(t *testing.T) {
+	t.Parallel()
+	b, p := boxWithPhone(t, "")
+	b.Write("leave.sh", `bot run --shell 'for fd in 0 1 2; do test -t $fd; echo "$fd:$?"; echo and >&2; done'`)
+	run := b.inside(`python3 -c 'import pty; pty.spawn(["sh", "leave.sh"])'`)
+	p.press("Allow once", "test -t")
+	run.Expect(0, "0:1\r\nand\r\n1:1\r\nand\r\n2:1\r\nand\r\n")
 }
 
 func TestSandboxWarnsOfCodeThatWasChangedInside(t *testing.T) {
@@ -272,8 +282,17 @@ func TestSandboxNetwork(t *testing.T) {
 		}
 		s.Kill()
 
+		// The grant holds in the project's other worktrees, and a connection after a turn's end does not close that turn.
+		b.outside("git worktree add -q ../second")
+		b.Work = b.Path("../second")
 		s = start()
+		s.run(`curl -sf -d '{"kind":"turn","text":"Done"}' $APPROVALBOT_URL/v1/questions`, "status=0")
 		s.run("curl -s always.test:$P", "served")
+		open, err := b.Admin.Questions(t.Context(), wire.QuestionQuery{Open: true})
+		b.must(err)
+		if len(open.Items) != 1 {
+			t.Errorf("the open questions: %v", open.Items)
+		}
 		grants, err := b.Admin.Grants(t.Context())
 		b.must(err)
 		_, err = b.Admin.RevokeGrant(t.Context(), grants[0].ID)
@@ -283,6 +302,9 @@ func TestSandboxNetwork(t *testing.T) {
 		}
 		b.Operator("freeze").Expect(0)
 		s.run("curl -s a.listed.test:$P", "frozen")
+		if output := s.run("curl -s 127.0.0.1:$P"); strings.Contains(output, "served") {
+			t.Errorf("a local port is open during a freeze:\n%s", output)
+		}
 	})
 }
 

@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/term"
+
 	"approvalbot/agents/job"
 	"approvalbot/agents/runner"
 	"approvalbot/agents/sandbox/inside"
@@ -76,7 +78,8 @@ func (l *launcher) serveCommand(ctx context.Context, conn *net.UnixConn) {
 		}
 	}()
 
-	o := runner.Options{Stdout: stdio[1], Stderr: stdio[2], Environ: os.Environ(), Signals: signals, Tethered: true}
+	o := runner.Options{Environ: os.Environ(), Signals: signals, Tethered: true}
+	o.Stdout, o.Stderr = outputs(stdio[1], stdio[2])
 	if carriesInput(stdio[0]) {
 		o.Stdin = stdio[0]
 	}
@@ -120,6 +123,21 @@ func say(w io.Writer, text string) {
 	}
 }
 
+// outputs puts a pipe in front of a terminal, since a pager would read its keys from the terminal that it writes to.
+// Two terminals share one pipe, which keeps their lines in order.
+func outputs(stdout, stderr *os.File) (out, errs io.Writer) {
+	type piped struct{ io.Writer }
+	out, errs = stdout, stderr
+	screen := stderr
+	if term.IsTerminal(int(stdout.Fd())) {
+		out, screen = piped{stdout}, stdout
+	}
+	if term.IsTerminal(int(stderr.Fd())) {
+		errs = piped{screen}
+	}
+	return out, errs
+}
+
 // carriesInput reports whether a command's input is a pipe or a file. A terminal is not
 // passed on, since whatever is inside could type on it after the card was answered.
 func carriesInput(stdin *os.File) bool {
@@ -146,7 +164,7 @@ func (l *launcher) askToLeave(ctx context.Context, request inside.Request, o run
 	}
 	defer l.cleanup.noteTicket(j.Ticket)()
 	if record := j.Approval; record != nil && record.Status == approval.Pending {
-		say(o.Stderr, fmt.Sprintf("this runs outside the sandbox, so it needs approval: asked %s; id %s", job.Asked(record), record.ID.Short()))
+		say(o.Stderr, fmt.Sprintf("this runs outside the sandbox, without the sandbox's variables and /tmp. It needs approval: asked %s; id %s", job.Asked(record), record.ID.Short()))
 	}
 	if err := j.Await(ctx); err != nil {
 		return nil, err

@@ -9,8 +9,9 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strconv"
+	"time"
 
+	"approvalbot/agents/job"
 	"approvalbot/agents/sandbox/proxy"
 	"approvalbot/core/approval"
 	"approvalbot/core/config"
@@ -18,6 +19,9 @@ import (
 	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
+
+// freezeCheckTimeout bounds how long a silent gateway holds up an allowed connection. Some clients give up after 15 s.
+const freezeCheckTimeout = 5 * time.Second
 
 func (l *launcher) listedHosts() []config.HostPattern {
 	return slices.Concat(l.plan.modelHosts, l.Config.AllowHosts)
@@ -29,7 +33,7 @@ func (l *launcher) serveNetwork(ctx context.Context, listener net.Listener, forw
 		Lookup: net.DefaultResolver.LookupNetIP, Dial: new(net.Dialer).DialContext, Upstream: http.ProxyFromEnvironment,
 	}
 	for i, host := range l.forwarded {
-		go p.Forward(ctx, forwards[i], net.JoinHostPort(host.Host, strconv.Itoa(int(host.Port))))
+		go p.Forward(ctx, forwards[i], host)
 	}
 	p.Serve(ctx, listener)
 }
@@ -50,16 +54,16 @@ func (g hostGate) Ask(ctx context.Context, address string, from proxy.Client, wa
 	if len(owner.Argv) > 0 {
 		command = fmt.Sprintf("`%.200s`", mask.Secrets(commandText(owner.Argv)))
 	}
-	ticket, err := g.Gateway.Tool(ctx, wire.Tool{
+	ticket, err := job.SubmitTool(ctx, g.Gateway, g.Host(), wire.Tool{
 		Caller: g.Caller, Options: g.Terms, Asking: exchange.Asking{Way: exchange.Inside},
-		Call:        exchange.ToolCall{Name: "network", Class: exchange.ToolConnect, Address: address, Cwd: g.plan.project.root},
+		Call:        exchange.ToolCall{Name: approval.NetworkTool, Class: exchange.ToolConnect, Address: address, Cwd: g.plan.project.root},
 		Title:       "Connect to " + address,
 		Description: command + " in the sandbox wants to reach it. Allow once lasts until this sandbox ends.",
 	})
 	if err != nil {
 		return false, err
 	}
-	defer g.cleanup.noteTicket(ticket)()
+	defer g.cleanup.noteTicket(ticket.Ticket)()
 	if ticket.Approval != nil && ticket.Approval.Status == approval.Pending {
 		waiting()
 	}
@@ -80,6 +84,8 @@ func (g hostGate) Open(ctx context.Context, host string, port uint16) error {
 	if slices.ContainsFunc(g.plan.modelHosts, func(model config.HostPattern) bool { return model.Matches(host, port) }) {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, freezeCheckTimeout)
+	defer cancel()
 	if status, _ := g.Gateway.Status(ctx); status.Freeze != nil { // without a gateway, what the user allowed stays allowed
 		return errors.New("approvals are frozen")
 	}

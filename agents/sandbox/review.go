@@ -160,5 +160,9 @@ func (r review) warning(takesInput bool) string {
 	if takesInput {
 		sentences = append(sentences, "It reads input from the sandbox, which is not shown here.")
 	}
-	return strings.Join(sentences, " ")
+	if len(sentences) == 0 {
+		return ""
+	}
+	// The warning takes the place of policy's own reason, which says this.
+	return "It runs outside the sandbox, with your credentials. " + strings.Join(sentences, " ")
 }

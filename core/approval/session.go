@@ -82,3 +82,6 @@ const (
 	// LongTurn means that the turn took longer than people watch.
 	LongTurn Absence = "long-turn"
 )
+
+// NetworkTool is the Tool of a request that the sandbox's proxy makes about a connection.
+const NetworkTool = "network"

@@ -40,7 +40,7 @@ func (c *Client) Session(ctx context.Context, id approval.SessionID) (wire.Sessi
 	return do[wire.SessionDetail](ctx, c, apiCall{method: http.MethodGet, path: sessionPath(id)})
 }
 
-// StopSession has a session's calls refused until ResumeSession or its person's next prompt.
+// StopSession has a session's calls refused until ResumeSession or its person's next prompt outside a sandbox.
 func (c *Client) StopSession(ctx context.Context, id approval.SessionID) (*approval.Session, error) {
 	return do[*approval.Session](ctx, c, apiCall{method: http.MethodPut, path: sessionPath(id) + "/stop"})
 }

@@ -15,6 +15,8 @@ import (
 	"net/url"
 	"slices"
 	"time"
+
+	"approvalbot/core/config"
 )
 
 // attemptTimeout is how long one of a host's addresses may take before the next is tried.
@@ -126,8 +128,8 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request, to destination) {
 	}
 }
 
-// Forward passes each connection to an address outside, until the listener is closed.
-func (p *Proxy) Forward(ctx context.Context, listener net.Listener, address string) {
+// Forward passes each connection to a listed port outside, until the listener is closed.
+func (p *Proxy) Forward(ctx context.Context, listener net.Listener, to config.HostPattern) {
 	for {
 		client, err := listener.Accept()
 		if err != nil {
@@ -135,7 +137,10 @@ func (p *Proxy) Forward(ctx context.Context, listener net.Listener, address stri
 		}
 		go func() {
 			defer client.Close()
-			server, err := p.Dial(ctx, "tcp", address)
+			if p.Gate.Open(ctx, to.Host, to.Port) != nil {
+				return
+			}
+			server, err := p.Dial(ctx, "tcp", destination{to.Host, to.Port}.String())
 			if err != nil {
 				return
 			}
