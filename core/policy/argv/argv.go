@@ -3,6 +3,8 @@
 package argv
 
 import (
+	"cmp"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -21,6 +23,8 @@ type Spec struct {
 	Denied   []string // refused, even if another list has them too
 	Numbers  bool     // -20 is a flag
 	Exact    bool     // long flags cannot be shortened
+	// SingleDash means that -name is one flag, which may also be written --name, as in Go's tools.
+	SingleDash bool
 }
 
 // Token is one flag or operand. A bundle such as -la yields a token for each letter.
@@ -28,6 +32,8 @@ type Token struct {
 	Index int    // the argument that holds Value; for a flag without one, the flag itself
 	Flag  string // as the Spec spells it, or Number; empty for an operand
 	Value string // the flag's value, the digits of a Number, or the operand
+	// AfterDashes marks an operand that follows "--".
+	AfterDashes bool
 }
 
 // Fault says what is wrong with a flag. Its text reads on from the flag's name.
@@ -42,130 +48,96 @@ const (
 	ExtraValue   Fault = "takes no value"
 )
 
-// Error points at the argument that ended a scan.
-type Error struct {
-	Index int
-	Flag  string
-	Fault Fault
-}
-
-func (e *Error) Error() string { return e.Flag + " " + string(e.Fault) }
-
-// Scanner walks an argument list. It allocates only to report an error.
-//
-//	sc := spec.Scan(args)
-//	for sc.Next() { use(sc.Token) }
-//	if sc.Err != nil { … }
-type Scanner struct {
-	Token Token  // set by Next
-	Err   *Error // why Next returned false; nil at the end of the arguments
-	Ended bool   // "--" has been passed, so only operands follow
-
-	spec   *Spec
-	args   []string
-	next   int    // the first argument not yet taken
-	bundle string // letters left over from the previous argument
-}
-
 type kind int
 
 const (
 	unknown kind = iota
+	ambiguous
 	denied
 	valued
 	optional
 	boolean
 )
 
-// Scan starts on args, which excludes the program's name. Flags may follow operands.
-func (s *Spec) Scan(args []string) Scanner { return Scanner{spec: s, args: args} }
+// Scan yields the tokens of args, which excludes the program's name. Flags may follow operands.
+// A token that comes with a fault is the last. Only a fault makes it allocate.
+func (s *Spec) Scan(args []string) iter.Seq2[Token, Fault] {
+	return func(yield func(Token, Fault) bool) { s.scan(args, yield) }
+}
 
-// Next advances to the next token.
-func (sc *Scanner) Next() bool {
-	if sc.Err != nil {
-		return false
+func (s *Spec) scan(args []string, yield func(Token, Fault) bool) {
+	ended := false
+	for i := 0; i < len(args); i++ {
+		t, k, hasValue := Token{Index: i}, optional, false
+		switch arg := args[i]; {
+		case arg == "--" && !ended:
+			ended = true
+			continue
+		case ended || len(arg) < 2 || arg[0] != '-':
+			t.Value, t.AfterDashes = arg, ended
+		case s.Numbers && Digits(arg[1:]):
+			t.Flag, t.Value = Number, arg[1:]
+		case arg[1] == '-' || s.SingleDash:
+			t.Flag, t.Value, hasValue = strings.Cut(arg, "=")
+			t.Flag, k = s.long(t.Flag)
+		default:
+			// A bundle goes on until a letter takes the rest for its value.
+			t.Flag, k = s.short(arg[1])
+			for t.Value = arg[2:]; k == boolean && t.Value != ""; t.Value = t.Value[1:] {
+				if !yield(Token{Index: i, Flag: t.Flag}, "") {
+					return
+				}
+				t.Flag, k = s.short(t.Value[0])
+			}
+			hasValue = t.Value != ""
+		}
+		if k == valued && !hasValue && i+1 < len(args) {
+			i++
+			t.Index, t.Value, hasValue = i, args[i], true
+		}
+		fault := k.fault(hasValue)
+		if !yield(t, fault) || fault != "" {
+			return
+		}
 	}
-	if sc.bundle != "" {
-		return sc.short()
-	}
-	if !sc.Ended && sc.next < len(sc.args) && sc.args[sc.next] == "--" {
-		sc.Ended = true
-		sc.next++
-	}
-	if sc.next == len(sc.args) {
-		return false
-	}
-	arg := sc.args[sc.next]
-	sc.next++
+}
+
+func (k kind) fault(hasValue bool) Fault {
 	switch {
-	case sc.Ended || len(arg) < 2 || arg[0] != '-':
-		return sc.emit("", arg)
-	case arg[1] == '-':
-		return sc.long(arg)
-	case sc.spec.Numbers && Digits(arg[1:]):
-		return sc.emit(Number, arg[1:])
+	case k == unknown:
+		return Unknown
+	case k == ambiguous:
+		return Ambiguous
+	case k == denied:
+		return Denied
+	case k == boolean && hasValue:
+		return ExtraValue
+	case k == valued && !hasValue:
+		return MissingValue
 	}
-	sc.bundle = arg[1:]
-	return sc.short()
+	return ""
 }
 
 // Digits reports whether s is one or more ASCII digits.
 func Digits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
 
-func (sc *Scanner) short() bool {
-	letter, rest := sc.bundle[0], sc.bundle[1:]
-	sc.bundle = ""
-	flag, k := sc.spec.find(func(f string) bool { return len(f) == 2 && f[0] == '-' && f[1] == letter })
-	switch {
-	case k == unknown || letter == '-':
-		return sc.fail(strings.ToValidUTF8(string([]byte{'-', letter}), "?"), Unknown)
-	case k == boolean:
-		sc.bundle = rest
-		return sc.emit(flag, "")
+func (s *Spec) short(letter byte) (string, kind) {
+	flag, k := s.find(func(f string) bool { return len(f) == 2 && f[0] == '-' && f[1] == letter })
+	if k == unknown || letter == '-' {
+		return strings.ToValidUTF8(string([]byte{'-', letter}), "?"), unknown
 	}
-	return sc.finish(flag, k, rest, rest != "")
+	return flag, k
 }
 
-func (sc *Scanner) long(arg string) bool {
-	name, value, attached := strings.Cut(arg, "=")
-	flag, k := sc.spec.find(func(f string) bool { return f == name })
-	if k == unknown && !sc.spec.Exact && name != "--" {
-		flag, k = sc.spec.find(func(f string) bool { return strings.HasPrefix(f, name) })
-		if _, other := sc.spec.find(func(f string) bool { return f != flag && strings.HasPrefix(f, name) }); other != unknown {
-			return sc.fail(name, Ambiguous)
+func (s *Spec) long(name string) (string, kind) {
+	flag, k := s.find(func(f string) bool { return f == name || s.SingleDash && f == name[1:] })
+	if k == unknown && !s.Exact && name != "--" {
+		flag, k = s.find(func(f string) bool { return strings.HasPrefix(f, name) })
+		if _, other := s.find(func(f string) bool { return f != flag && strings.HasPrefix(f, name) }); other != unknown {
+			return name, ambiguous
 		}
 	}
-	if k == unknown {
-		return sc.fail(name, Unknown)
-	}
-	return sc.finish(flag, k, value, attached)
-}
-
-// finish gives a listed flag its value.
-func (sc *Scanner) finish(flag string, k kind, value string, attached bool) bool {
-	switch {
-	case k == denied:
-		return sc.fail(flag, Denied)
-	case k == boolean && attached:
-		return sc.fail(flag, ExtraValue)
-	case k == valued && !attached:
-		if sc.next == len(sc.args) {
-			return sc.fail(flag, MissingValue)
-		}
-		value = sc.args[sc.next]
-		sc.next++
-	}
-	return sc.emit(flag, value)
-}
-
-func (sc *Scanner) emit(flag, value string) bool {
-	sc.Token = Token{Index: sc.next - 1, Flag: flag, Value: value}
-	return true
-}
-
-func (sc *Scanner) fail(flag string, fault Fault) bool {
-	sc.Err = &Error{Index: sc.next - 1, Flag: flag, Fault: fault}
-	return false
+	return cmp.Or(flag, name), k
 }
 
 // find returns the first listed flag that matches, trying the denied ones first.

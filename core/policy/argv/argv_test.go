@@ -16,12 +16,12 @@ var spec = Spec{
 
 func render(s Spec, line string) string {
 	var out []string
-	sc := s.Scan(strings.Fields(line))
-	for sc.Next() {
-		out = append(out, fmt.Sprintf("%d:%s=%s", sc.Token.Index, sc.Token.Flag, sc.Token.Value))
-	}
-	if sc.Err != nil {
-		out = append(out, fmt.Sprintf("%d! %v", sc.Err.Index, sc.Err))
+	for token, fault := range s.Scan(strings.Fields(line)) {
+		if fault != "" {
+			out = append(out, fmt.Sprintf("%d! %s %s", token.Index, token.Flag, fault))
+			continue
+		}
+		out = append(out, fmt.Sprintf("%d:%s=%s", token.Index, token.Flag, token.Value))
 	}
 	return strings.Join(out, " ")
 }
@@ -63,8 +63,8 @@ func TestAbbreviationsAndNumbersCanBeOff(t *testing.T) {
 func TestScanDoesNotAllocate(t *testing.T) {
 	args := []string{"-aqn5", "--qui", "--color=never", "x"}
 	allocs := testing.AllocsPerRun(10, func() {
-		for sc := spec.Scan(args); sc.Next(); {
-			_ = sc.Token
+		for token := range spec.Scan(args) {
+			_ = token
 		}
 	})
 	if allocs != 0 {
@@ -76,15 +76,13 @@ func FuzzScan(f *testing.F) {
 	f.Add("-an5 --lines 3 -- x")
 	f.Fuzz(func(t *testing.T, line string) {
 		args := strings.Split(line, " ")
-		sc := spec.Scan(args)
-		for sc.Next() {
-			tok := sc.Token
-			if tok.Flag == "-f" || tok.Flag == "--follow" || !strings.HasSuffix(args[tok.Index], tok.Value) {
+		for tok, fault := range spec.Scan(args) {
+			if fault == "" && (tok.Flag == "-f" || tok.Flag == "--follow" || !strings.HasSuffix(args[tok.Index], tok.Value)) {
 				t.Fatalf("%q yields %+v", args, tok)
 			}
-		}
-		if sc.Err != nil && !strings.HasPrefix(args[sc.Err.Index], "-") {
-			t.Fatalf("%q blames operand %d", args, sc.Err.Index)
+			if fault != "" && !strings.HasPrefix(args[tok.Index], "-") {
+				t.Fatalf("%q blames operand %d", args, tok.Index)
+			}
 		}
 	})
 }

@@ -140,21 +140,19 @@ func (c *invocation) run(p *profile, start int) *Refusal {
 	if p.parse != nil {
 		return p.parse(c)
 	}
-	sc := p.spec.Scan(c.texts[start:])
-	for sc.Next() {
-		t := sc.Token
+	for t, fault := range p.spec.Scan(c.texts[start:]) {
 		t.Index += start
-		if t.Flag != "" {
-			c.flags = append(c.flags, t)
-			continue
-		}
-		if sc.Ended && c.dashes < 0 {
+		if t.AfterDashes && c.dashes < 0 {
 			c.dashes = len(c.operands)
 		}
-		c.operands = append(c.operands, t)
-	}
-	if sc.Err != nil {
-		return refuse(sc.Err.Index+start, sc.Err.Error())
+		switch {
+		case fault != "":
+			return refuse(t.Index, t.Flag+" "+string(fault))
+		case t.Flag != "":
+			c.flags = append(c.flags, t)
+		default:
+			c.operands = append(c.operands, t)
+		}
 	}
 	if p.grammar != nil {
 		return p.grammar(c)

@@ -55,9 +55,9 @@ var queries = []query{
 	{command: "java -version", yes: "", no: "-jar x.jar"},
 	{command: "go version", yes: "", no: "-m /usr/bin/x"},
 	{command: "go env", operand: isGoSetting, yes: "GOPATH GOOS", no: "; -w GOFLAGS=-x; GOPROXY"},
-	{command: "go list", singleDash: true, switches: "-m -json -deps -e -test -find", values: "-f -tags", operand: isPackagePath,
+	{command: "go list", singleDash: true, optional: "-m -json -deps -e -test -find", values: "-f -tags", operand: isPackagePath,
 		yes: "; ./...; -m all; -f {{.Dir}} ./core; -json=Name .", no: "-toolexec=x -export .; -mod=mod; -m x.test/y@latest; -m -u all; ../other; /etc"},
-	{command: "go doc", singleDash: true, switches: "-all -short -u", operand: isPackagePath, yes: "fmt.Println; -all ./core", no: "-http; x.test/y@v1"},
+	{command: "go doc", singleDash: true, optional: "-all -short -u", operand: isPackagePath, yes: "fmt.Println; -all ./core", no: "-http; x.test/y@v1"},
 	{command: "npm ls", switches: npmListing, values: "--depth --omit", operand: isPackageName, yes: "; --depth=0; --depth 1 react; @types/node", no: "--prefix /etc; --logs-dir=x"},
 	{command: "npm list", switches: npmListing, values: "--depth --omit", operand: isPackageName, yes: "--json", no: "--cache x"},
 	{command: "npm explain", switches: "--json", operand: isPackageName, yes: "react", no: "../x"},
@@ -86,35 +86,20 @@ func Harmless(name string, args []string) bool {
 }
 
 func (q *query) accepts(args []string) bool {
-	spec := argv.Spec{Bool: strings.Fields(q.switches), Value: strings.Fields(q.values), Optional: strings.Fields(q.optional), Exact: true}
-	if q.singleDash {
-		spec.Optional, spec.Bool, spec.Value = doubleDashed(spec.Bool), nil, doubleDashed(spec.Value)
-		args = doubleDashed(args)
+	spec := argv.Spec{
+		Bool: strings.Fields(q.switches), Value: strings.Fields(q.values), Optional: strings.Fields(q.optional), SingleDash: q.singleDash, Exact: true,
 	}
 	operands := 0
-	scan := spec.Scan(args)
-	for scan.Next() {
-		if scan.Token.Flag != "" {
-			continue
-		}
-		if q.operand == nil || !q.operand(scan.Token.Value) {
+	for t, fault := range spec.Scan(args) {
+		if fault != "" || t.Flag == "" && (q.operand == nil || !q.operand(t.Value)) {
 			return false
 		}
-		operands++
-	}
-	// Without a name, go env prints every setting, and a proxy's address may hold a password.
-	return scan.Err == nil && (operands > 0 || q.command != "go env")
-}
-
-// doubleDashed writes -name as --name, which package argv reads as one option.
-func doubleDashed(args []string) []string {
-	out := slices.Clone(args)
-	for i, arg := range out {
-		if isOption(arg) && arg[1] != '-' {
-			out[i] = "-" + arg
+		if t.Flag == "" {
+			operands++
 		}
 	}
-	return out
+	// Without a name, go env prints every setting, and a proxy's address may hold a password.
+	return operands > 0 || q.command != "go env"
 }
 
 const nameBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."

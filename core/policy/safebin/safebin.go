@@ -116,9 +116,10 @@ func (f *Filter) Refuse(args []shell.Word) (int, string) {
 		return i, "would be expanded by the shell"
 	}
 	operands := 0
-	scan := f.flags.Scan(shell.Texts(args))
-	for scan.Next() {
-		token := scan.Token
+	for token, fault := range f.flags.Scan(shell.Texts(args)) {
+		if fault != "" {
+			return token.Index, string(fault)
+		}
 		operand := token.Flag == ""
 		if operand && token.Value == "-" && f.max == 0 && (f.builtIn || len(f.flags.Value) > 0) {
 			continue // standard input
@@ -132,9 +133,6 @@ func (f *Filter) Refuse(args []shell.Word) (int, string) {
 		if f.pathLike(token.Value, operand) {
 			return token.Index, "looks like a path"
 		}
-	}
-	if scan.Err != nil {
-		return scan.Err.Index, string(scan.Err.Fault)
 	}
 	if operands < f.min {
 		return -1, "has too few operands"

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"approvalbot/core/policy/argv"
 	"approvalbot/core/policy/programs"
 )
 
@@ -24,22 +25,26 @@ func (r *reader) unwrap(c *Call) bool {
 func (r *reader) unwrapProgram(c *Call, w *programs.Wrapper) bool {
 	words, inner := c.Words, c.inner()
 	inner.Env = slices.Clip(inner.Env)
-	scan := w.Flags.Scan(Texts(c.Args()))
-	for scan.Next() && scan.Token.Flag != "" {
+	var last argv.Token
+	for t, fault := range w.Flags.Scan(Texts(c.Args())) {
+		span := words[1+t.Index].Span
+		if fault != "" {
+			if len(words) > 2 || t.Flag != "--version" && t.Flag != "--help" {
+				r.notUnderstood(c.Scope, span, "with this flag, what "+c.Program.Name+" starts cannot be checked")
+			}
+			return false
+		}
+		last = t
+		if t.Flag == "" {
+			break
+		}
 		if w.SetsEnv {
-			unset := words[1+scan.Token.Index]
-			r.assign(&inner, Assignment{Name: scan.Token.Value, Source: c.Source, Span: unset.Span, Value: Word{Expands: Variable}})
+			r.assign(&inner, Assignment{Name: t.Value, Source: c.Source, Span: span, Value: Word{Expands: Variable}})
 		}
-	}
-	if scan.Err != nil {
-		if len(words) > 2 || scan.Err.Flag != "--version" && scan.Err.Flag != "--help" {
-			r.notUnderstood(c.Scope, words[1+scan.Err.Index].Span, "with this flag, what "+c.Program.Name+" starts cannot be checked")
-		}
-		return false
 	}
 	next := len(words)
-	if scan.Token.Flag == "" && len(words) > 1 {
-		next = min(1+scan.Token.Index+w.Operands, next)
+	if last.Flag == "" {
+		next = min(1+last.Index+w.Operands, next)
 	}
 	for ; w.SetsEnv && next < len(words) && strings.Contains(words[next].Text, "="); next++ {
 		name, value, _ := strings.Cut(words[next].Text, "=")
