@@ -2,23 +2,13 @@ package preset
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"approvalbot/core/policy/pathname"
 )
-
-// Past these limits a call asks.
-const (
-	maxEntries   = 50_000  // paths looked at for one call
-	maxTextBytes = 1 << 20 // an ignore file, a git config or a jq filter
-)
-
-var errTooMany = errors.New("there are too many files to check for credentials; name a narrower folder")
 
 // Site is where a call runs. Its paths are absolute and hold no links.
 type Site struct {
@@ -48,115 +38,118 @@ func Root(repository, cwd, home string) string {
 func Confine(site Site, use Use) *Refusal {
 	c := confiner{Site: site, search: use.search, walked: map[string]bool{}}
 	if use.git != nil {
-		dir, err := c.admit(use.git.dir.Path)
-		if err != nil {
-			return refuse(use.git.dir.Arg, err.Error())
+		c.Dir = c.admit(use.git.dir.Path)
+		if c.err != nil {
+			return refuse(use.git.dir.Arg, c.err.Error())
 		}
-		c.Dir = dir
 	}
 	for _, r := range use.Reads {
-		if err := c.read(r); err != nil {
-			return refuse(r.Arg, err.Error())
+		c.read(r)
+		if c.err != nil {
+			return refuse(r.Arg, c.err.Error())
 		}
 	}
 	if use.git != nil {
-		if err := c.repository(use.git); err != nil {
-			return refuse(-1, err.Error())
-		}
+		c.repository(use.git)
+	}
+	if c.err != nil {
+		return refuse(-1, c.err.Error())
 	}
 	return nil
 }
 
+// A confiner keeps the first reason to refuse, whether a check found it or a file could not be read.
+// Nothing takes a reason back, so no check has to pass one on. From then on no folder is listed and no file is read.
 type confiner struct {
 	Site
+	err    error
 	search search
 	named  string          // the searched folder as written, after the working folder
 	seen   int             // paths looked at so far
 	walked map[string]bool // folders reached through links
 }
 
-func (c *confiner) read(r Read) error {
-	if !r.Glob {
-		return c.file(r.Path, r.Access)
+// note keeps err, which may be nil, unless there is a reason already.
+func (c *confiner) note(err error) { c.err = cmp.Or(c.err, err) }
+
+func (c *confiner) failf(format string, args ...any) { c.note(fmt.Errorf(format, args...)) }
+
+func (c *confiner) read(r Read) {
+	switch {
+	case !r.Glob:
+		c.file(r.Path, r.Access)
+	case strings.Contains(r.Path, "**"):
+		c.failf("** searches every folder in some shells")
+	default:
+		c.glob(r)
 	}
-	if strings.Contains(r.Path, "**") {
-		return errors.New("** searches every folder in some shells")
-	}
+}
+
+func (c *confiner) glob(r Read) {
 	glob := pathname.Glob{Open: c.openFolder, Visit: func(m pathname.Match) error {
 		switch match := m.Folder + m.Name; {
 		case r.Access == Nothing:
-			return fmt.Errorf("the shell would replace this pattern with file names such as %s; quote it", match)
+			c.failf("the shell would replace this pattern with file names such as %s; quote it", match)
 		case match[0] == '-' || match[0] == '+':
-			return fmt.Errorf("the pattern matches %s, which would be taken for a flag", match)
+			c.failf("the pattern matches %s, which would be taken for a flag", match)
 		default:
-			return c.file(match, r.Access)
+			c.file(match, r.Access)
 		}
+		return c.err
 	}}
-	if err := glob.Expand(c.Dir, r.Path); err != nil || r.Access == Nothing {
-		return err
+	c.note(glob.Expand(c.Dir, r.Path))
+	if r.Access != Nothing {
+		c.file(pathname.Unescape(r.Path), r.Access) // a pattern that matches nothing is passed on as it is
 	}
-	// A pattern that matches nothing is passed on as it is.
-	return c.file(pathname.Unescape(r.Path), r.Access)
 }
 
 // openFolder lists a folder for a glob, which may not look outside the project.
 func (c *confiner) openFolder(dir, folder string) (string, []pathname.Entry, error) {
-	dir, err := c.resolve(dir, folder)
-	if err != nil {
-		return "", nil, err
-	}
+	dir = c.resolve(dir, folder)
 	if !pathname.Within(dir, c.Root) {
-		return "", nil, fmt.Errorf("the pattern looks in %s, outside the project", dir)
+		c.failf("the pattern looks in %s, outside the project", dir)
 	}
-	entries, err := c.list(dir)
-	return dir, entries, cmp.Or(err, c.spend(1))
+	entries := c.list(dir)
+	c.note(c.spend(1))
+	return dir, entries, c.err
 }
 
-func (c *confiner) file(name string, access Access) error {
+func (c *confiner) file(name string, access Access) {
 	if (access == Content || access == Tree) && (name == "/dev/null" || name == "/dev/stdin") {
-		return nil
+		return
 	}
-	target, err := c.admit(name)
+	target := c.admit(name)
 	switch {
-	case err != nil || access <= Names:
-		return err
+	case c.err != nil:
+	case access == Content:
+		c.content(target)
 	case access == Tree:
-		return c.tree(name, target)
-	case access == filter:
-		text, err := c.text(target)
-		if err == nil && (name == "-" || !jqIsClosed(text)) {
-			err = fmt.Errorf("the jq filter in %s %s", name, jqOpen)
-		}
-		return err
+		c.tree(name, target)
+	case access == filter && (!jqIsClosed(c.text(target)) || name == "-"):
+		c.failf("the jq filter in %s %s", name, jqOpen)
 	}
-	return c.content(target)
 }
 
 // admit resolves a path that the call names, and refuses it unless it is the project's to show.
-func (c *confiner) admit(name string) (string, error) {
+func (c *confiner) admit(name string) string {
 	if c.Root == "" {
-		return "", errors.New("the working folder is not a project: it holds the user's home, credentials or system files")
+		c.failf("the working folder is not a project: it holds the user's home, credentials or system files")
 	}
-	target, err := c.resolve(c.Dir, name)
+	target := c.resolve(c.Dir, name)
 	switch {
-	case err != nil:
-		return "", err
 	case !pathname.Within(target, c.Root):
-		return "", fmt.Errorf("%s leads outside the project", name)
+		c.failf("%s leads outside the project", name)
 	case c.protects(target):
-		return "", fmt.Errorf("%s belongs to the approval gateway", name)
+		c.failf("%s belongs to the approval gateway", name)
 	case c.credential(target) || !strings.HasSuffix(target, name) && Credential(name):
-		return "", fmt.Errorf("%s may hold credentials", name)
+		c.failf("%s may hold credentials", name)
 	}
-	return target, nil
+	return target
 }
 
 // credential lets a folder keep a name such as secrets: its files are judged one by one.
 func (c *confiner) credential(target string) bool {
-	if !Credential(target) {
-		return false
-	}
-	return !isFolder(target) || credentialFolder(target)
+	return Credential(target) && (!c.isFolder(target) || credentialFolder(target))
 }
 
 func (c *confiner) protects(target string) bool {
@@ -164,87 +157,12 @@ func (c *confiner) protects(target string) bool {
 }
 
 // content refuses the one credential that its name does not give away: a git config with a token in it.
-func (c *confiner) content(target string) error {
-	if name := fold(target); !strings.HasPrefix(path.Base(name), "config") || !strings.Contains(name, ".git/") {
-		return nil
+func (c *confiner) content(target string) {
+	name := fold(target)
+	if strings.HasPrefix(path.Base(name), "config") && strings.Contains(name, ".git/") && holdsToken(c.text(target)) {
+		c.failf("%s holds a password or a token", c.show(target))
 	}
-	text, err := c.text(target)
-	if err == nil && holdsToken(text) {
-		err = fmt.Errorf("%s holds a password or a token", c.show(target))
-	}
-	return err
 }
-
-func (c *confiner) resolve(dir, name string) (string, error) {
-	target, _, err := pathname.Resolve(dir, name, c.look)
-	if errors.Is(err, pathname.ErrLoop) {
-		err = fmt.Errorf("cannot follow the links in %s", name)
-	}
-	return target, err
-}
-
-// look implements pathname.Look.
-func (c *confiner) look(name string) (kind pathname.Kind, target string, err error) {
-	if pathname.Within(c.Dir, name) {
-		return pathname.Folder, "", nil
-	}
-	if strings.HasPrefix(name, "/proc/") {
-		return kind, "", errors.New("paths in /proc differ from one process to the next")
-	}
-	kind, err = kindOf(name)
-	if kind == pathname.Link {
-		target, err = os.Readlink(name)
-	}
-	if err != nil {
-		return kind, "", fmt.Errorf("cannot look at %s: %w", c.show(name), err)
-	}
-	return kind, target, c.spend(1)
-}
-
-func isFolder(name string) bool {
-	kind, _ := kindOf(name)
-	return kind == pathname.Folder
-}
-
-func join(dir, name string) string { return strings.TrimSuffix(dir, "/") + "/" + name }
 
 // show shortens a path for a reason.
 func (c *confiner) show(target string) string { return strings.TrimPrefix(target, c.Dir+"/") }
-
-func (c *confiner) spend(n int) error {
-	c.seen += n
-	if c.seen > maxEntries {
-		return errTooMany
-	}
-	return nil
-}
-
-// list returns a folder's entries in order, and none for anything that is not a folder.
-func (c *confiner) list(dir string) ([]pathname.Entry, error) {
-	if kind, err := kindOf(dir); kind != pathname.Folder {
-		return nil, err
-	}
-	entries, err := pathname.ReadDir(dir, maxEntries-c.seen+1)
-	return entries, cmp.Or(err, c.spend(len(entries)))
-}
-
-// text reads a small file; one that is not there is empty.
-func (c *confiner) text(name string) (string, error) {
-	data, err := c.bytes(name, maxTextBytes)
-	return string(data), err
-}
-
-func (c *confiner) bytes(name string, limit int64) ([]byte, error) {
-	kind, err := kindOf(name)
-	if kind == pathname.Missing || kind == pathname.Folder {
-		return nil, err
-	}
-	if kind == pathname.Special {
-		return nil, fmt.Errorf("%s is not a plain file", c.show(name))
-	}
-	data, err := ReadFile(name, limit+1)
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is too large to check", c.show(name))
-	}
-	return data, err
-}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha1"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -19,91 +18,73 @@ type repo struct {
 }
 
 // repository refuses a git call whose repository could make it launch a program or print a credential.
-func (c *confiner) repository(git *gitUse) error {
+func (c *confiner) repository(git *gitUse) {
 	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE"} {
 		if c.Getenv(name) != "" {
-			return fmt.Errorf("%s points git at another repository", name)
+			c.failf("%s points git at another repository", name)
 		}
 	}
 	if git.remotes {
 		// url.<base>.insteadOf writes a token from the user's config into every address.
 		home := c.Getenv("HOME")
 		for _, file := range []string{home + "/.gitconfig", cmp.Or(c.Getenv("XDG_CONFIG_HOME"), home+"/.config") + "/git/config"} {
-			if text, _ := c.text(file); holdsToken(text) {
-				return errors.New("the user's git config holds a password or a token")
+			if config, _ := c.bytes(file, maxTextBytes); holdsToken(string(config)) {
+				c.failf("the user's git config holds a password or a token")
 			}
 		}
 	}
-	tree, err := c.discover()
-	if err != nil {
-		return err
-	}
+	tree := c.discover()
 	for _, r := range slices.Concat(git.objects, git.paths) {
 		// Given a path outside the work tree, git diff compares plain files and folders.
 		if git.compares && (tree == "" || path.IsAbs(r.Path) || strings.Contains(r.Path, "..")) {
 			r.Access = Tree
-			if err := c.read(r); err != nil {
-				return err
-			}
+			c.read(r)
 		}
 	}
-	if tree == "" {
-		return nil
+	if tree != "" {
+		c.workTree(tree, git)
 	}
-	return c.workTree(tree, git)
 }
 
 // discover finds the work tree that git would use, if there is one.
-func (c *confiner) discover() (string, error) {
+func (c *confiner) discover() string {
 	for dir := c.Dir; ; dir = path.Dir(dir) {
 		switch {
 		case exists(join(dir, ".git")):
 			if !pathname.Within(dir, c.Root) {
-				return "", fmt.Errorf("git would read the repository in %s, outside the project", dir)
+				c.failf("git would read the repository in %s, outside the project", dir)
 			}
-			return dir, nil
+			return dir
 		case exists(join(dir, "HEAD")) && (exists(join(dir, "objects")) || exists(join(dir, "commondir"))):
 			// A clone can bring one along, config and all.
-			return "", fmt.Errorf("%s looks like a bare repository, whose config could launch programs", dir)
+			c.failf("%s looks like a bare repository, whose config could launch programs", dir)
+			return ""
 		case dir == "/":
-			return "", nil
+			return ""
 		}
 	}
 }
 
-// exists counts a path that cannot be looked at as there.
-func exists(name string) bool {
-	kind, err := kindOf(name)
-	return kind != pathname.Missing || err != nil
-}
-
-func (c *confiner) workTree(tree string, git *gitUse) error {
-	r, err := c.open(tree)
-	if err != nil {
-		return err
-	}
-	hashSize, err := c.settings(r, git)
-	if err != nil {
-		return err
-	}
+func (c *confiner) workTree(tree string, git *gitUse) {
+	r := c.open(tree)
+	hashSize := c.settings(r, git)
 	data, err := c.bytes(join(r.gitDir, "index"), maxIndexBytes)
-	if err != nil || len(data) == 0 {
-		return err
+	c.note(err)
+	if len(data) == 0 {
+		return
 	}
-	return readIndex(data, hashSize, func(e indexEntry) error {
+	c.note(readIndex(data, hashSize, func(e indexEntry) error {
 		name := join(tree, e.name)
 		switch {
 		case e.submodule && exists(join(name, ".git")):
 			// git status and git diff run git in each submodule, under that one's config.
-			if err := c.spend(maxEntries / 200); err != nil {
-				return err
-			}
-			return c.workTree(name, &gitUse{})
+			c.note(c.spend(maxEntries / 200))
+			c.workTree(name, &gitUse{})
 		case (git.contents || len(git.objects) > 0) && (Credential(name) || c.protects(name)) && c.mayPrint(git, name, e):
-			return fmt.Errorf("the repository tracks %s, which may hold credentials; name the paths to show after --", c.show(name))
+			c.failf("the repository tracks %s, which may hold credentials; name the paths to show after --", c.show(name))
 		}
-		return nil
-	})
+		return c.err
+	}))
 }
 
 // mayPrint reports whether a call's paths leave room for a tracked file.
@@ -134,48 +115,33 @@ func (c *confiner) mayPrint(git *gitUse, name string, e indexEntry) bool {
 
 // unchanged reports whether a file is byte for byte what the index has.
 func (c *confiner) unchanged(name string, e indexEntry) bool {
-	text, err := c.text(name)
-	id := sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(text), text))
+	data, err := c.bytes(name, maxTextBytes)
+	id := sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(data), data))
 	return err == nil && bytes.Equal(id[:], e.hash)
 }
 
 // open finds a work tree's git folders. They must be complete, or git would look further up, and they
 // must point back at the work tree, or a .git file could open any repository on the machine.
-func (c *confiner) open(tree string) (repo, error) {
+func (c *confiner) open(tree string) repo {
 	dotGit := join(tree, ".git")
 	r := repo{tree: tree, gitDir: dotGit}
-	kind, err := kindOf(dotGit)
-	if err == nil && kind != pathname.Folder {
-		r.gitDir, err = c.pointer(dotGit, "gitdir: ")
+	if !c.isFolder(dotGit) {
+		r.gitDir = c.pointer(dotGit, "gitdir: ")
 	}
-	if err != nil {
-		return r, err
-	}
-	r.commonDir, err = c.pointer(join(r.gitDir, "commondir"), "")
-	if err != nil {
-		return r, err
-	}
-	back, err := c.pointer(join(r.gitDir, "gitdir"), "")
-	if err != nil {
-		return r, err
-	}
-	linked := back == dotGit && path.Dir(r.gitDir) == r.commonDir+"/worktrees"
+	r.commonDir = c.pointer(join(r.gitDir, "commondir"), "")
+	linked := c.pointer(join(r.gitDir, "gitdir"), "") == dotGit && path.Dir(r.gitDir) == r.commonDir+"/worktrees"
 	owned := r.commonDir == r.gitDir && (pathname.Within(r.gitDir, c.Root) || c.claims(r))
-	head, err := c.text(join(r.gitDir, "HEAD"))
-	complete := validHead(head) && isFolder(join(r.commonDir, "objects")) && isFolder(join(r.commonDir, "refs"))
+	head, err := c.bytes(join(r.gitDir, "HEAD"), maxTextBytes)
+	complete := validHead(string(head)) && c.isFolder(join(r.commonDir, "objects")) && c.isFolder(join(r.commonDir, "refs"))
 	if err != nil || !linked && !owned || !complete {
-		return r, fmt.Errorf("%s is not this folder's own, complete repository", dotGit)
+		c.failf("%s is not this folder's own, complete repository", dotGit)
 	}
-	return r, nil
+	return r
 }
 
 // pointer resolves a file that holds a path. A file that is not there points at its own folder.
-func (c *confiner) pointer(file, prefix string) (string, error) {
-	text, err := c.text(file)
-	if err != nil {
-		return "", err
-	}
-	return c.resolve(path.Dir(file), strings.TrimRight(strings.TrimPrefix(text, prefix), "\r\n"))
+func (c *confiner) pointer(file, prefix string) string {
+	return c.resolve(path.Dir(file), strings.TrimRight(strings.TrimPrefix(c.text(file), prefix), "\r\n"))
 }
 
 func validHead(head string) bool {
@@ -184,31 +150,28 @@ func validHead(head string) bool {
 
 // claims reports whether a git folder names the work tree as its own, as a submodule's does.
 func (c *confiner) claims(r repo) bool {
-	text, _ := c.text(join(r.gitDir, "config"))
-	settings, _ := parseConfig(text)
+	config, _ := c.bytes(join(r.gitDir, "config"), maxTextBytes)
+	settings, _ := parseConfig(string(config))
 	return slices.ContainsFunc(settings, func(s setting) bool { return s.key == "core.worktree" && c.namesTree(r, s.value) })
 }
 
 func (c *confiner) namesTree(r repo, value string) bool {
-	target, err := c.resolve(r.gitDir, value)
+	target, _, err := pathname.Resolve(r.gitDir, value, c.look)
 	return err == nil && literal(value) && target == r.tree
 }
 
 // settings checks the repository's own config, and returns the length of its object ids. The user's
 // global config is the user's choice.
-func (c *confiner) settings(r repo, git *gitUse) (int, error) {
+func (c *confiner) settings(r repo, git *gitUse) int {
 	hashSize, hooks := 20, []string{join(r.commonDir, "hooks")}
 	for _, file := range []string{join(r.commonDir, "config"), join(r.gitDir, "config.worktree")} {
-		text, err := c.text(file)
-		if err != nil {
-			return 0, err
-		}
+		text := c.text(file)
 		if git.remotes && holdsToken(text) {
-			return 0, errors.New("the repository's config holds a password or a token")
+			c.failf("the repository's config holds a password or a token")
 		}
 		settings, ok := parseConfig(text)
 		if !ok {
-			return 0, fmt.Errorf("%s is not understood", c.show(file))
+			c.failf("%s is not understood", c.show(file))
 		}
 		for _, s := range settings {
 			switch {
@@ -220,14 +183,14 @@ func (c *confiner) settings(r repo, git *gitUse) (int, error) {
 				hooks = append(hooks, join(r.tree, s.value))
 			case s.key == "core.worktree" && c.namesTree(r, s.value):
 			case s.risky():
-				return 0, fmt.Errorf("the repository sets %s, which can make git launch a program or read elsewhere", s.key)
+				c.failf("the repository sets %s, which can make git launch a program or read elsewhere", s.key)
 			}
 		}
 	}
 	for _, dir := range hooks {
 		if hook := join(dir, "post-index-change"); exists(hook) {
-			return 0, fmt.Errorf("git may run the hook %s", c.show(hook))
+			c.failf("git may run the hook %s", c.show(hook))
 		}
 	}
-	return hashSize, nil
+	return hashSize
 }

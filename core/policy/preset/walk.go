@@ -5,18 +5,16 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"approvalbot/core/policy/pathname"
 )
 
 // tree refuses a search that could open a credential below target, or leave the project by a link.
-func (c *confiner) tree(name, target string) error {
-	kind, err := kindOf(target)
-	if err != nil {
-		return err
-	}
-	if kind != pathname.Folder {
-		return c.content(target)
+func (c *confiner) tree(name, target string) {
+	if !c.isFolder(target) {
+		c.content(target)
+		return
 	}
 	s := &c.search
 	c.named = fold(c.Dir + "/" + name)
@@ -25,76 +23,58 @@ func (c *confiner) tree(name, target string) error {
 		!s.ripgrep && (c.Getenv("POSIXLY_CORRECT") != "" || c.Getenv("GREP_OPTIONS") != "") {
 		*s = search{follow: true}
 	}
-	var rules ignores
-	if s.ripgrep {
-		rules, err = c.ignoresAbove(target)
-		if err != nil {
-			return err
-		}
-	}
-	return c.walk(target, rules)
+	c.walk(target, c.ignoresAbove(target))
 }
 
-func (c *confiner) walk(dir string, rules ignores) error {
-	entries, err := c.list(dir)
-	if err != nil {
-		return err
-	}
+func (c *confiner) walk(dir string, rules ignores) {
+	entries := c.list(dir)
 	if c.search.ripgrep {
-		rules, err = c.addIgnores(rules, dir, func(name string) bool {
+		rules = c.addIgnores(rules, dir, func(name string) bool {
 			return slices.ContainsFunc(entries, func(e pathname.Entry) bool { return e.Name == name })
 		})
-		if err != nil {
-			return err
-		}
 	}
 	for _, entry := range entries {
-		if isDir := entry.Kind == pathname.Folder; entry.Kind == pathname.Link {
-			err = c.link(dir, entry.Name, rules)
-		} else if c.opens(dir, entry.Name, isDir, rules) {
-			err = c.visit(join(dir, entry.Name), isDir, rules)
-		}
-		if err != nil {
-			return err
+		switch isDir := entry.Kind == pathname.Folder; {
+		case c.err != nil:
+			return
+		case entry.Kind == pathname.Link:
+			c.link(dir, entry.Name, rules)
+		case c.opens(dir, entry.Name, isDir, rules):
+			c.visit(join(dir, entry.Name), isDir, rules)
 		}
 	}
-	return nil
 }
 
-func (c *confiner) visit(target string, isDir bool, rules ignores) error {
+func (c *confiner) visit(target string, isDir bool, rules ignores) {
 	switch {
 	case c.protects(target):
-		return fmt.Errorf("the search would read %s, which belongs to the approval gateway", c.show(target))
+		c.failf("the search would read %s, which belongs to the approval gateway", c.show(target))
 	case isDir && secretFolder(fold(path.Base(path.Dir(target))), fold(path.Base(target))), !isDir && secretFile(path.Split(fold(target))):
-		return fmt.Errorf("the search would read %s, which may hold credentials; exclude it or name a narrower folder", c.show(target))
+		c.failf("the search would read %s, which may hold credentials; exclude it or name a narrower folder", c.show(target))
 	case isDir:
-		return c.walk(target, rules.inside(path.Base(target)))
+		c.walk(target, rules.inside(path.Base(target)))
+	default:
+		c.content(target)
 	}
-	return c.content(target)
 }
 
-func (c *confiner) link(dir, name string, rules ignores) error {
+func (c *confiner) link(dir, name string, rules ignores) {
 	if !c.search.follow {
-		return nil
+		return
 	}
-	target, err := c.resolve(dir, name)
-	if err != nil {
-		return err
+	target := c.resolve(dir, name)
+	isDir := c.isFolder(target)
+	if c.err != nil || !c.opens(dir, name, isDir, rules) {
+		return
 	}
-	kind, err := kindOf(target)
-	isDir := kind == pathname.Folder
-	if err != nil || !c.opens(dir, name, isDir, rules) {
-		return err
+	c.admit(c.show(join(dir, name)))
+	if c.err != nil {
+		c.err = fmt.Errorf("the search may follow a link: %w", c.err)
+	} else if !c.walked[target] {
+		c.walked[target] = true
+		// A folder is walked once whichever link leads to it, so no rule of this path may hide anything.
+		c.visit(target, isDir, ignores{negated: outlines{{}}})
 	}
-	if _, err := c.admit(c.show(join(dir, name))); err != nil {
-		return fmt.Errorf("the search may follow a link: %w", err)
-	}
-	if c.walked[target] {
-		return nil
-	}
-	c.walked[target] = true
-	// A folder is walked once whichever link leads to it, so no rule of this path may hide anything.
-	return c.visit(target, isDir, ignores{negated: outlines{{}}})
 }
 
 // opens reports whether the search may open an entry.
@@ -140,41 +120,33 @@ func (r ignores) hide(name string, isDir bool) bool {
 	})
 }
 
-// ignoresAbove gathers the rules of the folders that hold dir.
-func (c *confiner) ignoresAbove(dir string) (ignores, error) {
-	if dir == "/" {
-		return ignores{}, nil
+// ignoresAbove gathers the rules of the folders that hold dir. Only ripgrep has any.
+func (c *confiner) ignoresAbove(dir string) ignores {
+	if dir == "/" || !c.search.ripgrep {
+		return ignores{}
 	}
 	parent := path.Dir(dir)
-	rules, err := c.ignoresAbove(parent)
-	if err != nil {
-		return rules, err
-	}
-	rules, err = c.addIgnores(rules, parent, func(name string) bool {
+	rules := c.addIgnores(c.ignoresAbove(parent), parent, func(name string) bool {
 		kind, _ := kindOf(join(parent, name))
 		return kind != pathname.Missing
 	})
 	// Several versions of ripgrep misapply a path from above the folder that they search.
 	rules.lines = slices.DeleteFunc(rules.lines, func(l ignoreLine) bool { return l.deep || !l.anywhere })
-	return rules, err
+	return rules
 }
 
-func (c *confiner) addIgnores(rules ignores, dir string, has func(name string) bool) (ignores, error) {
+func (c *confiner) addIgnores(rules ignores, dir string, has func(name string) bool) ignores {
 	if has(".git") {
 		rules = ignores{inRepository: true, negated: rules.negated}
 	}
 	for _, name := range []string{".gitignore", ".ignore", ".rgignore", ".git/info/exclude"} {
-		if first, _, _ := strings.Cut(name, "/"); !has(first) {
-			continue
+		if first, _, _ := strings.Cut(name, "/"); has(first) {
+			text := c.text(join(dir, name))
+			// ripgrep stops reading at a line that is not UTF-8.
+			rules.add(text, strings.HasPrefix(name, ".git") && rules.inRepository && utf8.ValidString(text))
 		}
-		text, err := c.text(join(dir, name))
-		if err != nil {
-			return rules, err
-		}
-		// ripgrep stops reading at a line that is not UTF-8.
-		rules.add(text, strings.HasPrefix(name, ".git") && rules.inRepository && strings.ToValidUTF8(text, "") == text)
 	}
-	return rules, nil
+	return rules
 }
 
 func (r *ignores) add(text string, binding bool) {
