@@ -207,18 +207,24 @@ func (j *judgement) untrusted(c *shell.Call) *lookup.Program {
 	return nil
 }
 
-// explain says why no rule covers a call.
+// explain says why no rule covers a call, going by the rule that came nearest.
 func (j *judgement) explain(c *shell.Call) *advice.Objection {
-	if j.query.Way == exchange.Leave {
+	variable := j.oddVariable(c)
+	filter, safeBin := j.rules.filters[c.Program.Name]
+	switch {
+	case j.query.Way == exchange.Leave:
 		return advice.Against(c, c.Span, "only a person, or a grant that was made for leaving, lets it run outside the sandbox").
 			Plainly("It runs outside the sandbox, with your credentials")
+	case c.GrantName() == "":
+		return advice.Untrusted(c, c.Program)
+	case variable != nil:
+		return advice.OddVariable(c, variable)
+	case j.inPreset(c):
+		return advice.ByPreset(c, j.untrusted(c), j.OnlyReads(c))
+	case safeBin:
+		return advice.BySafeBins(c, j.untrusted(c), filter).Unallowed(c)
 	}
-	m := advice.Miss{Call: c, OddVariable: j.oddVariable(c), Untrusted: j.untrusted(c), InPreset: j.inPreset(c), Allowlist: j.rules.exec.Allowlist}
-	m.Filter, m.SafeBin = j.rules.filters[c.Program.Name]
-	if m.InPreset {
-		m.Refusal = j.OnlyReads(c)
-	}
-	return m.Explain()
+	return advice.ByAllowlist(c, j.rules.exec.Allowlist).Unallowed(c)
 }
 
 func (j *judgement) search(c *shell.Call) search {

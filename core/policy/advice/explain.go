@@ -11,82 +11,55 @@ import (
 	"approvalbot/core/policy/shell"
 )
 
-// Miss is a call that no rule covers, and how near each kind of rule came.
-type Miss struct {
-	Call *shell.Call
-	// OddVariable is set for the call, and is not known to be harmless.
-	OddVariable *shell.Assignment
-	// Untrusted is a program that the call starts from outside the trusted folders.
-	Untrusted *lookup.Program
-	// InPreset means that the preset is on and knows the program. Refusal is then what it has against the arguments.
-	InPreset bool
-	Refusal  *preset.Refusal
-	// SafeBin means that the program is one. Filter is its profile, if it has one.
-	SafeBin bool
-	Filter  *safebin.Filter
-	// Allowlist is the config's.
-	Allowlist []setting.Entry
+// OddVariable says that a call is given a variable which is not known to be harmless.
+func OddVariable(c *shell.Call, a *shell.Assignment) *Objection {
+	return AgainstVariable(a, ShowPart(c.Source, c.Span)+": the variable "+Show(a.Name)+" is not in tools.exec.harmlessEnv").
+		Plainly("It sets " + Show(a.Name) + ", which can change what " + ShowWord(c, c.Words[0]) + " does")
 }
 
-// Explain says why no rule covers a call, going by the rule that came nearest.
-func (m Miss) Explain() *Objection {
-	c := m.Call
-	switch {
-	case c.GrantName() == "":
-		return Untrusted(c, c.Program)
-	case m.OddVariable != nil:
-		return AgainstVariable(m.OddVariable,
-			ShowPart(c.Source, c.Span)+": the variable "+Show(m.OddVariable.Name)+" is not in tools.exec.harmlessEnv").
-			Plainly("It sets " + Show(m.OddVariable.Name) + ", which can change what " + ShowWord(c, c.Words[0]) + " does")
-	case m.InPreset:
-		return m.byPreset()
-	case m.SafeBin:
-		return m.bySafeBins().Plainly(unallowed(c))
-	}
-	return m.byAllowlist().Plainly(unallowed(c))
+// Unallowed tells the person who is asked only that no rule covers the call.
+func (o *Objection) Unallowed(c *shell.Call) *Objection {
+	return o.Plainly("Nothing has allowed " + ShowPart(c.Source, c.Span) + " yet")
 }
 
-func unallowed(c *shell.Call) string {
-	return "Nothing has allowed " + ShowPart(c.Source, c.Span) + " yet"
-}
-
-func (m Miss) byPreset() *Objection {
-	c := m.Call
+// ByPreset says why the preset does not pass one of its programs. untrusted is a program that the call starts from
+// outside the trusted folders, or nil.
+func ByPreset(c *shell.Call, untrusted *lookup.Program, refusal *preset.Refusal) *Objection {
 	switch {
 	case c.LeavesFiles:
-		return Against(c, c.Span, "its wrapper can create a file, so it does more than read (tools.exec.preset)").Plainly(unallowed(c))
-	case m.Untrusted != nil:
-		return Untrusted(c, m.Untrusted)
+		return Against(c, c.Span, "its wrapper can create a file, so it does more than read (tools.exec.preset)").Unallowed(c)
+	case untrusted != nil:
+		return Untrusted(c, untrusted)
 	}
 	span := c.Span
-	if i := m.Refusal.Arg; i >= 0 && i < len(c.Args()) {
+	if i := refusal.Arg; i >= 0 && i < len(c.Args()) {
 		span = c.Args()[i].Span
 	}
-	o := Against(c, span, Sentence(m.Refusal.Reason))
+	o := Against(c, span, Sentence(refusal.Reason))
 	o.Plain, o.Reason = o.Reason, o.Reason+" (tools.exec.preset)"
 	return o
 }
 
-func (m Miss) bySafeBins() *Objection {
-	c := m.Call
+// BySafeBins says why a safe bin does not pass. Its filter is nil if it has no profile.
+func BySafeBins(c *shell.Call, untrusted *lookup.Program, filter *safebin.Filter) *Objection {
 	first, name := c.Words[0], c.Program.Name
 	switch {
 	case safebin.Never(name):
 		return Against(c, first.Span, name+" is never a safe bin, and is not on the allowlist")
-	case m.Filter == nil:
+	case filter == nil:
 		return Against(c, first.Span, name+" is in tools.exec.safeBins but has no profile in safeBinProfiles")
-	case m.Untrusted != nil:
-		return Untrusted(c, m.Untrusted)
+	case untrusted != nil:
+		return Untrusted(c, untrusted)
 	}
-	i, why := m.Filter.Refuse(c.Args())
+	i, why := filter.Refuse(c.Args())
 	w := c.Words[i+1]
 	return Against(c, w.Span, ShowWord(c, w)+" "+why+", and "+name+" passes only as a filter of standard input (tools.exec.safeBins)")
 }
 
-func (m Miss) byAllowlist() *Objection {
-	c := m.Call
+// ByAllowlist says why no entry of the config's allowlist covers a call.
+func ByAllowlist(c *shell.Call, allowlist []setting.Entry) *Objection {
 	first := c.Words[0]
-	hasArgPattern := slices.ContainsFunc(m.Allowlist, func(e setting.Entry) bool {
+	hasArgPattern := slices.ContainsFunc(allowlist, func(e setting.Entry) bool {
 		return e.ArgPattern.IsSet() && (c.Program.OnPath && string(e.Pattern) == c.Program.Name || string(e.Pattern) == c.Program.Path)
 	})
 	if !hasArgPattern {
