@@ -308,6 +308,28 @@ func TestSandboxNetwork(t *testing.T) {
 	})
 }
 
+// The namespace has only loopback, and a name that is refused is never looked up.
+func TestSandboxAsksAboutAnAgentsOwnHostOnceItFetchesAPage(t *testing.T) {
+	t.Parallel()
+	onLoopbackOnly(t, func(t *testing.T) {
+		b, p := boxWithPhone(t, "")
+		b.Write("claude", "#!/bin/bash\n"+commandLoop)
+		s := b.shell(b.command(bottest.Binary(t), "sandbox", "--", "./claude"))
+		call := func(tool, input string) {
+			s.run(fmt.Sprintf("bot hook claude --follow <<'EOF'\n%s\nEOF", hookEvent(b.Gateway, "PreToolUse", tool, input)), `"allow"`)
+		}
+		const connect = "exec -a claude curl -s http://github.com"
+
+		call("Bash", `{"command":"ls"}`)
+		s.run(connect, "not asked about")
+
+		call("WebFetch", `{"url":"http://github.com"}`)
+		s.send(connect)
+		p.press("Deny", "github.com:80")
+		s.expect("Denied")
+	})
+}
+
 func TestSandboxIsOfferedByInitWhereItWorks(t *testing.T) {
 	t.Parallel()
 	realtest.Program(t, "bwrap")

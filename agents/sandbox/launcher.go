@@ -49,8 +49,8 @@ type launcher struct {
 	// forwarded are the listed hosts that are on loopback.
 	forwarded []config.HostPattern
 
-	// working is set once the agent has made a tool call.
-	working atomic.Bool
+	// working is set once the agent has made a tool call, and fetching once one was for a web page.
+	working, fetching atomic.Bool
 	// finding lets one question to init be open at a time, and found takes its answer.
 	finding sync.Mutex
 	found   chan process

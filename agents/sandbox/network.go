@@ -46,7 +46,9 @@ type hostGate struct{ *launcher }
 func (g hostGate) Ask(ctx context.Context, address string, from proxy.Client, waiting func()) (bool, error) {
 	owner := g.findProcess(order{Client: from})
 	host, _, _ := net.SplitHostPort(address)
-	if slices.Contains(g.plan.agent.optionalHosts, host) && (owner.IsAgent || !g.working.Load()) {
+	// The agent's own process also fetches the pages that the model asks for.
+	unprompted := !g.working.Load() || owner.IsAgent && !g.fetching.Load()
+	if unprompted && slices.Contains(g.plan.agent.optionalHosts, host) {
 		return false, errors.New("the agent's own calls to it are not asked about; to allow them, the user adds it to sandbox.allowHosts")
 	}
 	// Secrets are masked before the cut, which could otherwise leave half of one.

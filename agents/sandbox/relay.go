@@ -153,6 +153,9 @@ func (r *relay) tool(ctx context.Context, tool wire.Tool) (wire.Ruling, error) {
 	}
 	tool.Caller, tool.Options, tool.Way = r.caller(tool.Caller), r.options(tool.Options), exchange.Inside
 	r.working.Store(true)
+	if tool.Call.Class == exchange.ToolFetch {
+		r.fetching.Store(true)
+	}
 	return r.ruling(r.Gateway.Tool(ctx, tool))
 }
 
