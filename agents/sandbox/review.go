@@ -160,9 +160,5 @@ func (r review) warning(takesInput bool) string {
 	if takesInput {
 		sentences = append(sentences, "It reads input from the sandbox, which is not shown here.")
 	}
-	if len(sentences) == 0 {
-		return ""
-	}
-	// The warning takes the place of policy's own reason, which says this.
-	return "It runs outside the sandbox, with your credentials. " + strings.Join(sentences, " ")
+	return strings.Join(sentences, " ")
 }

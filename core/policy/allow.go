@@ -213,8 +213,7 @@ func (j *judgement) explain(c *shell.Call) *advice.Objection {
 	filter, safeBin := j.rules.filters[c.Program.Name]
 	switch {
 	case j.query.Way == exchange.Leave:
-		return advice.Against(c, c.Span, "only a person, or a grant that was made for leaving, lets it run outside the sandbox").
-			Plainly("It runs outside the sandbox, with your credentials")
+		return advice.Against(c, c.Span, "only a person, or a grant that was made for leaving, lets it run outside the sandbox")
 	case c.GrantName() == "":
 		return advice.Untrusted(c, c.Program)
 	case variable != nil:

@@ -175,14 +175,18 @@ func (j *judgement) ask(why *advice.Objection, onlyPerson bool) exchange.Verdict
 	v := objecting(exchange.Ask, why)
 	v.Grants, v.Warnings, v.Stakes = j.used, advice.Warnings(j.Plan), effect.Stakes(j.Risks())
 	v.Irreversible = slices.ContainsFunc(j.Risks(), func(risk effect.Risk) bool { return risk.Irreversible })
+	leaves := j.query.Way == exchange.Leave
+	if !onlyPerson && (leaves || len(v.Stakes) > 0) {
+		v.Why = "" // that no rule allows it adds nothing to what is at stake
+	}
+	if leaves {
+		v.Why = strings.TrimSuffix("It runs outside the sandbox, with your credentials. "+v.Why, ". ")
+	}
 	if onlyPerson {
 		return v
 	}
-	if len(v.Stakes) > 0 && j.query.Way != exchange.Leave {
-		v.Why = "" // that no rule allows it adds nothing to what is at stake
-	}
 	fallback := j.modes.AskFallback
-	if j.query.Way != exchange.Leave && (fallback == exchange.SecurityFull || fallback == exchange.SecurityAllowlist && j.first == nil) {
+	if !leaves && (fallback == exchange.SecurityFull || fallback == exchange.SecurityAllowlist && j.first == nil) {
 		v.Fallback = exchange.Allow
 	}
 	if !always && !j.unstorable && !v.Irreversible {

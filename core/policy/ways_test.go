@@ -326,6 +326,16 @@ func TestWhatNeedsTheHostIsMarkedAndAskedAboutOnlyWhenItLeaves(t *testing.T) {
 	}
 }
 
+func TestEveryCardForLeavingSaysThatItRunsOutside(t *testing.T) {
+	w := newWorld(t, `{}`)
+	w.query.Way = exchange.Leave
+	for _, text := range []string{"ls", "echo hi >out", "ls $(ls)", "bot approve abcd1234"} {
+		if v := w.judge(text); v.Outcome != exchange.Ask || !strings.HasPrefix(v.Why, "It runs outside the sandbox") {
+			t.Errorf("%s: %s, %q", text, v.Outcome, v.Why)
+		}
+	}
+}
+
 func TestOnlyAGrantMadeForLeavingLetsACommandLeave(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"preset":"coding","askFallback":"full"}`)
