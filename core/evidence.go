@@ -60,7 +60,7 @@ func (set *settings) evidenceFor(s *submission, masked *approval.Subject) json.R
 			facts = host.SurveyTool(call, facts)
 		}
 		if s.arguments != nil {
-			shown := set.maskedArguments(s.query.Call, s.arguments)
+			shown := set.maskedArguments(s)
 			call.Arguments, e.Masked = json.RawMessage(arguments.Text(shown)), e.Masked || shown.Digest() != s.arguments.Digest()
 		}
 	}

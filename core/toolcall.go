@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"approvalbot/core/approval"
 	"approvalbot/core/auth"
 	"approvalbot/core/fault"
-	"approvalbot/core/mask"
 	"approvalbot/core/policy"
 	"approvalbot/core/policy/arguments"
 	"approvalbot/core/policy/exchange"
@@ -52,11 +50,11 @@ func (s *submission) readArguments(set *settings) (err error) {
 	if len(s.arguments) == 0 || s.query.Facts.Describe().FactsVersion != 0 {
 		return nil
 	}
-	shown := set.maskedArguments(s.query.Call, s.arguments)
+	shown := set.maskedArguments(s)
 	if s.Title == s.Tool {
 		s.Title = callTitle(s.Tool, shown)
 	}
-	s.query.Title, s.Detail = s.Title, strings.TrimSuffix(listArguments(shown)+s.Detail, "\n")
+	s.query.Title, s.Detail = s.Title, strings.TrimSuffix(shown.List()+"\n"+s.Detail, "\n")
 	return nil
 }
 
@@ -68,56 +66,15 @@ func callTitle(name string, shown arguments.Values) string {
 	return title
 }
 
-// listArguments writes one argument a line, as JSON, so that no value can pose as another argument.
-func listArguments(values arguments.Values) string {
-	var lines strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		fmt.Fprintf(&lines, "%s: %s\n", arguments.Text(name), arguments.Text(values[name]))
-	}
-	return lines.String()
-}
-
 // maskedArguments returns a call's arguments as they may be shown and stored.
-func (set *settings) maskedArguments(call *exchange.ToolCall, values arguments.Values) arguments.Values {
-	toCredential := slices.ContainsFunc(call.Paths, preset.Credential)
-	var masked func(parent, key string, value any) any
-	masked = func(parent, key string, value any) any {
-		switch value := value.(type) {
-		case map[string]any:
-			members := make(map[string]any, len(value))
-			for name, member := range value {
-				members[name] = masked(key, nameOf(name, value), member)
-			}
-			return members
-		case []any:
-			items := make([]any, len(value))
-			for i, item := range value {
-				items[i] = masked(parent, key, item)
-			}
-			return items
-		case string:
-			if toCredential && mask.IsContent(key) {
-				return mask.Hidden
-			}
-			return set.mask.Text(set.mask.Env(mask.Member(parent, key), value))
-		case fmt.Stringer: // a number
-			if shown := set.mask.Env(mask.Member(parent, key), value.String()); shown != value.String() {
-				return shown
-			}
-		}
-		return value
+func (set *settings) maskedArguments(s *submission) arguments.Values {
+	paths := slices.Clone(s.query.Call.Paths)
+	facts, _ := s.query.Facts.(exchange.Facts)
+	for _, file := range facts.Files {
+		paths = append(paths, file.Target) // where a link leads
 	}
-	return masked("", "", map[string]any(values)).(map[string]any)
-}
-
-// nameOf returns what an object's member is called: its key, or NAME for the value in {"name": NAME, "value": …}.
-func nameOf(key string, object map[string]any) string {
-	if strings.EqualFold(key, "value") {
-		for _, sibling := range [...]string{"name", "Name", "key", "Key"} {
-			if name, ok := object[sibling].(string); ok {
-				return name
-			}
-		}
+	if i := slices.IndexFunc(paths, preset.Credential); i >= 0 {
+		return set.mask.Arguments(s.arguments, paths[i])
 	}
-	return key
+	return set.mask.Arguments(s.arguments, "")
 }

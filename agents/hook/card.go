@@ -1,16 +1,14 @@
 package hook
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"approvalbot/agents/toolpath"
 	"approvalbot/core/mask"
+	toolargs "approvalbot/core/policy/arguments"
 	"approvalbot/core/policy/exchange"
 )
 
@@ -59,31 +57,31 @@ func (t tool) detail(c toolCall, paths []string, files workspace) (string, error
 	if change == "" {
 		shown = nil
 	}
-	args := c.args
-	if credential := toolpath.Credential(c.cwd, paths...); err == nil && credential != "" && t.patch == "" {
-		change = mask.Values(credential, change)
-		args, err = args.withoutContent()
-	}
-	return strings.TrimSuffix(args.list(shown...)+change, "\n"), err
-}
-
-// withoutContent hides the arguments, at any depth, whose names say that they hold a file's text.
-func (a arguments) withoutContent() (hidden arguments, _ error) {
-	read, err := toolpath.ReadArguments(encode(a), "", true)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	err = json.Unmarshal(read.Text.Bytes(), &hidden)
-	return hidden, err
+	var credential string
+	if t.patch == "" {
+		credential = toolpath.Credential(c.cwd, paths...)
+	}
+	if credential != "" {
+		change = mask.Values(credential, change)
+	}
+	listed, err := c.args.without(shown...).shown(credential)
+	return strings.TrimSuffix(strings.TrimPrefix(listed+"\n"+change, "\n"), "\n"), err
 }
 
-// list writes one argument a line, as JSON, so that no value can pose as another argument.
-func (a arguments) list(except ...string) string {
-	var lines strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(a)) {
-		if !slices.Contains(except, key) {
-			fmt.Fprintf(&lines, "%s: %s\n", strconv.Quote(key), a[key])
-		}
+// shown lists the arguments for a card. credential is the one that the call touches, if any.
+func (a arguments) shown(credential string) (string, error) {
+	values, err := toolargs.Parse(encode(a))
+	return mask.Arguments(values, credential).List(), err
+}
+
+// without returns a copy that lacks some arguments.
+func (a arguments) without(keys ...string) arguments {
+	kept := maps.Clone(a)
+	for _, key := range keys {
+		delete(kept, key)
 	}
-	return lines.String()
+	return kept
 }

@@ -198,10 +198,14 @@ func (h *handler) submitTool(ctx context.Context, act action, asking asking) (re
 // It always asks a person: a rule that allows a command says nothing about lifting the agent's own guard.
 func (h *handler) askToLeaveSandbox(ctx context.Context, c toolCall, allowed request) error {
 	command, _ := c.args.text("command") // the detail shows one that is not text
+	detail, err := c.args.shown("")
+	if err != nil {
+		return err
+	}
 	subject := approval.Subject{
 		Title:    headline("Leave the sandbox: " + cmp.Or(command, c.name)),
 		Tool:     c.name,
-		Detail:   c.args.list(),
+		Detail:   detail,
 		Severity: approval.Critical,
 		Cwd:      c.cwd,
 		Project:  host.ProjectPath(h.Host, c.cwd),

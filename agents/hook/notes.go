@@ -74,10 +74,10 @@ func (h *handler) dropNotes() {
 func (h *handler) callNote(c toolCall) note {
 	t, builtIn := h.tools[c.name]
 	if !builtIn {
-		return h.note("call", c.name, c.cwd, c.args.list())
+		return h.note("call", c.name, c.cwd, string(encode(c.args)))
 	}
 	patch, _ := c.args.text(t.patch) // a call whose patch is not text is refused
-	return h.note("call", c.name, c.cwd, strings.TrimSpace(patch), c.args.list("description", t.patch))
+	return h.note("call", c.name, c.cwd, strings.TrimSpace(patch), string(encode(c.args.without("description", t.patch))))
 }
 
 // callIDNote has the id by which Codex's app server knows a call.
@@ -86,7 +86,7 @@ func (h *handler) callIDNote(c toolCall) note { return h.note("id", string(h.cal
 // dialogNote exists while a hook waits on a call's dialog. Sub-agents and parallel calls can each have one open.
 // The desk can amend a command's options, an edit, a plan or answers there, so those arguments are left out.
 func (h *handler) dialogNote(c toolCall) note {
-	args := c.args.list()
+	args := string(encode(c.args))
 	if t := h.tools[c.name]; t.command != "" || t.class == exchange.ToolWrite || t.asks != "" {
 		args = string(c.args[t.command]) + string(c.args[t.path])
 	}

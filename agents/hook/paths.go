@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"approvalbot/agents/toolpath"
+	toolargs "approvalbot/core/policy/arguments"
 	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/pathname"
@@ -26,11 +27,11 @@ func (t tool) paths(c toolCall, home string) ([]string, error) {
 	}
 	// An unknown tool's files are guessed, so that allowing it for good does not open credentials and the bot's files to it.
 	if t.class == exchange.ToolOther {
-		args, err := toolpath.ReadArguments(encode(c.args), home, false)
+		args, err := toolargs.Parse(encode(c.args))
 		if err != nil {
 			return nil, err
 		}
-		return args.Paths, nil
+		return toolpath.InArguments(args, home)
 	}
 	if t.path == "" {
 		return nil, nil

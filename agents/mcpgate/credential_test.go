@@ -22,3 +22,14 @@ func TestOnlyACredentialsContentIsKeptOffTheCard(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCardShowsArgumentsWithoutEscapesAndNoKeyTwice(t *testing.T) {
+	p := Proxy{Requester: Requester{Host: host.New(os.Getenv), Cwd: t.TempDir()}}
+	got, err := p.describe(message{tool: "run", arguments: []byte(`{"run":"\u0072m <x>","n":12345678901234567890,"z":[ [ 0 ] ]}`)}, "files", "files")
+	if want := "\"n\": 12345678901234567890\n\"run\": \"rm <x>\"\n\"z\": [[0]]"; err != nil || got.Detail != want {
+		t.Errorf("got %s, %v", got.Detail, err)
+	}
+	if _, err := p.describe(message{tool: "read", arguments: []byte(`{"path":"a","path":"~/.ssh/id"}`)}, "files", "files"); err == nil {
+		t.Error("a key that is given twice was accepted")
+	}
+}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"approvalbot/agents/toolpath"
+	"approvalbot/core/policy/arguments"
 )
 
 // ambiguous are lines that some JSON reader takes for a tool call, or for another one than a strict reader does.
@@ -64,8 +64,8 @@ func FuzzAServerReadsWhatTheProxyRead(f *testing.F) {
 		if seen.Method != m.method || (m.method == methodCall && (seen.Params.Name != m.tool || string(seen.Params.Arguments) != string(m.arguments))) {
 			t.Fatalf("the proxy read %+v and the server %+v", m, seen)
 		}
-		if args, err := toolpath.ReadArguments(m.arguments, "/home", false); err == nil && !reflect.DeepEqual(decode(args.Text.String()), decode(string(m.arguments))) {
-			t.Fatalf("the card shows %s for %s", &args.Text, m.arguments)
+		if args, err := arguments.Parse(m.arguments); err == nil && args != nil && !reflect.DeepEqual(decode(arguments.Text(args)), decode(string(m.arguments))) {
+			t.Fatalf("the card shows %s for %s", args.List(), m.arguments)
 		}
 	})
 }

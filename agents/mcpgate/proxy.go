@@ -17,6 +17,8 @@ import (
 	"approvalbot/agents/job"
 	"approvalbot/agents/runner"
 	"approvalbot/agents/toolpath"
+	"approvalbot/core/mask"
+	"approvalbot/core/policy/arguments"
 	"approvalbot/core/policy/exchange"
 	"approvalbot/core/wire"
 )
@@ -102,18 +104,19 @@ func (p Proxy) describe(call message, server, commandLine string) (wire.Tool, er
 	if len(call.arguments) > wire.MaxRequestBytes {
 		return wire.Tool{}, errors.New("its arguments are larger than 1 MiB; send them in smaller parts")
 	}
-	home := p.Host.Describe().Home
-	args, err := toolpath.ReadArguments(call.arguments, home, false)
-	if err == nil && toolpath.Credential(p.Cwd, args.Paths...) != "" {
-		args, err = toolpath.ReadArguments(call.arguments, home, true)
-	}
+	args, err := arguments.Parse(call.arguments)
 	if err != nil {
 		return wire.Tool{}, err
 	}
-	tool := exchange.ToolCall{Name: "mcp__" + server + "__" + call.tool, Class: exchange.ToolOther, Paths: args.Paths, Cwd: p.Cwd}
+	paths, err := toolpath.InArguments(args, p.Host.Describe().Home)
+	if err != nil {
+		return wire.Tool{}, err
+	}
+	shown := mask.Arguments(args, toolpath.Credential(p.Cwd, paths...))
+	tool := exchange.ToolCall{Name: "mcp__" + server + "__" + call.tool, Class: exchange.ToolOther, Paths: paths, Cwd: p.Cwd}
 	tool.SetArguments(call.arguments)
 	return wire.Tool{
 		Caller: p.Caller, Options: p.Options, Call: tool,
-		Title: "Call " + call.tool + " on " + server, Description: "MCP server: " + commandLine, Detail: args.Text.String(),
+		Title: "Call " + call.tool + " on " + server, Description: "MCP server: " + commandLine, Detail: shown.List(),
 	}, nil
 }

@@ -4,17 +4,31 @@ package toolpath
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 	"unicode"
 
+	"approvalbot/core/policy/arguments"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/host"
 	"approvalbot/core/policy/preset"
+	"approvalbot/core/policy/programs"
 )
 
 // MaxBytes is the longest string that can name a file.
 const MaxBytes = 4096
+
+// InArguments returns the strings in a tool's arguments that seem to name files.
+func InArguments(values arguments.Values, home string) ([]string, error) {
+	var paths []string
+	depth := values.Walk(func(key, text string) { paths = append(paths, guess(key, text, home)...) })
+	if depth > exchange.MaxNesting {
+		return nil, fmt.Errorf("the arguments are nested more than %d levels deep", exchange.MaxNesting)
+	}
+	return Distinct(paths), nil
+}
 
 // guess returns the paths that text may stand for as the argument key of an unknown tool.
 func guess(key, text, home string) []string {
@@ -22,21 +36,10 @@ func guess(key, text, home string) []string {
 		return nil
 	}
 	rooted := strings.HasPrefix(text, "/") || text == "~" || strings.HasPrefix(text, "~/") || filePath(text) != ""
-	if !rooted && !namesPaths(key) {
+	if !rooted && !programs.PathName(key) {
 		return nil
 	}
 	return Readings(text, home)
-}
-
-// namesPaths takes a very long key on trust, since it would be read again for every item of a list.
-func namesPaths(key string) bool {
-	const longest = 256
-	if len(key) > longest {
-		return true
-	}
-	key = strings.ToLower(key)
-	return slices.ContainsFunc([]string{"path", "file", "dir", "folder", "cwd", "source", "src", "dest", "dst", "target"},
-		func(word string) bool { return strings.Contains(key, word) })
 }
 
 // filePath returns the path of a file: URL, and nothing for other text.

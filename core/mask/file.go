@@ -42,22 +42,18 @@ func Output(command, text string) string {
 	return text
 }
 
-// IsContent reports whether a tool's argument is named like one that holds a file's text.
-func IsContent(key string) bool {
-	return programs.EndsIn(key, "content", "contents", "text", "string", "edits", "data", "new_source")
-}
+// scriptCredential is the credential that is a shell script too.
+const scriptCredential = ".envrc"
 
 // wholeFile is a stretch of a credential. One that is a shell script too is not opaque: its commands must be seen.
 func wholeFile(path string, start, end int) span {
-	return span{start: start, end: end, opaque: !strings.HasSuffix(path, ".envrc"), script: strings.HasSuffix(path, ".envrc")}
+	script := strings.HasSuffix(path, scriptCredential)
+	return span{start: start, end: end, opaque: !script, script: script}
 }
 
 // Listing is Text for a patch of several files or a program's output. Where a header, or the name that grep puts
 // before a line, says that text is a credential's, every value in it is hidden. It is not for commands, in which
 // a forged header could hide what follows.
-func Listing(text string) string { return (*Masker)(nil).Listing(text) }
-
-// Listing is the function Listing, and hides the known literals too.
 func (m *Masker) Listing(text string) string {
 	f := m.find(text, true)
 	f.spans = append(f.spans, credentialParts(text)...)

@@ -146,7 +146,7 @@ func opensMapping(text string, i int) bool {
 func (f *finder) endsSecretPath(start, end int) bool {
 	word, after := f.text[start:end], f.text[skip(f.text, end, func(c byte) bool { return isQuote(c) || c == '\\' }):]
 	if at(f.text, start-1) != '.' {
-		return (word == "key" || word == "pin") && strings.HasPrefix(after, ":") && Member(f.parent, word) != word
+		return (word == "key" || word == "pin") && strings.HasPrefix(after, ":") && member(f.parent, word) != word
 	}
 	return (word == "key" || word == "pin" || word == "pass" || word == "pw") &&
 		hasAnyPrefix(after, "=", " = ", ": ") && programs.SecretName(f.previous+"."+word)

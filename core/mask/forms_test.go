@@ -10,6 +10,8 @@ import (
 	"approvalbot/core/mask"
 )
 
+var listing = mask.New().Listing
+
 // forms are ordinary ways to write a secret, which stands at each §.
 var forms = []string{
 	"curl -su u:§ x.test", "curl -fsSLu u:§ x.test", "curl -uu:§ x.test", "curl --user=u:§ x.test", `curl -u "a@x.test:§" x.test`, `curl -u "$USER:§" x.test`,
@@ -155,7 +157,7 @@ func hides(t *testing.T, masking func(string) string, texts ...string) {
 func hidesInAFile(t *testing.T, contents ...string) {
 	t.Helper()
 	for _, content := range contents {
-		hides(t, mask.Listing, content, "+"+strings.ReplaceAll(content, "\n", "\n+"), strings.ReplaceAll(content, "\n", "\r\n"))
+		hides(t, listing, content, "+"+strings.ReplaceAll(content, "\n", "\n+"), strings.ReplaceAll(content, "\n", "\r\n"))
 		hides(t, mask.Secrets, "cat > a <<'END'\n"+content+"\nEND\nls")
 	}
 }
@@ -182,7 +184,7 @@ func TestAYAMLValueBelowItsKeyIsHidden(t *testing.T) {
 		"password:\n  type: string", "secret:\n  secretName: a", "password:\nuser: a", "if not self.token:\n    refresh", "token:\n\tgenerate", "token:\n    The token to send.",
 		"password:\n  \"type\": \"string\"", "token:\n  lexer.next()", "token:\n  string",
 	)
-	hides(t, mask.Listing, "     9\tpassword: |\n    10\t  «one»\n    11\tnext: 1", "a.yml:9:token:\na.yml-10-  «one»", `"content": "a: 1\npassword: |\n  «one»\nnext: 1"`)
+	hides(t, listing, "     9\tpassword: |\n    10\t  «one»\n    11\tnext: 1", "a.yml:9:token:\na.yml-10-  «one»", `"content": "a: 1\npassword: |\n  «one»\nnext: 1"`)
 	hides(t, mask.Secrets, `printf 'password:\n  «one»' > a.yml`, "password:\n  reboot")
 }
 
@@ -253,7 +255,7 @@ func TestAListingHidesTheValuesOfTheCredentialsInIt(t *testing.T) {
 		"password: |\n  one\n  two\nnext: 1":                         "password: |\n  ***\n  ***\nnext: 1",
 		"./.env:2:A=b\nmain.go:2:A=b\n.env: not found\n":             "./.env:2:A=***\nmain.go:2:A=b\n.env: not found\n",
 	} {
-		if got := mask.Listing(text); got != want {
+		if got := listing(text); got != want {
 			t.Errorf("Listing(%q)\n got %q\nwant %q", text, got, want)
 		}
 	}
@@ -279,7 +281,7 @@ func TestPiecesOfFormsKeepTheirSyntax(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(piece, 1, 3).Draw(t, "pieces"), "")
-		for _, shown := range []string{mask.Secrets(text), mask.Text(text), mask.Listing(text), mask.Values(".env", text), mask.Values(".envrc", text)} {
+		for _, shown := range []string{mask.Secrets(text), mask.Text(text), listing(text), mask.Values(".env", text), mask.Values(".envrc", text)} {
 			if syntax(shown) != syntax(text) {
 				t.Fatalf("%q lost syntax: %q", text, shown)
 			}

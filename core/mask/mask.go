@@ -72,9 +72,9 @@ func Env(name, value string) string {
 	return settle(f)
 }
 
-// Member returns the name by which Env should know a key that stands under another. It is the two together
+// member returns the name by which Env should know a key that stands under another. It is the two together
 // if only that makes it a secret's, as with credentials.pin.
-func Member(parent, key string) string {
+func member(parent, key string) string {
 	if programs.SecretName(parent+"."+key) && !programs.SecretName("."+key) {
 		return parent + "." + key
 	}
@@ -137,10 +137,15 @@ func (m *Masker) Env(name, value string) string { return m.Secrets(Env(name, val
 
 // hide returns the text without the secrets that were found in it.
 func (f *finder) hide() string {
-	text, spans := f.text, f.spans
-	if len(spans) == 0 {
-		return text
+	if len(f.spans) == 0 {
+		return f.text
 	}
+	return without(f.text, f.secretBytes())
+}
+
+// secretBytes says for each byte of the text whether it is to be hidden.
+func (f *finder) secretBytes() []bool {
+	text, spans := f.text, f.spans
 	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	code := code{text: text, relays: f.relays}
 	if !f.notRun && slices.ContainsFunc(spans, func(s span) bool { return !s.opaque }) {
@@ -156,6 +161,11 @@ func (f *finder) hide() string {
 			secret[done] = !isSyntax(text, done) && (!isBlank(text[done]) || done > 0 && secret[done-1] && at(text, done+1) != '#')
 		}
 	}
+	return secret
+}
+
+// without replaces each run of secret bytes.
+func without(text string, secret []bool) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	for i := range len(text) {

@@ -10,6 +10,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -54,6 +56,36 @@ func Text(value any) string {
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // what was decoded can be encoded
 	return strings.TrimSuffix(text.String(), "\n")
+}
+
+// List writes one argument a line, as JSON, so that no value can pose as another argument.
+func (v Values) List() string {
+	var lines []string
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		lines = append(lines, Text(name)+": "+Text(v[name]))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Walk visits every string with the key that it stands under, in the keys' order. It returns how deep the arguments are nested.
+func (v Values) Walk(visit func(key, text string)) int { return walk("", map[string]any(v), visit) }
+
+func walk(key string, value any, visit func(key, text string)) (depth int) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			depth = max(depth, walk(key, value[key], visit))
+		}
+		return depth + 1
+	case []any:
+		for _, item := range value {
+			depth = max(depth, walk(key, item, visit))
+		}
+		return depth + 1
+	case string:
+		visit(key, value)
+	}
+	return 0
 }
 
 // Digest is equal for the same arguments, however they were spaced or ordered. It is "" for nil.

@@ -81,6 +81,13 @@ func qualifiesSecret(name, part string) bool {
 		"provider", "backend", "backends", "model", "validators", "hashers", "algorithm", "command", "cmd", "helper", "program", "options", "opts")
 }
 
+// PathName reports whether a tool's argument is named like one that holds paths.
+// A very long name is taken on trust, since it would be read again for every item of a list.
+func PathName(name string) bool {
+	const longest = 256
+	return len(name) > longest || ContainsAny(strings.ToLower(name), "path", "file", "dir", "folder", "cwd", "source", "src", "dest", "dst", "target")
+}
+
 // EndsIn reports whether a name has one of the suffixes, in any case.
 func EndsIn(name string, suffixes ...string) bool {
 	return slices.ContainsFunc(suffixes, func(suffix string) bool {
