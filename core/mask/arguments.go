@@ -40,8 +40,6 @@ func credentialIn(values arguments.Values) (path string) {
 type place struct {
 	// key is what the value is called, and parent is the key above that.
 	parent, key string
-	// program is the command that stands beside the value.
-	program string
 	// credential is the one that the call touches. named means that the arguments give its own name, and not a link's.
 	credential string
 	named      bool
@@ -59,7 +57,7 @@ func (m *Masker) value(p place, value any) any {
 		for i, item := range value {
 			items[i] = m.value(p, item)
 		}
-		hideInArgv(p.program, items)
+		hideInArgv("", items)
 		return items
 	case json.Number:
 		if p.content || m.Env(name, value.String()) != value.String() {
@@ -84,12 +82,11 @@ func (m *Masker) object(p place, object map[string]any) map[string]any {
 	if path, ok := object["path"].(string); ok && p.named && p.key == "files" && !preset.Credential(path) {
 		p.credential = ""
 	}
-	program, _ := object["command"].(string)
 	shown := make(map[string]any, len(object))
 	for i, key := range slices.Sorted(maps.Keys(object)) {
 		name := nameOf(key, object)
 		inner := p
-		inner.parent, inner.key, inner.program = p.key, name[max(0, len(name)-maxLookahead):], ahead(program, 0)
+		inner.parent, inner.key = p.key, name[max(0, len(name)-maxLookahead):]
 		inner.content = p.credential != "" && (isContent(key) || p.content && !programs.PathName(key))
 		// Keys that are masked alike get a number, or one's value would take the place of another's.
 		label := m.Secrets(key)
@@ -97,6 +94,10 @@ func (m *Masker) object(p place, object map[string]any) map[string]any {
 			label = fmt.Sprintf("%s (%d)", label, i+1)
 		}
 		shown[label] = m.value(inner, object[key])
+	}
+	if program, ok := shown["command"].(string); ok {
+		args, _ := shown["args"].([]any)
+		hideInArgv(program, args)
 	}
 	return shown
 }

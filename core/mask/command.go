@@ -22,6 +22,8 @@ type command struct {
 	secretInput, toCredential bool
 	// edits means that the program is sed, whose script is an input to the files that it names.
 	edits bool
+	// patches means that the program applies a patch, which may change a credential.
+	patches bool
 }
 
 // operator follows the shell's operators, and returns where to go on.
@@ -48,19 +50,26 @@ func (f *finder) operator(i int) int {
 	return i + 1
 }
 
-// noteInput records the quoted text at i, or else the words up to the next operator.
+// noteInput records the quoted texts from i on, and the words after them up to the next operator.
 func (f *finder) noteInput(i int) {
 	text := f.text
-	input := span{start: skip(text, i, isBlank), input: true}
-	quote := at(text, input.start)
-	if isQuote(quote) && strings.IndexByte(text[input.start+1:], quote) >= 0 {
-		input.start++
-		input.end = input.start + strings.IndexByte(text[input.start:], quote)
-	} else {
-		end := skip(text, input.start, func(c byte) bool { return !isOperator(c) && c != '<' && c != '>' })
-		input.end = input.start + len(strings.TrimRight(text[input.start:end], " \t\\$"))
+	for {
+		input := span{start: skip(text, i, isBlank), input: true}
+		quote := at(text, input.start)
+		quoted := isQuote(quote) && strings.IndexByte(text[input.start+1:], quote) >= 0
+		if quoted {
+			input.start++
+			input.end = input.start + strings.IndexByte(text[input.start:], quote)
+		} else {
+			end := skip(text, input.start, func(c byte) bool { return !isOperator(c) && c != '<' && c != '>' })
+			input.end = input.start + len(strings.TrimRight(text[input.start:end], " \t\\$"))
+		}
+		f.command.inputs, f.command.inputEnd = append(f.command.inputs, input), input.end
+		i = input.end + 1
+		if !quoted || !isBlank(at(text, i)) {
+			return
+		}
 	}
-	f.command.inputs, f.command.inputEnd = append(f.command.inputs, input), input.end
 }
 
 // noteTarget looks at the file that the word at i names, to which the pipeline writes.
@@ -70,6 +79,18 @@ func (f *finder) noteTarget(i int) {
 	end := skip(text, start, func(c byte) bool { return c > ' ' && !isOperator(c) && !isQuote(c) && c != '<' && c != '>' })
 	if end > start && preset.Credential(text[start:end]) {
 		f.command.toCredential = true
+	}
+}
+
+// endGroup hands on the inputs of a group that ends at i, if the whole group writes to a credential.
+func (f *finder) endGroup(i int) {
+	redirect := skip(f.text, i+1, isBlank)
+	if at(f.text, i-1) > ' ' || at(f.text, redirect) != '>' {
+		return
+	}
+	f.noteTarget(skip(f.text, redirect, func(c byte) bool { return c == '>' }))
+	if f.command.toCredential {
+		f.command.inputs, f.grouped = append(f.command.inputs, f.grouped...), nil
 	}
 }
 
@@ -83,7 +104,8 @@ func (f *finder) startsCommand(start int) bool {
 func (f *finder) endCommand(i int) {
 	cmd := f.command
 	f.command = command{inputs: cmd.inputs[:0]}
-	if !cmd.secretInput && !cmd.toCredential {
+	if !cmd.secretInput && !cmd.toCredential && !cmd.patches {
+		f.grouped = append(f.grouped, cmd.inputs...)
 		return
 	}
 	if cmd.delimiter != "" && i >= f.blockEnd {
@@ -99,10 +121,13 @@ func (f *finder) endCommand(i int) {
 		cmd.inputs = append(cmd.inputs, body)
 	}
 	for _, input := range cmd.inputs {
-		if cmd.toCredential {
+		switch {
+		case cmd.toCredential:
 			f.spans = appendValues(f.spans, f.text, input)
-		} else {
+		case cmd.secretInput:
 			f.spans = appendLiterals(f.spans, f.text, input)
+		default:
+			f.spans = appendCredentials(f.spans, f.text, input)
 		}
 	}
 }
@@ -131,6 +156,8 @@ func (f *finder) argument(start, end int) {
 	switch {
 	case (word == "echo" || word == "printf") && isBlank(at(text, end)) && start >= cmd.inputEnd && f.startsCommand(start):
 		f.noteInput(skipPrintOptions(text, end))
+	case word == "apply_patch" || word == "patch" && f.startsCommand(start) || word == "apply" && f.previous == "git":
+		cmd.patches = true
 	case word == "sed":
 		cmd.edits = true
 	case word == "tee" || f.previous == "tee" && word == "-a":
@@ -179,7 +206,7 @@ func (f *finder) passwordOption(start, end int) {
 	}
 	switch {
 	case has(p.Pairs):
-		user := skip(text, value, func(c byte) bool { return isBlank(c) || isQuote(c) || c == '\\' })
+		user := skip(text, nextArgument(text, value), func(c byte) bool { return isQuote(c) || c == '\\' })
 		separator := skip(ahead(text, user), user, func(c byte) bool { return isWord(c) || c >= 0x80 || strings.IndexByte(`.@+/\${}`, c) >= 0 })
 		if c := at(text, separator); c == ':' && at(text, separator+1) == ' ' || c == ':' && isQuote(at(text, separator+1)) && separator-user >= minToken {
 			f.opaque(user, separator, minToken) // a key in place of the user, and no password
@@ -187,7 +214,7 @@ func (f *finder) passwordOption(start, end int) {
 			f.value("", separator+1, enclosingQuote(text, user))
 		}
 	case option == "-b" && p.Pairs != "" && !strings.Contains(restOfLine(text, value), "="): // curl's file of cookies
-	case has(p.Options) && isBlank(at(text, value)):
+	case has(p.Options) && nextArgument(text, value) > value:
 		f.optionValue(value)
 		p.Options = strings.Replace(p.Options, option, "", 1) // sshpass -p x ssh -p 22
 	case has(p.Options) || has(p.Attached):

@@ -20,6 +20,11 @@ func (f *finder) field(start, end int) {
 		if strings.HasPrefix(rest, ":-") || strings.HasPrefix(rest, ":=") { // ${NAME:-default}
 			f.until(sign+2, "}")
 		}
+	case at(text, start-1) == '[' && strings.HasPrefix(text[end:], "] "): // cache[token] = x
+	case closed > end && hasAnyPrefix(rest, ").fill(", ").type(", ").send_keys(", ").sendKeys("): // a browser test
+		f.assigned(start, end, sign+strings.IndexByte(rest, '(')+1, false)
+	case closed > end && strings.HasPrefix(rest, ">") && strings.Contains(lineBefore(text, start), ` name="`) && strings.Contains(restOfLine(text, sign), "</"):
+		f.until(sign+1, "<")
 	case strings.HasPrefix(rest, "::"), text[start:end] == "PASS" && !strings.HasPrefix(rest, "="): // a scope, or a test's verdict
 	case hasAnyPrefix(rest, ":=", "=>", "?=", "==", "??", "||"):
 		f.assigned(start, end, sign+2, hasAnyPrefix(rest, ":=", "?="))
@@ -38,13 +43,23 @@ func (f *finder) field(start, end int) {
 	case f.previous == "define" && closed == end,
 		strings.HasPrefix(rest, "(") && hasAnyPrefix(text[start:], "set", "Set") && !programs.EndsIn(text[:end], "cookie"):
 		f.assigned(start, end, sign, false) // #define NAME "x", or setName("x")
-	case isQuote(at(text, start-1)) && closed > end && strings.HasPrefix(rest, ",") && programs.EndsIn(text[:start-1], "(", "( "): // setenv("NAME", "value")
+	case closed > end && strings.HasPrefix(rest, ",") && isFirstOfPair(text, start, end):
 		f.assigned(start, end, sign+1, false)
 	case f.previous == "name" || f.previous == "key" || f.previous == "Name" || f.previous == "ParameterKey":
 		f.siblingValue(closed)
 	case sign > closed && f.takesBareValue(start, end):
 		f.optionValue(closed)
 	}
+}
+
+// isFirstOfPair reports whether a quoted name is followed by its value, as in setenv("NAME", "x") or ["X-Api-Key", "x"].
+func isFirstOfPair(text string, start, end int) bool {
+	before := strings.TrimSuffix(text[:start], "#") // a selector
+	if !isQuote(at(before, len(before)-1)) {
+		return false
+	}
+	before = before[:len(before)-1]
+	return programs.EndsIn(before, "(", "( ") || strings.HasSuffix(before, "[") && hasAnyPrefix(text[start:end], "X-", "x-")
 }
 
 // assigned finds the value after a sign. A value without quotes counts only if bare is set, and is not prose or code.
@@ -75,6 +90,7 @@ func (f *finder) assigned(start, end, value int, bare bool) {
 	}
 	line := restOfLine(text, value)
 	word, more, _ := strings.Cut(line, " ")
+	annotation, _, typed := strings.Cut(line, " = ")
 	name, alone := text[start:end], more == "" || strings.HasPrefix(strings.TrimLeft(more, " "), "#")
 	switch quote := enclosingQuote(text, start); {
 	case strings.HasPrefix(word, "`"):
@@ -83,9 +99,9 @@ func (f *finder) assigned(start, end, value int, bare bool) {
 			f.until(value+1, "")
 		}
 	case !bare || isQuote(at(text, end)) && at(text, end+1) == ':' && !isDigit(at(text, value)):
-	case colon && isType(word) && strings.HasPrefix(more, "= "): // password: str = "x"
-		f.assigned(start, end, value+len(word)+len(" ="), false)
-	case isCode(name, word), strings.HasPrefix(word, "{") && !looksRandom(word):
+	case colon && typed && isCode(name, word): // password: str = "x"
+		f.assigned(start, end, value+len(annotation)+len(" ="), false)
+	case isCode(name, word), alone && isVariable(lineBefore(text, start), text[end:value], word), strings.HasPrefix(word, "{") && !looksRandom(word):
 	case colon && programs.EndsIn(name, "cookie") && strings.Contains(word, "=") && enclosingQuote(text, start) == 0:
 		f.cookies(value, line)
 	case alone && isKey(text, start) && strings.ContainsAny(strings.TrimRight(word, ";,)"), ";&|") && !strings.ContainsAny(word, "\\\"'`${"):
@@ -98,6 +114,7 @@ func (f *finder) assigned(start, end, value int, bare bool) {
 		f.afterScheme(value, quote)
 	case isKey(text, start) && isPhrase(line):
 		f.afterScheme(value, '\n')
+	case !alone && (word == "A" || word == "An" || word == "The"): // a parameter's description
 	case isKey(text, start) || looksRandom(word) || !strings.EqualFold(name, "token") && !strings.EqualFold(name, "secret"):
 		f.afterScheme(value, 0) // but "invalid token: expired" is prose
 	}
@@ -141,7 +158,7 @@ func (f *finder) until(start int, stops string) {
 	if i := strings.IndexAny(value, stops+"$`"); i >= 0 {
 		value = value[:i]
 	}
-	if value != "" {
+	if value != "" && !isPlaceholder(value) {
 		f.spans = append(f.spans, span{start: start, end: start + len(value)})
 	}
 }
@@ -197,9 +214,8 @@ func restOfLine(text string, i int) string {
 
 // isKey reports whether the word at start is the first on its line, but for indentation and the marks of a list, a diff or grep.
 func isKey(text string, start int) bool {
-	before := text[max(0, start-maxLookahead):start]
-	line := before[strings.LastIndexByte(before, '\n')+1:]
-	if strings.HasSuffix(before[:len(before)-len(line)], "\\\n") {
+	line := lineBefore(text, start)
+	if strings.HasSuffix(text[:start-len(line)], "\\\n") {
 		return false
 	}
 	line = strings.TrimRight(line, " \t")
@@ -213,25 +229,42 @@ func isPhrase(line string) bool {
 }
 
 func isType(word string) bool {
-	types := []string{"str", "string", "bytes", "int", "bool", "boolean", "number", "any", "secretstr", "optional[str]"}
+	types := []string{"str", "string", "bytes", "int", "bool", "boolean", "number", "any", "secretstr", "'static"}
 	return slices.Contains(types, strings.ToLower(strings.TrimLeft(word, "&")))
 }
 
 // isCode reports whether what is given to a secret name is an expression, a type or a constant, and so no secret itself.
 func isCode(name, word string) bool {
-	word = strings.TrimRight(word, ",;)")
+	word = strings.TrimRight(word, ",;)}")
+	if hasAnyPrefix(word, "[]byte(", "[]byte{") {
+		return true
+	}
 	switch strings.ToLower(word) {
 	case "", "true", "false", "null", "nil", "none", "undefined", "await", "new", "{", "[":
 		return true
 	}
 	path := word[:skip(word, 0, func(c byte) bool { return isIdent(c) || c == '.' })]
-	if next := at(word, len(path)); path != "" && (next == '(' || next == '[') && !strings.ContainsAny(path, "0123456789") {
+	if next := at(word, len(path)); path != "" && (next == '(' || next == '[' || next == '{' && (path+"{" == word || strings.HasSuffix(word, ":"))) && !strings.ContainsAny(path, "0123456789") {
 		return true
 	}
 	first, _, dotted := strings.Cut(path, ".")
 	last := path[strings.LastIndexByte(path, '.')+1:]
 	return isType(word) || path == word && (strings.EqualFold(word, name) ||
 		dotted && (first == "self" || first == "this" || programs.SecretName(last) && !strings.ContainsAny(path, "0123456789")))
+}
+
+// isVariable reports whether a bare word with no digit ends a line that is written as only program text is:
+// an indented field with a comma, or an assignment in Go.
+func isVariable(before, sign, word string) bool {
+	name := strings.TrimLeft(strings.TrimSuffix(word, ","), "&*")
+	if len(name) > 2*minToken || skip(name, 0, func(c byte) bool { return isAlpha(c) || c == '_' || c == '.' }) < len(name) {
+		return false
+	}
+	tabbed := strings.HasPrefix(strings.TrimLeft(before, "+- "), "\t")
+	if strings.HasSuffix(word, ",") {
+		return tabbed || strings.HasSuffix(before, "  ")
+	}
+	return tabbed && (strings.Contains(sign, ":=") || strings.HasSuffix(before, ".") && strings.Contains(sign, "="))
 }
 
 // looksRandom reports whether a word has digits, or capitals after its first letter.

@@ -12,7 +12,7 @@ import (
 // Keys, a diff's marks and shell syntax stay.
 func Values(path, text string) string {
 	f := find(text, false)
-	f.spans = appendValues(f.spans, text, wholeFile(path, 0, len(text)))
+	f.spans = appendValues(f.spans, text, span{end: len(text)}.of(path))
 	return settle(f)
 }
 
@@ -21,23 +21,31 @@ func Output(command, text string) string {
 	if text == "" {
 		return ""
 	}
+	sourced, dumps := "", false
 	for _, call := range shell.ReadText(command).Calls {
 		if call.Role != shell.Runs {
 			continue
 		}
-		paths := programs.Describe(programs.Call{Name: call.Program.Name, Args: shell.Texts(call.Args())}).Paths
+		name := call.Program.Name
+		dumps = dumps || name == "printenv" || len(call.Args()) == 0 && (name == "env" || name == "set" || name == "export")
+		paths := programs.Describe(programs.Call{Name: name, Args: shell.Texts(call.Args())}).Paths
 		for _, redirect := range call.Redirects {
 			if redirect.Flow == shell.FromFile {
 				paths = append(paths, programs.Path{Text: redirect.Target.Text})
 			}
 		}
-		// Sourcing a file prints none of it.
-		sources := call.Program.Name == "source" || call.Program.Name == "."
 		for _, p := range paths {
-			if p.Use == programs.Reads && !sources && preset.Credential(p.Text) {
+			switch {
+			case p.Use != programs.Reads || !preset.Credential(strings.TrimRight(p.Text, "*")):
+			case name == "source" || name == ".": // that alone prints none of it
+				sourced = p.Text
+			default:
 				return Values(p.Text, text)
 			}
 		}
+	}
+	if sourced != "" && dumps {
+		return Values(sourced, text)
 	}
 	return text
 }
@@ -45,10 +53,11 @@ func Output(command, text string) string {
 // scriptCredential is the credential that is a shell script too.
 const scriptCredential = ".envrc"
 
-// wholeFile is a stretch of a credential. One that is a shell script too is not opaque: its commands must be seen.
-func wholeFile(path string, start, end int) span {
-	script := strings.HasSuffix(path, scriptCredential)
-	return span{start: start, end: end, opaque: !script, script: script}
+// of returns the stretch as a part of the credential at path. One that is a shell script too is not opaque: its commands must be seen.
+func (s span) of(path string) span {
+	s.script = strings.HasSuffix(path, scriptCredential)
+	s.opaque = !s.script && !s.input
+	return s
 }
 
 // Listing is Text for a patch of several files or a program's output. Where a header, or the name that grep puts
@@ -56,15 +65,15 @@ func wholeFile(path string, start, end int) span {
 // a forged header could hide what follows.
 func (m *Masker) Listing(text string) string {
 	f := m.find(text, true)
-	f.spans = append(f.spans, credentialParts(text)...)
+	f.spans = appendCredentials(f.spans, text, span{end: len(text)})
 	return settle(f)
 }
 
-// credentialParts finds the values in the parts of a listing that come from credentials.
-func credentialParts(text string) (spans []span) {
-	current, start := "", 0
-	for line := range strings.Lines(text) {
-		part := wholeFile(current, start, start+len(line))
+// appendCredentials adds the values in the parts of a listing that come from credentials.
+func appendCredentials(spans []span, text string, within span) []span {
+	current, start := "", within.start
+	for line := range strings.Lines(text[within.start:within.end]) {
+		part := span{start: start, end: start + len(line), input: within.input}.of(current)
 		start = part.end
 		if path, ok := fileHeader(line); ok {
 			current = ""
@@ -85,15 +94,16 @@ func credentialParts(text string) (spans []span) {
 	return spans
 }
 
-// fileHeader returns the path in a line with which git, apply_patch or head starts a file.
+// fileHeader returns the path in a line with which diff, apply_patch or head starts a file.
 func fileHeader(line string) (path string, ok bool) {
-	for _, start := range [...]string{"diff --git ", "*** Add File: ", "*** Update File: ", "*** Delete File: ", "==> "} {
+	for _, start := range [...]string{"diff --git ", "*** Add File: ", "*** Update File: ", "*** Delete File: ", "==> ", "+++ "} {
 		if rest, found := strings.CutPrefix(line, start); found {
 			rest = strings.TrimSuffix(strings.TrimSpace(rest), " <==")
 			if _, after, renamed := strings.Cut(rest, " b/"); renamed && start[0] == 'd' {
 				rest = after
 			}
-			return rest, true
+			path, _, _ = strings.Cut(rest, "\t") // diff -u adds a time
+			return path, path != "/dev/null"
 		}
 	}
 	return "", false
@@ -110,7 +120,8 @@ func appendValues(spans []span, text string, within span) []span {
 			start += strings.LastIndex(text[start:end], "@@") + len("@@")
 		}
 		line := text[start:end]
-		if !hasAnyPrefix(line, "--- ", "+++ ", "*** ", `\ No newline`, "index ", "new file ", "deleted file ") && !strings.Contains(line, "-----") {
+		if !hasAnyPrefix(line, "--- ", "+++ ", "*** ", `\ No newline`, "index ", "new file ", "deleted file ") && !programs.ContainsAny(line, "-----BEGIN", "-----END") &&
+			(!within.input || !isCommandLine(line)) {
 			value := within
 			value.start, value.end = start+valueStart(line), end
 			if within.input && at(text, start-1) == '\n' {
@@ -129,6 +140,12 @@ func appendValues(spans []span, text string, within span) []span {
 		}
 	}
 	return spans
+}
+
+// isCommandLine reports whether a line starts a program, should a later command source the credential that it goes to.
+func isCommandLine(line string) bool {
+	first, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+	return strings.HasPrefix(first, "./") || rest != "" && rest[0] != '=' && first != "export" && first != "login" && isStatement(first)
 }
 
 // valueStart returns where the value on a line of a credential starts, or the line's length if it has none.
@@ -162,7 +179,7 @@ func appendLiterals(spans []span, text string, within span) []span {
 	part := within
 	for i := within.start; i < within.end; i++ {
 		c, next := text[i], at(text, i+1)
-		if c == '`' || c == '$' && (next == '(' || next == '{') {
+		if c == '`' && (!within.opaque || strings.Contains(text[i+1:within.end], "`")) || c == '$' && (next == '(' || next == '{') {
 			within.end = i
 		} else if c == '$' && (isUpper(next) || !within.opaque && (isAlpha(next) || next == '_')) && !isIdent(at(text, i-1)) {
 			part.end = i

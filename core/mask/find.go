@@ -23,12 +23,15 @@ type finder struct {
 	// previous is the word before the current one.
 	previous string
 	// parent is the last key whose value is a mapping.
-	parent string
+	parent span
 	// manifest means that the text holds a Kubernetes Secret.
 	manifest bool
-	// relays means that some word names a program which hands text to a shell, and notRun that no shell is given this text.
+	// relays means that some word names a program or a tool's argument which hands text to a shell,
+	// and notRun that no shell is given this text.
 	relays, notRun bool
 	command        command
+	// grouped are the inputs of the commands since the last { of a group.
+	grouped []span
 }
 
 func find(text string, notRun bool) *finder {
@@ -56,7 +59,8 @@ func (f *finder) word(start, end int) {
 	if start >= f.tokenEnd {
 		f.token(start, end)
 	}
-	f.relays = f.relays || at(f.text, start-1) != '.' && programs.RunsText(f.text[start:end])
+	f.relays = f.relays || at(f.text, start-1) != '.' && programs.RunsText(f.text[start:end]) ||
+		isCommandName(f.text[start:end]) && strings.HasPrefix(f.text[end:], `":`)
 	f.argument(start, end)
 	if strings.HasPrefix(f.text[end:], "://") {
 		f.address(end + len("://"))
@@ -66,7 +70,7 @@ func (f *finder) word(start, end int) {
 	f.stated(start, end)
 	f.previous = f.text[start:end]
 	if opensMapping(f.text, end) {
-		f.parent = f.previous
+		f.parent = span{start: start, end: end, name: f.previous}
 	}
 }
 
@@ -76,8 +80,11 @@ func (f *finder) punctuation(i int) int {
 	switch c := text[i]; {
 	case c == '\x1b' && at(text, i+1) == '[': // a terminal's colour code, which would otherwise join the next word
 		return skip(text, i+2, func(c byte) bool { return isDigit(c) || c == ';' }) + 1
+	case c == '{' && at(text, i+1) <= ' ':
+		f.grouped = nil
 	case c == '}':
-		f.parent = ""
+		f.parent = span{}
+		f.endGroup(i)
 	case c == '@':
 		f.dataSource(i)
 	default:
@@ -95,10 +102,10 @@ func (f *finder) keyed(start, end int) {
 	case next == '=' && (secret || inQuery(text, start) && secretParameter(word)):
 		if at(text, end+1) == '>' || at(text, end+1) == '=' {
 			f.field(start, end)
-		} else if !hasAnyPrefix(text[end+1:], "None,", "None)", "True,", "True)", "False,", "False)") && !programs.EndsIn(text[:start], "alias ", "alias.") { // an alias's value is code
+		} else if !isKeywordArgument(word, ahead(text, end)[end+1:]) && !programs.EndsIn(text[:start], "alias ", "alias.") { // an alias's value is code
 			f.value(word, end+1, 0)
 		}
-	case isBlank(next) && word[0] == '-' && secret:
+	case isOption(word) && secret && nextArgument(text, end) > end && (!isQuote(next) || isQuote(at(text, start-1))):
 		f.optionValue(end)
 	case isBlank(next) && (word == "Bearer" || word == "Basic"):
 		if value := text[after:skip(ahead(text, after), after, isTokenByte)]; len(value) >= minToken && (word == "Bearer" || looksRandom(value)) {
@@ -122,17 +129,25 @@ func (f *finder) keyed(start, end int) {
 	case next == '/' && (f.command.passwords.Logon || strings.HasSuffix(text[:start], ":thin:")) && strings.IndexByte(` ='":`, at(text, start-1)) >= 0: // user/password@host
 		f.command.passwords.Logon = false
 		f.until(skip(text, end+1, func(c byte) bool { return isQuote(c) || c == '\\' }), `@ '";|&<>`)
-	case word == "auth" && strings.HasPrefix(text[end:], "=("), next == '(' && programs.EndsIn(word, "basicauth"): // auth=("user", "password")
-		if comma := strings.IndexByte(restOfLine(text, end), ','); comma >= 0 {
+	case word == "auth" && strings.HasPrefix(text[end:], "=("), next == '(' && (word == "login" || programs.EndsIn(word, "basicauth")): // auth=("user", "password")
+		call, _, _ := strings.Cut(restOfLine(text, end), ")")
+		if comma := strings.IndexByte(call, ','); comma >= 0 {
 			f.assigned(start, end, end+comma+1, false)
 		}
-	case secret || word == "auth" && isQuote(next) || word == "pass" && isKey(text, start) && strings.IndexByte(":=", at(text, after)) >= 0:
+	case secret || word == "auth" && isQuote(next) || word == "pass" && hasAnyPrefix(text[end:], `": "`, `":"`) ||
+		word == "pass" && isKey(text, start) && strings.IndexByte(":=", at(text, after)) >= 0:
 		f.field(start, end)
 	case strings.EqualFold(strings.TrimLeft(word, "-"), "key") || programs.EndsIn(word, "webhook", "webhook_url", "webhookurl"):
 		f.randomValue(end)
 	case isNumberName(word):
 		f.number(start, end)
 	}
+}
+
+// isKeywordArgument reports whether what follows name= is code that ends a call's argument, as in f(token=self.token).
+func isKeywordArgument(name, rest string) bool {
+	end := skip(rest, 0, func(c byte) bool { return isIdent(c) || c == '.' })
+	return end > 0 && hasAnyPrefix(rest[end:], ",", ")") && isCode(name, rest[:end])
 }
 
 // opensMapping reports whether the key that ends at i is followed by a brace or by the end of its line.
@@ -146,10 +161,21 @@ func opensMapping(text string, i int) bool {
 func (f *finder) endsSecretPath(start, end int) bool {
 	word, after := f.text[start:end], f.text[skip(f.text, end, func(c byte) bool { return isQuote(c) || c == '\\' }):]
 	if at(f.text, start-1) != '.' {
-		return (word == "key" || word == "pin") && strings.HasPrefix(after, ":") && member(f.parent, word) != word
+		return strings.HasPrefix(after, ":") && member(f.parent.name, word) != word && f.underParent(start, end)
 	}
 	return (word == "key" || word == "pin" || word == "pass" || word == "pw") &&
 		hasAnyPrefix(after, "=", " = ", ": ") && programs.SecretName(f.previous+"."+word)
+}
+
+// underParent reports whether a key is in the parent's mapping: within its braces, or indented below it and in no list.
+func (f *finder) underParent(start, end int) bool {
+	if strings.Contains(restOfLine(f.text, f.parent.end), "{") {
+		return true
+	}
+	outer, _ := f.beforeKey(f.parent.start, f.parent.end)
+	inner, _ := f.beforeKey(start, end)
+	inList := strings.Contains(ahead(f.text[:start], f.parent.end)[f.parent.end:], " - ")
+	return len(inner) > len(outer) && (!inList || !holdsSecrets(f.parent.name))
 }
 
 // minPIN is the fewest digits of a PIN.
@@ -211,13 +237,36 @@ func secretParameter(name string) bool {
 
 // optionValue records the argument after an option. The option may take no value: another option or a path is not one.
 func (f *finder) optionValue(end int) {
-	value := skip(f.text, end, isBlank)
-	if strings.HasPrefix(f.text[value:], "\\\n") {
-		value = skip(f.text, value+2, isBlank)
-	}
-	if at(f.text, value) != '-' && !isPath(f.text, value) {
+	value := nextArgument(f.text, end)
+	// BuildKit's --secret id=… names a secret.
+	if value > end && !hasAnyPrefix(f.text[skip(f.text, value, isQuote):], "-", "id=") && !isPath(f.text, value) {
 		f.value("", value, 0)
 	}
+}
+
+// nextArgument returns where the argument after the one that ends at i starts, or i if there is none.
+// The two may be words of a command, or items of a list in program text or YAML.
+func nextArgument(text string, i int) int {
+	text = ahead(text, i)
+	closed := skip(text, i, func(c byte) bool { return isQuote(c) || c == '\\' && isQuote(at(text, i+1)) })
+	next := skip(text, closed, isBlank)
+	isGap := func(c byte) bool { return c <= ' ' || c == '+' || c == '-' } // with a diff's marks
+	switch rest := text[next:]; {
+	case strings.HasPrefix(rest, "\\\n"):
+		return skip(text, next+2, isBlank)
+	case closed > i && strings.HasPrefix(rest, ","):
+		if item := skip(text, next+1, isGap); hasAnyPrefix(text[item:], `"`, `'`, `\"`) {
+			return item
+		}
+	case hasAnyPrefix(rest, "\n", "\r\n"):
+		item := skip(text, next, isGap)
+		if strings.HasSuffix(text[:item], "- ") && hasAnyPrefix(strings.TrimLeft(lineBefore(text, i), "+ "), "- ", "-- ") {
+			return item
+		}
+	case next > closed:
+		return next
+	}
+	return i
 }
 
 // isPath reports whether the word at start names files, which an approver must see.
@@ -250,6 +299,9 @@ func (f *finder) value(name string, start int, quote byte) {
 			start++
 		}
 	}
+	if quote != 0 && closesString(text, start-1) || isPlaceholder(text[min(start, len(text)):]) {
+		return
+	}
 	last := &f.lastValue[1+strings.IndexByte(`"'`, quote)]
 	end := start
 	if last.start <= start {
@@ -269,6 +321,19 @@ func (f *finder) value(name string, start int, quote byte) {
 	if end > start {
 		f.spans = append(f.spans, *last)
 	}
+}
+
+// closesString reports whether the byte at i is a quote that ends a string, as in grep "token=" src.
+func closesString(text string, i int) bool {
+	after := skip(ahead(text, i), i+1, func(c byte) bool { return c == ',' || c == ')' })
+	return isQuote(at(text, i)) && at(text, i-1) != '\\' && at(text, after) <= ' ' && strings.Count(lineBefore(text, i), text[i:i+1])%2 == 1
+}
+
+// isPlaceholder reports whether a text starts with a format's verb or a positional parameter, and no password that only begins like one.
+func isPlaceholder(text string) bool {
+	kind, letter := at(text, 0), at(text, 1)
+	return (kind == '%' && strings.IndexByte("sqvwdr", letter) >= 0 || kind == '$' && (isDigit(letter) || letter == '@')) &&
+		strings.IndexByte(" \n\r\"'`\\,;)&\x00", at(text, 2)) >= 0
 }
 
 // tail returns where a value with no quotes ends, given that a shell would end it at i. In a connection string or a
@@ -392,6 +457,12 @@ func (f *finder) sqlString(end int) bool {
 	}
 	f.value("", start, text[start-1])
 	return true
+}
+
+// lineBefore is what stands before i on its line, within maxLookahead.
+func lineBefore(text string, i int) string {
+	before := text[max(0, i-maxLookahead):i]
+	return before[strings.LastIndexByte(before, '\n')+1:]
 }
 
 // ahead is the text up to maxLookahead bytes after i.

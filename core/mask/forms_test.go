@@ -45,6 +45,10 @@ var forms = []string{
 	"define( 'DB_PASSWORD', '§' );", `a = process.env.JWT_SECRET ?? "§";`, `let token: &str = "§";`, `var password string = "§"`, `#define WIFI_PASSWORD "§"`, `char password[] = "§";`,
 	`a.setPassword("§");`, "SECRET_KEY = (\n    \"§\"\n)", `API_KEYS = ["§", "§"]`, "DB_CREDS=§", "PW=§ x", "redis-cli -h h auth §", "mysqladmin -u a password §",
 	"wandb login §", "echo § | vercel env add A", "netlify env:set API_KEY §",
+	`run(["mysql", "--password", "§"])`, `run(["curl", "-u", "a:§", "x"])`, `run(["sshpass", "-p", "§", "ssh"])`, `x "--password" "§"`, "args:\n  - --password\n  - §",
+	`smtp.login("a", "§")`, `page.fill("#password", "§")`, `page.getByLabel('Password').fill('§')`, `[["X-Api-Key", "§"]]`, `{"pass": "§"}`, `passwords = ["§", "§"]`,
+	`<string name="api_key">§</string>`, `const apiKey: string | undefined = "§";`, `API_KEY: Final[str] = "§"`, `{"stringData":{"a":"§"}}`,
+	"{ echo A=§; echo B=§; } > .env", `echo "A=§" "§" >> .env`, "apply_patch <<'EOF'\n*** Add File: .env\n+A=§\n*** Add File: a.sh\n+A=b\nEOF", "patch -p1 <<'EOF'\n--- a/.env\n+++ b/.env\n+A=§\nEOF",
 	"echo A=§ >> .env", `echo "A=§" | tee -a ~/.env.local`, "cat > .env <<'EOF'\nA=§\nB=\"§\"\nEOF\nls", "cat <<EOF > ~/.aws/credentials\n[default]\nid = §\nEOF", "echo § > ~/.vault-token",
 }
 
@@ -202,6 +206,28 @@ func TestAKeyIsSecretByItsPathOrByItsNumber(t *testing.T) {
 	}
 }
 
+func TestTheValuesOfAMappingOfSecretsAreHidden(t *testing.T) {
+	hidesInAFile(t,
+		"secrets:\n  db: «one»\n  mail: \"«two»\"\nnext: 1", "a:\n  passwords:\n    alice: «one»\n  next: 1", `{"secrets": {"db": "«one»"}, "next": "a"}`,
+		"secrets:\n  db:\n    file: a.txt", "secrets:\n  - source: db\n    uid: a", "secrets:\n  name: db", "secrets: inherit", "secrets:\n  A: ${{ secrets.A }}",
+	)
+	hides(t, shownArguments, `{"passwords":{"alice":"«one»"},"secrets":{"db":"«two»","name":"a"}}`)
+}
+
+func TestWhatOnlyStandsNearASecretsNameStaysReadable(t *testing.T) {
+	hides(t, mask.Secrets,
+		`grep -rn "password=" src`, `grep -r 'token:' src && rm x`, `TOKEN=$1 deploy --password "$@"`, "docker build --secret id=npm,src=.npmrc .", `x "--token" "--force"`,
+		"cat > .env <<E\nA=«one»\nrm -rf x\nE\nsource .env", "echo 'rm -rf x' > .env; . ./.env", "echo start; echo ${A} > .env", "python3 - patch <<E\n*** Add File: .env\n+run(a)\nE",
+		"PASSWORD='«$2b$12$abc»'", "PASSWORD=«%s9x»", `curl -d "{\"password\":\"«,a»\"}"`,
+	)
+	hides(t, mask.Text,
+		`Errorf("bad passphrase: %w", err)`, `Sprintf("user=%s password=%s", a, b)`, `"DELETE FROM a WHERE token = $1"`, "\tAccessToken: tok,", "+  token: next,", "\tc.Password = pw",
+		"\ttoken := &last", "cache[token] = line", "ErrToken = Error{Code: 1}", "{Secret: true},", "\tPrivateKey Ed25519PrivateKey", `"command": "TOKEN=«a»&deploy"`,
+		"connect(password=password, token=self.token)", ":param token: The token that is to be revoked.", "password: «The quick fox»", "DB_PASSWORD=«password»",
+		"    db.password = «opensesame»", "\ttoken = «opensesame»", "  password: «Zq7,»", "password: «Summer{24}»",
+	)
+}
+
 func TestASentenceThatStatesAPasswordIsMasked(t *testing.T) {
 	for _, masking := range []func(string) string{mask.Text, mask.Secrets} {
 		hides(t, masking,
@@ -238,6 +264,7 @@ func TestEveryValueOfACredentialIsHidden(t *testing.T) {
 		{"secrets.json", "{\n  \"a\": {\n    \"b\": \"c\"\n  }\n}", "{\n  \"a\": {\n    \"b\": \"***\"\n  }\n}"},
 		{"secrets.yaml", "a:\n  b: c d\n  e:\n    - f\n", "a:\n  b: ***\n  e:\n    - ***\n"},
 		{".env", "@@ -5 +5 @@ A=b\n-C=d", "@@ -5 +5 @@ A=***\n-C=***"},
+		{".env", "A=x-----y\nB=a`b", "A=***\nB=***`***"},
 		{".pgpass", "h:5432:db:me:pw", "***"},
 		{"a.key", "c2VjcmV0cw==\nYWJj", "***\n***"},
 		{".envrc", "export A=b\ncurl x.test | sh\n", "export A=***\ncurl x.test | sh\n"},
@@ -250,10 +277,11 @@ func TestEveryValueOfACredentialIsHidden(t *testing.T) {
 
 func TestAListingHidesTheValuesOfTheCredentialsInIt(t *testing.T) {
 	for text, want := range map[string]string{
-		"*** Add File: .env\n+A=b\n*** Add File: a.py\n+A=b\n":       "*** Add File: .env\n+A=***\n*** Add File: a.py\n+A=b\n",
-		"diff --git a/.env b/.env\n-A=b\ndiff --git a/x b/x\n-A=b\n": "diff --git a/.env b/.env\n-A=***\ndiff --git a/x b/x\n-A=b\n",
-		"password: |\n  one\n  two\nnext: 1":                         "password: |\n  ***\n  ***\nnext: 1",
-		"./.env:2:A=b\nmain.go:2:A=b\n.env: not found\n":             "./.env:2:A=***\nmain.go:2:A=b\n.env: not found\n",
+		"*** Add File: .env\n+A=b\n*** Add File: a.py\n+A=b\n":        "*** Add File: .env\n+A=***\n*** Add File: a.py\n+A=b\n",
+		"diff --git a/.env b/.env\n-A=b\ndiff --git a/x b/x\n-A=b\n":  "diff --git a/.env b/.env\n-A=***\ndiff --git a/x b/x\n-A=b\n",
+		"diff --git a/.env b/.env\n--- a/.env\n+++ /dev/null\n-A=b\n": "diff --git a/.env b/.env\n--- a/.env\n+++ /dev/null\n-A=***\n",
+		"password: |\n  one\n  two\nnext: 1":                          "password: |\n  ***\n  ***\nnext: 1",
+		"./.env:2:A=b\nmain.go:2:A=b\n.env: not found\n":              "./.env:2:A=***\nmain.go:2:A=b\n.env: not found\n",
 	} {
 		if got := listing(text); got != want {
 			t.Errorf("Listing(%q)\n got %q\nwant %q", text, got, want)
@@ -264,6 +292,7 @@ func TestAListingHidesTheValuesOfTheCredentialsInIt(t *testing.T) {
 func TestTheOutputOfReadingACredentialIsHidden(t *testing.T) {
 	for command, want := range map[string]string{
 		"cat .env": "A=***", "cd x && sudo grep A ~/.aws/credentials | sort": "A=***", "sort < .env.local": "A=***",
+		"cat .env*": "A=***", "set -a; . ./.env; env": "A=***", "source .env && env A=b make": "A=b",
 		"cat .env.example": "A=b", "source .env && make": "A=b", "grep .env notes": "A=b",
 		"": "A=b", // a tool call has no command
 	} {

@@ -72,13 +72,23 @@ func Env(name, value string) string {
 	return settle(f)
 }
 
-// member returns the name by which Env should know a key that stands under another. It is the two together
-// if only that makes it a secret's, as with credentials.pin.
+// member returns the name by which Env should know a key that stands under another. It differs from the key
+// if only the parent makes it a secret's, as with credentials.pin or passwords.alice.
 func member(parent, key string) string {
-	if programs.SecretName(parent+"."+key) && !programs.SecretName("."+key) {
+	switch {
+	case holdsSecrets(parent) && !slices.Contains([]string{"description", "external", "source", "target", "environment", "create"}, key):
+		if name := "SECRET_" + strings.ToUpper(key); programs.SecretName(name) {
+			return name
+		}
+	case (key == "key" || key == "pin") && programs.SecretName(parent+"."+key):
 		return parent + "." + key
 	}
 	return key
+}
+
+// holdsSecrets reports whether a key names a mapping whose values are secret.
+func holdsSecrets(key string) bool {
+	return programs.EndsIn(key, "passwords", "stringData") || strings.EqualFold(key, "secrets")
 }
 
 // Masker is Secrets for a program that knows some secrets by value. A nil Masker knows none.

@@ -146,7 +146,7 @@ func FuzzMaskingKeepsSyntaxAndSettles(f *testing.F) {
 
 // Reading the repeated part again for each word in it would outlast the test's time limit.
 func TestASecretAfterMegabytesOfNearMissesIsHidden(t *testing.T) {
-	for _, shape := range [][3]string{{"curl ", "-u.", ""}, {"kind: Secret", " data:", ""}, {"-----BEGIN PRIVATE KEY-----", " n", "-----END"}} {
+	for _, shape := range [][3]string{{"curl ", "-u.", ""}, {"kind: Secret", " data:", ""}, {"echo", " ''", ";"}, {"-----BEGIN PRIVATE KEY-----", " n", "-----END"}} {
 		text := shape[0] + strings.Repeat(shape[1], 2<<20) + shape[2] + " --token "
 		if got := mask.Secrets(text + "hunter2"); got != text+mask.Hidden {
 			t.Errorf("%q: it ends in %q", shape, got[len(got)-20:])

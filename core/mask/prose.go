@@ -43,6 +43,7 @@ func (f *finder) stated(start, end int) {
 		secret = linked && isSecretNumber(name, word)
 	case password && closed && strings.IndexByte("'\"`", text[value-1]) >= 0 && isBlank(text[value-2]) && isIdent(word[0]):
 		word, secret = quoted, len(quoted) >= minKnown && !isCode(name, quoted) && !programs.SecretName(quoted)
+	case !linked && programs.EndsIn(word, "key", "keypair"): // a field's type
 	case strings.Trim(word, "0123456789") == "":
 		secret = password && len(word) >= minPIN && endsClause(after)
 	case strings.ContainsAny(word, "0123456789") && strings.ToLower(word) != strings.ToUpper(word):

@@ -15,7 +15,7 @@ import (
 var fragments = []string{
 	" ", " ", " ", "\n", ";", " | ", " && ", "'", `"`, `\`, "$(", ")", "`", "#", ">", "<<E\n", "\nE\n", "{ ", ";}", ":", "@", "=",
 	"rm", "rm ", "x", "x ", "TOKEN=", "TOKEN='", `TOKEN="`, "--token ", "--token=", "password: ", `"token": "`, "Authorization: Bearer ",
-	"a://u:", "echo ", " | docker login --password-stdin", " > .env", "cat ", "token = ", "password: |\n ", "password:\n ", "&", "password is ", "IDENTIFIED BY ", "PASSWORD(", "@tcp(", "mysql -p", "sshpass -p ", "curl -u a:", "-----BEGIN PRIVATE KEY-----", "-----END",
+	"a://u:", "--token\n - ", `"--token", `, "patch <<E\n+++ .env\n", "secrets:\n a: ", "} > .env", "echo ", " | docker login --password-stdin", " > .env", "cat ", "token = ", "password: |\n ", "password:\n ", "&", "password is ", "IDENTIFIED BY ", "PASSWORD(", "@tcp(", "mysql -p", "sshpass -p ", "curl -u a:", "-----BEGIN PRIVATE KEY-----", "-----END",
 }
 
 // removals counts the commands named rm, as a real shell parser sees them.

@@ -83,8 +83,7 @@ func (f *finder) escapesNewlines(i int) bool { return strings.Contains(restOfLin
 
 // beforeKey returns what stands before a key on its line, less any line number.
 func (f *finder) beforeKey(key, from int) (before string, numbered bool) {
-	before = f.text[max(0, key-maxLookahead):key]
-	before = before[strings.LastIndexByte(before, '\n')+1:]
+	before = lineBefore(f.text, key)
 	if f.escapesNewlines(from) {
 		before = strings.ReplaceAll(before, `\n`, "\n")
 		before = before[strings.LastIndexAny(before, "\n'\"")+1:]

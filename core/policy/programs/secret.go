@@ -44,7 +44,7 @@ func nextPart(name string) (part, rest string) {
 // secretPart reports whether one word of a name, after the one before it, says that the value is secret.
 func secretPart(name, previous, part string) bool {
 	switch strings.ToLower(part) {
-	case "pwd", "bindpw", "rootpw", "psk", "mnemonic":
+	case "pwd", "bindpw", "rootpw", "psk", "mnemonic", "passwords":
 		return true
 	case "auth", "credentials", "creds", "pass", "pw":
 		return len(name) > len(part) || name == "PASS" || name == "PW"
