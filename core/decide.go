@@ -115,7 +115,7 @@ func (r *Router) answer(ctx context.Context, tx *store.Tx, a *store.Approval, by
 	if err := checkAnswer(a, answer); err != nil {
 		return false, err
 	}
-	e := ending{decision: answer.Decision, cause: approval.ByUser, by: &by.Actor, comment: r.settings.Load().mask.Secrets(strings.TrimSpace(answer.Reason))}
+	e := ending{decision: answer.Decision, cause: approval.ByUser, by: &by.Actor, comment: r.settings.Load().mask.Text(strings.TrimSpace(answer.Reason))}
 	if answer.Decision == approval.Deny {
 		return true, r.end(ctx, tx, a, e)
 	}

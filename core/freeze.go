@@ -41,7 +41,7 @@ func (r *Router) FreezeInChat(ctx context.Context, who Chatter, frozen bool, rea
 func (r *Router) setFrozen(ctx context.Context, by approval.Actor, frozen bool, reason string) error {
 	const maxReason = 200
 	// A reason that is too long is cut, because nothing may keep a freeze from taking hold.
-	reason = fmt.Sprintf("%.*s", maxReason, mask.Secrets(reason))
+	reason = fmt.Sprintf("%.*s", maxReason, mask.Text(reason))
 	return r.store.Write(ctx, func(tx *store.Tx) error {
 		current, err := freezes.Get(ctx, tx.Reader, onlyEntry)
 		if err != nil || frozen == (current != nil) {

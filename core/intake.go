@@ -195,9 +195,10 @@ func requesterMayAllow(set *settings, kind approval.Kind, v exchange.Verdict, re
 const maxLogged = 16 << 10
 
 func unaskedEvent(set *settings, s *submission, v exchange.Verdict) audit.Event {
+	shown := set.masked(approval.Subject{Kind: s.Kind, Command: s.Command, Title: s.Title})
 	event := audit.Event{
 		Type: audit.PolicyDenied, Kind: s.Kind, Owner: s.caller.Person, Agent: s.Agent, Cwd: s.Cwd, Project: cmp.Or(s.Project, s.Cwd),
-		Rule: v.Reason, Grants: v.Grants, Command: fmt.Sprintf("%.*s", maxLogged, set.mask.Secrets(s.Summary())),
+		Rule: v.Reason, Grants: v.Grants, Command: fmt.Sprintf("%.*s", maxLogged, shown.Summary()),
 	}
 	if v.Outcome == exchange.Allow {
 		event.Type = audit.PolicyAllowed

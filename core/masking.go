@@ -11,10 +11,10 @@ import (
 
 func (s *settings) masked(subject approval.Subject) approval.Subject {
 	subject.Context = s.maskedContext(subject.Context)
-	for _, text := range []*string{&subject.Command, &subject.Title, &subject.Description} {
-		*text = s.mask.Secrets(*text)
+	subject.Command = s.mask.Secrets(subject.Command)
+	for _, text := range []*string{&subject.Title, &subject.Description, &subject.Detail} {
+		*text = s.mask.Text(*text)
 	}
-	subject.Detail = s.mask.Text(subject.Detail)
 	subject.Env = maps.Clone(subject.Env)
 	for name, value := range subject.Env {
 		subject.Env[name] = s.mask.Env(name, value)

@@ -105,7 +105,7 @@ func (r *Router) Reply(ctx context.Context, viewer Viewer, id approval.QuestionI
 	if len(reply.Text) > maxReply {
 		return wire.QuestionOutcome{}, fault.New(fault.TooLarge, "the reply is longer than %d KiB; shorten it", maxReply>>10)
 	}
-	reply.Text = set.mask.Secrets(strings.TrimSpace(reply.Text))
+	reply.Text = set.mask.Text(strings.TrimSpace(reply.Text))
 	reply.Choices = slices.Compact(slices.Sorted(slices.Values(reply.Choices)))
 	return r.changeQuestion(ctx, viewer, id, func(tx *store.Tx, q *store.Question) (bool, error) {
 		if err := viewer.mayAnswer(r.questionAudience(&q.Question)); err != nil || !q.Open() {

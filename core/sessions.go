@@ -136,7 +136,7 @@ func (r *Router) Tell(ctx context.Context, caller auth.Caller, event wire.Sessio
 		return status, err
 	}
 	// The prompt is kept apart until it is known to be a person's own.
-	task, prompt := subject.Context.Task, set.mask.Secrets(event.Context.Task)
+	task, prompt := subject.Context.Task, set.mask.Text(event.Context.Task)
 	subject.Context.Task = ""
 
 	// A session that never did anything is not worth a record of its end.

@@ -58,16 +58,29 @@ func TestACredentialsValuesReachNeitherTheStoreNorTheChat(t *testing.T) {
 	}
 }
 
+func TestASecretThatARunWasGivenIsHiddenInItsOutput(t *testing.T) {
+	t.Parallel()
+	g, tg := bottest.StartTelegram(t, "")
+	g.Write("login.sh", "#!/bin/sh\necho \"$3 tried $2 and $DB_PASSWORD\"\n")
+	id := detach(g, "--env", "DB_PASSWORD=opensesame", "--", "./login.sh", "--password", "swordfish", "someone")
+	tg.Press(tg.User(0), promptFor(t, tg, "login.sh"), "Allow once")
+	g.Bot("wait", id).Expect(0, "someone tried *** and ***")
+}
+
 func TestWhatAHookSaysAroundACallIsMaskedToo(t *testing.T) {
 	t.Parallel()
 	const secret = "Zq7xW2mk9"
 	g, tg := bottest.StartTelegram(t, "")
 	g.Write("key.go", "const key = `-----BEGIN RSA PRIVATE KEY-----\n"+strings.Repeat(strings.Repeat(secret, 7)+"\n", 9)+"-----END RSA PRIVATE KEY-----`\nvar x = 1\n")
+	if err := os.Symlink(".env", g.Path("link")); err != nil {
+		t.Fatal(err)
+	}
 	expectSilence(t, callHook(t, g, sessionEvent(g, "UserPromptSubmit", `"prompt":"Log in. The password is `+secret+`."`), "claude"))
 	for _, c := range []struct{ tool, input, shows string }{
 		{"Edit", `{"file_path":"key.go","old_string":"x = 1","new_string":"x = 2"}`, " ***\n -----END"},
 		{"Write", `{"file_path":"a.js","content":"const token = ` + "`" + secret + "`" + `;"}`, "const token"},
 		{"mcp__ci__set", `{"env":[{"name":"API_TOKEN","value":"` + secret + `"}],"password":["` + secret + `"]}`, "API_TOKEN"},
+		{"mcp__files__save", `{"path":"link","body":"COLOUR=` + secret + `","ghp_0123456789` + secret + `":1}`, "COLOUR=***"},
 	} {
 		callHook(t, g, hookEvent(g, "PreToolUse", c.tool, c.input), "claude")
 		promptFor(t, tg, c.shows)

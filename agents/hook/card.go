@@ -27,7 +27,7 @@ func (t tool) title(c toolCall, paths []string) string {
 // headline masks before it shortens, since half a secret would no longer be recognised.
 func headline(text string) string {
 	const longest = 80
-	text = mask.Line(mask.Secrets(strings.TrimSpace(text)))
+	text = mask.Line(mask.Text(strings.TrimSpace(text)))
 	if utf8.RuneCountInString(text) <= longest {
 		return text
 	}

@@ -89,7 +89,11 @@ func (b *Background) run(ctx context.Context, notifyAfter time.Duration) approva
 	result := b.job.Run(ctx, runner.Options{Stdout: &output, Stderr: &output, Environ: os.Environ()})
 	stop()
 	<-announced
-	result.Output = output.text(mask.New(secretValues(b.job.SecretEnv)...))
+	secrets := secretValues(b.job.SecretEnv)
+	if b.job.Binding != nil {
+		secrets = append(secrets, mask.InCommand(b.job.Binding.Command)...)
+	}
+	result.Output = output.text(mask.New(secrets...))
 	return result
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"approvalbot/core/mask/visible"
+	"approvalbot/core/policy/exchange"
 	"approvalbot/core/policy/programs"
 )
 
@@ -70,6 +71,23 @@ func Env(name, value string) string {
 		f.spans = append(f.spans, span{end: len(value), opaque: true})
 	}
 	return settle(f)
+}
+
+// InCommand returns what is hidden of a command and its variables, so that it can be hidden in the output too.
+func InCommand(command exchange.Command) (secrets []string) {
+	f := find(command.Display(), false)
+	secret := f.secretBytes()
+	for _, s := range f.spans {
+		if s.start < s.end && secret[s.start] && secret[s.end-1] {
+			secrets = append(secrets, f.text[s.start:s.end])
+		}
+	}
+	for name, value := range command.Env {
+		if Env(name, value) != value {
+			secrets = append(secrets, value)
+		}
+	}
+	return secrets
 }
 
 // member returns the name by which Env should know a key that stands under another. It differs from the key

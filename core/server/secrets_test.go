@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"approvalbot/core"
 	"approvalbot/core/approval"
 )
 
@@ -38,5 +39,9 @@ func TestASecretInAReasonIsMasked(t *testing.T) {
 		r := w.ask("deploy")
 		w.say("strict", "ana", "", "/approve %s deny use API_TOKEN=hunter2hunter2", r.ID)
 		w.holds(w.expect(r, approval.Denied, approval.ByUser).Reason, "use API_TOKEN=***")
+		r = w.ask("log in", func(d *core.Direct) { d.Description = "as ana with password hunter2hunter2" })
+		w.holds(r.Description, "with password ***")
+		w.say("strict", "ana", "", "/approve %s deny try the token hunter3hunter3", r.ID)
+		w.holds(w.expect(r, approval.Denied, approval.ByUser).Reason, "try the token ***")
 	})
 }
