@@ -48,6 +48,8 @@ func TestRestrictingRulesSeeWhatAnotherProgramIsToldToRun(t *testing.T) {
 	for _, form := range []string{
 		"uv run %s", "npm exec -- %s", "dotenv -- timeout 5 %s", "git submodule foreach %s", "git rebase -x 'make && %s' main", "git rebase --exec='%s'",
 		"tmux new -d '%s'", "sudo poetry run direnv exec . %s", "bash <<EOF\ncd $DIR\n%s\nEOF",
+		"npx -c '%s'", "npm exec --call='%s'", "npm exec -c '%s'", "pnpm exec -c %s", "npx %s -c x",
+		"echo %s | sh", `printf 'cd a\n%s\n' | tee log | sudo bash -s`, `printf '%%s\n' ls '%s' | sh`, "cat <<'EOF' | env bash\n%s\nEOF",
 	} {
 		w.want(exchange.Deny, fmt.Sprintf(form, "rm a"), fmt.Sprintf(form, "python3 -mpip -q install a"))
 		w.want(exchange.Allow, fmt.Sprintf(form, "echo rm git push"))
@@ -55,7 +57,7 @@ func TestRestrictingRulesSeeWhatAnotherProgramIsToldToRun(t *testing.T) {
 			t.Errorf("%q: got %+v", form, v)
 		}
 	}
-	w.want(exchange.Allow, "prettier -- $FILES", `prettier -- "$(ls a b)"`, "git clean -x rm")
+	w.want(exchange.Allow, "prettier -- $FILES", `prettier -- "$(ls a b)"`, "git clean -x rm", "echo rm a | sh tidy.sh", "echo rm a; cat b | sh", "npx jest -c rm")
 	w.want(exchange.Ask, strings.Repeat("uv run ", 100)+"rm a")
 }
 

@@ -73,7 +73,7 @@ func packageManagers() []program {
 			{sub: "deploy|deploy:*", risk: Remote, traits: needsHost, says: "Runs the project's job: {name} {sub}", yes: "yarn deploy", no: "yarn build"},
 		},
 	}, {
-		names: "npx bunx pnpx", plain: true, values: "-p --package -c --call", starts: startsAfter(""),
+		names: "npx bunx pnpx", plain: true, values: "-p --package -c --call", starts: startsCalled(""),
 		rules: []rule{
 			{with: "-p --package", when: optionComesFirst("-p --package"), risk: Installs, says: "Downloads {-p --package} and runs it", yes: "npx -p typescript tsc", no: "npx tsc -p ."},
 			{unless: "--no --no-install --offline", when: fetchesTool, risk: Installs, traits: unlessInstalled, says: "Downloads {1} and runs it",
@@ -263,7 +263,18 @@ func startsPackageTool(c *call) (word, bool) {
 	if (c.takeSubcommand("run") || c.takeSubcommand("")) && listed(tools, c.operand(0)) {
 		return c.operands[0], true
 	}
-	return startsAfter("exec|dlx")(c)
+	return startsCalled("exec|dlx")(c)
+}
+
+// startsCalled finds the program after a subcommand, or the shell text that -c gives in its place.
+func startsCalled(sub string) func(*call) (word, bool) {
+	return func(c *call) (word, bool) {
+		texts := c.values("-c --call")
+		if len(texts) > 0 && c.takeSubcommand(sub) && (!hasOperands(c) || texts[0].index <= c.operands[0].index) {
+			return texts[0], true
+		}
+		return startsAfter(sub)(c)
+	}
 }
 
 // fetchesTool leaves out the tools that a project which uses them has installed.

@@ -52,19 +52,27 @@ func removesFound(words []Word) bool {
 	return len(words) > 0 && words[0].Text == "rm" && !slices.ContainsFunc(words[1:], other)
 }
 
-// Widened returns the plan with what programs such as uv run and git submodule foreach start, for the rules that
-// restrict. The added calls have only their names, so they need no facts and pin nothing.
+// Widened returns the plan with what programs such as uv run and git submodule foreach start, and with the text that is
+// piped into a shell, for the rules that restrict. The added calls have only their names, so they need no facts and pin nothing.
 func (p *Plan) Widened() *Plan {
 	r := newReader(&Plan{Command: p.Command, Calls: slices.Clone(p.Calls), Gaps: slices.Clone(p.Gaps)}, lookup.New(nil))
+	var piped string // what the latest pipeline is known to carry
 	for i := 0; i < len(r.Calls); i++ {
 		c := r.Calls[i]
-		if c.Role != Runs || c.Builtin || c.Unlikely {
+		if c.Role != Runs || c.Unlikely {
 			continue
+		}
+		if c.Stdin != Piped && !c.Substituted {
+			piped = printed(c)
 		}
 		args := c.Args()
 		at, text := programs.Started(programs.Call{Name: c.Program.Name, Args: Texts(args)})
 		r.guesses = MaxGuesses
 		switch {
+		case c.Builtin:
+		case c.Stdin == Piped && c.Code.Form == programs.FromInput && programs.IsPOSIXShell(c.Program.Name):
+			r.guessText(c, piped, c.Span, false)
+			piped = ""
 		case text == "" || text[0] == '$': // what follows "--" is as often a list of files
 		case strings.Contains(text, " "):
 			r.guessText(c, text, c.Span, false)
@@ -73,6 +81,24 @@ func (p *Plan) Widened() *Plan {
 		}
 	}
 	return r.Plan
+}
+
+// printed returns the text that the command itself has a call print, as echo's arguments or cat's here-document, or "".
+func printed(c *Call) string {
+	if input := c.Input(); input != nil && input.Flow == FromText {
+		return input.Target.Text
+	}
+	words := Texts(c.Args())
+	for len(words) > 0 && strings.HasPrefix(words[0], "-") {
+		words = words[1:]
+	}
+	switch c.Program.Name {
+	case "echo":
+		return strings.ReplaceAll(strings.Join(words, " "), `\n`, "\n")
+	case "printf":
+		return strings.ReplaceAll(strings.Join(words, "\n"), `\n`, "\n")
+	}
+	return ""
 }
 
 // guessAmongFlags is for a program whose flags are not known, so that a word after one may be its value or the command.
