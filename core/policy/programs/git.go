@@ -17,7 +17,7 @@ func versionControl() []program {
 		--force-with-lease --force-if-includes --set-upstream --delete --tags --follow-tags --all --mirror --prune --atomic
 		--no-verify --quiet --verbose --hard --staged --worktree --cached --global --system --local --add --unset --ours --theirs
 		--recursive --recurse-submodules`,
-		starts: gitStarts, paths: func(c *call) { c.touches(Reads, false, c.values("-C --git-dir --work-tree")...) },
+		starts: gitStarts, paths: gitRepository,
 		rules: []rule{
 			{sub: "push", with: "--mirror --prune", unless: gitDryRun, risk: Remote, traits: irreversible | needsHost,
 				says: "Overwrites and deletes branches on {1|the remote} to match this copy", yes: "git push --mirror backup", no: "git push --all"},
@@ -148,6 +148,22 @@ func gitStarts(c *call) (word, bool) {
 		options += " -x"
 	}
 	return startsOption(options, "submodule|bisect foreach|run")(c)
+}
+
+// gitRepository notes the repository that a call works in, which need not be the project's.
+func gitRepository(c *call) {
+	const changes = "add|am|apply|checkout|cherry-pick|commit|merge|mv|pull|rebase|reset|restore|revert|rm|stash|switch"
+	if len(c.words) == 0 {
+		return
+	}
+	// After the subcommand, -C means something else.
+	places := slices.DeleteFunc(c.values("-C --git-dir --work-tree"), func(w word) bool { return w.index > c.words[0].index })
+	onlyReads := c.takeSubcommand("stash list|show") || c.has("--help --dry-run --check")
+	if c.takeSubcommand(changes) && !onlyReads {
+		c.touches(Writes, false, orHere(places)...)
+		return
+	}
+	c.touches(Reads, false, places...)
 }
 
 func definesShellAlias(c *call) bool {
