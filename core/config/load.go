@@ -173,9 +173,13 @@ func (l *loader) checkGateway(root node) error {
 
 const minTokenLength = 16
 
-// guessable reports whether a secret is short, or is mostly repeats and runs such as "aaaa", "1234" or "passpass".
+// guessable reports whether a secret is short, a placeholder, or mostly repeats and runs such as "aaaa", "1234" or "passpass".
 func guessable(secret string) bool {
 	const minNovelPairs = 10
+	letters := strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(secret))
+	if strings.Contains(letters, "changeme") || strings.Contains(letters, "replaceme") {
+		return true
+	}
 	characters, novelPairs := []rune(secret), 1
 	for i := 1; i < len(characters); i++ {
 		step := characters[i] - characters[i-1]

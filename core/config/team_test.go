@@ -38,7 +38,7 @@ func TestARuleThatCanNeverBeMetSaysWhy(t *testing.T) {
 func TestAnAdminTokenThatCouldBeGuessedIsRefused(t *testing.T) {
 	for token, loads := range map[string]bool{
 		"abc": false, "Zk3!pq9Xw2": false, "aaaaaaaaaaaaaaaaaaaaaaaa": false, "123456789012345678901234": false,
-		"passwordpasswordpassword": false, "abcdefghijklmnopqrstuvwxyz": false,
+		"passwordpasswordpassword": false, "abcdefghijklmnopqrstuvwxyz": false, "changeme-changeme": false, "REPLACE_ME_WITH_A_TOKEN": false,
 		"9f86d081884c7d659a2feaa0c55ad015": true, "correct horse battery staple": true,
 	} {
 		_, err := config.Parse("", []byte(`{gateway: {auth: {token: "`+token+`"}}}`), configtest.Env(nil))
