@@ -15,7 +15,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -126,9 +125,14 @@ func (l *launcher) build(ctx context.Context) ([]*os.File, error) {
 		}
 	}
 	for _, host := range l.listedHosts() {
-		address := net.JoinHostPort(strings.Replace(host.Host, "localhost", "127.0.0.1", 1), strconv.Itoa(int(host.Port)))
-		if host.Loopback() && !slices.Contains(s.Forward, address) {
-			s.Forward, l.forwarded = append(s.Forward, address), append(l.forwarded, host)
+		address, local := host.Loopback()
+		if local && !slices.Contains(s.Forward, address.String()) {
+			// localhost keeps its name, since its server may listen on either address.
+			if host.Host != "localhost" {
+				host.Host = address.Addr().String()
+			}
+			s.Forward = append(s.Forward, address.String())
+			l.forwarded = append(l.forwarded, host)
 		}
 	}
 	if err := l.startBubblewrap(open); err != nil {

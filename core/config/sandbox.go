@@ -45,7 +45,7 @@ func (p *HostPattern) UnmarshalText(text []byte) error {
 		host = "*." + host
 	}
 	p.Host = host
-	if p.Loopback() && p.Port == 0 {
+	if _, local := p.Loopback(); local && p.Port == 0 {
 		return fmt.Errorf(`%q would open every service on this machine; name the port, as in "127.0.0.1:5432"`, written)
 	}
 	return nil
@@ -57,10 +57,16 @@ func (p HostPattern) Matches(host string, port uint16) bool {
 	return (p.Port == 0 || p.Port == port) && (host == p.Host || wild && strings.HasSuffix(host, domain))
 }
 
-// Loopback reports whether the pattern names this machine's loopback.
-func (p HostPattern) Loopback() bool {
-	ip, err := netip.ParseAddr(p.Host)
-	return p.Host == "localhost" || err == nil && ip.IsLoopback()
+// Loopback returns the address on this machine's loopback that the pattern stands for, if it stands for one.
+func (p HostPattern) Loopback() (netip.AddrPort, bool) {
+	ip, _ := netip.ParseAddr(p.Host)
+	switch {
+	case p.Host == "localhost" || strings.HasSuffix(p.Host, ".localhost") || ip == netip.IPv4Unspecified():
+		ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	case ip == netip.IPv6Unspecified():
+		ip = netip.IPv6Loopback()
+	}
+	return netip.AddrPortFrom(ip, p.Port), ip.IsLoopback()
 }
 
 // CanonicalHost returns the one spelling of a host name or an IP address. It refuses a name that

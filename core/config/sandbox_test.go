@@ -25,7 +25,7 @@ func TestHostPatterns(t *testing.T) {
 			t.Errorf("%s on %s:%d: want %t (%v)", c.pattern, c.host, c.port, c.want, err)
 		}
 	}
-	for _, pattern := range []string{"", "*", "https://example.com", "example.com/a", "example.com:0", "a.*.com", "localhost", "127.0.0.1", "0x7f.1:80"} {
+	for _, pattern := range []string{"", "*", "https://example.com", "example.com/a", "example.com:0", "a.*.com", "localhost", "127.0.0.1", "0.0.0.0", "*.localhost", "0x7f.1:80"} {
 		_, err := Parse("config.json5", []byte(`{sandbox: {allowHosts: ["`+pattern+`"]}}`), Env{})
 		if err == nil || !strings.Contains(err.Error(), "sandbox.allowHosts") {
 			t.Errorf("%q: %v", pattern, err)
@@ -42,4 +42,16 @@ func FuzzCanonicalHostSettles(f *testing.F) {
 			t.Errorf("%q became %q, then %q", host, once, twice)
 		}
 	})
+}
+
+func TestEachNameOfThisMachineStandsForItsLoopback(t *testing.T) {
+	for host, want := range map[string]string{
+		"localhost": "127.0.0.1:3000", "app.localhost": "127.0.0.1:3000", "0.0.0.0": "127.0.0.1:3000", "127.0.0.2": "127.0.0.2:3000",
+		"::": "[::1]:3000", "localhost.example.com": "", "10.0.0.1": "",
+	} {
+		address, local := HostPattern{Host: host, Port: 3000}.Loopback()
+		if local != (want != "") || local && address.String() != want {
+			t.Errorf("%s: got %s, %t", host, address, local)
+		}
+	}
 }
