@@ -82,6 +82,9 @@ func Run(ctx context.Context, b *exchange.Binding, o Options) (int, error) {
 	for _, file := range cmd.ExtraFiles {
 		file.Close()
 	}
+	if errors.Is(err, syscall.ENOEXEC) {
+		return 0, fmt.Errorf("%s is no program for this machine; if it is a script, start it with a #! line: %w", cmd.Path, syscall.ENOEXEC)
+	}
 	if err != nil {
 		return 0, fmt.Errorf("the command could not be started: %w", err)
 	}

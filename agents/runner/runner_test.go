@@ -89,6 +89,10 @@ func TestRunsTheCommandAndReturnsItsStatus(t *testing.T) {
 	if _, _, err := s.run(s.bind(argv("nonesuch"))); !errors.Is(err, runner.ErrNotFound) {
 		t.Errorf("got %v", err)
 	}
+	s.must(os.WriteFile(filepath.Join(s.dir, "plain"), []byte("echo hi\n"), 0o755))
+	if _, _, err := s.run(s.bind(argv("./plain"))); err == nil || !strings.Contains(err.Error(), "#! line") {
+		t.Errorf("got %v", err)
+	}
 	if _, _, err := s.run(nil); err == nil {
 		t.Error("ran without a binding")
 	}
