@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"context"
 
 	"approvalbot/core/approval"
@@ -32,8 +31,10 @@ func (r *Router) DenyAllInChat(ctx context.Context, who Chatter, agent approval.
 
 func (r *Router) denyAll(ctx context.Context, by voter, viewer Viewer, all wire.DenyAll, theirs func(*store.Approval) bool) (int, error) {
 	answer := wire.Answer{Decision: approval.Deny, Reason: all.Reason}
-	wanted := func(a *store.Approval) bool { return a.Allows(approval.Deny) && theirs(a) }
-	count, err := r.editPending(ctx, store.Filter{Agent: all.Agent}, wanted, func(tx *store.Tx, a *store.Approval) (bool, error) {
+	wanted := func(a *store.Approval) bool {
+		return a.Allows(approval.Deny) && namesAgent(all.Agent, a.Owner, a.Agent) && theirs(a)
+	}
+	count, err := r.editPending(ctx, store.Filter{}, wanted, func(tx *store.Tx, a *store.Approval) (bool, error) {
 		applied, err := r.answer(ctx, tx, a, by, answer)
 		if fault.CodeOf(err) == fault.Forbidden {
 			return false, nil // it has stopped being theirs since it was listed
@@ -47,12 +48,17 @@ func (r *Router) denyAll(ctx context.Context, by voter, viewer Viewer, all wire.
 	return count + dismissed, err
 }
 
+// namesAgent reports whether a name covers an owner's agent. An empty one covers all, and a plain one every owner's.
+func namesAgent(name approval.AgentID, owner approval.Person, agent approval.AgentID) bool {
+	return name == "" || name == agent || name == agent.OwnedBy(owner)
+}
+
 // dismissQuestions leaves the end of a turn open, since that holds nobody up and may yet get its reply.
 func (r *Router) dismissQuestions(ctx context.Context, viewer Viewer, agent approval.AgentID) (count int, err error) {
 	err = r.store.Write(ctx, func(tx *store.Tx) error {
 		count = 0
 		return closeUnresolved(ctx, tx, 0, approval.Dismissed, func(q *store.Question) bool {
-			asks := q.Open() && q.Kind != approval.KindTurn && cmp.Or(agent, q.Agent) == q.Agent
+			asks := q.Open() && q.Kind != approval.KindTurn && namesAgent(agent, q.Owner, q.Agent)
 			if !asks || viewer.mayAnswer(r.questionAudience(&q.Question)) != nil {
 				return false
 			}

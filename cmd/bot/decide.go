@@ -70,7 +70,7 @@ func (a *app) denyCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&deny.Reason, "reason", "", "why; the agent is told")
 	cmd.Flags().BoolVar(&all, "all", false, "deny every waiting request that you may answer")
-	cmd.Flags().StringVar((*string)(&deny.Agent), "agent", "", "with --all, only this agent's")
+	cmd.Flags().StringVar((*string)(&deny.Agent), "agent", "", "with --all, only this agent's; OWNER/AGENT for one person's")
 	return connected(cmd, a.operator, func(ctx context.Context, c *client.Client, args []string, out *output) error {
 		if !all {
 			return decide(ctx, c, out, approval.ID(args[0]), wire.Answer{Decision: approval.Deny, Reason: deny.Reason})

@@ -40,6 +40,14 @@ const (
 	DefaultAccount AccountID = "default"
 )
 
+// OwnedBy names one person's agent in a word that can be typed, as alice/claude. With no owner it is the agent's own name.
+func (id AgentID) OwnedBy(owner Person) AgentID {
+	if owner == "" {
+		return id
+	}
+	return AgentID(strings.ReplaceAll(string(owner), " ", "-")) + "/" + id
+}
+
 // Account is one identity of the bot on one platform.
 type Account struct {
 	Channel Channel   `json:"channel"`

@@ -3,6 +3,7 @@ package server
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"approvalbot/core"
 	"approvalbot/core/approval"
@@ -42,5 +43,26 @@ func TestDenyAllEndsWhatTheCallerMayAnswerAndNothingElse(t *testing.T) {
 		w.stands(own, approval.QuestionClosed, string(approval.Dismissed))
 		w.expect(colleague, approval.Pending, "")
 		w.stands(theirs, approval.QuestionOpen, "")
+	})
+}
+
+func TestAFoldOffersToDenyOnlyItsOwnRequester(t *testing.T) {
+	inWorld(t, ownerAna, func(_ *testing.T, w *world) {
+		ask := func(person approval.Person, command string) *approval.Record {
+			record, err := w.try(holder(person, auth.Request), command, func(d *core.Direct) { d.Agent = "claude" })
+			w.must(err)
+			return record
+		}
+		for i := range 12 {
+			ask("Bo Li", fmt.Sprint("make ", i))
+		}
+		colleague := ask("cy", "make")
+		w.pass(time.Minute)
+		const offered = "/deny all Bo-Li/claude"
+		w.holds(w.showing("more request")[0].Text(), offered)
+		w.say("strict", "ana", "", offered)
+		w.pass(time.Minute)
+		w.holds(w.showing("Denied 12")[0].Text(), "Bo-Li/claude")
+		w.expect(colleague, approval.Pending, "")
 	})
 }

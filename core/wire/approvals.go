@@ -111,7 +111,7 @@ type Outcome struct {
 
 // DenyAll denies every waiting request that the caller may answer.
 type DenyAll struct {
-	// Agent, if set, limits it to that agent's.
+	// Agent, if set, limits it to that agent's. OWNER/AGENT limits it to one owner's too.
 	Agent  approval.AgentID `json:"agentId,omitempty"`
 	Reason string           `json:"reason,omitempty"`
 }

@@ -26,6 +26,6 @@ func Folded(owner approval.Person, agent approval.AgentID, waiting int, current 
 	}
 	return chat.Message{Blocks: content{
 		{Text: lead + " A new card arrives whenever one of its open cards is answered. To list its requests, or deny them all:"},
-		{Text: traits.Command("pending") + "\n" + traits.Command("deny all "+wording.Brief(string(agent), maxExcerpt/4)), Code: true},
+		{Text: traits.Command("pending") + "\n" + traits.Command("deny all "+wording.Brief(string(agent.OwnedBy(owner)), maxExcerpt/4)), Code: true},
 	}}
 }
