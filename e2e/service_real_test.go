@@ -25,6 +25,11 @@ trap 'find "$group" -depth -type d -delete' EXIT
 	mount -t tmpfs none /run; mkdir -p /run/systemd/system; mount -t cgroup2 none /sys/fs/cgroup; exec "$0" --user' "$0")
 `
 
+// bootedSystemctl has systemctl leave the work to the manager, as it does only where systemd has booted the machine.
+const bootedSystemctl = `#!/bin/sh
+exec unshare --mount sh -ec 'mount -t tmpfs none /run; mkdir -p /run/systemd/system; exec /bin/systemctl "$@"' sh "$@"
+`
+
 func TestServiceUnderARealSystemd(t *testing.T) {
 	t.Parallel()
 	const manager = "/lib/systemd/systemd"
@@ -37,6 +42,8 @@ func TestServiceUnderARealSystemd(t *testing.T) {
 	g.Env = append(g.Env, "APPROVALBOT_STATE_DIR="+g.StateDir, "XDG_RUNTIME_DIR="+filepath.Join(g.Home, "run"))
 	g.Write(g.ConfigPath, `{gateway: {listen: "127.0.0.1:0", auth: {token: "env:ADMIN_TOKEN"}}}`)
 	g.Write("../run/.keep", "")
+	g.Write("tools/systemctl", bootedSystemctl)
+	g.Env = append(g.Env, "PATH="+g.Path("tools")+":/usr/bin:/bin")
 	command := func(name string, args ...string) *bottest.Process {
 		cmd := exec.Command(name, args...)
 		cmd.Env = g.Env
@@ -99,4 +106,12 @@ func TestServiceUnderARealSystemd(t *testing.T) {
 	if left, _ := filepath.Glob(g.Path("../.config/systemd/user/*/*")); len(left) > 0 || g.Exists(filepath.Join(g.StateDir, "service-environment.json")) {
 		t.Errorf("left behind: %v", left)
 	}
+
+	// A shell's profile may set a config folder that systemd has never heard of.
+	elsewhere := []string{"ADMIN_TOKEN=" + secret, "XDG_CONFIG_HOME=" + filepath.Join(g.Home, "elsewhere")}
+	for range 2 {
+		g.BotWith(elsewhere, "service", "install", "--config", g.ConfigPath).Expect(0, "is running")
+	}
+	g.BotWith(elsewhere, "service", "uninstall").Expect(0, "removed")
+	g.Bot("pending").Expect(69)
 }

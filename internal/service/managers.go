@@ -33,12 +33,14 @@ WantedBy=default.target
 func systemd(configDir string) *Manager {
 	systemctl := func(args ...string) []string { return append([]string{"systemctl", "--user"}, args...) }
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "%", "%%")
+	// The unit is enabled by its path, since the manager may have been started with another XDG_CONFIG_HOME.
+	path := filepath.Join(configDir, "systemd", "user", unit)
 	return &Manager{
-		Path:   filepath.Join(configDir, "systemd", "user", unit),
+		Path:   path,
 		Logs:   "journalctl --user -u approvalbot",
 		probe:  systemctl("show", "--property=Version"),
 		loaded: systemctl("is-active", unit),
-		start:  [][]string{systemctl("daemon-reload"), systemctl("enable", "--now", unit)},
+		start:  [][]string{systemctl("daemon-reload"), systemctl("enable", "--now", path)},
 		stop:   systemctl("disable", "--now", unit),
 		quote:  func(word string) string { return `"` + escape.Replace(word) + `"` },
 		define: func(words []string) string { return fmt.Sprintf(unitText, strings.Join(words, " ")) },
