@@ -153,7 +153,7 @@ func (r *Router) Report(ctx context.Context, caller auth.Caller, id approval.ID,
 
 // finish stores how an allowed run ended, or why it never started.
 func finish(ctx context.Context, tx *store.Tx, a *store.Approval, result approval.Result) error {
-	result.FinishedAt, result.Output = tx.Now, mask.Output(a.Command, result.Output)
+	result.FinishedAt, result.Output = tx.Now, mask.Output(a.Command, result.Output, nil)
 	a.Result = &result
 	return reportRun(ctx, tx, a, audit.Event{Type: audit.Finished, Reason: result.String()}, approval.Finished)
 }

@@ -67,6 +67,18 @@ func TestASecretThatARunWasGivenIsHiddenInItsOutput(t *testing.T) {
 	g.Bot("wait", id).Expect(0, "someone tried *** and ***")
 }
 
+func TestACredentialThatARunReadsThroughALinkIsHidden(t *testing.T) {
+	t.Parallel()
+	g, tg := bottest.StartTelegram(t, "")
+	g.Write(".env", "COLOUR=plum\n")
+	if err := os.Symlink(".env", g.Path("settings")); err != nil {
+		t.Fatal(err)
+	}
+	id := detach(g, "--", "cat", "settings")
+	tg.Press(tg.User(0), promptFor(t, tg, "cat settings"), "Allow once")
+	g.Bot("wait", id).Expect(0, "COLOUR=***")
+}
+
 func TestWhatAHookSaysAroundACallIsMaskedToo(t *testing.T) {
 	t.Parallel()
 	const secret = "Zq7xW2mk9"

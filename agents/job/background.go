@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"time"
 
 	"approvalbot/agents/runner"
@@ -11,6 +12,7 @@ import (
 	"approvalbot/core/client"
 	"approvalbot/core/mask"
 	"approvalbot/core/policy/exchange"
+	"approvalbot/core/policy/pathname"
 	"approvalbot/core/wire"
 )
 
@@ -89,12 +91,23 @@ func (b *Background) run(ctx context.Context, notifyAfter time.Duration) approva
 	result := b.job.Run(ctx, runner.Options{Stdout: &output, Stderr: &output, Environ: os.Environ()})
 	stop()
 	<-announced
-	secrets := secretValues(b.job.SecretEnv)
+	var command exchange.Command
 	if b.job.Binding != nil {
-		secrets = append(secrets, mask.InCommand(b.job.Binding.Command)...)
+		command = b.job.Binding.Command
 	}
-	result.Output = output.text(mask.New(secrets...))
+	masker := mask.New(append(secretValues(b.job.SecretEnv), mask.InCommand(command)...)...)
+	result.Output = mask.Output(command.Display(), output.text(masker), func(path string) string { return followLink(command.Cwd, path) })
 	return result
+}
+
+// followLink returns the name of the file that a link leads to, or path if it is no link.
+func followLink(dir, path string) string {
+	link := pathname.Join(dir, path)
+	target, err := filepath.EvalSymlinks(link)
+	if err != nil || filepath.Base(target) == filepath.Base(link) {
+		return path
+	}
+	return target
 }
 
 // secretValues are the secrets that this process knows, which a command may still find in a file.

@@ -57,6 +57,9 @@ func (m *Masker) value(p place, value any) any {
 		for i, item := range value {
 			items[i] = m.value(p, item)
 		}
+		if header, ok := headerName(p.key, value); ok {
+			items[1] = m.value(place{key: header}, items[1])
+		}
 		hideInArgv("", items)
 		return items
 	case json.Number:
@@ -100,6 +103,15 @@ func (m *Masker) object(p place, object map[string]any) map[string]any {
 		hideInArgv(program, args)
 	}
 	return shown
+}
+
+// headerName returns the name in a list such as ["X-Api-Key", "…"], if that is one of a call's headers.
+func headerName(key string, list []any) (string, bool) {
+	if len(list) != 2 || !programs.EndsIn(key, "headers") {
+		return "", false
+	}
+	name, ok := list[0].(string)
+	return name, ok && len(name) <= maxLookahead && !strings.Contains(name, ":")
 }
 
 func hasKey(object map[string]any, key string) bool {

@@ -22,7 +22,7 @@ func TestAnArgumentIsSecretByWhereItStands(t *testing.T) {
 		`{"fields":[{"name":"Password","ref":"e1","type":"textbox","value":"«plum»"},{"name":"City","value":"Rome"}]}`,
 		`{"element":"Password textbox","text":"«plum»"}`, `{"selector":"#password-input","value":"«plum»"}`, `{"element":"Search box","text":"plum"}`,
 		`{"args":["--password","«two words»","db"]}`, `{"args":["curl","-u","bob:«plum»","x"]}`, `{"args":["-p«plum»","db"],"command":"mysql"}`,
-		`{"ghp_«`+random+`»":1}`,
+		`{"ghp_«`+random+`»":1}`, `{"headers":[["X-Api-Key","«plum»"],["Content-Type","text/plain"]]}`, `{"args":["delete_secret","staging"]}`,
 	)
 }
 

@@ -17,7 +17,8 @@ func Values(path, text string) string {
 }
 
 // Output hides every value in the output of a command that reads a credential. Any other output is returned as it is.
-func Output(command, text string) string {
+// On the machine where it ran, follow returns the file that a path leads to. Elsewhere it is nil.
+func Output(command, text string, follow func(path string) string) string {
 	if text == "" {
 		return ""
 	}
@@ -35,6 +36,9 @@ func Output(command, text string) string {
 			}
 		}
 		for _, p := range paths {
+			if follow != nil && !preset.Credential(p.Text) {
+				p.Text = follow(p.Text)
+			}
 			switch {
 			case p.Use != programs.Reads || !preset.Credential(strings.TrimRight(p.Text, "*")):
 			case name == "source" || name == ".": // that alone prints none of it

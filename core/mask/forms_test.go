@@ -296,7 +296,7 @@ func TestTheOutputOfReadingACredentialIsHidden(t *testing.T) {
 		"cat .env.example": "A=b", "source .env && make": "A=b", "grep .env notes": "A=b",
 		"": "A=b", // a tool call has no command
 	} {
-		if got := mask.Output(command, "A=b"); got != want {
+		if got := mask.Output(command, "A=b", nil); got != want {
 			t.Errorf("%s: got %q, want %q", command, got, want)
 		}
 	}
