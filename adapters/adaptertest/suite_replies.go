@@ -69,6 +69,10 @@ func threadHoldsConversation(t *testing.T, r *Rig) {
 		if text.Root != root || text.ReplyTo != "" {
 			t.Errorf("words under %q arrived as %+v", root, text)
 		}
+		r.fake.Type(r.actor(place), thread, "/stop")
+		if command := r.Next(); command.Input != (chat.Text{Body: "/stop", Root: root}) {
+			t.Errorf("a command under %q arrived as %+v", root, command)
+		}
 		written := time.Now().Add(-time.Minute).Truncate(time.Millisecond)
 		r.fake.Do(Act{From: r.actor(place), In: thread, Text: words, At: written})
 		if late := r.Next(); !late.At.Equal(written) {

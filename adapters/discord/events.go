@@ -38,6 +38,7 @@ type incoming struct {
 	ApplicationID string      `json:"application_id"`
 	Token         chat.Secret `json:"token"`
 	Message       *identified `json:"message"`
+	Channel       channelInfo `json:"channel"`
 	Data          struct {
 		CustomID chat.Token `json:"custom_id"`
 		invocation
@@ -143,7 +144,7 @@ func (l *listener) interaction(in incoming, event chat.Event) {
 		}
 		event.Input = press
 	case discordgo.InteractionApplicationCommand:
-		event.Input = chat.Text{Body: in.Data.text()}
+		event.Input = chat.Text{Body: in.Data.text(), Root: in.Channel.root(in.ChannelID)}
 	default:
 		return
 	}

@@ -79,20 +79,31 @@ func (a *adapter) Thread(ctx context.Context, in chat.Address, root chat.Ref, ti
 	return chat.Address{Room: chat.RoomID(message)}, nil
 }
 
-// threadRoot returns the message at which a channel starts, if it is a thread. An event does not say.
+// channelInfo holds what we use of a channel.
+type channelInfo struct {
+	Type     discordgo.ChannelType `json:"type"`
+	ParentID string                `json:"parent_id"`
+}
+
+// root returns the message at which the channel with this id starts, if it is a thread.
+func (c channelInfo) root(id string) chat.Ref {
+	if !(&discordgo.Channel{Type: c.Type}).IsThread() {
+		return ""
+	}
+	return makeRef(c.ParentID, id)
+}
+
+// threadRoot looks up the root of a message's channel, which only an interaction describes.
 func (a *adapter) threadRoot(ctx context.Context, channel string) chat.Ref {
 	if known, ok := a.roots.Load(channel); ok {
 		return known.(chat.Ref)
 	}
-	var described discordgo.Channel
+	var described channelInfo
 	if _, err := a.call(ctx, request{method: http.MethodGet, path: "channels/" + channel, result: &described}); err != nil {
 		a.Log.Warn("could not tell whether a message is in a thread", "error", err)
 		return ""
 	}
-	var root chat.Ref
-	if described.IsThread() {
-		root = makeRef(described.ParentID, channel)
-	}
+	root := described.root(channel)
 	a.roots.Store(channel, root)
 	return root
 }

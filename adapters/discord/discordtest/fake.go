@@ -139,6 +139,7 @@ func (f *Fake) Emit(act adaptertest.Act) {
 		return
 	}
 	data["application_id"], data["token"] = BotID, interactionSecret+act.ID
+	data["channel"] = f.channel(channelOf(act.In))
 	if act.In.Direct() {
 		data["user"] = user
 	} else {

@@ -166,13 +166,18 @@ func (f *Fake) openThread(r *http.Request, body []byte) (any, *refusal) {
 }
 
 func (f *Fake) describeChannel(r *http.Request, _ []byte) (any, *refusal) {
-	if parent, isThread := f.parents.Load(r.PathValue("channel")); isThread {
-		return object{"type": 11, "parent_id": parent}, nil
+	return f.channel(r.PathValue("channel")), nil
+}
+
+// channel describes a channel. The parent of one that is no thread is its category.
+func (f *Fake) channel(id string) object {
+	if parent, isThread := f.parents.Load(id); isThread {
+		return object{"type": 11, "parent_id": parent}
 	}
-	if addressOf(r.PathValue("channel")).Direct() {
-		return object{"type": 1}, nil
+	if addressOf(id).Direct() {
+		return object{"type": 1}
 	}
-	return object{"type": 0}, nil
+	return object{"type": 0, "parent_id": guildID}
 }
 
 func (f *Fake) describeMessage(r *http.Request, _ []byte) (any, *refusal) {
